@@ -1,0 +1,14 @@
+//! Thread pools, a scheduler, fork/join and blocking queues on a `no_std` lock-free core.
+
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+#[macro_use]
+mod shim;
+
+pub mod lockfree;
+pub mod platform;
+pub mod queue;
+pub mod wait;

@@ -1,0 +1,158 @@
+//! A table of slots that never move, and live as long as the table.
+//!
+//! The first `N` slots are inline. With `alloc`, more come in segments that double in size, so a
+//! slot is found in logarithmic time.
+//!
+//! - **Invariant.** A link is written once, from null to a finished segment.
+//! - **Linearization.** `grow` takes effect at its CAS. The loser frees its own segment.
+//! - **Reclamation.** Segments are freed only by `Drop`, so there are no tags to wrap.
+//! - **Progress.** Reading is wait-free. So is growing, apart from the allocator.
+
+#[cfg(feature = "alloc")]
+use {
+    crate::shim::{AcqRel, Acquire, AtomicPtr},
+    alloc::boxed::Box,
+    core::{marker::PhantomData, ptr},
+};
+
+/// A slot that has an unused state.
+pub(crate) trait Vacant {
+    #[cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "only growth makes slots"))]
+    fn vacant() -> Self;
+}
+
+pub(crate) struct Table<T, const N: usize> {
+    inline: [T; N],
+    #[cfg(feature = "alloc")]
+    more: Link<T>,
+}
+
+impl<T: Vacant, const N: usize> Table<T, N> {
+    const_fn! {
+        pub(crate) const fn new(inline: [T; N]) -> Self {
+            Self {
+                inline,
+                #[cfg(feature = "alloc")]
+                more: Link::null(),
+            }
+        }
+    }
+
+    /// Every slot, in index order.
+    #[inline]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        #[cfg(feature = "alloc")]
+        return self.inline.iter().chain(self.more.segments().flat_map(|segment| &segment.slots));
+        #[cfg(not(feature = "alloc"))]
+        self.inline.iter()
+    }
+
+    /// The slot at `index`, if the table has grown that far.
+    #[inline]
+    pub(crate) fn get(&self, index: usize) -> Option<&T> {
+        #[cfg(feature = "alloc")]
+        if let Some(mut rest) = index.checked_sub(N) {
+            for segment in self.more.segments() {
+                match rest.checked_sub(segment.slots.len()) {
+                    Some(beyond) => rest = beyond,
+                    None => return segment.slots.get(rest),
+                }
+            }
+        }
+        self.inline.get(index)
+    }
+
+    /// The slot at `index`, growing the table to reach it. Without `alloc` the table cannot grow.
+    #[inline]
+    pub(crate) fn get_or_grow(&self, index: usize) -> Option<&T> {
+        #[cfg(feature = "alloc")]
+        if let Some(mut rest) = index.checked_sub(N) {
+            let (mut link, mut length) = (&self.more, N.max(2));
+            loop {
+                let segment = link.get().unwrap_or_else(|| link.grow(length));
+                match rest.checked_sub(length) {
+                    Some(beyond) => (rest, link, length) = (beyond, &segment.next, length * 2),
+                    None => return segment.slots.get(rest),
+                }
+            }
+        }
+        self.inline.get(index)
+    }
+
+    /// The lowest slot that `claim` accepts, and its index. The table grows if it accepts none.
+    #[inline]
+    pub(crate) fn claim(&self, mut claim: impl FnMut(&T) -> bool) -> Option<(usize, &T)> {
+        let mut index = 0;
+        loop {
+            let slot = self.get_or_grow(index)?;
+            if claim(slot) {
+                return Some((index, slot));
+            }
+            index += 1;
+        }
+    }
+}
+
+#[cfg(feature = "alloc")]
+struct Segment<T> {
+    slots: Box<[T]>,
+    next: Link<T>,
+}
+
+#[cfg(feature = "alloc")]
+struct Link<T>(AtomicPtr<Segment<T>>, PhantomData<T>);
+
+#[cfg(feature = "alloc")]
+impl<T> Link<T> {
+    const_fn! {
+        const fn null() -> Self {
+            Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
+        }
+    }
+
+    #[inline]
+    fn get(&self) -> Option<&Segment<T>> {
+        // SeqCst: acquires the segment from the CAS in `grow`, and lets a scan that follows a
+        // `SeqCst` write find every slot that was taken before that write.
+        let segment = self.0.load(crate::shim::SeqCst);
+        // SAFETY: a linked segment is finished, and is freed only with the table.
+        unsafe { segment.as_ref() }
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &Segment<T>> {
+        core::iter::successors(self.get(), |segment| segment.next.get())
+    }
+
+    #[cold]
+    fn grow(&self, length: usize) -> &Segment<T>
+    where
+        T: Vacant,
+    {
+        let slots = (0..length).map(|_| T::vacant()).collect();
+        let ours = Box::into_raw(Box::new(Segment { slots, next: Self::null() }));
+        // AcqRel: publishes our segment to `get`. Acquire: receives the winner's from this CAS.
+        let linked = match self.0.compare_exchange(ptr::null_mut(), ours, AcqRel, Acquire) {
+            Ok(_) => ours,
+            Err(theirs) => {
+                // SAFETY: ours was never shared.
+                drop(unsafe { Box::from_raw(ours) });
+                theirs
+            }
+        };
+        // SAFETY: as in `get`.
+        unsafe { &*linked }
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T> Drop for Link<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // Relaxed: `&mut self` already follows every other access.
+        let segment = self.0.load(crate::shim::Relaxed);
+        if !segment.is_null() {
+            // SAFETY: the link owns the box that `grow` made, and nothing borrows the table.
+            drop(unsafe { Box::from_raw(segment) });
+        }
+    }
+}

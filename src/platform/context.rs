@@ -1,0 +1,119 @@
+//! What the calling thread is doing: whose worker it is, and which task it runs.
+
+use core::mem;
+
+use super::{PanicHandler, Platform};
+
+/// A pool, as the tasks on one of its workers see it.
+pub(crate) trait Employer {
+    /// Tells this pool from every other that is alive. Never 0.
+    fn id(&self) -> usize;
+
+    /// Whether `shutdown_now` has raised the flag of every running task.
+    fn is_stopping(&self) -> bool;
+
+    /// Calls `sleep`, which blocks this worker. A pool may keep its parallelism up meanwhile.
+    fn while_blocked(&self, sleep: &mut dyn FnMut());
+
+    fn panic_handler(&self) -> PanicHandler;
+
+    /// The pool itself, for a task that asks for a handle to it.
+    #[cfg(feature = "alloc")]
+    fn as_any(&self) -> &dyn core::any::Any;
+}
+
+/// A task that has a cancellation flag, as its own code sees it.
+pub(crate) trait RunningTask {
+    fn is_cancelled(&self) -> bool;
+
+    /// Calls `sleep` unless the flag is up. Raising the flag meanwhile unparks the calling thread.
+    fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut());
+}
+
+/// What a thread is doing for a pool. A [`Platform`] only stores a pointer to it.
+#[derive(Clone, Copy, Default)]
+pub struct Context {
+    // Neither is really `'static`: `enter` bounds how long they are reachable.
+    employer: Option<&'static dyn Employer>,
+    task: Option<&'static dyn RunningTask>,
+}
+
+opaque_debug!(Context);
+
+impl Context {
+    /// Lends the calling thread's context to `read`.
+    #[inline]
+    pub(crate) fn with<P: Platform, R>(read: impl FnOnce(&Self) -> R) -> R {
+        // SAFETY: the pointer is null or set by an `enter` further up this stack, which outlasts us.
+        read(unsafe { P::context().as_ref() }.unwrap_or(&Self { employer: None, task: None }))
+    }
+
+    /// Runs `work` as a worker of `employer`.
+    #[inline]
+    pub(crate) fn as_worker<P: Platform, R>(
+        employer: &dyn Employer,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        // SAFETY: the reference is reachable only during `enter`, and `employer()` shortens it again.
+        let employer = unsafe { mem::transmute::<&dyn Employer, &'static dyn Employer>(employer) };
+        Self { employer: Some(employer), task: None }.enter::<P, R>(work)
+    }
+
+    /// Runs `work` under the flag of `task`, hiding that of any task further up the stack.
+    #[inline]
+    pub(crate) fn as_task<P: Platform, R>(
+        task: Option<&dyn RunningTask>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        // SAFETY: the reference is reachable only during `enter`, and `task()` shortens it again.
+        let task = unsafe {
+            mem::transmute::<Option<&dyn RunningTask>, Option<&'static dyn RunningTask>>(task)
+        };
+        Self::with::<P, R>(|outer| Self { employer: outer.employer, task }.enter::<P, R>(work))
+    }
+
+    #[inline]
+    fn enter<P: Platform, R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Restore<P: Platform>(*const Context, core::marker::PhantomData<P>);
+
+        impl<P: Platform> Drop for Restore<P> {
+            #[inline]
+            fn drop(&mut self) {
+                // SAFETY: the outer context is further up this stack, or null.
+                unsafe { P::set_context(self.0) }
+            }
+        }
+
+        let _restore = Restore::<P>(P::context(), core::marker::PhantomData);
+        // SAFETY: `_restore` replaces the pointer before the borrow of `self` ends.
+        unsafe { P::set_context(self) };
+        work()
+    }
+
+    #[inline]
+    pub(crate) fn employer(&self) -> Option<&dyn Employer> {
+        self.employer
+    }
+
+    #[inline]
+    pub(crate) fn task(&self) -> Option<&dyn RunningTask> {
+        self.task
+    }
+
+    /// Whether the calling thread is a worker of the pool with this id.
+    #[inline]
+    pub(crate) fn works_for<P: Platform>(pool: usize) -> bool {
+        Self::with::<P, _>(|context| {
+            context.employer().is_some_and(|employer| employer.id() == pool)
+        })
+    }
+
+    /// Whether the task on the calling thread has been asked to stop.
+    #[inline]
+    pub fn is_cancelled<P: Platform>() -> bool {
+        Self::with::<P, _>(|context| {
+            context.task().is_some_and(RunningTask::is_cancelled)
+                || context.employer().is_some_and(Employer::is_stopping)
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Starting workers.
+
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+use core::{error, fmt};
+
+/// Starts a thread or a core for a pool.
+#[doc(alias = "ThreadFactory")]
+pub trait Spawner: Sync {
+    /// False only for [`NoSpawner`].
+    const EXISTS: bool = true;
+
+    /// Arranges for another thread or core to call [`Token::run`], without waiting for that.
+    ///
+    /// `slot` is the lowest number that none of the pool's workers has, so it can choose a core or a
+    /// stack. A worker gives its slot up just before `run` returns, so that core may still be on its
+    /// way out: leave the token where it will look next. Do not call back into the pool.
+    ///
+    /// # Errors
+    ///
+    /// If no thread can be started. The pool takes back the task that the worker was to run.
+    fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError>;
+}
+
+/// The spawner of a pool that is run by lent cores or a superloop. Tasks queue with no worker.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoSpawner;
+
+impl Spawner for NoSpawner {
+    const EXISTS: bool = false;
+
+    fn spawn(&self, _slot: usize, _token: Token) -> Result<(), SpawnError> {
+        Err(SpawnError)
+    }
+}
+
+/// A [`Spawner`] could not start a worker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct SpawnError;
+
+impl fmt::Display for SpawnError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("no worker thread could be started")
+    }
+}
+
+impl error::Error for SpawnError {}
+
+/// What becomes of a token.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TokenFate {
+    Run,
+    Dropped,
+}
+
+/// The first field of whatever a token points to.
+pub(crate) type Launch = unsafe fn(NonNull<()>, TokenFate);
+
+/// The right to be one worker of a pool. It is one pointer wide.
+///
+/// Dropping it tells the pool that the worker did not start.
+#[must_use = "the worker starts only when its token is run"]
+pub struct Token(NonNull<()>);
+
+// SAFETY: a token points into a pool, which is `Sync` and which the token keeps alive.
+unsafe impl Send for Token {}
+
+opaque_debug!(Token);
+
+impl Token {
+    /// Runs the worker loop, until the pool lets this worker go.
+    pub fn run(self) {
+        ManuallyDrop::new(self).settle(TokenFate::Run);
+    }
+
+    /// The token as a pointer, for a mailbox or the argument of an RTOS thread. It is never null.
+    pub fn into_raw(self) -> NonNull<()> {
+        ManuallyDrop::new(self).0
+    }
+
+    /// Takes back a token.
+    ///
+    /// # Safety
+    ///
+    /// `raw` came from [`into_raw`](Self::into_raw), and is taken back only once.
+    pub unsafe fn from_raw(raw: NonNull<()>) -> Self {
+        Self(raw)
+    }
+
+    fn settle(&mut self, fate: TokenFate) {
+        // SAFETY: a pool makes a token from a pointer to a `Launch` that accepts that pointer and
+        // never changes. Both callers give the token up, so it is settled once.
+        unsafe { self.0.cast::<Launch>().read()(self.0, fate) }
+    }
+}
+
+impl Drop for Token {
+    fn drop(&mut self) {
+        self.settle(TokenFate::Dropped);
+    }
+}

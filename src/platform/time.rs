@@ -1,0 +1,78 @@
+//! Points in time, and the clock that gives them.
+
+use core::time::Duration;
+
+/// Nanoseconds since a [`Clock`] started. Arithmetic saturates: past 584 years is [`NEVER`].
+///
+/// [`NEVER`]: Self::NEVER
+///
+/// ```
+/// use core::time::Duration;
+/// use corepool::platform::Instant;
+///
+/// assert_eq!(Instant::from_nanos(5).saturating_add(Duration::MAX), Instant::NEVER);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Instant(u64);
+
+impl Instant {
+    /// The moment at which the clock started.
+    pub const ZERO: Self = Self(0);
+    /// A moment that never comes.
+    pub const NEVER: Self = Self(u64::MAX);
+
+    /// The moment `nanos` nanoseconds after the clock started.
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    /// Nanoseconds since the clock started.
+    pub const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
+    /// The moment `duration` later.
+    #[must_use]
+    #[inline]
+    pub const fn saturating_add(self, duration: Duration) -> Self {
+        let nanos = duration.as_nanos();
+        if nanos > u64::MAX as u128 {
+            Self::NEVER
+        } else {
+            Self(self.0.saturating_add(nanos as u64))
+        }
+    }
+
+    /// The time from `earlier` to this moment, or zero if `earlier` is later.
+    #[inline]
+    pub const fn saturating_duration_since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// A monotonic clock, and a sleep that it ends. A panic in a clock aborts.
+pub trait Clock: 'static {
+    /// False only for [`NoClock`].
+    const EXISTS: bool = true;
+
+    /// The time now. It never goes back.
+    fn now() -> Instant;
+
+    /// Like [`Parker::park`](super::Parker::park), but also returns once `deadline` has come.
+    fn park_until(deadline: Instant);
+}
+
+/// The clock of a platform that has none. Workers never time out, and a timed call does not compile.
+#[derive(Clone, Copy, Debug)]
+pub enum NoClock {}
+
+impl Clock for NoClock {
+    const EXISTS: bool = false;
+
+    fn now() -> Instant {
+        Instant::ZERO
+    }
+
+    fn park_until(_deadline: Instant) {}
+}

@@ -1,0 +1,145 @@
+//! What every blocking queue offers.
+
+use core::time::Duration;
+
+use super::{PutError, TakeError};
+use crate::platform::Platform;
+use crate::wait::Wait;
+
+/// A queue whose producers can wait for room and whose consumers can wait for items.
+///
+/// A call that can wait fails with `Cancelled` inside a cancelled task, even if it need not wait.
+pub trait BlockingQueue {
+    /// What the queue holds.
+    type Item;
+    /// Where its threads sleep.
+    type Platform: Platform;
+
+    /// Adds an item if there is room now.
+    ///
+    /// # Errors
+    ///
+    /// `Full` or `Closed`, with the item.
+    fn offer(&self, item: Self::Item) -> Result<(), PutError<Self::Item>>;
+
+    /// Removes the next item if one is ready now.
+    ///
+    /// # Errors
+    ///
+    /// `Empty`, or `Closed` once the queue is closed and drained.
+    fn poll(&self) -> Result<Self::Item, TakeError>;
+
+    /// Waits for room, just after [`offer`](Self::offer) found none.
+    ///
+    /// # Errors
+    ///
+    /// `Closed`, or what ended `wait`, with the item.
+    fn wait_to_put(
+        &self,
+        item: Self::Item,
+        wait: &Wait<'_, Self::Platform>,
+    ) -> Result<(), PutError<Self::Item>>;
+
+    /// Waits for an item, just after [`poll`](Self::poll) found none.
+    ///
+    /// # Errors
+    ///
+    /// `Closed`, or what ended `wait`.
+    fn wait_to_take(&self, wait: &Wait<'_, Self::Platform>) -> Result<Self::Item, TakeError>;
+
+    /// Refuses producers from now on, lets consumers drain the rest, and wakes both.
+    fn close(&self);
+
+    /// Whether the queue has been closed.
+    fn is_closed(&self) -> bool;
+
+    /// How many items the queue holds, ready or not.
+    #[doc(alias = "size")]
+    fn len(&self) -> usize;
+
+    /// The most items that the queue can hold, or `None` if it has no bound.
+    fn capacity(&self) -> Option<usize>;
+
+    /// Whether the queue holds nothing.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many more items fit, or `None` if the queue has no bound.
+    #[doc(alias = "remainingCapacity")]
+    fn remaining_capacity(&self) -> Option<usize> {
+        self.capacity().map(|capacity| capacity.saturating_sub(self.len()))
+    }
+
+    /// Adds an item, waiting for room.
+    ///
+    /// # Errors
+    ///
+    /// `Closed`, `Cancelled` or `TooManyWaiters`, with the item.
+    #[inline]
+    fn put(&self, item: Self::Item) -> Result<(), PutError<Self::Item>> {
+        put_within(self, item, Wait::forever)
+    }
+
+    /// Adds an item, waiting at most `timeout` for room.
+    ///
+    /// # Errors
+    ///
+    /// As for [`put`](Self::put), and `TimedOut`.
+    #[inline]
+    fn offer_timeout(
+        &self,
+        item: Self::Item,
+        timeout: Duration,
+    ) -> Result<(), PutError<Self::Item>> {
+        put_within(self, item, || Wait::timeout(timeout))
+    }
+
+    /// Removes the next item, waiting for one.
+    ///
+    /// # Errors
+    ///
+    /// `Closed` once the queue is closed and drained, `Cancelled` or `TooManyWaiters`.
+    #[inline]
+    fn take(&self) -> Result<Self::Item, TakeError> {
+        take_within(self, Wait::forever)
+    }
+
+    /// Removes the next item, waiting at most `timeout` for one.
+    ///
+    /// # Errors
+    ///
+    /// As for [`take`](Self::take), and `TimedOut`.
+    #[inline]
+    fn poll_timeout(&self, timeout: Duration) -> Result<Self::Item, TakeError> {
+        take_within(self, || Wait::timeout(timeout))
+    }
+}
+
+// The wait is made late, so that a call which need not wait never reads the clock.
+#[inline]
+fn put_within<Q: BlockingQueue + ?Sized>(
+    queue: &Q,
+    item: Q::Item,
+    wait: impl FnOnce() -> Wait<'static, Q::Platform>,
+) -> Result<(), PutError<Q::Item>> {
+    if let Err(reason) = Wait::<Q::Platform>::forever().check() {
+        return Err(PutError::from_wait(reason, item));
+    }
+    match queue.offer(item) {
+        Err(PutError::Full(item)) => queue.wait_to_put(item, &wait()),
+        settled => settled,
+    }
+}
+
+#[inline]
+fn take_within<Q: BlockingQueue + ?Sized>(
+    queue: &Q,
+    wait: impl FnOnce() -> Wait<'static, Q::Platform>,
+) -> Result<Q::Item, TakeError> {
+    Wait::<Q::Platform>::forever().check()?;
+    match queue.poll() {
+        Err(TakeError::Empty) => queue.wait_to_take(&wait()),
+        settled => settled,
+    }
+}

@@ -1,0 +1,67 @@
+//! The one door to atomics and shared cells.
+//!
+//! `--cfg corepool_loom` puts loom's types behind it, so the models check the code that ships.
+
+#[cfg_attr(corepool_loom, path = "model.rs")]
+#[cfg_attr(not(corepool_loom), path = "native.rs")]
+mod backend;
+
+pub(crate) use backend::*;
+pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+/// Keeps a value on cache lines of its own.
+#[cfg(not(target_os = "none"))]
+pub(crate) use crossbeam_utils::CachePadded as Padded;
+
+/// A microcontroller has no cache lines to keep apart, and no RAM to spend on it.
+#[cfg(target_os = "none")]
+#[derive(Debug, Default)]
+pub(crate) struct Padded<T>(T);
+
+#[cfg(target_os = "none")]
+impl<T> Padded<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(value)
+    }
+}
+
+#[cfg(target_os = "none")]
+impl<T> core::ops::Deref for Padded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Declares a `const fn`, which is a plain `fn` under loom: its atomics are made at run time.
+macro_rules! const_fn {
+    ($(#[$meta:meta])* $vis:vis const fn $($rest:tt)*) => {
+        #[cfg(not(corepool_loom))]
+        $(#[$meta])* $vis const fn $($rest)*
+        #[cfg(corepool_loom)]
+        $(#[$meta])* $vis fn $($rest)*
+    };
+}
+
+/// `[value; length]` for a value that holds atomics, inside a `const_fn!`.
+macro_rules! array_of {
+    ($value:expr; $length:expr) => {{
+        #[cfg(not(corepool_loom))]
+        let array = [const { $value }; $length];
+        #[cfg(corepool_loom)]
+        let array = core::array::from_fn(|_| $value);
+        array
+    }};
+}
+
+/// Implements `Debug` as the bare name, for a type whose fields cannot be read safely.
+macro_rules! opaque_debug {
+    ($name:ident $(<$($argument:tt),*>)? $(where [$($generics:tt)*])?) => {
+        impl<$($($generics)*)?> core::fmt::Debug for $name $(<$($argument),*>)? {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}

@@ -1,0 +1,34 @@
+//! The atomics and cells that ship.
+
+#[allow(unused_imports, reason = "which of these are used depends on the features")]
+pub(crate) use {
+    core::hint::spin_loop,
+    portable_atomic::{AtomicBool, AtomicPtr, AtomicUsize, fence},
+};
+
+/// Stands between a `SeqCst` write and a `SeqCst` load that must not pass it.
+///
+/// Rust's memory model already orders the two. loom treats both as `AcqRel`, so there it is a fence.
+#[inline(always)]
+pub(crate) fn between_seq_cst() {}
+
+/// `core::cell::UnsafeCell` with loom's interface, in which each access has a visible extent.
+#[derive(Debug)]
+#[repr(transparent)]
+pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(core::cell::UnsafeCell::new(value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        read(self.0.get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        write(self.0.get())
+    }
+}

@@ -1,0 +1,161 @@
+//! How long a thread may wait, and what else ends the wait.
+
+use core::marker::PhantomData;
+use core::time::Duration;
+use core::{error, fmt};
+
+use crate::platform::{self, Clock, Context, Instant, Platform};
+
+/// Why a wait ended without what it waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum WaitError {
+    /// The time ran out.
+    TimedOut,
+    /// The waiting task was cancelled, or the waiting worker was called back by its pool.
+    #[doc(alias = "InterruptedException")]
+    Cancelled,
+    /// Every waiter slot is taken. This cannot happen with `alloc`.
+    TooManyWaiters,
+}
+
+impl fmt::Display for WaitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TimedOut => "the wait timed out",
+            Self::Cancelled => "the waiting task was cancelled",
+            Self::TooManyWaiters => "every waiter slot is taken; give this object more of them",
+        })
+    }
+}
+
+impl error::Error for WaitError {}
+
+#[derive(Clone, Copy)]
+enum Waiter<'a> {
+    /// User code, whose wait ends when its task is cancelled.
+    Cancellable,
+    /// A `join` or a drop, which must see its wait through.
+    Firm,
+    /// An idle worker, whose pool calls it back by making the closure true and unparking it.
+    Worker(&'a dyn Fn() -> bool),
+}
+
+/// The limits of one blocking call.
+///
+/// Code that sleeps follows one pattern: make itself known to whoever will unpark it, and then
+/// alternate [`check`](Self::check) and [`park`](Self::park) until its own condition holds.
+/// [`WaitSet::wait`](super::WaitSet::wait) does that for you.
+pub struct Wait<'a, P> {
+    deadline: Instant,
+    waiter: Waiter<'a>,
+    platform: PhantomData<fn() -> P>,
+}
+
+impl<P> Clone for Wait<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Wait<'_, P> {}
+
+opaque_debug!(Wait<'_, P> where [P]);
+
+impl<'a, P: Platform> Wait<'a, P> {
+    /// A wait that only cancellation ends.
+    #[inline]
+    pub fn forever() -> Self {
+        Self::until(Instant::NEVER)
+    }
+
+    /// A wait that ends after `timeout`. Zero allows one attempt, and too far is never.
+    #[inline]
+    pub fn timeout(timeout: Duration) -> Self {
+        const { assert!(P::Clock::EXISTS, "a timed call needs a platform with a `Clock`") };
+        Self::until(platform::now::<P>().saturating_add(timeout))
+    }
+
+    /// A wait that ends at `deadline` on the platform's clock.
+    #[inline]
+    pub fn until(deadline: Instant) -> Self {
+        Self { deadline, waiter: Waiter::Cancellable, platform: PhantomData }
+    }
+
+    /// The same wait, deaf to the cancellation flag.
+    #[must_use]
+    #[inline]
+    pub fn uncancellable(self) -> Self {
+        Self { waiter: Waiter::Firm, ..self }
+    }
+
+    /// The wait of an idle worker, which ends as `Cancelled` once `is_recalled` is true.
+    #[inline]
+    pub(crate) fn for_work(deadline: Instant, is_recalled: &'a dyn Fn() -> bool) -> Self {
+        Self { deadline, waiter: Waiter::Worker(is_recalled), platform: PhantomData }
+    }
+
+    /// When the wait times out.
+    #[inline]
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// Whether the wait may go on.
+    ///
+    /// # Errors
+    ///
+    /// The reason why it may not.
+    #[inline]
+    pub fn check(&self) -> Result<(), WaitError> {
+        let is_cancelled = match self.waiter {
+            Waiter::Cancellable => Context::is_cancelled::<P>(),
+            Waiter::Firm => false,
+            Waiter::Worker(is_recalled) => is_recalled(),
+        };
+        if is_cancelled {
+            Err(WaitError::Cancelled)
+        } else if P::Clock::EXISTS
+            && self.deadline != Instant::NEVER
+            && platform::now::<P>() >= self.deadline
+        {
+            Err(WaitError::TimedOut)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Sleeps until the thread is unparked or [`check`](Self::check) would fail. It may return early.
+    #[inline]
+    pub fn park(&self) {
+        self.park_until(Instant::NEVER);
+    }
+
+    /// Like [`park`](Self::park), but also returns at `alarm`.
+    pub fn park_until(&self, alarm: Instant) {
+        let mut park = || platform::park_until::<P>(self.deadline.min(alarm));
+        if matches!(self.waiter, Waiter::Worker(_)) {
+            return park();
+        }
+        Context::with::<P, _>(|context| {
+            let mut block = || match context.employer() {
+                Some(employer) => employer.while_blocked(&mut park),
+                None => park(),
+            };
+            match (self.waiter, context.task()) {
+                (Waiter::Cancellable, Some(task)) => task.sleep_unless_cancelled(&mut block),
+                _ => block(),
+            }
+        });
+    }
+
+    /// Sleeps until the wait is over, and says why it is.
+    pub fn sleep(&self) -> WaitError {
+        loop {
+            match self.check() {
+                Ok(()) => self.park(),
+                Err(reason) => return reason,
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Waiting in a [`WaitSet`] without searching: for futures, and for a thread that sleeps elsewhere.
+
+use core::task::{Poll, Waker};
+
+use super::set::Sleeper;
+use super::{WaitError, WaitSet};
+use crate::platform::{self, Platform};
+
+/// A future's place in a [`WaitSet`].
+///
+/// It holds no borrow, so it can sit beside the pointer that keeps the set alive. Its owner calls
+/// [`stop`](Self::stop) before dropping it. Forgetting to leaks one slot.
+#[derive(Debug, Default)]
+pub(crate) struct Listener {
+    slot: Option<usize>,
+}
+
+impl Listener {
+    /// Makes an attempt, and if it fails arranges for `waker` to hear of the next change.
+    ///
+    /// # Safety
+    ///
+    /// Every call on one listener names the same set.
+    pub(crate) unsafe fn poll<P: Platform, const N: usize, R>(
+        &mut self,
+        set: &WaitSet<P, N>,
+        waker: &Waker,
+        mut attempt: impl FnMut() -> Option<R>,
+        is_ready: impl Fn() -> bool,
+    ) -> Poll<Result<R, WaitError>> {
+        let was_listed = self.unlist(set);
+        let mut found = attempt();
+        if found.is_none() {
+            let Some((index, _)) = set.enlist(Sleeper::Future(waker.clone())) else {
+                return Poll::Ready(Err(WaitError::TooManyWaiters));
+            };
+            self.slot = Some(index);
+            found = attempt();
+        }
+        let Some(found) = found else { return Poll::Pending };
+        if self.unlist(set) || was_listed {
+            set.leave(is_ready);
+        }
+        Poll::Ready(Ok(found))
+    }
+
+    /// Stops listening, and passes on a wake-up that this listener may have used up.
+    ///
+    /// # Safety
+    ///
+    /// As for [`poll`](Self::poll).
+    #[inline]
+    pub(crate) unsafe fn stop<P: Platform, const N: usize>(
+        &mut self,
+        set: &WaitSet<P, N>,
+        is_ready: impl Fn() -> bool,
+    ) {
+        if self.slot.is_some() && self.unlist(set) {
+            set.leave(is_ready);
+        }
+    }
+
+    fn unlist<P: Platform, const N: usize>(&mut self, set: &WaitSet<P, N>) -> bool {
+        let Some(slot) = self.slot.take().and_then(|index| set.slots.get(index)) else {
+            return false;
+        };
+        if !set.withdraw(slot) {
+            slot.orphan();
+        }
+        true
+    }
+}
+
+impl<P: Platform, const N: usize> WaitSet<P, N> {
+    /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread if a slot
+    /// was free for it. `sleep` looks at the condition before it parks.
+    pub(crate) fn while_listening(&self, sleep: impl FnOnce()) {
+        let listed = self.enlist(Sleeper::Thread(platform::unparker::<P>()));
+        platform::abort_on_panic(sleep);
+        if let Some((_, slot)) = listed
+            && !self.withdraw(slot)
+        {
+            // Parking here could use up a token that belongs to the caller's own wait.
+            slot.orphan();
+        }
+    }
+}

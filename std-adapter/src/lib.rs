@@ -1,0 +1,6 @@
+//! Thread pools, a scheduler, fork/join and blocking queues on OS threads.
+
+mod platform;
+
+pub use corepool::wait::WaitError;
+pub use platform::Std;

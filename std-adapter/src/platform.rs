@@ -1,0 +1,126 @@
+//! The core's platform on the standard library.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError, TryLockError};
+use std::{ptr, thread, time};
+
+use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform, RawLock};
+
+/// The [`Platform`] of OS threads. Name it to use the core's own types, such as a static pool.
+#[derive(Clone, Copy, Debug)]
+pub enum Std {}
+
+thread_local! {
+    static CONTEXT: Cell<*const Context> = const { Cell::new(ptr::null()) };
+}
+
+static CLOCK_START: LazyLock<time::Instant> = LazyLock::new(time::Instant::now);
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+
+impl Parker for Std {
+    type Unparker = thread::Thread;
+
+    fn unparker() -> thread::Thread {
+        thread::current()
+    }
+
+    fn park() {
+        thread::park();
+    }
+
+    fn unpark(thread: thread::Thread) {
+        thread.unpark();
+    }
+
+    fn yield_now() {
+        thread::yield_now();
+    }
+
+    #[inline]
+    fn cores() -> usize {
+        *CORES
+    }
+}
+
+impl Clock for Std {
+    #[inline]
+    fn now() -> Instant {
+        Instant::ZERO.saturating_add(CLOCK_START.elapsed())
+    }
+
+    fn park_until(deadline: Instant) {
+        thread::park_timeout(deadline.saturating_duration_since(Self::now()));
+    }
+}
+
+// SAFETY: the context is a thread-local, and `catch_unwind` calls its closure once.
+unsafe impl Platform for Std {
+    type Parker = Self;
+    type Clock = Self;
+    type Lock = OsLock;
+
+    const YIELDS_BEFORE_SLEEP: bool = true;
+
+    #[inline]
+    fn context() -> *const Context {
+        CONTEXT.get()
+    }
+
+    #[inline]
+    unsafe fn set_context(context: *const Context) {
+        CONTEXT.set(context);
+    }
+
+    #[inline]
+    fn catch_panic<R>(work: impl FnOnce() -> R) -> Result<R, Panic> {
+        panic::catch_unwind(AssertUnwindSafe(work)).map_err(Panic::new)
+    }
+
+    fn resume_panic(panic: Panic) -> ! {
+        panic::resume_unwind(panic.into_payload())
+    }
+}
+
+/// A mutex that panics on re-entry instead of hanging.
+#[derive(Debug)]
+pub struct OsLock {
+    mutex: Mutex<()>,
+    /// The address of the holder's thread-local, or 0. Relaxed throughout: a thread only looks for
+    /// its own address, which only it writes.
+    holder: AtomicUsize,
+}
+
+// SAFETY: the mutex excludes and orders, its guard unlocks on a panic, and re-entry panics.
+unsafe impl RawLock for OsLock {
+    const UNLOCKED: Self = Self { mutex: Mutex::new(()), holder: AtomicUsize::new(0) };
+
+    #[inline]
+    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
+        struct Holding<'a>(&'a AtomicUsize);
+
+        impl Drop for Holding<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.store(0, Relaxed);
+            }
+        }
+
+        let this_thread = CONTEXT.with(|cell| ptr::from_ref(cell).addr());
+        let _locked = match self.mutex.try_lock() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => {
+                let is_reentry = self.holder.load(Relaxed) == this_thread;
+                assert!(!is_reentry, "a comparator or predicate called back into its queue");
+                self.mutex.lock().unwrap_or_else(PoisonError::into_inner)
+            }
+        };
+        self.holder.store(this_thread, Relaxed);
+        let _holding = Holding(&self.holder);
+        section()
+    }
+}

@@ -1,0 +1,6 @@
+//! loom models of the shipped code. `ci/model` runs them; `ci/model NAME` runs some.
+
+#![cfg(corepool_loom)]
+
+mod support;
+mod wait_set;
