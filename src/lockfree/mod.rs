@@ -1,5 +1,17 @@
 //! The concurrent containers under the queues and pools. Each works alone, and none sleeps.
 
+mod container;
+mod ring;
+#[cfg(feature = "alloc")]
+mod segment;
+#[cfg(feature = "alloc")]
+mod stamped;
+mod storage;
 mod table;
 
+pub use container::{Busy, Container, PopError, PushError};
+pub use ring::{Ring, StaticRing};
+pub use storage::{CapacityError, MAX_CAPACITY};
 pub(crate) use table::{Table, Vacant};
+#[cfg(feature = "alloc")]
+pub use {ring::HeapRing, segment::SegmentQueue, stamped::StampedRing};

@@ -2,6 +2,7 @@
 
 use core::{error, fmt};
 
+pub use crate::lockfree::CapacityError;
 use crate::wait::WaitError;
 
 /// A queue refused an item, and here it is.

@@ -1,5 +1,7 @@
 //! What every blocking queue offers.
 
+#[cfg(feature = "alloc")]
+use alloc::{collections::VecDeque, vec::Vec};
 use core::time::Duration;
 
 use super::{PutError, TakeError};
@@ -113,6 +115,25 @@ pub trait BlockingQueue {
     #[inline]
     fn poll_timeout(&self, timeout: Duration) -> Result<Self::Item, TakeError> {
         take_within(self, || Wait::timeout(timeout))
+    }
+
+    /// Moves in as many items from the front of `items` as there is room for now.
+    #[cfg(feature = "alloc")]
+    fn offer_batch(&self, items: &mut VecDeque<Self::Item>) {
+        while let Some(item) = items.pop_front() {
+            if let Err(refusal) = self.offer(item) {
+                return items.push_front(refusal.into_inner());
+            }
+        }
+    }
+
+    /// Appends up to `limit` items that are ready now to `items`, and says how many.
+    #[cfg(feature = "alloc")]
+    #[doc(alias = "drainTo")]
+    fn drain_to(&self, items: &mut Vec<Self::Item>, limit: usize) -> usize {
+        let before = items.len();
+        items.extend((0..limit).map_while(|_| self.poll().ok()));
+        items.len() - before
     }
 }
 

@@ -1,6 +1,8 @@
 //! Thread pools, a scheduler, fork/join and blocking queues on OS threads.
 
 mod platform;
+mod queues;
 
 pub use corepool::wait::WaitError;
 pub use platform::Std;
+pub use queues::*;

@@ -1,0 +1,163 @@
+//! A lock-free FIFO of cell numbers, which its user never overfills.
+//!
+//! An entry is `lap | CLOSED | number`, laid out as a position is. Its lap is that of the next
+//! position to be *written* there, so one CAS both stores a number and shows the position as taken.
+//! The tail is only a hint, at most one step behind, and whoever finds it so moves it on.
+//!
+//! The number is stored XOR the entry's own offset. All-zero entries can thus be read in two ways:
+//! as an empty queue, or, with a head that counts from one lap earlier, as a queue of every number.
+//!
+//! Every access is `SeqCst`. The CAS on an entry releases the cell that it names to the load in
+//! `dequeue`. The CASes on head and tail release what their thread has seen of the entries, so
+//! nobody who reads an index finds an entry older than that. And `Empty` rests on one load of an
+//! entry, which a waiter must not order before its own announcement.
+
+use crate::lockfree::PopError;
+use crate::lockfree::container::Contention;
+use crate::lockfree::storage::{self, Laps};
+use crate::shim::{AtomicUsize, Padded, Relaxed, SeqCst};
+
+use super::Slot;
+
+/// Which of a ring's two queues this is. It indexes [`Slot::entries`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// The cells that hold items, in order. It starts empty.
+    Filled,
+    /// The unused cells. It starts full.
+    Vacant,
+}
+
+pub(super) struct Ends {
+    pub(super) head: Padded<AtomicUsize>,
+    tail: Padded<AtomicUsize>,
+}
+
+impl Ends {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self { head: Padded::new(AtomicUsize::new(0)), tail: Padded::new(AtomicUsize::new(0)) }
+        }
+    }
+}
+
+/// One queue of a ring.
+pub(super) struct Indices<'a, T> {
+    pub(super) ends: &'a Ends,
+    pub(super) slots: &'a [Slot<T>],
+    pub(super) role: Role,
+    pub(super) laps: Laps,
+}
+
+impl<T> Indices<'_, T> {
+    #[inline(always)]
+    fn entry(&self, position: usize) -> &AtomicUsize {
+        // SAFETY: `Laps::advance` keeps the offset of every position below the capacity.
+        let slot = unsafe { self.slots.get_unchecked(self.laps.offset(position)) };
+        &slot.entries[self.role as usize]
+    }
+
+    /// The first position that has not been written, and its entry.
+    #[inline(always)]
+    fn end(&self) -> (usize, usize) {
+        loop {
+            let tail = self.ends.tail.load(SeqCst);
+            let entry = self.entry(tail).load(SeqCst);
+            if self.laps.lap(entry) == self.laps.lap(tail) {
+                return (tail, entry);
+            }
+            self.pass(tail);
+        }
+    }
+
+    /// Moves the tail past a written position, unless somebody else has.
+    #[inline(always)]
+    fn pass(&self, tail: usize) {
+        let _ = self.ends.tail.compare_exchange(tail, self.laps.advance(tail, 1), SeqCst, SeqCst);
+    }
+
+    /// Appends a number that is in neither queue. Returns false if this queue is closed.
+    #[inline(always)]
+    pub(super) fn enqueue(&self, number: usize) -> bool {
+        let laps = self.laps;
+        let mut contention = Contention::new();
+        loop {
+            let (tail, entry) = self.end();
+            if entry & laps.flag() != 0 {
+                return false;
+            }
+            let written = laps.next_lap(tail) | laps.offset(number ^ tail);
+            if self.entry(tail).compare_exchange(entry, written, SeqCst, Relaxed).is_ok() {
+                self.pass(tail);
+                return true;
+            }
+            contention.back_off();
+        }
+    }
+
+    /// Removes the oldest number, if the head's flag equals `flag`.
+    #[inline(always)]
+    pub(super) fn dequeue(&self, flag: usize) -> Result<usize, PopError> {
+        let laps = self.laps;
+        let mut contention = Contention::new();
+        loop {
+            let head = self.ends.head.load(SeqCst);
+            let entry = self.entry(head).load(SeqCst);
+            let lead = if self.role == Role::Vacant { laps.one_lap() } else { 0 };
+            if laps.lap(entry).wrapping_add(lead) == laps.lap(head) {
+                let is_closed = entry & laps.flag() != 0;
+                return Err(if is_closed { PopError::Closed } else { PopError::Empty });
+            }
+            if cfg!(feature = "alloc") && head & laps.flag() != flag {
+                return Err(PopError::Busy);
+            }
+            // An entry from a later lap means that the head has moved, and then this fails.
+            let next = laps.advance(head, 1);
+            if self.ends.head.compare_exchange(head, next, SeqCst, Relaxed).is_ok() {
+                return Ok(laps.offset(entry ^ head));
+            }
+            contention.back_off();
+        }
+    }
+
+    /// Flags the entry at the end, which keeps its number: a full queue has not yet given that out.
+    #[inline]
+    pub(super) fn close(&self) {
+        loop {
+            let (tail, entry) = self.end();
+            let closed = entry | self.laps.flag();
+            if self.entry(tail).compare_exchange(entry, closed, SeqCst, Relaxed).is_ok() {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_closed(&self) -> bool {
+        self.end().1 & self.laps.flag() != 0
+    }
+
+    /// The length of the `Filled` queue.
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        let (head, tail) = storage::snapshot(&self.ends.head, || self.end().0);
+        self.laps.distance(head, tail)
+    }
+
+    /// The numbers in the `Filled` queue, from a frozen `head`.
+    #[cfg(feature = "alloc")]
+    pub(super) fn numbers(&self, head: usize) -> impl Iterator<Item = usize> {
+        core::iter::successors(Some(head), |&position| Some(self.laps.advance(position, 1)))
+            .take(self.len())
+            .map(|position| self.laps.offset(self.entry(position).load(SeqCst) ^ position))
+    }
+
+    /// Moves a new queue to the last lap before its counters wrap.
+    pub(super) fn start_near_wrap(&self) {
+        let entries = (0..self.slots.len()).map(|position| self.entry(position));
+        for word in entries.chain([&*self.ends.head, &*self.ends.tail]) {
+            // Relaxed: the ring is not yet shared.
+            word.store(self.laps.last_lap(), Relaxed);
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! The lock-free ring.
+//!
+//! It is the NCQ of Nikolaev, "A Scalable, Portable, and Memory-Efficient Lock-Free FIFO Queue"
+//! (DISC 2019), for any capacity and with an exact `close`. Items sit in cells, and two queues of
+//! cell numbers say which cells are filled and which are vacant:
+//!
+//! ```text
+//!   push:  dequeue from Vacant ─▶ write the cell ─▶ enqueue in Filled
+//!   pop:   dequeue from Filled ─▶ read the cell  ─▶ enqueue in Vacant
+//! ```
+//!
+//! An item is written before it has a position, so a stalled thread holds one cell and hides nothing.
+//!
+//! - **Invariants.** Each cell's number is in one queue or with one call, which then owns the cell.
+//!   A queue has an entry for every cell, so whoever holds a number finds the entry at the tail
+//!   already dequeued.
+//! - **Linearization.** A push takes effect at its CAS on an entry of `Filled`, and `close` at its
+//!   CAS on the same entry, so only one of them wins. A pop takes effect at its CAS on the head.
+//!   `Empty` and `Full` hold when the entry at a head is read; for `Full`, each call in flight counts
+//!   as holding one cell.
+//! - **Reclamation.** The cells live as long as the ring.
+//! - **Wrap.** A CAS can be fooled only if its thread stalls for a whole multiple of more than
+//!   `2^(usize::BITS - 2)` items.
+//! - **Progress.** Every call is lock-free: it repeats a step only after another call has finished
+//!   one. The exception is `purge`, which only a [`HeapRing`] has, and during which pops are `Busy`.
+
+mod indices;
+
+#[cfg(feature = "alloc")]
+use {
+    super::storage::{self, Freeze, Zeroed},
+    super::{Busy, CapacityError},
+    alloc::{boxed::Box, vec::Vec},
+};
+
+use self::indices::{Ends, Indices, Role};
+use self::sealed::{Slot, Storage};
+use super::container::drop_items;
+use super::storage::{ItemCell, Laps};
+use super::{Container, MAX_CAPACITY, PopError, PushError};
+use crate::shim::AtomicUsize;
+
+mod sealed {
+    use super::{AtomicUsize, ItemCell};
+
+    /// A cell, and one entry of each queue. The entries may name any cell.
+    pub struct Slot<T> {
+        pub(super) entries: [AtomicUsize; 2],
+        pub(super) item: ItemCell<T>,
+    }
+
+    opaque_debug!(Slot<T> where [T]);
+
+    /// Where a ring keeps its slots.
+    pub trait Storage {
+        type Item;
+
+        /// Whether `purge` works, at the price of pops that can be `Busy`.
+        const CAN_PURGE: bool;
+
+        fn slots(&self) -> &[Slot<Self::Item>];
+    }
+}
+
+impl<T> Slot<T> {
+    const_fn! {
+        const fn new() -> Self {
+            Self { entries: array_of![AtomicUsize::new(0); 2], item: ItemCell::new() }
+        }
+    }
+}
+
+// SAFETY: both entries start at zero, and an empty cell may hold any bytes.
+#[cfg(feature = "alloc")]
+unsafe impl<T> Zeroed for Slot<T> {
+    fn new() -> Self {
+        Self::new()
+    }
+}
+
+impl<T, const N: usize> Storage for [Slot<T>; N] {
+    type Item = T;
+
+    const CAN_PURGE: bool = false;
+
+    #[inline(always)]
+    fn slots(&self) -> &[Slot<T>] {
+        self
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T> Storage for Box<[Slot<T>]> {
+    type Item = T;
+
+    const CAN_PURGE: bool = true;
+
+    #[inline(always)]
+    fn slots(&self) -> &[Slot<T>] {
+        self
+    }
+}
+
+/// A bounded, lock-free FIFO [`Container`]. Name it as a [`StaticRing`] or a `HeapRing`.
+pub struct Ring<S: Storage> {
+    ends: [Ends; 2],
+    storage: S,
+}
+
+opaque_debug!(Ring<S> where [S: Storage]);
+
+/// A lock-free ring of `N` items that needs no allocator, and starts as all-zero bytes.
+///
+/// Each call finishes even if it has interrupted another call on the same ring.
+///
+/// ```
+/// use corepool::lockfree::{Container, StaticRing};
+///
+/// static SAMPLES: StaticRing<u16, 10> = StaticRing::new();
+///
+/// SAMPLES.push(512)?;
+/// assert_eq!(SAMPLES.pop()?, 512);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// A capacity of zero does not compile:
+///
+/// ```compile_fail,E0080
+/// static NO_ROOM: corepool::lockfree::StaticRing<u16, 0> = corepool::lockfree::StaticRing::new();
+/// ```
+pub type StaticRing<T, const N: usize> = Ring<[Slot<T>; N]>;
+
+/// A lock-free ring whose capacity is chosen at run time.
+#[cfg(feature = "alloc")]
+pub type HeapRing<T> = Ring<Box<[Slot<T>]>>;
+
+impl<T, const N: usize> StaticRing<T, N> {
+    const_fn! {
+        /// An empty ring.
+        pub const fn new() -> Self {
+            const { assert!(N > 0, "a queue's capacity must be at least 1") };
+            const { assert!(N <= MAX_CAPACITY, "a queue's capacity must be at most `MAX_CAPACITY`") };
+            Self { ends: array_of![Ends::new(); 2], storage: array_of![Slot::new(); N] }
+        }
+    }
+
+    /// The same, with counters that wrap after one lap. For tests.
+    #[doc(hidden)]
+    pub fn near_wrap() -> Self {
+        Self::new().started_near_wrap()
+    }
+}
+
+impl<T, const N: usize> Default for StaticRing<T, N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T> HeapRing<T> {
+    /// An empty ring for exactly `capacity` items.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero, or too large for the limit or for memory.
+    pub fn new(capacity: usize) -> Result<Self, CapacityError> {
+        Ok(Self { ends: [Ends::new(), Ends::new()], storage: storage::allocate(capacity)? })
+    }
+
+    /// The same, with counters that wrap after one lap. For tests.
+    #[doc(hidden)]
+    pub fn near_wrap(capacity: usize) -> Result<Self, CapacityError> {
+        Self::new(capacity).map(Self::started_near_wrap)
+    }
+}
+
+impl<S: Storage> Ring<S> {
+    fn started_near_wrap(self) -> Self {
+        self.queue(Role::Filled).start_near_wrap();
+        self.queue(Role::Vacant).start_near_wrap();
+        self
+    }
+
+    #[inline(always)]
+    fn queue(&self, role: Role) -> Indices<'_, S::Item> {
+        let slots = self.storage.slots();
+        Indices { ends: &self.ends[role as usize], slots, role, laps: Laps::new(slots.len()) }
+    }
+
+    // Both queues go through these two, so that a build for size has one copy of each.
+    #[inline]
+    fn enqueue(&self, role: Role, number: usize) -> bool {
+        self.queue(role).enqueue(number)
+    }
+
+    #[inline]
+    fn dequeue(&self, role: Role, flag: usize) -> Result<usize, PopError> {
+        self.queue(role).dequeue(flag)
+    }
+
+    #[inline(always)]
+    fn cell(&self, number: usize) -> &ItemCell<S::Item> {
+        // SAFETY: the queues start with the numbers below the capacity, and only pass them around.
+        &unsafe { self.storage.slots().get_unchecked(number) }.item
+    }
+
+    /// Empties a cell and gives it back.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds `number`, and its cell is full.
+    #[inline(always)]
+    unsafe fn vacate(&self, number: usize) -> S::Item {
+        // SAFETY: the caller's promise.
+        let item = unsafe { self.cell(number).take() };
+        self.enqueue(Role::Vacant, number);
+        item
+    }
+
+    #[inline(always)]
+    fn pop_if(&self, flag: usize) -> Result<S::Item, PopError> {
+        // SAFETY: a number from `Filled` is ours, and names a full cell.
+        self.dequeue(Role::Filled, flag).map(|number| unsafe { self.vacate(number) })
+    }
+}
+
+impl<S: Storage> Container for Ring<S> {
+    type Item = S::Item;
+
+    const IS_SEQ_CST: bool = true;
+    const CAN_BE_BUSY: bool = S::CAN_PURGE;
+
+    #[inline]
+    fn push(&self, item: S::Item) -> Result<(), PushError<S::Item>> {
+        let Ok(number) = self.dequeue(Role::Vacant, 0) else {
+            return Err(if self.is_closed() {
+                PushError::Closed(item)
+            } else {
+                PushError::Full(item)
+            });
+        };
+        // SAFETY: a number from `Vacant` is ours.
+        unsafe { self.cell(number).put(item) };
+        if self.enqueue(Role::Filled, number) {
+            return Ok(());
+        }
+        // SAFETY: the number is still ours, and we filled its cell.
+        Err(PushError::Closed(unsafe { self.vacate(number) }))
+    }
+
+    #[inline]
+    fn pop(&self) -> Result<S::Item, PopError> {
+        self.pop_if(0)
+    }
+
+    fn close(&self) {
+        self.queue(Role::Filled).close();
+    }
+
+    fn is_closed(&self) -> bool {
+        self.queue(Role::Filled).is_closed()
+    }
+
+    fn len(&self) -> usize {
+        self.queue(Role::Filled).len()
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        Some(self.storage.slots().len())
+    }
+
+    #[cfg(feature = "alloc")]
+    fn purge(&self, is_spent: &dyn Fn(&S::Item) -> bool) -> Result<usize, Busy> {
+        if S::CAN_PURGE { storage::purge(self, is_spent) } else { Ok(0) }
+    }
+}
+
+// SAFETY: a consumer dequeues only if the flag is as it expects, and the cells of the numbers in
+// `Filled` are full and belong to no call.
+#[cfg(feature = "alloc")]
+unsafe impl<S: Storage> Freeze for Ring<S> {
+    fn head_and_flag(&self) -> (&AtomicUsize, usize) {
+        let filled = self.queue(Role::Filled);
+        (&filled.ends.head, filled.laps.flag())
+    }
+
+    fn cells(&self, head: usize) -> Result<Vec<&ItemCell<S::Item>>, Busy> {
+        Ok(self.queue(Role::Filled).numbers(head).map(|number| self.cell(number)).collect())
+    }
+
+    fn pop_frozen(&self) -> Result<S::Item, PopError> {
+        self.pop_if(self.head_and_flag().1)
+    }
+}
+
+impl<S: Storage> Drop for Ring<S> {
+    fn drop(&mut self) {
+        drop_items(self);
+    }
+}

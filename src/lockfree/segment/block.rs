@@ -1,0 +1,229 @@
+//! The segments of a segment queue, and their way back to the allocator.
+
+use alloc::boxed::Box;
+use core::ptr;
+
+use super::STEP;
+use crate::lockfree::storage::ItemCell;
+use crate::shim::{AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release};
+
+/// The most slots in a segment, and the most bytes that its items take unless one alone is larger.
+const LIMITS: (usize, usize) = match (cfg!(corepool_loom), cfg!(target_os = "none")) {
+    (true, _) => (2, 1 << 10),
+    (_, true) => (8, 1 << 8),
+    _ => (256, 1 << 15),
+};
+
+/// A run of slots. Flags lie apart from items, so each cache line has one side as its only writer.
+pub(super) struct Segment<T> {
+    /// The position of the first slot.
+    start: AtomicUsize,
+    pub(super) next: AtomicPtr<Self>,
+    next_retired: AtomicPtr<Self>,
+    cells: Box<[ItemCell<T>]>,
+    written: Padded<[AtomicBool; LIMITS.0]>,
+    read: Padded<[AtomicBool; LIMITS.0]>,
+}
+
+impl<T> Segment<T> {
+    /// The number of slots, a power of two.
+    pub(super) const LEN: usize = match LIMITS.1.checked_div(size_of::<T>()) {
+        Some(0) => 1,
+        Some(fit) if fit < LIMITS.0 => 1 << fit.ilog2(),
+        _ => LIMITS.0,
+    };
+
+    /// The positions that a segment covers.
+    pub(super) const SPAN: usize = Self::LEN * STEP;
+
+    pub(super) fn new() -> Box<Self> {
+        #[cfg(corepool_loom)]
+        let cells = (0..Self::LEN).map(|_| ItemCell::new()).collect();
+        // SAFETY: an empty cell may hold any bytes. This way no large cell crosses the stack.
+        #[cfg(not(corepool_loom))]
+        let cells = unsafe { Box::new_uninit_slice(Self::LEN).assume_init() };
+        Box::new(Self {
+            start: AtomicUsize::new(0),
+            next: AtomicPtr::new(ptr::null_mut()),
+            next_retired: AtomicPtr::new(ptr::null_mut()),
+            cells,
+            written: Padded::new(array_of![AtomicBool::new(false); LIMITS.0]),
+            read: Padded::new(array_of![AtomicBool::new(false); LIMITS.0]),
+        })
+    }
+
+    /// Counts the first slots of an unshared segment as used up.
+    pub(super) fn skipping(self: Box<Self>, slots: usize) -> Box<Self> {
+        // Relaxed: published with the pointer.
+        self.read[..slots].iter().for_each(|flag| flag.store(true, Relaxed));
+        self
+    }
+
+    /// Gives an unshared segment its place in the queue.
+    pub(super) fn starting_at(self: Box<Self>, start: usize) -> *mut Self {
+        // Relaxed: published with the pointer.
+        self.start.store(start, Relaxed);
+        Box::into_raw(self)
+    }
+
+    /// The position after the last slot.
+    pub(super) fn end(&self) -> usize {
+        // Relaxed: received with the pointer.
+        self.start.load(Relaxed).wrapping_add(Self::SPAN)
+    }
+
+    #[inline(always)]
+    pub(super) fn offset(position: usize) -> usize {
+        position / STEP % Self::LEN
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(&self, offset: usize) -> &ItemCell<T> {
+        &self.cells[offset]
+    }
+
+    /// How many slots in a row have been written, from `offset` on.
+    #[inline]
+    pub(super) fn written_from(&self, offset: usize) -> usize {
+        // Acquire: pairs with the store in `put`.
+        self.written[offset..Self::LEN].iter().take_while(|flag| flag.load(Acquire)).count()
+    }
+
+    /// Takes a pointer, because its last store lets another thread free the segment.
+    ///
+    /// # Safety
+    ///
+    /// The caller has claimed this slot at the tail, and not yet filled it.
+    #[inline(always)]
+    pub(super) unsafe fn put(this: *const Self, offset: usize, item: T) {
+        // SAFETY: a segment with an unread slot is alive, and the claim made the cell ours.
+        unsafe {
+            (*this).cell(offset).put(item);
+            // Release: publishes the item to `written_from`.
+            (&(*this).written)[offset].store(true, Release);
+        }
+    }
+
+    /// Takes a pointer, as `put` does.
+    ///
+    /// # Safety
+    ///
+    /// The caller has claimed this written slot at the head, and not yet emptied it.
+    #[inline(always)]
+    pub(super) unsafe fn take(this: *const Self, offset: usize) -> T {
+        // SAFETY: a segment with an unread slot is alive, and the claim made the item ours.
+        unsafe {
+            let item = (*this).cell(offset).take();
+            // Release: pairs with `is_read`, so the segment is freed after this access.
+            (&(*this).read)[offset].store(true, Release);
+            item
+        }
+    }
+
+    fn is_read(&self) -> bool {
+        // Acquire: pairs with the store in `take`.
+        self.read[..Self::LEN].iter().all(|flag| flag.load(Acquire))
+    }
+
+    fn reset(&mut self) {
+        self.next = AtomicPtr::new(ptr::null_mut());
+        self.written = Padded::new(array_of![AtomicBool::new(false); LIMITS.0]);
+        self.read = Padded::new(array_of![AtomicBool::new(false); LIMITS.0]);
+    }
+}
+
+/// One empty segment, kept so that a steady stream does not call the allocator.
+pub(super) struct Spare<T>(AtomicPtr<Segment<T>>);
+
+impl<T> Spare<T> {
+    pub(super) fn none() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    fn swap(&self, segment: *mut Segment<T>) -> Option<Box<Segment<T>>> {
+        // AcqRel: pairs with itself, to pass the segment from one owner to the next.
+        let spare = self.0.swap(segment, AcqRel);
+        // SAFETY: the pointer came from a box in `keep`, and the swap gave it only to us.
+        (!spare.is_null()).then(|| unsafe { Box::from_raw(spare) })
+    }
+
+    pub(super) fn take_or_allocate(&self) -> Box<Segment<T>> {
+        self.swap(ptr::null_mut()).unwrap_or_else(Segment::new)
+    }
+
+    pub(super) fn keep(&self, segment: Box<Segment<T>>) {
+        self.swap(Box::into_raw(segment));
+    }
+}
+
+impl<T> Drop for Spare<T> {
+    fn drop(&mut self) {
+        self.swap(ptr::null_mut());
+    }
+}
+
+/// The segments that the head has left, and the count of scouts who may still look at them.
+pub(super) struct Retired<T> {
+    scouts: AtomicUsize,
+    /// A stack that is only pushed to and taken whole, so it needs no tag.
+    top: AtomicPtr<Segment<T>>,
+}
+
+impl<T> Retired<T> {
+    pub(super) fn none() -> Self {
+        Self { scouts: AtomicUsize::new(0), top: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// Runs `look`, during which no segment that it finds at the head or beyond is freed.
+    #[inline]
+    pub(super) fn scout<R>(&self, spare: &Spare<T>, look: impl FnOnce() -> R) -> R {
+        // Acquire: pairs with the count in `sweep`. If that came first, we see the head's segment
+        // as the sweeper did, and cannot reach what it frees.
+        self.scouts.fetch_add(1, Acquire);
+        let found = look();
+        // Release: pairs with the count in `sweep`, which then frees after our last look.
+        self.scouts.fetch_sub(1, Release);
+        // Relaxed: a hint. What it misses is left to the next scout.
+        if !self.top.load(Relaxed).is_null() {
+            self.sweep(spare);
+        }
+        found
+    }
+
+    /// # Safety
+    ///
+    /// The caller has moved the head out of `segment`, or taken it from this stack.
+    pub(super) unsafe fn push(&self, segment: *mut Segment<T>) {
+        // Release: pairs with the swap in `sweep`. Relaxed: the old top is not followed here.
+        let _ = self.top.fetch_update(Release, Relaxed, |top| {
+            // SAFETY: only a sweep frees a segment, and this one is not yet on the stack.
+            unsafe { &(*segment).next_retired }.store(top, Relaxed);
+            Some(segment)
+        });
+    }
+
+    /// Frees the retired segments that nobody uses any more.
+    #[cold]
+    pub(super) fn sweep(&self, spare: &Spare<T>) {
+        // Acquire: pairs with `push`.
+        let mut next = self.top.swap(ptr::null_mut(), Acquire);
+        // AcqRel: pairs with both counts in `scout`. It writes, so that later scouts pair with it.
+        let is_unwatched = self.scouts.fetch_add(0, AcqRel) == 0;
+        while !next.is_null() {
+            let segment = next;
+            // SAFETY: the swap made these segments ours to free. Nobody reaches one whose slots are
+            // all read, once the scouts from before its retirement have gone.
+            unsafe {
+                // Relaxed: received with the swap.
+                next = (*segment).next_retired.load(Relaxed);
+                if is_unwatched && (*segment).is_read() {
+                    let mut segment = Box::from_raw(segment);
+                    segment.reset();
+                    spare.keep(segment);
+                } else {
+                    self.push(segment);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,450 @@
+//! The segment queue: a linked list of arrays, with one CAS a call. It is not lock-free.
+//!
+//! The list is that of Michael and Scott, "Simple, Fast, and Practical Non-Blocking and Blocking
+//! Concurrent Queue Algorithms" (PODC 1996), with many slots in a node as in crossbeam's `SegQueue`.
+//! Unlike there, a consumer claims only a slot that is known to be written, so it never has to wait
+//! with a claim in hand.
+//!
+//! Each end has a position, the segment that holds it, and a `limit` below which it may claim:
+//!
+//! ```text
+//!   head.position ≤ head.limit ≤ tail.position ≤ tail.limit
+//!                └─ written ─┘└ being written ┘└─ linked ─┘
+//! ```
+//!
+//! The producer that claims the last slot of a segment links the next and raises the tail's limit. A
+//! consumer at the head's limit becomes a *scout*: it moves on to the next segment if need be, and
+//! raises the limit over the slots that it finds written.
+//!
+//! - **Invariants.** An end's segment changes only while its position is at that segment's end, and
+//!   before its limit passes there. So a caller that reads position, limit and segment in that order
+//!   and then wins the CAS has the right segment. It follows the pointer only then. A limit that was
+//!   once true stays true, so a late store of an old one is harmless. The low bit of the tail means
+//!   closed, and that of the head frozen.
+//! - **Linearization.** A push or pop takes effect at its CAS, and `close` when it sets the flag.
+//!   `Empty` and `Closed` hold when the tail is read, and `Full` when the head is. All of these are
+//!   `SeqCst`, so a waiter that misses a claim is seen by the claimer.
+//! - **Reclamation.** The scout that moves the head out of a segment retires it. It is freed once
+//!   every slot is marked as read and there has been a moment with no scout. One is kept as a spare.
+//! - **Wrap.** Positions wrap after `2^(usize::BITS - 1)` items. A thread must not stall within a
+//!   call for half as many.
+//! - **Progress.** Every call returns after a bounded number of steps unless another call succeeds,
+//!   apart from the allocator. But a producer that stops after its claim makes consumers `Busy` at
+//!   its slot, and other producers too if it has a segment to link. So a caller that needs an answer
+//!   is blocking. A stopped consumer holds up nobody.
+
+mod block;
+
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
+use core::marker::PhantomData;
+
+use self::block::{Retired, Segment, Spare};
+use super::container::{Contention, drop_items};
+use super::storage::{self, Freeze, ItemCell};
+use super::{Busy, CapacityError, Container, PopError, PushError};
+use crate::shim::{AcqRel, Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
+
+const FLAG: usize = 1;
+/// The distance between two positions.
+const STEP: usize = 2;
+
+/// How many slots lie from `position` up to `limit`, which may be behind it.
+#[inline(always)]
+fn slots_between(position: usize, limit: usize) -> usize {
+    limit.wrapping_sub(position & !FLAG).cast_signed().max(0).cast_unsigned() / STEP
+}
+
+struct End<T> {
+    position: AtomicUsize,
+    limit: AtomicUsize,
+    segment: AtomicPtr<Segment<T>>,
+}
+
+/// Slots of one segment that one caller has claimed.
+struct Run<T> {
+    segment: *mut Segment<T>,
+    offset: usize,
+    count: usize,
+}
+
+impl<T> End<T> {
+    fn new(position: usize, limit: usize, segment: *mut Segment<T>) -> Self {
+        let [position, limit] = [position, limit].map(AtomicUsize::new);
+        Self { position, limit, segment: AtomicPtr::new(segment) }
+    }
+
+    /// The position, and how many slots may be claimed there.
+    #[inline(always)]
+    fn look(&self) -> (usize, usize) {
+        // SeqCst: pairs with the CAS in `claim` and with `close`, before the other end is read.
+        let position = self.position.load(SeqCst);
+        // Acquire: pairs with the store in `link` or `scout`, for the segment and the items.
+        (position, slots_between(position, self.limit.load(Acquire)))
+    }
+
+    /// Claims `count` of the slots that `look` found, unless somebody else was first.
+    #[inline(always)]
+    fn claim(&self, position: usize, count: usize) -> Option<Run<T>> {
+        // Acquire: pairs with the change in `link` or `segment_at`. If we read a later segment than
+        // that of `position`, we also see the position moved, and the CAS fails.
+        let segment = self.segment.load(Acquire);
+        let next = position.wrapping_add(count * STEP);
+        // SeqCst: pairs with the other side's load of this position, and comes before the caller's
+        // look for waiters. It also acquires a purge's moves.
+        self.position.compare_exchange(position, next, SeqCst, Relaxed).ok()?;
+        Some(Run { segment, offset: Segment::<T>::offset(position), count })
+    }
+}
+
+struct Consumers<T> {
+    end: End<T>,
+    retired: Retired<T>,
+}
+
+struct Producers<T> {
+    end: End<T>,
+    /// A position up to which the capacity had room, so that producers rarely read the head.
+    room: AtomicUsize,
+}
+
+/// A FIFO [`Container`] that allocates as it fills and frees as it drains, with or without a bound.
+///
+/// It reports `Busy` when a producer is half-way.
+///
+/// ```
+/// use corepool::lockfree::{Container, SegmentQueue};
+///
+/// let queue = SegmentQueue::new();
+/// (0..1000).try_for_each(|number| queue.push(number))?;
+/// assert_eq!(queue.pop()?, 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct SegmentQueue<T> {
+    head: Padded<Consumers<T>>,
+    tail: Padded<Producers<T>>,
+    spare: Padded<Spare<T>>,
+    capacity: Option<usize>,
+    items: PhantomData<ItemCell<T>>,
+}
+
+opaque_debug!(SegmentQueue<T> where [T]);
+
+impl<T> Default for SegmentQueue<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> SegmentQueue<T> {
+    /// An empty queue with no bound.
+    pub fn new() -> Self {
+        Self::starting_at(0, None)
+    }
+
+    /// An empty queue for at most `capacity` items.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero or above the limit.
+    pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
+        Ok(Self::starting_at(0, Some(CapacityError::check(capacity)?)))
+    }
+
+    /// An empty queue whose first segment and counters both end after `items` items. For tests.
+    #[doc(hidden)]
+    pub fn near_wrap(capacity: Option<usize>, items: usize) -> Result<Self, CapacityError> {
+        let capacity = capacity.map(CapacityError::check).transpose()?;
+        let start = (items.clamp(1, Segment::<T>::LEN) * STEP).wrapping_neg();
+        Ok(Self::starting_at(start, capacity))
+    }
+
+    fn starting_at(position: usize, capacity: Option<usize>) -> Self {
+        let skipped = Segment::<T>::offset(position);
+        let start = position - skipped * STEP;
+        let segment = Segment::new().skipping(skipped).starting_at(start);
+        let head = End::new(position, position, segment);
+        let tail = End::new(position, start.wrapping_add(Segment::<T>::SPAN), segment);
+        Self {
+            head: Padded::new(Consumers { end: head, retired: Retired::none() }),
+            tail: Padded::new(Producers { end: tail, room: AtomicUsize::new(position) }),
+            spare: Padded::new(Spare::none()),
+            capacity,
+            items: PhantomData,
+        }
+    }
+
+    /// How many items the capacity lets in at `tail`.
+    #[inline(always)]
+    fn room_at(&self, tail: usize) -> usize {
+        let Some(capacity) = self.capacity else { return usize::MAX };
+        // Relaxed: the room guards no memory, and an old value only costs a look at the head.
+        let known = slots_between(tail, self.tail.room.load(Relaxed));
+        if known > 0 {
+            return known;
+        }
+        // SeqCst: pairs with a consumer's CAS in `claim`.
+        let head = self.head.end.position.load(SeqCst) & !FLAG;
+        let room = head.wrapping_add(capacity * STEP);
+        self.tail.room.store(room, Relaxed);
+        slots_between(tail, room)
+    }
+
+    #[inline(always)]
+    fn claim_vacant(&self, most: usize) -> Result<Run<T>, PushError<()>> {
+        let mut contention = Contention::new();
+        loop {
+            let (tail, linked) = self.tail.end.look();
+            if tail & FLAG != 0 {
+                return Err(PushError::Closed(()));
+            }
+            let room = self.room_at(tail);
+            if room == 0 {
+                return Err(PushError::Full(()));
+            }
+            if linked == 0 {
+                return Err(PushError::Busy(()));
+            }
+            let count = most.min(room).min(linked);
+            let claimed = if count < linked {
+                self.tail.end.claim(tail, count)
+            } else {
+                self.link(tail, count)
+            };
+            match claimed {
+                Some(run) => return Ok(run),
+                None => contention.back_off(),
+            }
+        }
+    }
+
+    /// Claims the last slots of the tail's segment, and links the next.
+    #[cold]
+    fn link(&self, tail: usize, count: usize) -> Option<Run<T>> {
+        // Allocating after the claim would keep the other producers waiting.
+        let next = self.spare.take_or_allocate();
+        let Some(run) = self.tail.end.claim(tail, count) else {
+            self.spare.keep(next);
+            return None;
+        };
+        let start = tail.wrapping_add(count * STEP);
+        let next = next.starting_at(start);
+        // SAFETY: our slots are unread, so their segment is alive.
+        // Release: publishes the segment to `scout` and `cells`.
+        unsafe { &(*run.segment).next }.store(next, Release);
+        // Release: whoever reads this also sees the claim, so its own CAS on the old position fails.
+        self.tail.end.segment.store(next, Release);
+        // Release: publishes the segment to `look`.
+        self.tail.end.limit.store(start.wrapping_add(Segment::<T>::SPAN), Release);
+        Some(run)
+    }
+
+    /// Claims up to `most` written slots, if the head's flag equals `flag`.
+    #[inline(always)]
+    fn claim_written(&self, flag: usize, most: usize) -> Result<Run<T>, PopError> {
+        let mut contention = Contention::new();
+        loop {
+            let (head, mut written) = self.head.end.look();
+            if written == 0 {
+                written = self.scout(head & !FLAG)?;
+            }
+            if head & FLAG != flag {
+                return Err(PopError::Busy);
+            }
+            if written > 0
+                && let Some(run) = self.head.end.claim(head, most.min(written))
+            {
+                return Ok(run);
+            }
+            contention.back_off();
+        }
+    }
+
+    /// Counts the written slots at `head`, and raises the limit over them. Zero means that the head
+    /// has moved on.
+    #[inline(never)]
+    fn scout(&self, head: usize) -> Result<usize, PopError> {
+        let Consumers { end, retired } = &*self.head;
+        let written = retired.scout(&self.spare, || {
+            // SAFETY: we are a scout.
+            let segment = unsafe { self.segment_at(head) };
+            segment.map_or(0, |segment| segment.written_from(Segment::<T>::offset(head)))
+        });
+        if written > 0 {
+            // Release: passes the segment and the items on to `look`.
+            end.limit.store(head.wrapping_add(written * STEP), Release);
+            return Ok(written);
+        }
+        // SeqCst: pairs with a producer's CAS in `claim`, and with `close`.
+        match self.tail.end.position.load(SeqCst) ^ head {
+            0 => Err(PopError::Empty),
+            FLAG => Err(PopError::Closed),
+            // Relaxed: either answer only leads to another try.
+            _ if end.position.load(Relaxed) & !FLAG == head => Err(PopError::Busy),
+            _ => Ok(0),
+        }
+    }
+
+    /// The segment that holds `head`, unless it is not yet linked or the head has left it.
+    ///
+    /// # Safety
+    ///
+    /// The caller is a scout, and read `head` from the head. The segment lives while it is one.
+    unsafe fn segment_at(&self, head: usize) -> Option<&Segment<T>> {
+        let Consumers { end, retired } = &*self.head;
+        // Acquire: pairs with the CAS below.
+        let mut current = end.segment.load(Acquire);
+        loop {
+            // SAFETY: a scout found it at the head.
+            let segment = unsafe { &*current };
+            if segment.end() != head {
+                let left = slots_between(head, segment.end());
+                return (1..=Segment::<T>::LEN).contains(&left).then_some(segment);
+            }
+            // Acquire: pairs with the store in `link`.
+            let next = segment.next.load(Acquire);
+            if next.is_null() {
+                return None;
+            }
+            // AcqRel and Acquire: pass the next segment on to other scouts, or receive it from one.
+            current = match end.segment.compare_exchange(current, next, AcqRel, Acquire) {
+                Ok(left) => {
+                    // SAFETY: our CAS moved the head out of it.
+                    unsafe { retired.push(left) };
+                    next
+                }
+                Err(newer) => newer,
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn pop_if(&self, flag: usize) -> Result<T, PopError> {
+        // SAFETY: the run was claimed at the head, and has one slot.
+        self.claim_written(flag, 1).map(|run| unsafe { Segment::take(run.segment, run.offset) })
+    }
+}
+
+impl<T> Container for SegmentQueue<T> {
+    type Item = T;
+
+    const IS_SEQ_CST: bool = true;
+
+    #[inline]
+    fn push(&self, item: T) -> Result<(), PushError<T>> {
+        match self.claim_vacant(1) {
+            // SAFETY: the run was claimed at the tail, and has one slot.
+            Ok(run) => unsafe { Segment::put(run.segment, run.offset, item) },
+            Err(refusal) => return Err(refusal.map(|()| item)),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pop(&self) -> Result<T, PopError> {
+        self.pop_if(0)
+    }
+
+    fn close(&self) {
+        // SeqCst: pairs with the loads of the tail in `look` and `scout`.
+        self.tail.end.position.fetch_or(FLAG, SeqCst);
+    }
+
+    fn is_closed(&self) -> bool {
+        // SeqCst: pairs with `close`.
+        self.tail.end.position.load(SeqCst) & FLAG != 0
+    }
+
+    fn len(&self) -> usize {
+        // SeqCst: pairs with a producer's CAS in `claim`.
+        let tail = || self.tail.end.position.load(SeqCst);
+        let (head, tail) = storage::snapshot(&self.head.end.position, tail);
+        slots_between(head, tail)
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        self.capacity
+    }
+
+    fn purge(&self, is_spent: &dyn Fn(&T) -> bool) -> Result<usize, Busy> {
+        storage::purge(self, is_spent)
+    }
+
+    #[inline]
+    fn push_some(&self, items: &mut VecDeque<T>) -> Result<(), PushError<()>> {
+        if !items.is_empty() {
+            let run = self.claim_vacant(items.len())?;
+            for (item, offset) in items.drain(..run.count).zip(run.offset..) {
+                // SAFETY: the run was claimed at the tail, and each of its slots comes once.
+                unsafe { Segment::put(run.segment, offset, item) };
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pop_some(&self, items: &mut Vec<T>, limit: usize) -> Result<(), PopError> {
+        if limit > 0 {
+            // Allocating after the claim could lose the items to a panic.
+            items.reserve(limit.min(Segment::<T>::LEN));
+            let Run { segment, offset, count } = self.claim_written(0, limit)?;
+            // SAFETY: the run was claimed at the head, and each of its slots comes once.
+            items.extend((offset..offset + count).map(|at| unsafe { Segment::take(segment, at) }));
+        }
+        Ok(())
+    }
+}
+
+// SAFETY: a consumer claims only if the flag is as it expects, a producer leaves a written slot
+// alone, and a segment with an unread slot is alive.
+unsafe impl<T> Freeze for SegmentQueue<T> {
+    fn head_and_flag(&self) -> (&AtomicUsize, usize) {
+        (&self.head.end.position, FLAG)
+    }
+
+    fn cells(&self, head: usize) -> Result<Vec<&ItemCell<T>>, Busy> {
+        let length = self.len();
+        let mut cells = Vec::with_capacity(length);
+        self.head.retired.scout(&self.spare, || {
+            // SAFETY: we are a scout.
+            let mut next = unsafe { self.segment_at(head) };
+            let mut offset = Segment::<T>::offset(head);
+            while cells.len() < length {
+                let segment = next.ok_or(Busy)?;
+                let count = (length - cells.len()).min(Segment::<T>::LEN - offset);
+                if segment.written_from(offset) < count {
+                    return Err(Busy);
+                }
+                cells.extend((offset..offset + count).map(|offset| segment.cell(offset)));
+                // SAFETY: a segment beyond the head is alive. Acquire: pairs with `link`.
+                (next, offset) = (unsafe { segment.next.load(Acquire).as_ref() }, 0);
+            }
+            Ok(cells)
+        })
+    }
+
+    fn pop_frozen(&self) -> Result<T, PopError> {
+        self.pop_if(FLAG)
+    }
+}
+
+impl<T> Drop for SegmentQueue<T> {
+    fn drop(&mut self) {
+        /// Frees the segments, also if an item's destructor panics.
+        struct Segments<'a, T>(&'a SegmentQueue<T>);
+
+        impl<T> Drop for Segments<'_, T> {
+            fn drop(&mut self) {
+                self.0.head.retired.sweep(&self.0.spare);
+                // Relaxed, both: `&mut self` already follows every other access.
+                let mut next = self.0.head.end.segment.load(Relaxed);
+                while !next.is_null() {
+                    // SAFETY: the queue owns the segments from the head on, and no call is left.
+                    next = unsafe { Box::from_raw(next) }.next.load(Relaxed);
+                }
+            }
+        }
+
+        let _segments = Segments(self);
+        drop_items(self);
+    }
+}

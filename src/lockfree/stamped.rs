@@ -1,0 +1,300 @@
+//! The stamped ring: one CAS a call, and not lock-free.
+//!
+//! It is Vyukov's bounded MPMC queue (1024cores.net), with stamps that count laps, so that any
+//! capacity works and all-zero bytes are an empty ring.
+//!
+//! A slot's stamp says whose turn it is:
+//!
+//! ```text
+//!   lap + VACANT ──producer──▶ lap + FILLED ──consumer──▶ next lap + VACANT
+//! ```
+//!
+//! A caller sees its turn in the stamp, claims the position with a CAS on the tail or the head, moves
+//! the item, and stamps the slot for the other side. It reads the other side's index only to explain
+//! a failure. A batch claims a run of slots with one CAS.
+//!
+//! - **Invariants.** `head ≤ tail ≤ head + capacity`. A slot's item belongs to whoever claimed its
+//!   position, until that thread stamps it. The tail's flag means closed, and the head's frozen.
+//! - **Linearization.** A push or pop takes effect at its CAS, and `close` when it sets the flag.
+//!   `Empty` and `Closed` hold when the tail is read, and `Full` when the head is. All of these are
+//!   `SeqCst`, so a waiter that misses a claim is seen by the claimer.
+//! - **Reclamation.** The slots live as long as the ring.
+//! - **Wrap.** A CAS can be fooled only if its thread stalls for a whole multiple of more than
+//!   `2^(usize::BITS - 2)` items.
+//! - **Progress.** Every call returns after a bounded number of steps unless another call succeeds.
+//!   But a thread that stops between its claim and its stamp makes the other side `Busy` at that
+//!   slot, so a caller that needs an answer is blocking. `close` is one atomic step.
+
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
+
+use super::container::{Contention, drop_items};
+use super::storage::{self, Freeze, ItemCell, Laps, Zeroed};
+use super::{Busy, CapacityError, Container, PopError, PushError};
+use crate::shim::{Acquire, AtomicUsize, Padded, Relaxed, Release, SeqCst};
+
+const VACANT: usize = 0;
+const FILLED: usize = 1;
+
+/// The most slots that one call claims, which bounds how long the other side is `Busy`.
+const LONGEST_RUN: usize = 256;
+
+struct Slot<T> {
+    stamp: AtomicUsize,
+    item: ItemCell<T>,
+}
+
+// SAFETY: a stamp of zero is `VACANT` in the first lap, and an empty cell may hold any bytes.
+unsafe impl<T> Zeroed for Slot<T> {
+    fn new() -> Self {
+        Self { stamp: AtomicUsize::new(VACANT), item: ItemCell::new() }
+    }
+}
+
+/// Slots that one caller has claimed, and the stamp that hands each to the other side.
+struct Run<'a, T> {
+    slots: &'a [Slot<T>],
+    stamp: usize,
+}
+
+impl<T> Run<'_, T> {
+    /// # Safety
+    ///
+    /// The run was claimed at the tail, and this is the only use of `index`.
+    #[inline(always)]
+    unsafe fn put(&self, index: usize, item: T) {
+        let slot = &self.slots[index];
+        // SAFETY: the claim made the slot ours.
+        unsafe { slot.item.put(item) };
+        // Release: publishes the item to the consumer's load in `claim`.
+        slot.stamp.store(self.stamp, Release);
+    }
+
+    /// # Safety
+    ///
+    /// The run was claimed at the head, and this is the only use of `index`.
+    #[inline(always)]
+    unsafe fn take(&self, index: usize) -> T {
+        let slot = &self.slots[index];
+        // SAFETY: the claim made the slot ours, and its stamp was `FILLED`.
+        let item = unsafe { slot.item.take() };
+        // Release: hands the empty cell to the producer's load in `claim`.
+        slot.stamp.store(self.stamp, Release);
+        item
+    }
+}
+
+/// A bounded FIFO [`Container`] that is fast, but reports `Busy` when a peer is half-way.
+///
+/// ```
+/// use corepool::lockfree::{Container, PushError, StampedRing};
+///
+/// let ring = StampedRing::new(1)?;
+/// ring.push('a')?;
+/// assert_eq!(ring.push('b'), Err(PushError::Full('b')));
+/// assert_eq!(ring.pop()?, 'a');
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct StampedRing<T> {
+    head: Padded<AtomicUsize>,
+    tail: Padded<AtomicUsize>,
+    slots: Box<[Slot<T>]>,
+    laps: Laps,
+}
+
+opaque_debug!(StampedRing<T> where [T]);
+
+impl<T> StampedRing<T> {
+    /// An empty ring for exactly `capacity` items.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero, or too large for the limit or for memory.
+    pub fn new(capacity: usize) -> Result<Self, CapacityError> {
+        Ok(Self {
+            slots: storage::allocate(capacity)?,
+            laps: Laps::new(capacity),
+            head: Padded::new(AtomicUsize::new(0)),
+            tail: Padded::new(AtomicUsize::new(0)),
+        })
+    }
+
+    /// The same, with counters that wrap after one lap. For tests.
+    #[doc(hidden)]
+    pub fn near_wrap(capacity: usize) -> Result<Self, CapacityError> {
+        let ring = Self::new(capacity)?;
+        let stamps = ring.slots.iter().map(|slot| &slot.stamp);
+        for word in stamps.chain([&*ring.head, &*ring.tail]) {
+            // Relaxed: the ring is not yet shared.
+            word.store(ring.laps.last_lap(), Relaxed);
+        }
+        Ok(ring)
+    }
+
+    /// Claims up to `most` slots whose stamps show `turn`, if the flag of `index` equals `flag`.
+    /// Otherwise gives the index at which it could not.
+    #[inline(always)]
+    fn claim(
+        &self,
+        index: &AtomicUsize,
+        flag: usize,
+        turn: usize,
+        most: usize,
+    ) -> Result<Run<'_, T>, usize> {
+        let laps = self.laps;
+        let mut contention = Contention::new();
+        loop {
+            // Relaxed: a guess, which the CAS or the load below confirms.
+            let position = index.load(Relaxed);
+            let ahead = &self.slots[laps.offset(position)..];
+            let due = laps.lap(position) + turn;
+            // Acquire: pairs with the other side's stamp in `Run::put` or `Run::take`.
+            let is_due = |slot: &&Slot<T>| slot.stamp.load(Acquire) == due;
+            let count = ahead.iter().take(most).take_while(is_due).count();
+            if count > 0 && position & laps.flag() == flag {
+                let next = laps.advance(position, count);
+                // SeqCst: pairs with the other side's load in `claim_vacant` or `claim_filled`, and
+                // comes before the caller's look for waiters. It also acquires a purge's moves.
+                if index.compare_exchange(position, next, SeqCst, Relaxed).is_ok() {
+                    let stamp = if turn == VACANT { due + FILLED } else { laps.next_lap(position) };
+                    return Ok(Run { slots: &ahead[..count], stamp });
+                }
+            // SeqCst: pairs with the CAS above and with `close`, before the other index is read.
+            } else if index.load(SeqCst) == position {
+                return Err(position);
+            }
+            contention.back_off();
+        }
+    }
+
+    #[inline(always)]
+    fn claim_vacant(&self, most: usize) -> Result<Run<'_, T>, PushError<()>> {
+        self.claim(&self.tail, 0, VACANT, most).map_err(|tail| {
+            let laps = self.laps;
+            if tail & laps.flag() != 0 {
+                return PushError::Closed(());
+            }
+            // SeqCst: pairs with a consumer's CAS in `claim`.
+            let head = self.head.load(SeqCst) & !laps.flag();
+            let is_full = head.wrapping_add(laps.one_lap()) == tail;
+            if is_full { PushError::Full(()) } else { PushError::Busy(()) }
+        })
+    }
+
+    #[inline(always)]
+    fn claim_filled(&self, flag: usize, most: usize) -> Result<Run<'_, T>, PopError> {
+        self.claim(&self.head, flag, FILLED, most).map_err(|head| {
+            // SeqCst: pairs with a producer's CAS in `claim`, and with `close`.
+            match self.tail.load(SeqCst) ^ (head & !self.laps.flag()) {
+                0 => PopError::Empty,
+                difference if difference == self.laps.flag() => PopError::Closed,
+                _ => PopError::Busy,
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn pop_if(&self, flag: usize) -> Result<T, PopError> {
+        // SAFETY: the run was claimed at the head, and has one slot.
+        self.claim_filled(flag, 1).map(|run| unsafe { run.take(0) })
+    }
+}
+
+impl<T> Container for StampedRing<T> {
+    type Item = T;
+
+    const IS_SEQ_CST: bool = true;
+
+    #[inline]
+    fn push(&self, item: T) -> Result<(), PushError<T>> {
+        match self.claim_vacant(1) {
+            // SAFETY: the run was claimed at the tail, and has one slot.
+            Ok(run) => unsafe { run.put(0, item) },
+            Err(refusal) => return Err(refusal.map(|()| item)),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pop(&self) -> Result<T, PopError> {
+        self.pop_if(0)
+    }
+
+    fn close(&self) {
+        // SeqCst: pairs with the loads of the tail that explain a failure.
+        self.tail.fetch_or(self.laps.flag(), SeqCst);
+    }
+
+    fn is_closed(&self) -> bool {
+        // SeqCst: pairs with `close`.
+        self.tail.load(SeqCst) & self.laps.flag() != 0
+    }
+
+    fn len(&self) -> usize {
+        // SeqCst: pairs with the CAS in `claim`.
+        let (head, tail) = storage::snapshot(&self.head, || self.tail.load(SeqCst));
+        self.laps.distance(head, tail)
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        Some(self.slots.len())
+    }
+
+    fn purge(&self, is_spent: &dyn Fn(&T) -> bool) -> Result<usize, Busy> {
+        storage::purge(self, is_spent)
+    }
+
+    #[inline]
+    fn push_some(&self, items: &mut VecDeque<T>) -> Result<(), PushError<()>> {
+        if !items.is_empty() {
+            let run = self.claim_vacant(items.len().min(LONGEST_RUN))?;
+            for (index, item) in items.drain(..run.slots.len()).enumerate() {
+                // SAFETY: the run was claimed at the tail, and each index comes once.
+                unsafe { run.put(index, item) };
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pop_some(&self, items: &mut Vec<T>, limit: usize) -> Result<(), PopError> {
+        if limit > 0 {
+            let most = limit.min(LONGEST_RUN).min(self.slots.len());
+            // Allocating after the claim would keep producers waiting.
+            items.reserve(most);
+            let run = self.claim_filled(0, most)?;
+            // SAFETY: the run was claimed at the head, and each index comes once.
+            items.extend((0..run.slots.len()).map(|index| unsafe { run.take(index) }));
+        }
+        Ok(())
+    }
+}
+
+// SAFETY: a consumer claims only if the flag is as it expects, and a producer leaves a `FILLED` slot
+// alone.
+unsafe impl<T> Freeze for StampedRing<T> {
+    fn head_and_flag(&self) -> (&AtomicUsize, usize) {
+        (&self.head, self.laps.flag())
+    }
+
+    fn cells(&self, head: usize) -> Result<Vec<&ItemCell<T>>, Busy> {
+        let laps = self.laps;
+        let positions = core::iter::successors(Some(head), |&at| Some(laps.advance(at, 1)));
+        let cell = |position| {
+            let slot = &self.slots[laps.offset(position)];
+            // Acquire: pairs with `Run::put`.
+            let is_filled = slot.stamp.load(Acquire) == laps.lap(position) + FILLED;
+            is_filled.then_some(&slot.item).ok_or(Busy)
+        };
+        positions.take(self.len()).map(cell).collect()
+    }
+
+    fn pop_frozen(&self) -> Result<T, PopError> {
+        self.pop_if(self.laps.flag())
+    }
+}
+
+impl<T> Drop for StampedRing<T> {
+    fn drop(&mut self) {
+        drop_items(self);
+    }
+}

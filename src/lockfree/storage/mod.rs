@@ -1,0 +1,96 @@
+//! What the FIFO containers share: item cells, positions, capacity checks and compaction.
+
+mod capacity;
+mod laps;
+#[cfg(feature = "alloc")]
+mod purge;
+
+#[cfg(feature = "alloc")]
+use alloc::boxed::Box;
+use core::mem::MaybeUninit;
+
+pub use capacity::{CapacityError, MAX_CAPACITY};
+pub(super) use laps::Laps;
+#[cfg(feature = "alloc")]
+pub(super) use purge::{Freeze, purge};
+
+use crate::shim::{AtomicUsize, SeqCst, UnsafeCell};
+
+/// Room for one item. Its container knows whether it is full, and who may touch it.
+pub(crate) struct ItemCell<T>(UnsafeCell<MaybeUninit<T>>);
+
+// SAFETY: every method asks for exclusive access, so items only move between threads.
+unsafe impl<T: Send> Sync for ItemCell<T> {}
+
+impl<T> ItemCell<T> {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self(UnsafeCell::new(MaybeUninit::uninit()))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller has the cell to itself.
+    #[inline(always)]
+    pub(super) unsafe fn put(&self, item: T) {
+        // SAFETY: the caller's promise.
+        self.0.with_mut(|cell| unsafe { cell.cast::<T>().write(item) });
+    }
+
+    /// # Safety
+    ///
+    /// The caller has the cell to itself, and it is full. It is empty afterwards.
+    #[inline(always)]
+    pub(super) unsafe fn take(&self) -> T {
+        // SAFETY: the caller's promise.
+        self.0.with_mut(|cell| unsafe { cell.cast::<T>().read() })
+    }
+}
+
+/// A slot that starts as zero bytes.
+///
+/// # Safety
+///
+/// Outside a model, zero bytes are a valid value, and mean the same as [`new`](Self::new).
+#[cfg(feature = "alloc")]
+pub(super) unsafe trait Zeroed: Sized {
+    #[cfg_attr(not(corepool_loom), allow(dead_code, reason = "only a model builds each slot"))]
+    fn new() -> Self;
+}
+
+/// Allocates the slots of a ring without touching them, so a large ring costs only what it uses.
+#[cfg(feature = "alloc")]
+pub(super) fn allocate<S: Zeroed>(capacity: usize) -> Result<Box<[S]>, CapacityError> {
+    const { assert!(size_of::<S>() > 0) };
+    CapacityError::check(capacity)?;
+    #[cfg(corepool_loom)]
+    return Ok((0..capacity).map(|_| S::new()).collect());
+    #[cfg(not(corepool_loom))]
+    {
+        let no_memory = CapacityError::OutOfMemory(capacity);
+        let layout = core::alloc::Layout::array::<S>(capacity).map_err(|_| no_memory)?;
+        // SAFETY: neither the capacity nor the size of a slot is zero.
+        let slots = unsafe { alloc::alloc::alloc_zeroed(layout) }.cast::<S>();
+        if slots.is_null() {
+            return Err(no_memory);
+        }
+        // SAFETY: the global allocator gave us this very layout, and zero bytes are valid slots.
+        Ok(unsafe { Box::from_raw(core::ptr::slice_from_raw_parts_mut(slots, capacity)) })
+    }
+}
+
+/// The head and the tail as they were at one moment. It retries only if a consumer succeeded.
+#[inline]
+pub(super) fn snapshot(head: &AtomicUsize, tail: impl Fn() -> usize) -> (usize, usize) {
+    // SeqCst: both loads pair with a consumer's CAS, and enclose the load of the tail.
+    let mut before = head.load(SeqCst);
+    loop {
+        let tail = tail();
+        let after = head.load(SeqCst);
+        if after == before {
+            return (after, tail);
+        }
+        before = after;
+    }
+}

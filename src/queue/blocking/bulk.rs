@@ -1,0 +1,64 @@
+//! Calls that move many items, for any [`BlockingQueue`].
+
+#[cfg(feature = "alloc")]
+use alloc::{collections::VecDeque, vec::Vec};
+use core::iter::{self, Chain, Once};
+
+use crate::platform;
+use crate::queue::{BlockingQueue, PutError, TakeError};
+
+/// What `put_all` did not add: the refused item, and then the rest.
+pub type Unsent<I> = Chain<Once<<I as IntoIterator>::Item>, <I as IntoIterator>::IntoIter>;
+
+pub(crate) fn put_all<Q: BlockingQueue, I: IntoIterator<Item = Q::Item>>(
+    queue: &Q,
+    items: I,
+) -> Result<(), PutError<Unsent<I>>> {
+    let mut items = items.into_iter();
+    let outcome = items.try_for_each(|item| queue.put(item));
+    outcome.map_err(|refusal| refusal.map(|item| iter::once(item).chain(items)))
+}
+
+pub(crate) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> {
+    loop {
+        match queue.take() {
+            // An iterator has no way to say so, and ending it would look like a finished drain.
+            Err(TakeError::TooManyWaiters) => platform::yield_now::<Q::Platform>(),
+            settled => return settled.ok(),
+        }
+    }
+}
+
+#[cfg(feature = "alloc")]
+pub(crate) fn put_batch<Q: BlockingQueue>(
+    queue: &Q,
+    items: &mut Vec<Q::Item>,
+) -> Result<(), PutError<()>> {
+    /// A vector as a deque, in the same buffer. What is left goes back, also after a panic.
+    struct Lent<'a, T>(VecDeque<T>, &'a mut Vec<T>);
+
+    impl<T> Drop for Lent<'_, T> {
+        fn drop(&mut self) {
+            *self.1 = core::mem::take(&mut self.0).into();
+        }
+    }
+
+    let Lent(rest, _) = &mut Lent(core::mem::take(items).into(), items);
+    // Each round begins with a plain `put`, which does the waiting and meets the errors.
+    while let Some(item) = rest.pop_front() {
+        queue.put(item).map_err(|refusal| refusal.map(|item| rest.push_front(item)))?;
+        queue.offer_batch(rest);
+    }
+    Ok(())
+}
+
+#[cfg(feature = "alloc")]
+pub(crate) fn take_batch<Q: BlockingQueue>(
+    queue: &Q,
+    items: &mut Vec<Q::Item>,
+    limit: usize,
+) -> Result<usize, TakeError> {
+    let Some(more) = limit.checked_sub(1) else { return Ok(0) };
+    items.push(queue.take()?);
+    Ok(1 + queue.drain_to(items, more))
+}

@@ -1,0 +1,244 @@
+//! The two macros that give every queue type the same face.
+
+/// Inside an `impl` of a [`BlockingQueue`](crate::queue::BlockingQueue) of `$item`, makes its calls
+/// inherent methods, so that users need not import the trait.
+macro_rules! queue_methods {
+    ($item:ty) => {
+        /// Adds an item, waiting for room.
+        ///
+        /// # Errors
+        ///
+        /// `Closed`, `Cancelled` inside a cancelled task, or `TooManyWaiters`, with the item.
+        #[inline]
+        pub fn put(&self, item: $item) -> Result<(), $crate::queue::PutError<$item>> {
+            $crate::queue::BlockingQueue::put(self, item)
+        }
+
+        /// Removes the next item, waiting for one.
+        ///
+        /// # Errors
+        ///
+        /// `Closed` once the queue is closed and drained, `Cancelled` inside a cancelled task, or
+        /// `TooManyWaiters`.
+        #[inline]
+        pub fn take(&self) -> Result<$item, $crate::queue::TakeError> {
+            $crate::queue::BlockingQueue::take(self)
+        }
+
+        /// Adds an item if there is room now.
+        ///
+        /// # Errors
+        ///
+        /// `Full` or `Closed`, with the item.
+        #[doc(alias = "add")]
+        #[inline]
+        pub fn offer(&self, item: $item) -> Result<(), $crate::queue::PutError<$item>> {
+            $crate::queue::BlockingQueue::offer(self, item)
+        }
+
+        /// Removes the next item if one is ready now.
+        ///
+        /// # Errors
+        ///
+        /// `Empty`, or `Closed` once the queue is closed and drained.
+        #[doc(alias = "remove")]
+        #[inline]
+        pub fn poll(&self) -> Result<$item, $crate::queue::TakeError> {
+            $crate::queue::BlockingQueue::poll(self)
+        }
+
+        /// Adds an item, waiting at most `timeout` for room. Zero is one attempt.
+        ///
+        /// # Errors
+        ///
+        /// As for [`put`](Self::put), and `TimedOut`.
+        #[inline]
+        pub fn offer_timeout(
+            &self,
+            item: $item,
+            timeout: core::time::Duration,
+        ) -> Result<(), $crate::queue::PutError<$item>> {
+            $crate::queue::BlockingQueue::offer_timeout(self, item, timeout)
+        }
+
+        /// Removes the next item, waiting at most `timeout` for one. Zero is one attempt.
+        ///
+        /// # Errors
+        ///
+        /// As for [`take`](Self::take), and `TimedOut`.
+        #[inline]
+        pub fn poll_timeout(
+            &self,
+            timeout: core::time::Duration,
+        ) -> Result<$item, $crate::queue::TakeError> {
+            $crate::queue::BlockingQueue::poll_timeout(self, timeout)
+        }
+
+        /// Refuses producers from now on, lets consumers drain the rest, and wakes both.
+        pub fn close(&self) {
+            $crate::queue::BlockingQueue::close(self);
+        }
+
+        /// Whether the queue has been closed.
+        pub fn is_closed(&self) -> bool {
+            $crate::queue::BlockingQueue::is_closed(self)
+        }
+
+        /// How many items the queue holds.
+        #[doc(alias = "size")]
+        pub fn len(&self) -> usize {
+            $crate::queue::BlockingQueue::len(self)
+        }
+
+        /// Whether the queue holds nothing.
+        #[doc(alias = "isEmpty")]
+        pub fn is_empty(&self) -> bool {
+            $crate::queue::BlockingQueue::is_empty(self)
+        }
+
+        /// The most items that the queue can hold, or `None` if it has no bound.
+        pub fn capacity(&self) -> Option<usize> {
+            $crate::queue::BlockingQueue::capacity(self)
+        }
+
+        /// How many more items fit, or `None` if the queue has no bound.
+        #[doc(alias = "remainingCapacity")]
+        pub fn remaining_capacity(&self) -> Option<usize> {
+            $crate::queue::BlockingQueue::remaining_capacity(self)
+        }
+
+        /// [`put`](Self::put)s each item as `items` yields it.
+        ///
+        /// # Errors
+        ///
+        /// As for `put`, with an iterator over every item that was not added.
+        #[doc(alias = "addAll")]
+        pub fn put_all<Items: IntoIterator<Item = $item>>(
+            &self,
+            items: Items,
+        ) -> Result<(), $crate::queue::PutError<$crate::queue::Unsent<Items>>> {
+            $crate::queue::bulk::put_all(self, items)
+        }
+
+        /// Moves all of `items` in, in order and many at a time, waiting for room as needed. Other
+        /// producers' items may come in between.
+        ///
+        /// # Errors
+        ///
+        /// As for [`put`](Self::put). What was not added stays in `items`.
+        #[cfg(feature = "alloc")]
+        pub fn put_batch(
+            &self,
+            items: &mut alloc::vec::Vec<$item>,
+        ) -> Result<(), $crate::queue::PutError<()>> {
+            $crate::queue::bulk::put_batch(self, items)
+        }
+
+        /// Waits for an item, appends up to `limit` to `items`, and says how many. A limit of 0
+        /// returns at once.
+        ///
+        /// # Errors
+        ///
+        /// As for [`take`](Self::take).
+        #[cfg(feature = "alloc")]
+        pub fn take_batch(
+            &self,
+            items: &mut alloc::vec::Vec<$item>,
+            limit: usize,
+        ) -> Result<usize, $crate::queue::TakeError> {
+            $crate::queue::bulk::take_batch(self, items, limit)
+        }
+
+        /// Appends up to `limit` items that are ready now to `items`, and says how many.
+        #[cfg(feature = "alloc")]
+        #[doc(alias = "drainTo")]
+        pub fn drain_to(&self, items: &mut alloc::vec::Vec<$item>, limit: usize) -> usize {
+            $crate::queue::BlockingQueue::drain_to(self, items, limit)
+        }
+
+        /// Removes an item at each step, until none is ready. What it does not reach stays queued.
+        pub fn drain(&self) -> impl Iterator<Item = $item> {
+            core::iter::from_fn(move || self.poll().ok())
+        }
+
+        /// Takes an item at each step, waiting for it, until the queue is closed and drained or the
+        /// calling task is cancelled.
+        pub fn iter(&self) -> impl Iterator<Item = $item> {
+            core::iter::from_fn(move || $crate::queue::bulk::next_until_closed(self))
+        }
+    };
+}
+
+/// Makes a struct with a queue of `T` on `P` in one field a queue itself: it gets the inherent
+/// methods, `BlockingQueue`, `WorkQueue` and `Debug`.
+///
+/// `forward_queue!([T, P: Platform] Name<T, P> => field);`
+macro_rules! forward_queue {
+    ([$($generics:tt)*] $name:ident<$($argument:tt),*> => $field:tt) => {
+        impl<$($generics)*> $name<$($argument),*> {
+            $crate::queue::queue_methods!(T);
+        }
+
+        impl<$($generics)*> core::fmt::Debug for $name<$($argument),*> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_struct(stringify!($name))
+                    .field("len", &self.len())
+                    .field("capacity", &self.capacity())
+                    .field("is_closed", &self.is_closed())
+                    .finish()
+            }
+        }
+
+        const _: () = {
+            use $crate::queue::{BlockingQueue, PutError, TakeError, WorkQueue};
+            use $crate::wait::Wait;
+
+            impl<$($generics)*> BlockingQueue for $name<$($argument),*> {
+                type Item = T;
+                type Platform = P;
+
+                $crate::queue::forward_queue! { $field as BlockingQueue:
+                    fn offer(item: T) -> Result<(), PutError<T>>;
+                    fn poll() -> Result<T, TakeError>;
+                    fn wait_to_put(item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>>;
+                    fn wait_to_take(wait: &Wait<'_, P>) -> Result<T, TakeError>;
+                    fn close() -> ();
+                    fn is_closed() -> bool;
+                    fn len() -> usize;
+                    fn capacity() -> Option<usize>;
+                }
+                #[cfg(feature = "alloc")]
+                $crate::queue::forward_queue! { $field as BlockingQueue:
+                    fn offer_batch(items: &mut alloc::collections::VecDeque<T>) -> ();
+                    fn drain_to(items: &mut alloc::vec::Vec<T>, limit: usize) -> usize;
+                }
+            }
+
+            impl<$($generics)*> WorkQueue<T, P> for $name<$($argument),*>
+            where
+                T: Send,
+            {
+                $crate::queue::forward_queue! { $field as WorkQueue:
+                    fn offer_job(job: T, priority: i32) -> Result<(), PutError<T>>;
+                    fn poll_job(worker: usize) -> Result<T, TakeError>;
+                    fn take_job(worker: usize, wait: &Wait<'_, P>) -> Result<T, TakeError>;
+                    fn evict_job(priority: i32) -> Option<T>;
+                    fn drain_job() -> Option<T>;
+                    fn purge_jobs(is_spent: &dyn Fn(&T) -> bool) -> usize;
+                    fn close_jobs() -> ();
+                    fn queued_jobs() -> usize;
+                    fn is_bounded() -> bool;
+                    fn has_priorities() -> bool;
+                }
+            }
+        };
+    };
+    ($field:tt as $face:ident: $(fn $method:ident($($name:ident: $kind:ty),*) -> $result:ty;)*) => {$(
+        #[inline]
+        fn $method(&self, $($name: $kind),*) -> $result {
+            $face::$method(&self.$field, $($name),*)
+        }
+    )*};
+}
+
+pub(crate) use {forward_queue, queue_methods};

@@ -1,0 +1,292 @@
+//! The waiting that turns any [`Container`] into a blocking queue.
+//!
+//! Takers wait in one [`WaitSet`] and putters in another, and each successful call notifies the other
+//! side. A thread sleeps only after the container has said `Empty` or `Full`. It never sleeps on
+//! `Busy`, because the peer that is half-way may already have looked for waiters; it spins briefly
+//! and then yields until that peer has finished.
+
+pub(crate) mod bulk;
+mod methods;
+
+#[cfg(feature = "alloc")]
+use alloc::{collections::VecDeque, vec::Vec};
+
+pub(crate) use self::methods::{forward_queue, queue_methods};
+use super::{BlockingQueue, PutError, TakeError, WorkQueue};
+use crate::lockfree::{Container, PopError, PushError};
+use crate::platform::{self, Platform};
+use crate::shim::Padded;
+use crate::wait::{Patience, Spin, Wait, WaitSet};
+
+/// For a peer that is half-way through a call.
+const PEER: Patience = Patience { first_pause: 16, longest_pause: 64, budget: 112, yields: 0 };
+
+/// A blocking queue over any [`Container`], which can also serve a pool.
+///
+/// Without `alloc`, `TAKERS` consumers and `PUTTERS` producers can sleep at once. With it, any
+/// number can.
+///
+/// ```
+/// use corepool::lockfree::StaticRing;
+/// use corepool::queue::Blocking;
+/// use corepool_std::Std;
+///
+/// let queue: Blocking<_, Std> = Blocking::new(StaticRing::<&str, 4>::new());
+/// queue.put("hello")?;
+/// assert_eq!(queue.take()?, "hello");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Blocking<C, P: Platform, const TAKERS: usize = 0, const PUTTERS: usize = TAKERS> {
+    container: C,
+    takers: Padded<WaitSet<P, TAKERS>>,
+    putters: Padded<WaitSet<P, PUTTERS>>,
+}
+
+opaque_debug!(
+    Blocking<C, P, TAKERS, PUTTERS> where [C, P: Platform, const TAKERS: usize, const PUTTERS: usize]
+);
+
+impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
+    Blocking<C, P, TAKERS, PUTTERS>
+{
+    const_fn! {
+        /// A queue of what `container` holds.
+        pub const fn new(container: C) -> Self {
+            Self {
+                container,
+                takers: Padded::new(WaitSet::new()),
+                putters: Padded::new(WaitSet::new()),
+            }
+        }
+    }
+
+    queue_methods!(C::Item);
+
+    /// The container, to look at. A change made through it wakes nobody.
+    #[inline]
+    pub fn container(&self) -> &C {
+        &self.container
+    }
+
+    /// Wakes a consumer for an item that was added through [`container`](Self::container).
+    #[inline]
+    pub fn announce_item(&self) {
+        Self::notify(&self.takers);
+    }
+
+    /// Wakes a producer for room that was made through [`container`](Self::container).
+    #[inline]
+    pub fn announce_room(&self) {
+        Self::notify(&self.putters);
+    }
+
+    /// One wake-up serves any number of items, because each waiter passes it on while there are more.
+    #[inline(always)]
+    fn notify<const N: usize>(waiters: &WaitSet<P, N>) {
+        if N == 0 && !cfg!(feature = "alloc") {
+            // Nobody can sleep here.
+        } else if C::IS_SEQ_CST {
+            waiters.wake_one_after_seq_cst();
+        } else {
+            waiters.wake_one();
+        }
+    }
+
+    /// `offer`, with another way to push.
+    #[inline(always)]
+    pub(crate) fn offer_with<T>(
+        &self,
+        item: T,
+        mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
+    ) -> Result<(), PutError<T>> {
+        let mut item = item;
+        let mut stall = None;
+        loop {
+            match push(&self.container, item) {
+                Ok(()) => break,
+                Err(PushError::Closed(item)) => return Err(PutError::Closed(item)),
+                Err(PushError::Busy(refused)) if C::CAN_BE_BUSY => item = refused,
+                Err(full) => return Err(PutError::Full(full.into_inner())),
+            }
+            let_peer_finish::<P>(&mut stall);
+        }
+        self.announce_item();
+        Ok(())
+    }
+
+    /// `poll`, with another way to pop.
+    #[inline(always)]
+    pub(crate) fn poll_with<T>(
+        &self,
+        mut pop: impl FnMut(&C) -> Result<T, PopError>,
+    ) -> Result<T, TakeError> {
+        let mut stall = None;
+        loop {
+            match pop(&self.container) {
+                Ok(item) => {
+                    self.announce_room();
+                    return Ok(item);
+                }
+                Err(PopError::Closed) => return Err(TakeError::Closed),
+                Err(PopError::Busy) if C::CAN_BE_BUSY => let_peer_finish::<P>(&mut stall),
+                Err(_) => return Err(TakeError::Empty),
+            }
+        }
+    }
+
+    /// `wait_to_put`, with another way to push.
+    pub(crate) fn wait_to_put_with<T>(
+        &self,
+        item: T,
+        wait: &Wait<'_, P>,
+        mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
+    ) -> Result<(), PutError<T>> {
+        let mut in_hand = Some(item);
+        let attempt = || match self.offer_with(in_hand.take()?, &mut push) {
+            Err(PutError::Full(item)) => {
+                in_hand = Some(item);
+                None
+            }
+            settled => Some(settled),
+        };
+        let has_room = || self.remaining_capacity() != Some(0);
+        self.putters.wait(wait, attempt, has_room).unwrap_or_else(|reason| {
+            in_hand.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
+        })
+    }
+
+    /// `wait_to_take`, with another way to pop.
+    pub(crate) fn wait_to_take_with<T>(
+        &self,
+        wait: &Wait<'_, P>,
+        mut pop: impl FnMut(&C) -> Result<T, PopError>,
+    ) -> Result<T, TakeError> {
+        let attempt = || match self.poll_with(&mut pop) {
+            Err(TakeError::Empty) => None,
+            settled => Some(settled),
+        };
+        self.takers.wait(wait, attempt, || !self.container.is_empty())?
+    }
+}
+
+#[cold]
+fn let_peer_finish<P: Platform>(stall: &mut Option<Spin<P>>) {
+    if !stall.get_or_insert_with(|| Spin::new(PEER)).pause() {
+        platform::yield_now::<P>();
+    }
+}
+
+impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize> BlockingQueue
+    for Blocking<C, P, TAKERS, PUTTERS>
+{
+    type Item = C::Item;
+    type Platform = P;
+
+    #[inline]
+    fn offer(&self, item: C::Item) -> Result<(), PutError<C::Item>> {
+        self.offer_with(item, C::push)
+    }
+
+    #[inline]
+    fn poll(&self) -> Result<C::Item, TakeError> {
+        self.poll_with(C::pop)
+    }
+
+    fn wait_to_put(&self, item: C::Item, wait: &Wait<'_, P>) -> Result<(), PutError<C::Item>> {
+        self.wait_to_put_with(item, wait, C::push)
+    }
+
+    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<C::Item, TakeError> {
+        self.wait_to_take_with(wait, C::pop)
+    }
+
+    fn close(&self) {
+        self.container.close();
+        self.takers.wake_all();
+        if PUTTERS > 0 || cfg!(feature = "alloc") {
+            self.putters.wake_all();
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.container.is_closed()
+    }
+
+    fn len(&self) -> usize {
+        self.container.len()
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        self.container.capacity()
+    }
+
+    #[cfg(feature = "alloc")]
+    fn offer_batch(&self, items: &mut VecDeque<C::Item>) {
+        while !items.is_empty() && self.offer_with((), |inner, ()| inner.push_some(items)).is_ok() {
+        }
+    }
+
+    #[cfg(feature = "alloc")]
+    fn drain_to(&self, items: &mut Vec<C::Item>, limit: usize) -> usize {
+        let before = items.len();
+        while let left @ 1.. = limit.saturating_sub(items.len() - before)
+            && self.poll_with(|inner| inner.pop_some(items, left)).is_ok()
+        {}
+        items.len() - before
+    }
+}
+
+impl<C, P, const TAKERS: usize, const PUTTERS: usize> WorkQueue<C::Item, P>
+    for Blocking<C, P, TAKERS, PUTTERS>
+where
+    C: Container + Send + Sync,
+    P: Platform,
+{
+    #[inline]
+    fn offer_job(&self, job: C::Item, priority: i32) -> Result<(), PutError<C::Item>> {
+        self.offer_with(job, |inner, job| inner.push_with_priority(job, priority))
+    }
+
+    #[inline]
+    fn poll_job(&self, _worker: usize) -> Result<C::Item, TakeError> {
+        self.poll()
+    }
+
+    fn take_job(&self, _worker: usize, wait: &Wait<'_, P>) -> Result<C::Item, TakeError> {
+        self.wait_to_take(wait)
+    }
+
+    fn evict_job(&self, priority: i32) -> Option<C::Item> {
+        self.poll_with(|inner| inner.evict(priority)).ok()
+    }
+
+    fn purge_jobs(&self, is_spent: &dyn Fn(&C::Item) -> bool) -> usize {
+        /// Announces the room even if a purged item's destructor panics.
+        struct OnDrop<F: Fn()>(F);
+
+        impl<F: Fn()> Drop for OnDrop<F> {
+            fn drop(&mut self) {
+                self.0();
+            }
+        }
+
+        let _announce = OnDrop(|| self.announce_room());
+        self.poll_with(|inner| inner.purge(is_spent).map_err(|_| PopError::Busy)).unwrap_or(0)
+    }
+
+    fn close_jobs(&self) {
+        self.close();
+    }
+
+    fn queued_jobs(&self) -> usize {
+        self.len()
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.capacity().is_some()
+    }
+
+    fn has_priorities(&self) -> bool {
+        C::HAS_PRIORITIES
+    }
+}

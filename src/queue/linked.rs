@@ -1,0 +1,44 @@
+//! The queue that grows and shrinks with its contents.
+
+use super::{Blocking, forward_queue};
+use crate::lockfree::{CapacityError, SegmentQueue};
+use crate::platform::Platform;
+
+/// A FIFO queue, with or without a bound, that allocates as it fills and frees as it drains.
+///
+/// It takes no lock, but is not lock-free: a call can wait for a producer that was stopped half-way.
+///
+/// ```
+/// use corepool_std::LinkedBlockingQueue;
+///
+/// let queue = LinkedBlockingQueue::new();
+/// queue.put_all(["a", "b"])?;
+/// assert_eq!(queue.take()?, "a");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct LinkedBlockingQueue<T, P: Platform>(Blocking<SegmentQueue<T>, P>);
+
+impl<T, P: Platform> LinkedBlockingQueue<T, P> {
+    /// An empty queue with no bound. If producers can outrun consumers, use
+    /// [`bounded`](Self::bounded).
+    pub fn new() -> Self {
+        Self(Blocking::new(SegmentQueue::new()))
+    }
+
+    /// An empty queue for at most `capacity` items.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero or above the limit.
+    pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
+        Ok(Self(Blocking::new(SegmentQueue::bounded(capacity)?)))
+    }
+}
+
+impl<T, P: Platform> Default for LinkedBlockingQueue<T, P> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+forward_queue!([T, P: Platform] LinkedBlockingQueue<T, P> => 0);
