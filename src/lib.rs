@@ -8,6 +8,7 @@ extern crate alloc;
 #[macro_use]
 mod shim;
 
+pub mod forkjoin;
 pub mod lockfree;
 pub mod platform;
 pub mod queue;

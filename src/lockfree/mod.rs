@@ -1,6 +1,8 @@
 //! The concurrent containers under the queues and pools. Each works alone, and none sleeps.
 
+pub(crate) mod chase_lev;
 mod container;
+pub mod deque;
 mod ring;
 #[cfg(feature = "alloc")]
 mod segment;

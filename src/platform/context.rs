@@ -1,6 +1,7 @@
 //! What the calling thread is doing: whose worker it is, and which task it runs.
 
 use core::mem;
+use core::ptr::NonNull;
 
 use super::{PanicHandler, Platform};
 
@@ -36,16 +37,20 @@ pub struct Context {
     // Neither is really `'static`: `enter` bounds how long they are reachable.
     employer: Option<&'static dyn Employer>,
     task: Option<&'static dyn RunningTask>,
+    /// The thread's `ForkContext`, if it works in a fork/join pool.
+    forker: Option<NonNull<()>>,
 }
 
 opaque_debug!(Context);
 
 impl Context {
+    const OUTSIDE: Self = Self { employer: None, task: None, forker: None };
+
     /// Lends the calling thread's context to `read`.
     #[inline]
     pub(crate) fn with<P: Platform, R>(read: impl FnOnce(&Self) -> R) -> R {
         // SAFETY: the pointer is null or set by an `enter` further up this stack, which outlasts us.
-        read(unsafe { P::context().as_ref() }.unwrap_or(&Self { employer: None, task: None }))
+        read(unsafe { P::context().as_ref() }.unwrap_or(&Self::OUTSIDE))
     }
 
     /// Runs `work` as a worker of `employer`.
@@ -56,7 +61,7 @@ impl Context {
     ) -> R {
         // SAFETY: the reference is reachable only during `enter`, and `employer()` shortens it again.
         let employer = unsafe { mem::transmute::<&dyn Employer, &'static dyn Employer>(employer) };
-        Self { employer: Some(employer), task: None }.enter::<P, R>(work)
+        Self { employer: Some(employer), ..Self::OUTSIDE }.enter::<P, R>(work)
     }
 
     /// Runs `work` under the flag of `task`, hiding that of any task further up the stack.
@@ -69,7 +74,20 @@ impl Context {
         let task = unsafe {
             mem::transmute::<Option<&dyn RunningTask>, Option<&'static dyn RunningTask>>(task)
         };
-        Self::with::<P, R>(|outer| Self { employer: outer.employer, task }.enter::<P, R>(work))
+        Self::with::<P, R>(|outer| Self { task, ..*outer }.enter::<P, R>(work))
+    }
+
+    /// Runs `work` with `forker` as the place where a free `join` forks.
+    #[inline]
+    pub(crate) fn as_forker<P: Platform, R>(forker: NonNull<()>, work: impl FnOnce() -> R) -> R {
+        Self::with::<P, R>(|outer| Self { forker: Some(forker), ..*outer }.enter::<P, R>(work))
+    }
+
+    /// What the innermost [`as_forker`](Self::as_forker) on this thread was given.
+    #[inline(always)]
+    pub(crate) fn forker<P: Platform>() -> Option<NonNull<()>> {
+        // SAFETY: as in `with`.
+        unsafe { P::context().as_ref() }?.forker
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Thread pools, a scheduler, fork/join and blocking queues on OS threads.
 
+mod barrier;
 mod platform;
 mod queues;
 

@@ -57,7 +57,8 @@ impl Clock for Std {
     }
 }
 
-// SAFETY: the context is a thread-local, and `catch_unwind` calls its closure once.
+// SAFETY: the context is a thread-local, `catch_unwind` calls its closure once, and `membarrier`
+// returns only once every running thread of the process has passed a full fence.
 unsafe impl Platform for Std {
     type Parker = Self;
     type Clock = Self;
@@ -82,6 +83,14 @@ unsafe impl Platform for Std {
 
     fn resume_panic(panic: Panic) -> ! {
         panic::resume_unwind(panic.into_payload())
+    }
+
+    fn has_barrier() -> bool {
+        crate::barrier::exists()
+    }
+
+    fn barrier() {
+        crate::barrier::run();
     }
 }
 

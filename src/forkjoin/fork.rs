@@ -1,0 +1,285 @@
+//! One fork of a scope, and its handle.
+//!
+//! A fork is one allocation with two owners: its *entry* in a deque, and its handle. Either may run
+//! it, so a joiner can run its target however deep in a deque the entry lies.
+//!
+//! 1. Whoever sets `CLAIMED` owns the closure. If that is the handle, it owns the result too.
+//! 2. An entry that claimed writes the result, and then sets `ENTRY_GONE`.
+//! 3. Whoever sets the second of `ENTRY_GONE` and `HANDLE_GONE` frees the fork, and disposes of a
+//!    result that is still in it. The other touches the fork no more.
+//! 4. A handle that may sleep first sets `AWAITED`, which the entry reads as it sets `ENTRY_GONE`.
+//!
+//! Each step is one wait-free update of `state`. All are `AcqRel`, and pair with each other.
+
+use alloc::boxed::Box;
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, MaybeUninit};
+use core::ptr::NonNull;
+
+use super::join::ForkContext;
+use super::scope::Shared;
+use crate::platform::{Panic, Platform};
+use crate::shim::{AcqRel, Acquire, AtomicUsize, UnsafeCell};
+
+const CLAIMED: usize = 1;
+const ENTRY_GONE: usize = 2;
+const HANDLE_GONE: usize = 4;
+const AWAITED: usize = 8;
+
+/// What the owners of a fork can do without knowing its closure's type.
+struct Operations<P: Platform> {
+    /// Takes the closure, and stores its outcome. Never unwinds.
+    call: unsafe fn(NonNull<ForkHeader<P>>, &ForkContext<P>),
+    drop_closure: unsafe fn(NonNull<ForkHeader<P>>),
+    /// Drops a stored outcome, passing a panic to the scope. Never unwinds.
+    drop_outcome: unsafe fn(NonNull<ForkHeader<P>>),
+    free: unsafe fn(NonNull<ForkHeader<P>>),
+}
+
+pub(super) struct ForkHeader<P: Platform> {
+    state: AtomicUsize,
+    operations: &'static Operations<P>,
+    /// Alive until the entry has been run and the handle is gone.
+    pub(super) scope: NonNull<Shared<P>>,
+}
+
+/// The part of a fork that its handle knows.
+#[repr(C)]
+struct Answered<P: Platform, T> {
+    header: ForkHeader<P>,
+    outcome: UnsafeCell<MaybeUninit<Result<T, Panic>>>,
+}
+
+impl<P: Platform, T> Answered<P, T> {
+    /// # Safety
+    ///
+    /// The outcome has been stored, and is the caller's to take once.
+    #[inline]
+    unsafe fn take_outcome(fork: NonNull<ForkHeader<P>>) -> Result<T, Panic> {
+        // SAFETY: the caller's promise.
+        unsafe { fork.cast::<Self>().as_ref().outcome.with(|place| (*place).assume_init_read()) }
+    }
+
+    unsafe fn drop_outcome(fork: NonNull<ForkHeader<P>>) {
+        // SAFETY: rule 3 made the outcome ours, and the scope outlives both owners.
+        let (outcome, scope) = unsafe { (Self::take_outcome(fork), fork.as_ref().scope.as_ref()) };
+        if let Err(panic) = outcome.and_then(|value| P::catch_panic(|| drop(value))) {
+            scope.keep_panic(panic);
+        }
+    }
+}
+
+#[repr(C)]
+struct ForkCell<P: Platform, T, F> {
+    answered: Answered<P, T>,
+    closure: UnsafeCell<ManuallyDrop<F>>,
+}
+
+impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> ForkCell<P, T, F> {
+    const OPERATIONS: &'static Operations<P> = &Operations {
+        call: Self::call,
+        // SAFETY: rule 1 made the closure the caller's.
+        drop_closure: |fork| drop(unsafe { Self::take_closure(fork) }),
+        drop_outcome: Answered::<P, T>::drop_outcome,
+        // SAFETY: `Fork::new` boxed it, and rule 3 made it the caller's.
+        free: |fork| drop(unsafe { Box::from_raw(fork.cast::<Self>().as_ptr()) }),
+    };
+
+    #[inline]
+    unsafe fn take_closure(fork: NonNull<ForkHeader<P>>) -> F {
+        // SAFETY: `fork` starts a `Self`, and rule 1 made the closure the caller's.
+        unsafe { fork.cast::<Self>().as_ref().closure.with_mut(|it| ManuallyDrop::take(&mut *it)) }
+    }
+
+    unsafe fn call(fork: NonNull<ForkHeader<P>>, cx: &ForkContext<P>) {
+        // SAFETY: rule 1 made the closure ours.
+        let outcome = P::catch_panic(|| unsafe { Self::take_closure(fork) }(cx));
+        // SAFETY: nobody reads the outcome before we let go.
+        unsafe {
+            fork.cast::<Self>().as_ref().answered.outcome.with_mut(|place| {
+                (*place).write(outcome);
+            });
+        }
+    }
+}
+
+impl<P: Platform> ForkHeader<P> {
+    /// Runs the fork unless its handle has claimed it, and gives the entry up. `before_leaving` is
+    /// called while the fork's address is still taken. Never unwinds.
+    ///
+    /// # Safety
+    ///
+    /// The caller has removed the fork's entry from a deque.
+    #[inline]
+    pub(super) unsafe fn run_entry(
+        fork: NonNull<Self>,
+        cx: &ForkContext<P>,
+        before_leaving: impl FnOnce(),
+    ) {
+        // SAFETY: the entry keeps the fork alive until we set `ENTRY_GONE`.
+        let header = unsafe { fork.as_ref() };
+        let (operations, scope) = (header.operations, header.scope);
+        // Acquire: pairs with the handle's last update. After that there is nobody to race with.
+        let mut state = header.state.load(Acquire);
+        if state & HANDLE_GONE == 0 {
+            state = header.state.fetch_or(CLAIMED, AcqRel);
+        }
+        let is_ours = state & CLAIMED == 0;
+        if is_ours {
+            // SAFETY: rule 1.
+            unsafe { (operations.call)(fork, cx) };
+        }
+        before_leaving();
+        if state & HANDLE_GONE == 0 {
+            state = header.state.fetch_or(ENTRY_GONE, AcqRel);
+        }
+        // SAFETY: rule 3. The scope stays open until our caller returns the entry's credit.
+        unsafe {
+            if state & HANDLE_GONE != 0 {
+                if is_ours {
+                    (operations.drop_outcome)(fork);
+                }
+                (operations.free)(fork);
+            } else if state & AWAITED != 0 {
+                scope.as_ref().wake_joiner_of(fork.cast());
+            }
+        }
+    }
+
+    /// Whether the handle has claimed the fork, so that its entry is only a husk.
+    pub(super) fn is_claimed(&self) -> bool {
+        self.state.load(Acquire) & CLAIMED != 0
+    }
+}
+
+/// The handle of a fork, from [`Scope::fork`](super::Scope::fork).
+///
+/// Dropping it does not stop the fork. The scope still waits for it, and takes over its panic.
+#[doc(alias = "ForkJoinTask")]
+pub struct Fork<'scope, T, P: Platform> {
+    fork: NonNull<ForkHeader<P>>,
+    /// Invariant in both, since the fork writes a `T` and borrows for `'scope`.
+    marker: PhantomData<(T, fn(&'scope (), T) -> &'scope ())>,
+}
+
+// SAFETY: the closure and the result are `Send`, and `state` gives each to one thread.
+unsafe impl<T: Send, P: Platform> Send for Fork<'_, T, P> {}
+// SAFETY: a shared handle only reads `state`.
+unsafe impl<T: Send, P: Platform> Sync for Fork<'_, T, P> {}
+
+opaque_debug!(Fork<'_, T, P> where [T, P: Platform]);
+
+impl<'scope, T, P: Platform> Fork<'scope, T, P> {
+    /// A handle and an entry, which the caller must get run.
+    #[inline]
+    pub(super) fn new<F>(scope: &'scope Shared<P>, closure: F) -> (Self, NonNull<ForkHeader<P>>)
+    where
+        F: FnOnce(&ForkContext<P>) -> T + Send + 'scope,
+    {
+        let operations = ForkCell::<P, T, F>::OPERATIONS;
+        let header = ForkHeader { state: AtomicUsize::new(0), operations, scope: scope.into() };
+        let cell = ForkCell::<P, T, F> {
+            answered: Answered { header, outcome: UnsafeCell::new(MaybeUninit::uninit()) },
+            closure: UnsafeCell::new(ManuallyDrop::new(closure)),
+        };
+        let fork = NonNull::from(Box::leak(Box::new(cell))).cast();
+        (Self { fork, marker: PhantomData }, fork)
+    }
+
+    #[inline]
+    fn header(&self) -> &ForkHeader<P> {
+        // SAFETY: the handle keeps the fork alive.
+        unsafe { self.fork.as_ref() }
+    }
+
+    /// Whether the fork has ended, so that [`join`](Self::join) would return at once.
+    #[doc(alias = "isDone")]
+    pub fn is_finished(&self) -> bool {
+        // Acquire: rule 2.
+        self.header().state.load(Acquire) & ENTRY_GONE != 0
+    }
+
+    /// Returns the fork's result. If nobody has started the fork, it runs here.
+    ///
+    /// Forks can be joined in any order. While another worker runs this one, the caller runs only
+    /// work that it has forked.
+    ///
+    /// # Panics
+    ///
+    /// If the fork did.
+    pub fn join(self) -> T {
+        let this = ManuallyDrop::new(self);
+        let (fork, header) = (this.fork, this.header());
+        // SAFETY: the scope outlives its handles.
+        let scope = unsafe { header.scope.as_ref() };
+        let outcome = ForkContext::with_current(|cx| {
+            let has_entry = cx.is_some_and(|cx| scope.unfork(cx, fork));
+            if has_entry || this.claim() {
+                // SAFETY: rule 1, or we are both owners.
+                let call = |cx: &ForkContext<P>| unsafe { (header.operations.call)(fork, cx) };
+                cx.map_or_else(|| ForkContext::alone(call), call);
+            } else if header.state.fetch_or(AWAITED, AcqRel) & ENTRY_GONE == 0 {
+                scope.await_fork(cx, fork.cast(), &|| this.is_finished());
+            }
+            // SAFETY: we stored the outcome, or have seen that the entry did.
+            let outcome = unsafe { Answered::take_outcome(fork) };
+            // SAFETY: we use the handle no more, and the fork is empty.
+            unsafe { Self::release_empty(fork, has_entry) };
+            if let Some(cx) = cx {
+                scope.sweep_husks(cx);
+            }
+            outcome
+        });
+        outcome.unwrap_or_else(|panic| P::resume_panic(panic))
+    }
+
+    /// Drops the closure if nobody has started it, and says whether that was so.
+    #[doc(alias = "tryUnfork")]
+    pub fn cancel(self) -> bool {
+        if !self.claim() {
+            return false;
+        }
+        let fork = ManuallyDrop::new(self).fork;
+        // SAFETY: rule 1. We use the handle no more, and the fork is then empty.
+        let dropped = unsafe {
+            let dropped = P::catch_panic(|| (fork.as_ref().operations.drop_closure)(fork));
+            Self::release_empty(fork, false);
+            dropped
+        };
+        dropped.map_or_else(|panic| P::resume_panic(panic), |()| true)
+    }
+
+    #[inline]
+    fn claim(&self) -> bool {
+        self.header().state.fetch_or(CLAIMED, AcqRel) & CLAIMED == 0
+    }
+
+    /// # Safety
+    ///
+    /// The caller gives up the handle, and the entry if it `has_entry`. Neither the closure nor an
+    /// outcome is in the fork.
+    #[inline]
+    unsafe fn release_empty(fork: NonNull<ForkHeader<P>>, has_entry: bool) {
+        // SAFETY: the handle keeps the fork alive until this update. Then rule 3 applies.
+        unsafe {
+            let header = fork.as_ref();
+            if has_entry || header.state.fetch_or(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
+                (header.operations.free)(fork);
+            }
+        }
+    }
+}
+
+impl<T, P: Platform> Drop for Fork<'_, T, P> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.header().state.fetch_or(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
+            let operations = self.header().operations;
+            // SAFETY: rule 3. This handle never claimed, so the entry has stored an outcome.
+            unsafe {
+                (operations.drop_outcome)(self.fork);
+                (operations.free)(self.fork);
+            }
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! `join`, and the half that it offers to thieves.
+//!
+//! The half lies in the joiner's stack frame. Whoever removes it from the deque owns its closure.
+//! A thief writes the result and then clears `run`, its last access. The joiner does not return or
+//! unwind until it has popped the half or has seen that store.
+
+use core::marker::PhantomData;
+use core::mem::{self, ManuallyDrop};
+use core::ptr::{self, NonNull};
+
+use super::level::{Level, Subject};
+use super::seat::Seat;
+use super::team::Crew;
+use crate::lockfree::chase_lev::Pushed;
+use crate::platform::{Context, Panic, Platform, abort_on_panic, contain};
+use crate::shim::{Acquire, AtomicPtr, Relaxed, Release, SeqCst, UnsafeCell, fence};
+
+/// A worker of a fork/join pool, as the code that runs on it sees it.
+///
+/// Each closure gets the context of the worker that runs it. A context cannot go to another thread.
+#[doc(alias = "ForkJoinTask", alias = "ForkJoinWorkerThread")]
+#[repr(transparent)]
+pub struct ForkContext<P: Platform> {
+    seat: Seat<P>,
+    stays_on_its_thread: PhantomData<*mut ()>,
+}
+
+opaque_debug!(ForkContext<P> where [P: Platform]);
+
+type RunHalf<P> = unsafe fn(NonNull<HalfHeader<P>>, &ForkContext<P>);
+
+/// The start of a [`Half`], whatever its closure.
+pub(super) struct HalfHeader<P: Platform> {
+    /// A `RunHalf`, or null once a thief has finished. Sharing a word saves each join a store.
+    run: AtomicPtr<()>,
+    platform: PhantomData<fn() -> P>,
+}
+
+impl<P: Platform> HalfHeader<P> {
+    /// # Safety
+    ///
+    /// The caller has stolen this half, and runs it once.
+    pub(super) unsafe fn run(this: NonNull<Self>, cx: &ForkContext<P>) {
+        // SAFETY: the joiner waits for us, and stored the `RunHalf` that fits this half.
+        // Relaxed: the steal acquired it.
+        unsafe { mem::transmute::<*mut (), RunHalf<P>>(this.as_ref().run.load(Relaxed))(this, cx) }
+    }
+
+    fn is_finished(&self) -> bool {
+        // Acquire: pairs with the store in `run_stolen`, and receives the result.
+        self.run.load(Acquire).is_null()
+    }
+}
+
+#[repr(C)]
+struct Half<P: Platform, F, R> {
+    header: HalfHeader<P>,
+    stage: UnsafeCell<Stage<F, R>>,
+}
+
+union Stage<F, R> {
+    closure: ManuallyDrop<F>,
+    result: ManuallyDrop<Result<R, Panic>>,
+}
+
+impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> Half<P, F, R> {
+    #[inline(always)]
+    fn new(closure: F) -> Self {
+        let run = AtomicPtr::new(Self::run_stolen as RunHalf<P> as *mut ());
+        let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(closure) });
+        Self { header: HalfHeader { run, platform: PhantomData }, stage }
+    }
+
+    /// # Safety
+    ///
+    /// The half is the caller's, and has not been called.
+    #[inline(always)]
+    unsafe fn call(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
+        // SAFETY: the closure is still there, and is taken once.
+        let closure = self.stage.with(|stage| unsafe { ptr::read(&raw const (*stage).closure) });
+        P::catch_panic(|| ManuallyDrop::into_inner(closure)(cx))
+    }
+
+    unsafe fn run_stolen(header: NonNull<HalfHeader<P>>, cx: &ForkContext<P>) {
+        // SAFETY: `header` starts a `Self`, which stays where it is until the store below.
+        let half = unsafe { header.cast::<Self>().as_ref() };
+        // SAFETY: the steal made the half ours.
+        let result = ManuallyDrop::new(unsafe { half.call(cx) });
+        // SAFETY: the joiner does not look before the store below.
+        half.stage.with_mut(|stage| unsafe { (*stage).result = result });
+        // Release: pairs with `is_finished`.
+        half.header.run.store(ptr::null_mut(), Release);
+    }
+
+    /// The result of this half, which is the newest that `cx` has pushed and not yet settled.
+    #[inline(always)]
+    fn settle(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
+        // SAFETY: a context belongs to the thread that holds its seat.
+        if unsafe { cx.seat.halves.pop() } {
+            // SAFETY: joins nest, so what we popped is this half.
+            return unsafe { self.call(cx) };
+        }
+        cx.await_thief(&self.header);
+        // SAFETY: the thief has written the result and gone.
+        ManuallyDrop::into_inner(
+            self.stage.with(|stage| unsafe { ptr::read(&raw const (*stage).result) }),
+        )
+    }
+}
+
+impl<P: Platform> ForkContext<P> {
+    /// Runs both closures, on two workers if one is free, and returns both results.
+    ///
+    /// `first` runs here, and `second` can be stolen meanwhile. Nothing is allocated. While it waits
+    /// for a stolen half, this worker runs only work that the half has forked, so it is safe to hold
+    /// a lock that neither half takes.
+    ///
+    /// ```
+    /// use corepool::forkjoin::{ForkContext, StaticForkJoinPool};
+    /// use corepool_std::Std;
+    ///
+    /// fn sum(cx: &ForkContext<Std>, numbers: &[u32]) -> u32 {
+    ///     if numbers.len() <= 2 {
+    ///         return numbers.iter().sum();
+    ///     }
+    ///     let (left, right) = numbers.split_at(numbers.len() / 2);
+    ///     let (left, right) = cx.join(|cx| sum(cx, left), |cx| sum(cx, right));
+    ///     left + right
+    /// }
+    ///
+    /// let pool = StaticForkJoinPool::<Std, 2>::new();
+    /// assert_eq!(pool.invoke(|cx| sum(cx, &[1, 2, 3, 4, 5])), 15);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If either closure does, once both have ended. If both do, the first one's panic goes on.
+    #[doc(alias = "invokeAll")]
+    #[inline(always)]
+    pub fn join<A, B, RA, RB>(&self, first: A, second: B) -> (RA, RB)
+    where
+        A: FnOnce(&Self) -> RA + Send,
+        B: FnOnce(&Self) -> RB + Send,
+        RA: Send,
+        RB: Send,
+    {
+        let half = Half::new(second);
+        let item = NonNull::from(&half).cast();
+        // SAFETY: a context belongs to the thread that holds its seat.
+        match unsafe { self.seat.halves.push_lightly(item) } {
+            Pushed::Light => {}
+            Pushed::Unannounced => self.announce_push(),
+            Pushed::Refused if self.push_and_announce(item) => {}
+            Pushed::Refused => return self.join_in_place(first, &half),
+        }
+        // Nothing may unwind from here until the half is settled.
+        match P::catch_panic(|| first(self)) {
+            Ok(first) => both::<P, _, _>(first, half.settle(self)),
+            Err(panic) => resume_first::<P, _>(panic, || half.settle(self)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn join_in_place<RA, RB>(
+        &self,
+        first: impl FnOnce(&Self) -> RA,
+        half: &Half<P, impl FnOnce(&Self) -> RB, RB>,
+    ) -> (RA, RB) {
+        // SAFETY: the half was never shared.
+        let second = || unsafe { half.call(self) };
+        match P::catch_panic(|| first(self)) {
+            Ok(first) => both::<P, _, _>(first, second()),
+            Err(panic) => resume_first::<P, _>(panic, second),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_and_announce(&self, half: NonNull<()>) -> bool {
+        // SAFETY: a context belongs to the thread that holds its seat.
+        let is_pushed = unsafe { self.seat.halves.push(half) };
+        if is_pushed {
+            self.announce_push();
+        }
+        is_pushed
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn announce_push(&self) {
+        // SAFETY: a context belongs to the thread that holds its seat.
+        unsafe { self.seat.halves.notice_steals() };
+        // SeqCst: pairs with the fence with which a worker enlists before it sleeps.
+        fence(SeqCst);
+        abort_on_panic(|| self.announce_oldest_half(&self.seat));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn await_thief(&self, half: &HalfHeader<P>) {
+        abort_on_panic(|| {
+            let crew = self.crew().expect("only a pool has thieves");
+            crew.help_until(self, NonNull::from(half).cast(), &|| half.is_finished());
+        });
+    }
+
+    /// Lends `work` the context of the fork/join worker that is the calling thread, if it is one.
+    /// A platform without thread-locals knows of none.
+    #[inline(always)]
+    pub fn with_current<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
+        // SAFETY: it was set by a `hold` for this platform, further up this stack.
+        work(Context::forker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
+    }
+
+    /// Runs `work` in `seat`, as a worker of `crew`.
+    ///
+    /// # Safety
+    ///
+    /// No other call holds the seat, and its last holder is ordered before this one. The seat is one
+    /// of `crew`'s, and without a crew no other thread steals from it.
+    pub(super) unsafe fn hold<R>(
+        seat: &Seat<P>,
+        crew: Option<&(dyn Crew<P> + 'static)>,
+        work: impl FnOnce(&Self) -> R,
+    ) -> R {
+        // SAFETY: the seat is ours. Its thieves use `P::barrier`, which works if `has_barrier`.
+        let cx = unsafe {
+            seat.crew.with_mut(|place| *place = crew.map(ptr::from_ref));
+            if crew.is_none() || P::has_barrier() {
+                seat.halves.lighten();
+            }
+            &*ptr::from_ref(seat).cast::<Self>()
+        };
+        Context::as_forker::<P, R>(NonNull::from(cx).cast(), || work(cx))
+    }
+
+    /// Runs `work` on the calling thread, with nobody to steal from it.
+    #[inline(never)]
+    pub(super) fn alone<R>(work: impl FnOnce(&Self) -> R) -> R {
+        // SAFETY: nobody else knows this seat.
+        unsafe { Self::hold(&Seat::new(), None, work) }
+    }
+
+    #[inline]
+    pub(super) fn seat(&self) -> &Seat<P> {
+        &self.seat
+    }
+
+    #[inline]
+    pub(super) fn crew(&self) -> Option<&(dyn Crew<P> + 'static)> {
+        // SAFETY: `hold` wrote it on this thread, and borrows the crew for as long as `self` exists.
+        self.seat.crew.with(|crew| unsafe { (*crew).map(|crew| &*crew) })
+    }
+
+    #[inline]
+    pub(super) fn announce(&self, level: Option<&Level>) {
+        if let Some(crew) = self.crew() {
+            crew.announce(level);
+        }
+    }
+
+    #[inline]
+    pub(super) fn announce_oldest_half(&self, seat: &Seat<P>) {
+        if let Some(index) = seat.halves.oldest_index() {
+            self.announce(seat.levels.owner_of(index));
+        }
+    }
+
+    #[inline]
+    pub(super) fn in_level<R>(
+        &self,
+        subject: Subject,
+        parent: Option<&Level>,
+        work: impl FnOnce(&Level) -> R,
+    ) -> R {
+        self.seat.levels.within(subject, parent, self.seat.halves.next_index(), work)
+    }
+
+    #[inline]
+    pub(super) fn count_steal(&self) {
+        // Relaxed: a statistic with one writer.
+        self.seat.steals.store(self.seat.steals.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+}
+
+#[inline(always)]
+fn both<P: Platform, RA, RB>(first: RA, second: Result<RB, Panic>) -> (RA, RB) {
+    match second {
+        Ok(second) => (first, second),
+        Err(panic) => resume_first::<P, _>(panic, || Ok(first)),
+    }
+}
+
+/// Goes on with `panic`, after dropping the other half's outcome where that cannot abort.
+#[cold]
+#[inline(never)]
+pub(super) fn resume_first<P: Platform, R>(
+    panic: Panic,
+    other: impl FnOnce() -> Result<R, Panic>,
+) -> ! {
+    match other() {
+        Ok(result) => contain::<P>(|| drop(result)),
+        Err(second) => second.dispose::<P>(),
+    }
+    P::resume_panic(panic)
+}
