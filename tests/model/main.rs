@@ -2,5 +2,7 @@
 
 #![cfg(corepool_loom)]
 
+mod fifo_containers;
+mod fifo_queues;
 mod support;
 mod wait_set;

@@ -218,20 +218,23 @@ macro_rules! forward_queue {
             where
                 T: Send,
             {
-                $crate::queue::forward_queue! { $field as WorkQueue:
-                    fn offer_job(job: T, priority: i32) -> Result<(), PutError<T>>;
-                    fn poll_job(worker: usize) -> Result<T, TakeError>;
-                    fn take_job(worker: usize, wait: &Wait<'_, P>) -> Result<T, TakeError>;
-                    fn evict_job(priority: i32) -> Option<T>;
-                    fn drain_job() -> Option<T>;
-                    fn purge_jobs(is_spent: &dyn Fn(&T) -> bool) -> usize;
-                    fn close_jobs() -> ();
-                    fn queued_jobs() -> usize;
-                    fn is_bounded() -> bool;
-                    fn has_priorities() -> bool;
-                }
+                $crate::queue::forward_queue!(jobs => $field);
             }
         };
+    };
+    (jobs => $field:tt) => {
+        $crate::queue::forward_queue! { $field as WorkQueue:
+            fn offer_job(job: T, priority: i32) -> Result<(), PutError<T>>;
+            fn poll_job(worker: usize) -> Result<T, TakeError>;
+            fn take_job(worker: usize, wait: &Wait<'_, P>) -> Result<T, TakeError>;
+            fn evict_job(priority: i32) -> Option<T>;
+            fn drain_job() -> Option<T>;
+            fn purge_jobs(is_spent: &dyn Fn(&T) -> bool) -> usize;
+            fn close_jobs() -> ();
+            fn queued_jobs() -> usize;
+            fn is_bounded() -> bool;
+            fn has_priorities() -> bool;
+        }
     };
     ($field:tt as $face:ident: $(fn $method:ident($($name:ident: $kind:ty),*) -> $result:ty;)*) => {$(
         #[inline]

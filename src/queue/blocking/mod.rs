@@ -134,6 +134,35 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         }
     }
 
+    /// `offer_batch`, with another way to push.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn offer_batch_with<T>(
+        &self,
+        items: &mut VecDeque<T>,
+        push_some: impl Fn(&C, &mut VecDeque<T>) -> Result<(), PushError<()>>,
+    ) {
+        while !items.is_empty() && self.offer_with((), |inner, ()| push_some(inner, items)).is_ok()
+        {
+        }
+    }
+
+    /// `drain_to`, with another way to pop.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn drain_with<T>(
+        &self,
+        items: &mut Vec<T>,
+        limit: usize,
+        pop_some: impl Fn(&C, &mut Vec<T>, usize) -> Result<(), PopError>,
+    ) -> usize {
+        let before = items.len();
+        while let left @ 1.. = limit.saturating_sub(items.len() - before)
+            && self.poll_with(|inner| pop_some(inner, items, left)).is_ok()
+        {}
+        items.len() - before
+    }
+
     /// `wait_to_put`, with another way to push.
     pub(crate) fn wait_to_put_with<T>(
         &self,
@@ -222,17 +251,12 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize> Block
 
     #[cfg(feature = "alloc")]
     fn offer_batch(&self, items: &mut VecDeque<C::Item>) {
-        while !items.is_empty() && self.offer_with((), |inner, ()| inner.push_some(items)).is_ok() {
-        }
+        self.offer_batch_with(items, C::push_some);
     }
 
     #[cfg(feature = "alloc")]
     fn drain_to(&self, items: &mut Vec<C::Item>, limit: usize) -> usize {
-        let before = items.len();
-        while let left @ 1.. = limit.saturating_sub(items.len() - before)
-            && self.poll_with(|inner| inner.pop_some(items, left)).is_ok()
-        {}
-        items.len() - before
+        self.drain_with(items, limit, C::pop_some)
     }
 }
 

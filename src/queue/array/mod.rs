@@ -1,5 +1,10 @@
 //! The bounded queues that keep their items in one array.
 
+#[cfg(feature = "alloc")]
+mod fair;
+
+#[cfg(feature = "alloc")]
+use self::fair::LinedRing;
 use super::{Blocking, forward_queue};
 use crate::lockfree::StaticRing;
 #[cfg(feature = "alloc")]
@@ -25,17 +30,27 @@ use crate::platform::Platform;
 /// # Ok::<(), corepool_std::CapacityError>(())
 /// ```
 #[cfg(feature = "alloc")]
-pub struct ArrayBlockingQueue<T, P: Platform>(Blocking<StampedRing<T>, P>);
+pub struct ArrayBlockingQueue<T, P: Platform>(LinedRing<T, P>);
 
 #[cfg(feature = "alloc")]
 impl<T, P: Platform> ArrayBlockingQueue<T, P> {
-    /// An empty queue for exactly `capacity` items.
+    /// An empty queue for exactly `capacity` items, with no order among blocked threads.
     ///
     /// # Errors
     ///
     /// If the capacity is zero, or too large for the limit or for memory.
     pub fn new(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(Self(Blocking::new(StampedRing::new(capacity)?)))
+        Ok(Self(LinedRing::new(StampedRing::new(capacity)?, false)))
+    }
+
+    /// The same, but blocked threads are served in the order in which they came, and no newcomer
+    /// overtakes them. They line up under a short lock, which is slower whenever threads wait.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
+    pub fn fair(capacity: usize) -> Result<Self, CapacityError> {
+        Ok(Self(LinedRing::new(StampedRing::new(capacity)?, true)))
     }
 }
 

@@ -1,0 +1,184 @@
+//! Serving blocked threads in the order in which they came.
+//!
+//! On a fair queue, a thread that must wait joins a line, and only the first in line waits for the
+//! ring. While there is a line, a newcomer leaves the ring alone: it is refused if the ring has
+//! nothing for its side, and otherwise lets the line move first. An unfair queue's lines stay empty.
+
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::vec::Vec;
+
+use crate::lockfree::{Container, PopError, PushError, StampedRing};
+use crate::platform::{self, Lock, Platform, Unparker};
+use crate::queue::{Blocking, BlockingQueue, PutError, TakeError, WorkQueue, forward_queue};
+use crate::shim::{AtomicBool, Relaxed};
+use crate::wait::{Wait, WaitError};
+
+struct Line<P: Platform> {
+    /// Whether anybody is in line. Relaxed throughout: it guards no memory, and a newcomer that
+    /// reads an old `false` came at the same time as the thread that it missed.
+    is_occupied: AtomicBool,
+    by_ticket: Lock<BTreeMap<u64, Unparker<P>>, P>,
+}
+
+impl<P: Platform> Line<P> {
+    fn new() -> Self {
+        Self { is_occupied: AtomicBool::new(false), by_ticket: Lock::new(BTreeMap::new()) }
+    }
+
+    #[inline]
+    fn is_occupied(&self) -> bool {
+        self.is_occupied.load(Relaxed)
+    }
+
+    /// Joins the line, and returns once everybody who came earlier has left.
+    fn await_turn(&self, wait: &Wait<'_, P>) -> Result<Place<'_, P>, WaitError> {
+        wait.check()?;
+        let thread = platform::unparker::<P>();
+        let ticket = self.by_ticket.with(|line| {
+            let ticket = line.last_key_value().map_or(0, |(last, _)| last + 1);
+            line.insert(ticket, thread);
+            self.is_occupied.store(true, Relaxed);
+            ticket
+        });
+        let place = Place { line: self, ticket };
+        while self.by_ticket.with(|line| line.keys().next() != Some(&ticket)) {
+            wait.check()?;
+            wait.park();
+        }
+        Ok(place)
+    }
+}
+
+/// A place in a line. Dropping it leaves, and wakes the next thread if its turn has come.
+struct Place<'a, P: Platform> {
+    line: &'a Line<P>,
+    ticket: u64,
+}
+
+impl<P: Platform> Drop for Place<'_, P> {
+    fn drop(&mut self) {
+        let successor = self.line.by_ticket.with(|line| {
+            line.remove(&self.ticket);
+            self.line.is_occupied.store(!line.is_empty(), Relaxed);
+            let (first, thread) = line.first_key_value()?;
+            (*first > self.ticket).then(|| platform::abort_on_panic(|| thread.clone()))
+        });
+        if let Some(thread) = successor {
+            platform::unpark::<P>(thread);
+        }
+    }
+}
+
+/// A blocking stamped ring, with a line for each side.
+pub(super) struct LinedRing<T, P: Platform> {
+    queue: Blocking<StampedRing<T>, P>,
+    is_fair: bool,
+    putters: Line<P>,
+    takers: Line<P>,
+}
+
+impl<T, P: Platform> LinedRing<T, P> {
+    pub(super) fn new(ring: StampedRing<T>, is_fair: bool) -> Self {
+        Self { queue: Blocking::new(ring), is_fair, putters: Line::new(), takers: Line::new() }
+    }
+
+    /// What a producer is told while others are in line.
+    #[cold]
+    fn refuse_putter(&self) -> PushError<()> {
+        if self.is_closed() {
+            PushError::Closed(())
+        } else if self.remaining_capacity() == Some(0) {
+            PushError::Full(())
+        } else {
+            PushError::Busy(())
+        }
+    }
+
+    /// What a consumer is told while others are in line.
+    #[cold]
+    fn refuse_taker(&self) -> PopError {
+        // In this order, because a closed queue that is empty stays so.
+        match (self.is_closed(), self.is_empty()) {
+            (true, true) => PopError::Closed,
+            (false, true) => PopError::Empty,
+            (_, false) => PopError::Busy,
+        }
+    }
+}
+
+impl<T, P: Platform> BlockingQueue for LinedRing<T, P> {
+    type Item = T;
+    type Platform = P;
+
+    #[inline]
+    fn offer(&self, item: T) -> Result<(), PutError<T>> {
+        self.queue.offer_with(item, |ring, item| {
+            if self.putters.is_occupied() {
+                return Err(self.refuse_putter().map(|()| item));
+            }
+            ring.push(item)
+        })
+    }
+
+    #[inline]
+    fn poll(&self) -> Result<T, TakeError> {
+        self.queue.poll_with(|ring| {
+            if self.takers.is_occupied() { Err(self.refuse_taker()) } else { ring.pop() }
+        })
+    }
+
+    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
+        if !self.is_fair {
+            return self.queue.wait_to_put(item, wait);
+        }
+        match self.putters.await_turn(wait) {
+            Ok(_place) => match self.queue.offer(item) {
+                Err(PutError::Full(item)) => self.queue.wait_to_put(item, wait),
+                settled => settled,
+            },
+            Err(reason) => Err(PutError::from_wait(reason, item)),
+        }
+    }
+
+    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
+        if !self.is_fair {
+            return self.queue.wait_to_take(wait);
+        }
+        let _place = self.takers.await_turn(wait)?;
+        match self.queue.poll() {
+            Err(TakeError::Empty) => self.queue.wait_to_take(wait),
+            settled => settled,
+        }
+    }
+
+    fn offer_batch(&self, items: &mut VecDeque<T>) {
+        self.queue.offer_batch_with(items, |ring, items| {
+            if self.putters.is_occupied() {
+                Err(self.refuse_putter())
+            } else {
+                ring.push_some(items)
+            }
+        });
+    }
+
+    fn drain_to(&self, items: &mut Vec<T>, limit: usize) -> usize {
+        self.queue.drain_with(items, limit, |ring, items, limit| {
+            if self.takers.is_occupied() {
+                return Err(self.refuse_taker());
+            }
+            ring.pop_some(items, limit)
+        })
+    }
+
+    forward_queue! { queue as BlockingQueue:
+        fn close() -> ();
+        fn is_closed() -> bool;
+        fn len() -> usize;
+        fn capacity() -> Option<usize>;
+    }
+}
+
+/// A pool's workers do not line up: waking the same few lets the others time out.
+impl<T: Send, P: Platform> WorkQueue<T, P> for LinedRing<T, P> {
+    forward_queue!(jobs => queue);
+}

@@ -1,0 +1,11 @@
+//! The FIFO queues and the containers under them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod containers;
+mod custom;
+mod fair;
+mod fifo;
+mod memory;
+mod observed;
