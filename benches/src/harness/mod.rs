@@ -1,0 +1,16 @@
+//! Runs rows: each contestant in turn, round after round, and checks what they return.
+
+mod jvm;
+pub mod one_cpu;
+mod outcome;
+mod round;
+mod row;
+mod runner;
+mod target;
+
+pub use jvm::Jvm;
+pub use outcome::{Outcome, Score};
+pub use round::{Round, Sample};
+pub use row::{Measure, Role, Row};
+pub use runner::{Runner, wait_until_quiet};
+pub use target::Target;

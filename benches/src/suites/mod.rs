@@ -1,0 +1,40 @@
+//! The rows, a module and a Cargo feature for each suite.
+
+#[cfg(feature = "forkjoin")]
+mod forkjoin;
+#[cfg(feature = "pool")]
+mod pool;
+#[cfg(feature = "queues")]
+mod queues;
+#[cfg(feature = "service")]
+mod service;
+#[cfg(feature = "timers")]
+mod timers;
+
+use crate::harness::Row;
+
+type Suite = fn(workers: usize) -> Vec<Row>;
+
+const SUITES: &[(&str, Suite)] = &[
+    #[cfg(feature = "pool")]
+    ("pool", pool::rows),
+    #[cfg(feature = "queues")]
+    ("queues", queues::rows),
+    #[cfg(feature = "forkjoin")]
+    ("forkjoin", forkjoin::rows),
+    #[cfg(feature = "timers")]
+    ("timers", timers::rows),
+    #[cfg(feature = "service")]
+    ("service", service::rows),
+];
+
+pub fn rows(workers: usize) -> Vec<Row> {
+    let mut all = Vec::new();
+    for (suite, rows) in SUITES {
+        for mut row in rows(workers) {
+            row.spec.suite = (*suite).to_owned();
+            all.push(row);
+        }
+    }
+    all
+}

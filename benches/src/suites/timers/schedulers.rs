@@ -1,0 +1,69 @@
+//! The schedulers behind one interface.
+
+use std::time::Duration;
+
+use scheduled_thread_pool::{JobHandle, OnPoolDropBehavior, ScheduledThreadPool};
+
+pub trait Scheduler: 'static {
+    type Handle;
+
+    /// Dropping the handle must leave the timer running.
+    fn schedule(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> Self::Handle;
+
+    /// Cancels the timers in order, and returns how many will never run.
+    fn cancel(&self, timers: Vec<Self::Handle>) -> usize;
+}
+
+pub fn scheduled_thread_pool(workers: usize) -> ScheduledThreadPool {
+    ScheduledThreadPool::builder()
+        .num_threads(workers)
+        .on_drop_behavior(OnPoolDropBehavior::DiscardPendingScheduled)
+        .build()
+}
+
+impl Scheduler for ScheduledThreadPool {
+    type Handle = JobHandle;
+
+    fn schedule(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> JobHandle {
+        self.execute_after(delay, task)
+    }
+
+    // This only sets flags: the timers stay in the heap until they are due.
+    fn cancel(&self, timers: Vec<JobHandle>) -> usize {
+        timers.into_iter().inspect(JobHandle::cancel).count()
+    }
+}
+
+/// A task for each timer, which sleeps and then calls the closure.
+pub struct Tokio(tokio::runtime::Runtime);
+
+impl Tokio {
+    pub fn new(workers: usize) -> Self {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        Self(builder.worker_threads(workers).enable_time().build().expect("tokio starts"))
+    }
+}
+
+impl Scheduler for Tokio {
+    type Handle = tokio::task::JoinHandle<()>;
+
+    fn schedule(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> Self::Handle {
+        let due = tokio::time::Instant::now() + delay;
+        self.0.spawn(async move {
+            tokio::time::sleep_until(due).await;
+            task();
+        })
+    }
+
+    // The workers carry out an abort, so it is over only when the handle says so.
+    fn cancel(&self, timers: Vec<Self::Handle>) -> usize {
+        timers.iter().for_each(Self::Handle::abort);
+        self.0.block_on(async {
+            let mut cancelled = 0;
+            for timer in timers {
+                cancelled += usize::from(timer.await.is_err_and(|why| why.is_cancelled()));
+            }
+            cancelled
+        })
+    }
+}
