@@ -4,7 +4,9 @@ mod workloads;
 
 use std::sync::mpsc;
 
-pub use workloads::{Stream, WakeUp};
+use corepool_std::{ArrayBlockingQueue, LinkedBlockingQueue, LockFreeBlockingQueue};
+
+pub use workloads::{Side, Stream, WakeUp, play_sides};
 
 use crate::harness::{Round, Row};
 
@@ -38,6 +40,20 @@ pub trait Traffic: Copy + 'static {
     ) {
         self.play(round, put, vec![take; self.consumers()]);
     }
+}
+
+/// A contestant that opens one of our queues.
+macro_rules! queue {
+    ($traffic:ident, $open:expr) => {
+        move |round: &mut Round| {
+            let queue = $open;
+            $traffic.play_shared(
+                round,
+                |item| queue.put(item).expect("the queue is open"),
+                || queue.take().expect("the queue is open"),
+            );
+        }
+    };
 }
 
 /// A contestant that opens a channel whose ends have `send` and `recv` and can be cloned.
@@ -75,7 +91,9 @@ impl Row {
     }
 
     pub fn bounded_queues(self, capacity: usize, traffic: impl Traffic) -> Self {
-        self.bounded_peers(capacity, traffic)
+        self.ours("", queue!(traffic, ArrayBlockingQueue::new(capacity).unwrap()))
+            .alternative("LockFree", queue!(traffic, LockFreeBlockingQueue::new(capacity).unwrap()))
+            .bounded_peers(capacity, traffic)
     }
 
     pub fn bounded_peers(self, capacity: usize, traffic: impl Traffic) -> Self {
@@ -88,7 +106,8 @@ impl Row {
 
     pub fn unbounded_queues(self, traffic: impl Traffic) -> Self {
         crossfire::detect_backoff_cfg();
-        self.peer("crossbeam", channel!(traffic, crossbeam_channel::unbounded()))
+        self.ours("", queue!(traffic, LinkedBlockingQueue::new()))
+            .peer("crossbeam", channel!(traffic, crossbeam_channel::unbounded()))
             .peer("kanal", channel!(traffic, kanal::unbounded()))
             .peer("flume", channel!(traffic, flume::unbounded()))
             .std_peer(traffic, std_channel!(traffic, mpsc::channel()))

@@ -1,9 +1,11 @@
 //! The blocking queues beside the channels, and the pool that hands its tasks over.
 
-use crate::channels::{Stream, WakeUp};
+use corepool_std::ArrayBlockingQueue;
+
+use crate::channels::{Side, Stream, WakeUp, play_sides};
 use crate::executors::{Execute, Load, Tokio, Workload};
-use crate::harness::{Measure, Row, Target};
-use crate::tasks::tally;
+use crate::harness::{Measure, Round, Row, Target};
+use crate::tasks::{batches, tally};
 
 const CAPACITY: usize = 1024;
 /// How many producers there are, and as many consumers.
@@ -15,6 +17,7 @@ pub fn rows(_workers: usize) -> Vec<Row> {
         rows.extend(with_targets(streams(Stream::<1> { producers: width, consumers: width })));
         rows.extend(with_targets(streams(Stream::<32> { producers: width, consumers: width })));
     }
+    rows.extend(WIDTHS.map(in_batches));
     rows.extend(wake_ups());
     rows.push(cached_pool());
     for width in WIDTHS {
@@ -39,6 +42,41 @@ fn with_targets([hand_off, bounded, unbounded]: [Row; 3]) -> [Row; 3] {
         bounded.target(Target::times(2.0, "crossbeam")).target(Target::times_best(1.0)),
         unbounded.target(Target::times(1.5, "crossbeam")).target(Target::times(1.0, "kanal")),
     ]
+}
+
+/// Our batch calls against the peers' single items.
+fn in_batches(width: usize) -> Row {
+    const BATCH: u64 = 64;
+    let stream = Stream::<1> { producers: width, consumers: width };
+    let play = move |round: &mut Round| {
+        let queue = &ArrayBlockingQueue::new(CAPACITY).unwrap();
+        let producer = |_| -> Side<'_> {
+            Box::new(|values| {
+                let mut items = Vec::new();
+                for batch in batches(values, BATCH) {
+                    items.extend(batch);
+                    queue.put_batch(&mut items).expect("the queue is open");
+                }
+                0
+            })
+        };
+        let consumer = |_| -> Side<'_> {
+            Box::new(|share| {
+                let (mut items, mut left, mut sum) = (Vec::new(), share.count(), 0);
+                while left > 0 {
+                    let limit = left.min(BATCH as usize);
+                    left -= queue.take_batch(&mut items, limit).expect("the queue is open");
+                    sum += items.drain(..).sum::<u64>();
+                }
+                sum
+            })
+        };
+        play_sides(round, [(0..width).map(consumer).collect(), (0..width).map(producer).collect()]);
+    };
+    Row::new(format!("bounded {width}x{width}, batches of {BATCH}"))
+        .target(Target::times_best(4.0))
+        .ours("", play)
+        .bounded_peers(CAPACITY, stream)
 }
 
 fn wake_ups() -> [Row; 2] {
