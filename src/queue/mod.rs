@@ -2,19 +2,34 @@
 
 mod array;
 mod blocking;
+mod delay;
+#[cfg(feature = "alloc")]
+mod deque;
 mod error;
+pub(crate) mod heap;
 mod interface;
 #[cfg(feature = "alloc")]
 mod linked;
+mod locked;
+mod priority;
 mod work;
 
 pub use array::StaticArrayQueue;
 #[cfg(feature = "alloc")]
 pub use array::{ArrayBlockingQueue, LockFreeBlockingQueue};
 pub use blocking::{Blocking, bulk::Unsent};
-pub(crate) use blocking::{bulk, forward_queue, queue_methods};
+pub(crate) use blocking::{
+    OnDrop, bulk, consumer_methods, forward_queue, producer_methods, queue_methods,
+};
+pub use delay::{Deadline, DeadlineQueue, Delayed, StaticDelayQueue};
 pub use error::{CapacityError, PutError, TakeError};
+pub use heap::{Fixed, Storage};
 pub use interface::BlockingQueue;
 #[cfg(feature = "alloc")]
 pub use linked::LinkedBlockingQueue;
+pub use priority::{Comparator, Natural, PriorityQueue, PriorityWorkQueue, StaticPriorityQueue};
 pub use work::WorkQueue;
+#[cfg(feature = "alloc")]
+pub use {
+    delay::DelayQueue, deque::LinkedBlockingDeque, heap::Growable, priority::PriorityBlockingQueue,
+};

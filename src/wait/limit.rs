@@ -89,6 +89,12 @@ impl<'a, P: Platform> Wait<'a, P> {
         Self { waiter: Waiter::Firm, ..self }
     }
 
+    /// The same wait, which also times out at `deadline`.
+    #[inline]
+    pub(crate) fn no_later_than(self, deadline: Instant) -> Self {
+        Self { deadline: self.deadline.min(deadline), ..self }
+    }
+
     /// The wait of an idle worker, which ends as `Cancelled` once `is_recalled` is true.
     #[inline]
     pub(crate) fn for_work(deadline: Instant, is_recalled: &'a dyn Fn() -> bool) -> Self {

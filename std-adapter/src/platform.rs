@@ -8,6 +8,7 @@ use std::sync::{LazyLock, Mutex, PoisonError, TryLockError};
 use std::{ptr, thread, time};
 
 use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform, RawLock};
+use corepool::queue::Deadline;
 
 /// The [`Platform`] of OS threads. Name it to use the core's own types, such as a static pool.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +18,11 @@ thread_local! {
     static CONTEXT: Cell<*const Context> = const { Cell::new(ptr::null()) };
 }
 
-static CLOCK_START: LazyLock<time::Instant> = LazyLock::new(time::Instant::now);
+/// A year before first use where `Instant` reaches that far, so that past deadlines keep their order.
+static CLOCK_START: LazyLock<time::Instant> = LazyLock::new(|| {
+    let now = time::Instant::now();
+    now.checked_sub(time::Duration::from_secs(365 * 24 * 3600)).unwrap_or(now)
+});
 static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
@@ -54,6 +59,13 @@ impl Clock for Std {
 
     fn park_until(deadline: Instant) {
         thread::park_timeout(deadline.saturating_duration_since(Self::now()));
+    }
+}
+
+impl Deadline<Std> for time::Instant {
+    #[inline]
+    fn resolve(self) -> Instant {
+        Instant::ZERO.saturating_add(self.saturating_duration_since(*CLOCK_START))
     }
 }
 

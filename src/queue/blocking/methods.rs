@@ -1,8 +1,16 @@
-//! The two macros that give every queue type the same face.
+//! The macros that give every queue type the same face.
 
 /// Inside an `impl` of a [`BlockingQueue`](crate::queue::BlockingQueue) of `$item`, makes its calls
 /// inherent methods, so that users need not import the trait.
 macro_rules! queue_methods {
+    ($item:ty) => {
+        $crate::queue::producer_methods!($item);
+        $crate::queue::consumer_methods!($item,);
+    };
+}
+
+/// The half of [`queue_methods`] that adds items.
+macro_rules! producer_methods {
     ($item:ty) => {
         /// Adds an item, waiting for room.
         ///
@@ -14,17 +22,6 @@ macro_rules! queue_methods {
             $crate::queue::BlockingQueue::put(self, item)
         }
 
-        /// Removes the next item, waiting for one.
-        ///
-        /// # Errors
-        ///
-        /// `Closed` once the queue is closed and drained, `Cancelled` inside a cancelled task, or
-        /// `TooManyWaiters`.
-        #[inline]
-        pub fn take(&self) -> Result<$item, $crate::queue::TakeError> {
-            $crate::queue::BlockingQueue::take(self)
-        }
-
         /// Adds an item if there is room now.
         ///
         /// # Errors
@@ -34,17 +31,6 @@ macro_rules! queue_methods {
         #[inline]
         pub fn offer(&self, item: $item) -> Result<(), $crate::queue::PutError<$item>> {
             $crate::queue::BlockingQueue::offer(self, item)
-        }
-
-        /// Removes the next item if one is ready now.
-        ///
-        /// # Errors
-        ///
-        /// `Empty`, or `Closed` once the queue is closed and drained.
-        #[doc(alias = "remove")]
-        #[inline]
-        pub fn poll(&self) -> Result<$item, $crate::queue::TakeError> {
-            $crate::queue::BlockingQueue::poll(self)
         }
 
         /// Adds an item, waiting at most `timeout` for room. Zero is one attempt.
@@ -59,52 +45,6 @@ macro_rules! queue_methods {
             timeout: core::time::Duration,
         ) -> Result<(), $crate::queue::PutError<$item>> {
             $crate::queue::BlockingQueue::offer_timeout(self, item, timeout)
-        }
-
-        /// Removes the next item, waiting at most `timeout` for one. Zero is one attempt.
-        ///
-        /// # Errors
-        ///
-        /// As for [`take`](Self::take), and `TimedOut`.
-        #[inline]
-        pub fn poll_timeout(
-            &self,
-            timeout: core::time::Duration,
-        ) -> Result<$item, $crate::queue::TakeError> {
-            $crate::queue::BlockingQueue::poll_timeout(self, timeout)
-        }
-
-        /// Refuses producers from now on, lets consumers drain the rest, and wakes both.
-        pub fn close(&self) {
-            $crate::queue::BlockingQueue::close(self);
-        }
-
-        /// Whether the queue has been closed.
-        pub fn is_closed(&self) -> bool {
-            $crate::queue::BlockingQueue::is_closed(self)
-        }
-
-        /// How many items the queue holds.
-        #[doc(alias = "size")]
-        pub fn len(&self) -> usize {
-            $crate::queue::BlockingQueue::len(self)
-        }
-
-        /// Whether the queue holds nothing.
-        #[doc(alias = "isEmpty")]
-        pub fn is_empty(&self) -> bool {
-            $crate::queue::BlockingQueue::is_empty(self)
-        }
-
-        /// The most items that the queue can hold, or `None` if it has no bound.
-        pub fn capacity(&self) -> Option<usize> {
-            $crate::queue::BlockingQueue::capacity(self)
-        }
-
-        /// How many more items fit, or `None` if the queue has no bound.
-        #[doc(alias = "remainingCapacity")]
-        pub fn remaining_capacity(&self) -> Option<usize> {
-            $crate::queue::BlockingQueue::remaining_capacity(self)
         }
 
         /// [`put`](Self::put)s each item as `items` yields it.
@@ -133,6 +73,79 @@ macro_rules! queue_methods {
         ) -> Result<(), $crate::queue::PutError<()>> {
             $crate::queue::bulk::put_batch(self, items)
         }
+    };
+}
+
+/// The other half, which calls the queue at `$path` from `self`.
+macro_rules! consumer_methods {
+    ($item:ty, $($path:tt)*) => {
+        /// Removes the next item, waiting for one.
+        ///
+        /// # Errors
+        ///
+        /// `Closed` once the queue is closed and drained, `Cancelled` inside a cancelled task, or
+        /// `TooManyWaiters`.
+        #[inline]
+        pub fn take(&self) -> Result<$item, $crate::queue::TakeError> {
+            $crate::queue::BlockingQueue::take(&(*self)$($path)*)
+        }
+
+        /// Removes the next item if one is ready now.
+        ///
+        /// # Errors
+        ///
+        /// `Empty`, or `Closed` once the queue is closed and drained.
+        #[doc(alias = "remove")]
+        #[inline]
+        pub fn poll(&self) -> Result<$item, $crate::queue::TakeError> {
+            $crate::queue::BlockingQueue::poll(&(*self)$($path)*)
+        }
+
+        /// Removes the next item, waiting at most `timeout` for one. Zero is one attempt.
+        ///
+        /// # Errors
+        ///
+        /// As for [`take`](Self::take), and `TimedOut`.
+        #[inline]
+        pub fn poll_timeout(
+            &self,
+            timeout: core::time::Duration,
+        ) -> Result<$item, $crate::queue::TakeError> {
+            $crate::queue::BlockingQueue::poll_timeout(&(*self)$($path)*, timeout)
+        }
+
+        /// Refuses producers from now on, lets consumers drain the rest, and wakes both.
+        pub fn close(&self) {
+            $crate::queue::BlockingQueue::close(&(*self)$($path)*);
+        }
+
+        /// Whether the queue has been closed.
+        pub fn is_closed(&self) -> bool {
+            $crate::queue::BlockingQueue::is_closed(&(*self)$($path)*)
+        }
+
+        /// How many items the queue holds.
+        #[doc(alias = "size")]
+        pub fn len(&self) -> usize {
+            $crate::queue::BlockingQueue::len(&(*self)$($path)*)
+        }
+
+        /// Whether the queue holds nothing.
+        #[doc(alias = "isEmpty")]
+        pub fn is_empty(&self) -> bool {
+            $crate::queue::BlockingQueue::is_empty(&(*self)$($path)*)
+        }
+
+        /// The most items that the queue can hold, or `None` if it has no bound.
+        pub fn capacity(&self) -> Option<usize> {
+            $crate::queue::BlockingQueue::capacity(&(*self)$($path)*)
+        }
+
+        /// How many more items fit, or `None` if the queue has no bound.
+        #[doc(alias = "remainingCapacity")]
+        pub fn remaining_capacity(&self) -> Option<usize> {
+            $crate::queue::BlockingQueue::remaining_capacity(&(*self)$($path)*)
+        }
 
         /// Waits for an item, appends up to `limit` to `items`, and says how many. A limit of 0
         /// returns at once.
@@ -146,14 +159,14 @@ macro_rules! queue_methods {
             items: &mut alloc::vec::Vec<$item>,
             limit: usize,
         ) -> Result<usize, $crate::queue::TakeError> {
-            $crate::queue::bulk::take_batch(self, items, limit)
+            $crate::queue::bulk::take_batch(&(*self)$($path)*, items, limit)
         }
 
         /// Appends up to `limit` items that are ready now to `items`, and says how many.
         #[cfg(feature = "alloc")]
         #[doc(alias = "drainTo")]
         pub fn drain_to(&self, items: &mut alloc::vec::Vec<$item>, limit: usize) -> usize {
-            $crate::queue::BlockingQueue::drain_to(self, items, limit)
+            $crate::queue::BlockingQueue::drain_to(&(*self)$($path)*, items, limit)
         }
 
         /// Removes an item at each step, until none is ready. What it does not reach stays queued.
@@ -164,7 +177,7 @@ macro_rules! queue_methods {
         /// Takes an item at each step, waiting for it, until the queue is closed and drained or the
         /// calling task is cancelled.
         pub fn iter(&self) -> impl Iterator<Item = $item> {
-            core::iter::from_fn(move || $crate::queue::bulk::next_until_closed(self))
+            core::iter::from_fn(move || $crate::queue::bulk::next_until_closed(&(*self)$($path)*))
         }
     };
 }
@@ -244,4 +257,4 @@ macro_rules! forward_queue {
     )*};
 }
 
-pub(crate) use {forward_queue, queue_methods};
+pub(crate) use {consumer_methods, forward_queue, producer_methods, queue_methods};

@@ -11,7 +11,7 @@ mod methods;
 #[cfg(feature = "alloc")]
 use alloc::{collections::VecDeque, vec::Vec};
 
-pub(crate) use self::methods::{forward_queue, queue_methods};
+pub(crate) use self::methods::{consumer_methods, forward_queue, producer_methods, queue_methods};
 use super::{BlockingQueue, PutError, TakeError, WorkQueue};
 use crate::lockfree::{Container, PopError, PushError};
 use crate::platform::{self, Platform};
@@ -198,6 +198,15 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     }
 }
 
+/// Runs a closure when it goes out of scope, also during a panic.
+pub(crate) struct OnDrop<F: Fn()>(pub(crate) F);
+
+impl<F: Fn()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 #[cold]
 fn let_peer_finish<P: Platform>(stall: &mut Option<Spin<P>>) {
     if !stall.get_or_insert_with(|| Spin::new(PEER)).pause() {
@@ -285,16 +294,7 @@ where
     }
 
     fn purge_jobs(&self, is_spent: &dyn Fn(&C::Item) -> bool) -> usize {
-        /// Announces the room even if a purged item's destructor panics.
-        struct OnDrop<F: Fn()>(F);
-
-        impl<F: Fn()> Drop for OnDrop<F> {
-            fn drop(&mut self) {
-                self.0();
-            }
-        }
-
-        let _announce = OnDrop(|| self.announce_room());
+        let _even_after_a_panic = OnDrop(|| self.announce_room());
         self.poll_with(|inner| inner.purge(is_spent).map_err(|_| PopError::Busy)).unwrap_or(0)
     }
 

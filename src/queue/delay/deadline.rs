@@ -1,0 +1,59 @@
+//! The ways to say when something is due.
+
+use core::time::Duration;
+
+use crate::platform::{self, Instant, Platform};
+
+/// A moment on the clock of platform `P`: an [`Instant`], or a `Duration` from now. With
+/// `corepool-std`, a `std::time::Instant` is one too.
+pub trait Deadline<P> {
+    /// The moment itself. One that is too far off is [`Instant::NEVER`].
+    fn resolve(self) -> Instant;
+}
+
+impl<P> Deadline<P> for Instant {
+    #[inline]
+    fn resolve(self) -> Instant {
+        self
+    }
+}
+
+impl<P: Platform> Deadline<P> for Duration {
+    #[inline]
+    fn resolve(self) -> Instant {
+        platform::now::<P>().saturating_add(self)
+    }
+}
+
+/// An item that knows when it may leave a delay queue.
+///
+/// ```
+/// use corepool_std::{DelayQueue, Delayed};
+/// use std::time::Instant;
+///
+/// struct Lease {
+///     expires: Instant,
+/// }
+///
+/// impl Delayed for Lease {
+///     type Deadline = Instant;
+///
+///     fn deadline(&self) -> Instant {
+///         self.expires
+///     }
+/// }
+///
+/// let leases = DelayQueue::new();
+/// leases.put(Lease { expires: Instant::now() })?;
+/// assert!(leases.take()?.expires <= Instant::now());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Delayed {
+    /// An instant, or a `Duration` that counts from when the item is added.
+    type Deadline;
+
+    /// When the item is due. The queue asks as the item is added, outside its lock, and keeps the
+    /// answer.
+    #[doc(alias = "getDelay")]
+    fn deadline(&self) -> Self::Deadline;
+}

@@ -1,0 +1,225 @@
+//! The queue whose items leave only when they are due.
+
+mod deadline;
+mod due;
+mod line;
+
+use core::fmt;
+use core::time::Duration;
+
+pub use deadline::{Deadline, Delayed};
+use line::Line;
+
+use super::heap::{Bound, Fixed, Storage};
+use super::locked::cloning_peek;
+use super::{BlockingQueue, PutError, TakeError, consumer_methods, producer_methods};
+#[cfg(feature = "alloc")]
+use super::{CapacityError, Growable};
+use crate::platform::{self, Clock, Platform};
+use crate::wait::Wait;
+
+/// A [`DeadlineQueue`] that allocates as it fills and frees as it drains.
+#[cfg(feature = "alloc")]
+pub type DelayQueue<T, P> = DeadlineQueue<T, P, Growable, 0>;
+
+/// A [`DeadlineQueue`] of `N` items that needs no allocator, and starts as all-zero bytes.
+///
+/// Without `alloc`, `WAITERS` consumers and as many producers can sleep at once, and one more gets
+/// `TooManyWaiters`. Where the lock is a critical section, an interrupt may offer and `poll`.
+///
+/// ```
+/// use core::time::Duration;
+/// use corepool::queue::StaticDelayQueue;
+/// use corepool_std::Std;
+///
+/// static RETRIES: StaticDelayQueue<u16, Std, 4, 1> = StaticDelayQueue::new();
+///
+/// RETRIES.offer_after(502, Duration::from_millis(2))?;
+/// assert_eq!(RETRIES.take()?, 502);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub type StaticDelayQueue<T, P, const N: usize, const WAITERS: usize> =
+    DeadlineQueue<T, P, Fixed<N>, WAITERS>;
+
+/// A queue whose items leave in the order of their deadlines, and never before them. Equal deadlines
+/// leave in the order in which they came.
+///
+/// Any item can be added with a delay or an instant, and one that is [`Delayed`] with the plain
+/// calls too. `len`, `peek` and `retain` count the items that are not yet due. A closed queue still
+/// gives each item at its time. Each call takes the platform's short lock, for logarithmic time.
+///
+/// ```
+/// use corepool_std::{DelayQueue, TakeError};
+/// use std::time::Duration;
+///
+/// let queue = DelayQueue::new();
+/// queue.put_after("tomorrow", Duration::from_secs(86_400))?;
+/// queue.put_after("soon", Duration::from_millis(2))?;
+/// assert_eq!(queue.take()?, "soon");
+/// assert_eq!(queue.poll(), Err(TakeError::Empty));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[doc(alias = "DelayQueue")]
+pub struct DeadlineQueue<T, P: Platform, S: Storage, const WAITERS: usize>(Line<T, P, S, WAITERS>);
+
+#[cfg(feature = "alloc")]
+impl<T, P: Platform> DelayQueue<T, P> {
+    /// An empty queue for at most `capacity` items, due or not.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero or above the limit.
+    pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
+        Bound::at(capacity).map(Self::within)
+    }
+}
+
+impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WAITERS> {
+    const_fn! {
+        /// An empty queue, which holds as many items as its storage does.
+        pub const fn new() -> Self {
+            Self::within(Bound::OF_STORAGE)
+        }
+    }
+
+    const_fn! {
+        const fn within(bound: Bound) -> Self {
+            const { assert!(P::Clock::EXISTS, "a delay queue needs a platform with a `Clock`") };
+            Self(Line::new(bound))
+        }
+    }
+
+    /// Adds an item that is due after a `Duration` or an instant, waiting for room. A delay counts
+    /// from this call, and `Duration::MAX` is never.
+    ///
+    /// # Errors
+    ///
+    /// As for [`put`](Self::put).
+    pub fn put_after(&self, item: T, due: impl Deadline<P>) -> Result<(), PutError<T>> {
+        self.0.at(due.resolve()).put(item)
+    }
+
+    /// Like [`put_after`](Self::put_after), if there is room now.
+    ///
+    /// # Errors
+    ///
+    /// As for [`offer`](Self::offer).
+    pub fn offer_after(&self, item: T, due: impl Deadline<P>) -> Result<(), PutError<T>> {
+        self.0.at(due.resolve()).offer(item)
+    }
+
+    /// Like [`put_after`](Self::put_after), waiting at most `timeout` for room.
+    ///
+    /// # Errors
+    ///
+    /// As for [`offer_timeout`](Self::offer_timeout).
+    pub fn offer_after_timeout(
+        &self,
+        item: T,
+        due: impl Deadline<P>,
+        timeout: Duration,
+    ) -> Result<(), PutError<T>> {
+        self.0.at(due.resolve()).offer_timeout(item, timeout)
+    }
+
+    consumer_methods!(T, .0.outlet());
+
+    cloning_peek! {
+        /// A clone of the item with the first deadline, due or not.
+        peek => peek_with
+    }
+
+    /// Shows the item with the first deadline, due or not, to `read`, under the lock.
+    pub fn peek_with<R>(&self, read: impl FnOnce(&T) -> R) -> Option<R> {
+        self.0.peek_with(|item, _| read(item))
+    }
+
+    /// The time until the first item is due, which is zero if it is, or `None` if there is no item.
+    pub fn next_delay(&self) -> Option<Duration> {
+        let deadline = self.0.peek_with(|_, deadline| deadline)?;
+        Some(time_left(deadline, platform::now::<P>()))
+    }
+
+    /// Drops the items, due or not, that `keep` turns down, and says how many went.
+    ///
+    /// `keep` runs under the lock, once for each item, in no particular order. The items are dropped
+    /// after it is released; with [`Fixed`] storage they wait in a buffer on the caller's stack.
+    #[doc(alias = "removeIf", alias = "clear")]
+    pub fn retain(&self, keep: impl FnMut(&T) -> bool) -> usize {
+        self.0.retain(keep)
+    }
+}
+
+/// The time from `now` to `deadline`. Never is `Duration::MAX` away.
+pub(crate) fn time_left(deadline: platform::Instant, now: platform::Instant) -> Duration {
+    match deadline {
+        platform::Instant::NEVER => Duration::MAX,
+        _ => deadline.saturating_duration_since(now),
+    }
+}
+
+impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WAITERS>
+where
+    T: Delayed<Deadline: Deadline<P>>,
+{
+    producer_methods!(T);
+}
+
+impl<T, P: Platform, S: Storage, const WAITERS: usize> BlockingQueue
+    for DeadlineQueue<T, P, S, WAITERS>
+where
+    T: Delayed<Deadline: Deadline<P>>,
+{
+    type Item = T;
+    type Platform = P;
+
+    fn offer(&self, item: T) -> Result<(), PutError<T>> {
+        self.0.at(item.deadline().resolve()).offer(item)
+    }
+
+    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
+        self.0.at(item.deadline().resolve()).wait_to_put(item, wait)
+    }
+
+    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
+        self.0.outlet().wait_to_take(wait)
+    }
+
+    fn poll(&self) -> Result<T, TakeError> {
+        Self::poll(self)
+    }
+
+    fn len(&self) -> usize {
+        Self::len(self)
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        Self::capacity(self)
+    }
+
+    fn is_closed(&self) -> bool {
+        Self::is_closed(self)
+    }
+
+    fn close(&self) {
+        Self::close(self);
+    }
+}
+
+impl<T, P: Platform, S: Storage, const WAITERS: usize> Default for DeadlineQueue<T, P, S, WAITERS> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T, P: Platform, S: Storage, const WAITERS: usize> fmt::Debug
+    for DeadlineQueue<T, P, S, WAITERS>
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DelayQueue")
+            .field("len", &self.len())
+            .field("next_delay", &self.next_delay())
+            .field("is_closed", &self.is_closed())
+            .finish()
+    }
+}

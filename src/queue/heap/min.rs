@@ -1,0 +1,175 @@
+//! A four-way min-heap that survives a panicking comparison.
+//!
+//! Each operation first compares, to find where an entry belongs, and only then moves anything. A
+//! panic thus finds every entry in its place, and none is dropped here.
+//!
+//! Four children share a cache line or two and halve the depth. Adding an entry of random rank, or
+//! removing a random one, takes constant time on average, because most entries are leaves.
+
+use core::hint::select_unpredictable;
+use core::mem;
+
+use super::{Entries, Slots, Storage};
+
+const ARITY: usize = 4;
+
+/// A strict total order on the entries of a [`Heap`].
+pub(crate) trait Order<T> {
+    /// Whether `a` leaves before `b`.
+    fn precedes(&self, a: &T, b: &T) -> bool;
+
+    /// Hears where an entry now is, for [`Heap::remove`].
+    #[inline]
+    fn placed(&self, _entry: &T, _index: usize) {}
+}
+
+pub(crate) struct Heap<T, S: Storage> {
+    entries: Entries<T, S>,
+    /// How many entries at the end have yet to find their place, after [`Self::extract`].
+    unsettled: usize,
+}
+
+fn parent(index: usize) -> usize {
+    (index - 1) / ARITY
+}
+
+impl<T, S: Storage> Heap<T, S> {
+    pub(crate) const fn new() -> Self {
+        Self { entries: Entries::EMPTY, unsettled: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    #[inline]
+    pub(crate) fn first(&mut self, order: &impl Order<T>) -> Option<&T> {
+        self.settle(order);
+        self.entries.first()
+    }
+
+    /// Where a new entry belongs, given whether it precedes an old one. This is the half of adding
+    /// it that can panic.
+    #[inline]
+    pub(crate) fn place_for(
+        &mut self,
+        order: &impl Order<T>,
+        precedes: impl Fn(&T) -> bool,
+    ) -> usize {
+        self.settle(order);
+        self.place_above(self.len(), precedes)
+    }
+
+    /// Adds the entry for which [`Self::place_for`] gave `place`. The caller has checked for room.
+    #[inline]
+    pub(crate) fn push_at(&mut self, place: usize, entry: T, order: &impl Order<T>) {
+        self.entries.push_last(entry);
+        self.raise(self.len() - 1, place, order);
+    }
+
+    #[inline]
+    pub(crate) fn pop(&mut self, order: &impl Order<T>) -> Option<T> {
+        self.settle(order);
+        self.remove(0, order)
+    }
+
+    /// Removes the entry that [`Order::placed`] last reported at `index`.
+    #[inline]
+    pub(crate) fn remove(&mut self, index: usize, order: &impl Order<T>) -> Option<T> {
+        debug_assert_eq!(self.unsettled, 0);
+        let (last, rest) = self.entries.split_last()?;
+        if index == rest.len() {
+            return self.entries.pop_last();
+        }
+        let place = self.place_above(index, |above| order.precedes(last, above));
+        if place != index {
+            let removed = self.entries.swap_out(index);
+            self.raise(index, place, order);
+            return removed;
+        }
+        // The last entry nearly always belongs near the bottom, so look for its place from there.
+        let mut place = first_leaf_under(rest, index, order);
+        while place != index && order.precedes(last, &rest[place]) {
+            place = parent(place);
+        }
+        let mut carried = self.entries.pop_last()?;
+        let entries = &mut **self.entries;
+        loop {
+            mem::swap(&mut entries[place], &mut carried);
+            order.placed(&entries[place], place);
+            if place == index {
+                return Some(carried);
+            }
+            place = parent(place);
+        }
+    }
+
+    /// Hands `sink` each entry that `is_unwanted` names. It asks once for each entry.
+    pub(crate) fn extract(
+        &mut self,
+        mut is_unwanted: impl FnMut(&T) -> bool,
+        mut sink: impl FnMut(T),
+        order: &impl Order<T>,
+    ) {
+        for index in (0..self.len()).rev() {
+            if is_unwanted(&self.entries[index]) {
+                let settled = index.min(self.len() - self.unsettled);
+                let removed = self.entries.swap_out(index);
+                self.unsettled = self.len() - settled;
+                removed.into_iter().for_each(&mut sink);
+            }
+        }
+        self.settle(order);
+    }
+
+    #[inline]
+    fn settle(&mut self, order: &impl Order<T>) {
+        while self.unsettled > 0 {
+            self.settle_one(order);
+        }
+    }
+
+    #[cold]
+    fn settle_one(&mut self, order: &impl Order<T>) {
+        let index = self.len() - self.unsettled;
+        let place = self.place_above(index, |above| order.precedes(&self.entries[index], above));
+        self.raise(index, place, order);
+        self.unsettled -= 1;
+    }
+
+    /// Where on the way from `index` up to the root an entry belongs.
+    #[inline]
+    fn place_above(&self, mut index: usize, precedes: impl Fn(&T) -> bool) -> usize {
+        while index != 0 && precedes(&self.entries[parent(index)]) {
+            index = parent(index);
+        }
+        index
+    }
+
+    /// Moves the entry at `index` up to its ancestor `place`.
+    #[inline]
+    fn raise(&mut self, mut index: usize, place: usize, order: &impl Order<T>) {
+        let entries = &mut **self.entries;
+        while index != place {
+            entries.swap(index, parent(index));
+            order.placed(&entries[index], index);
+            index = parent(index);
+        }
+        order.placed(&entries[place], place);
+    }
+}
+
+/// Follows the first child of each generation, from `index` to a leaf.
+#[inline]
+fn first_leaf_under<T>(entries: &[T], mut index: usize, order: &impl Order<T>) -> usize {
+    let earlier =
+        |a: usize, b: usize| select_unpredictable(order.precedes(&entries[b], &entries[a]), b, a);
+    loop {
+        let child = index * ARITY + 1;
+        if child + ARITY > entries.len() {
+            return (child..entries.len()).reduce(earlier).unwrap_or(index);
+        }
+        index = earlier(earlier(child, child + 1), earlier(child + 2, child + 3));
+    }
+}
