@@ -3,6 +3,7 @@
 pub(crate) mod chase_lev;
 mod container;
 pub mod deque;
+mod dual;
 mod ring;
 #[cfg(feature = "alloc")]
 mod segment;
@@ -12,6 +13,7 @@ mod storage;
 mod table;
 
 pub use container::{Busy, Container, PopError, PushError};
+pub use dual::{Dual, DualQueue, DualStack, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 pub use ring::{Ring, StaticRing};
 pub use storage::{CapacityError, MAX_CAPACITY};
 pub(crate) use table::{Table, Vacant};

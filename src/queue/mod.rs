@@ -12,6 +12,7 @@ mod interface;
 mod linked;
 mod locked;
 mod priority;
+mod synchronous;
 mod work;
 
 pub use array::StaticArrayQueue;
@@ -28,6 +29,7 @@ pub use interface::BlockingQueue;
 #[cfg(feature = "alloc")]
 pub use linked::LinkedBlockingQueue;
 pub use priority::{Comparator, Natural, PriorityQueue, PriorityWorkQueue, StaticPriorityQueue};
+pub use synchronous::{StaticFairSynchronousQueue, StaticSynchronousQueue, SynchronousQueue};
 pub use work::WorkQueue;
 #[cfg(feature = "alloc")]
 pub use {

@@ -9,6 +9,12 @@ mod backend;
 pub(crate) use backend::*;
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
+/// The widest integer that has lock-free atomics here, and its atomic.
+#[cfg(target_has_atomic = "64")]
+pub(crate) use {backend::AtomicU64 as AtomicWide, core::primitive::u64 as Wide};
+#[cfg(not(target_has_atomic = "64"))]
+pub(crate) use {backend::AtomicUsize as AtomicWide, core::primitive::usize as Wide};
+
 /// Keeps a value on cache lines of its own.
 #[cfg(not(target_os = "none"))]
 pub(crate) use crossbeam_utils::CachePadded as Padded;

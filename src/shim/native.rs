@@ -6,6 +6,9 @@ pub(crate) use {
     portable_atomic::{AtomicBool, AtomicPtr, AtomicUsize, fence},
 };
 
+#[cfg(target_has_atomic = "64")]
+pub(crate) use portable_atomic::AtomicU64;
+
 /// Stands between a `SeqCst` write and a `SeqCst` load that must not pass it.
 ///
 /// Rust's memory model already orders the two. loom treats both as `AcqRel`, so there it is a fence.

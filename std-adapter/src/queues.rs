@@ -15,3 +15,7 @@ pub type LinkedBlockingQueue<T> = queue::LinkedBlockingQueue<T, Std>;
 /// A bounded FIFO queue in which a stopped thread delays nobody. Its methods are those of
 /// [`queue::LockFreeBlockingQueue`].
 pub type LockFreeBlockingQueue<T> = queue::LockFreeBlockingQueue<T, Std>;
+
+/// A queue that holds nothing, and hands each item straight to a consumer. Its methods are those of
+/// [`queue::SynchronousQueue`].
+pub type SynchronousQueue<T> = queue::SynchronousQueue<T, Std>;

@@ -4,5 +4,6 @@
 
 mod fifo_containers;
 mod fifo_queues;
+mod handoff;
 mod support;
 mod wait_set;

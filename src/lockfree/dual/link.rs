@@ -1,0 +1,79 @@
+//! A tagged index: one word that names a slot, and differs after every change.
+
+use crate::shim::{AtomicWide, Relaxed, Release, SeqCst, Wide};
+
+/// A narrow word gives as many of its bits to the tag as it can.
+const INDEX_BITS: u32 = match Wide::BITS {
+    64.. => 23,
+    _ if cfg!(feature = "alloc") => 11,
+    _ => 7,
+};
+
+/// The index that names no slot.
+pub(super) const NONE: usize = 0;
+pub(super) const LAST_INDEX: usize = (1 << INDEX_BITS) - 1;
+
+const FROZEN: Wide = 1 << INDEX_BITS;
+const TAG: Wide = FROZEN << 1;
+
+/// What a [`Link`] held at one moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Target(Wide);
+
+impl Target {
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        self.0 as usize & LAST_INDEX
+    }
+
+    /// Whether the link's own slot is leaving the list, or has left.
+    #[inline]
+    pub(super) fn is_frozen(self) -> bool {
+        self.0 & FROZEN != 0
+    }
+
+    /// The next value of the link, naming `index`.
+    #[inline]
+    pub(super) fn redirected(self, index: usize) -> Self {
+        // Tags count down from zero, so that every test crosses the wrap at its first step.
+        Self((self.0 & !(TAG - 1)).wrapping_sub(TAG) | index as Wide)
+    }
+
+    #[inline]
+    pub(super) fn frozen(self) -> Self {
+        Self(self.0 | FROZEN)
+    }
+}
+
+pub(super) struct Link(AtomicWide);
+
+impl Link {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self(AtomicWide::new(0))
+        }
+    }
+
+    #[inline]
+    pub(super) fn load(&self) -> Target {
+        // SeqCst: acquires from `replace` and `prepare`, and follows the caller's own `SeqCst`
+        // write: the flag in `close`, or a pool's count of workers.
+        Target(self.0.load(SeqCst))
+    }
+
+    /// Changes the link, unless it has changed since `seen`.
+    #[inline]
+    pub(super) fn replace(&self, seen: Target, new: Target) -> bool {
+        // SeqCst: releases to `load`, and precedes a new waiter's look at the closed flag.
+        self.0.compare_exchange(seen.0, new.0, SeqCst, Relaxed).is_ok()
+    }
+
+    /// Sets the link of a slot that only the caller holds.
+    #[inline]
+    pub(super) fn prepare(&self, index: usize) {
+        // Relaxed: nobody else writes it now.
+        let next = Target(self.0.load(Relaxed)).redirected(index);
+        // Release: a late reader that `load`s this value also sees that the slot left the list.
+        self.0.store(next.0, Release);
+    }
+}

@@ -1,0 +1,294 @@
+//! The list of waiters, and the slots that it is made of.
+//!
+//! It is Michael's list (2002) on tagged indices. A slot that no longer waits leaves in two steps,
+//! which anybody may take: its own link is *frozen*, and then the link to it is swung past it. A
+//! queue adds Michael and Scott's tail (1996), and a Treiber stack holds the free slots.
+//!
+//! # Invariants
+//!
+//! 1. A slot whose link is frozen does not wait, and its link stays as it is until it is unlinked.
+//! 2. What was read from a slot is trusted only if the link to that slot is unchanged afterwards.
+//!    The slot was then in the list throughout.
+//! 3. A queue's tail names the last slot or the one before. The last slot is never frozen, and the
+//!    tail passes a slot before that is unlinked. One spare slot makes up for a dead last one.
+//!
+//! # Why dead slots do not pile up
+//!
+//! Every call unlinks the dead slots in front of the first waiter. Those behind it are left to a
+//! sweep, which runs when no slot is free. A sweep that passes more waiters than it unlinks slots
+//! earns the difference in new slots before the next one. So there are at most about twice as many
+//! slots as the most reservations ever held at once, and sweeping costs each a constant on average.
+
+use super::Order;
+use super::link::{LAST_INDEX, Link, NONE, Target};
+use super::slot::{Holder, Slot, State};
+use crate::lockfree::Table;
+use crate::shim::{AtomicUsize, Relaxed};
+
+const SPARE: usize = 1;
+
+/// A slot and its index.
+pub(super) struct Place<'a, T, W> {
+    index: usize,
+    pub(super) slot: &'a Slot<T, W>,
+}
+
+impl<T, W> Clone for Place<'_, T, W> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, W> Copy for Place<'_, T, W> {}
+
+/// A link in the list, and what it held.
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    link: &'a Link,
+    seen: Target,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    fn at(link: &'a Link) -> Self {
+        Self { link, seen: link.load() }
+    }
+
+    #[inline]
+    fn is_current(self) -> bool {
+        self.link.load() == self.seen
+    }
+
+    #[inline]
+    fn swing(self, index: usize) -> Option<Self> {
+        let seen = self.seen.redirected(index);
+        self.link.replace(self.seen, seen).then_some(Self { seen, ..self })
+    }
+}
+
+/// A slot that was in the list, and waiting.
+pub(super) struct Waiter<'a, T, W> {
+    pub(super) place: Place<'a, T, W>,
+    pub(super) state: State,
+    next: Target,
+}
+
+/// The list changed under a cursor, which must start again from the head.
+struct Stale;
+
+#[repr(C)]
+pub(super) struct List<T, O, const N: usize, W> {
+    head: Link,
+    tail: Link,
+    free: Link,
+    spare: Slot<T, W>,
+    table: Table<Slot<T, W>, N>,
+    /// How many slots have ever been used. Relaxed throughout: it only hands out indices.
+    used: AtomicUsize,
+    /// How many may be used without a sweep. Relaxed throughout: it is only advice.
+    allowance: AtomicUsize,
+    pub(super) order: O,
+}
+
+impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
+    const_fn! {
+        pub(super) const fn new(order: O) -> Self {
+            const { assert!(N < LAST_INDEX, "too many waiter slots for this target") };
+            Self {
+                head: Link::new(),
+                tail: Link::new(),
+                free: Link::new(),
+                spare: Slot::new(),
+                table: Table::new(array_of![Slot::new(); N]),
+                used: AtomicUsize::new(0),
+                allowance: AtomicUsize::new(0),
+                order,
+            }
+        }
+    }
+
+    #[inline]
+    fn place(&self, index: usize) -> Place<'_, T, W> {
+        let slot = match index.checked_sub(SPARE + 1) {
+            Some(position) => self.table.get(position).expect("links name slots that exist"),
+            None => &self.spare,
+        };
+        Place { index, slot }
+    }
+
+    /// The waiter to match next.
+    #[inline]
+    pub(super) fn first(&self) -> Option<Waiter<'_, T, W>> {
+        self.front().1
+    }
+
+    #[inline]
+    fn front(&self) -> (Cursor<'_>, Option<Waiter<'_, T, W>>) {
+        loop {
+            let mut head = Cursor::at(&self.head);
+            if let Ok(waiter) = self.waiter_at(&mut head, &mut 0) {
+                return (head, waiter);
+            }
+        }
+    }
+
+    /// Unlinks and counts dead slots, until the cursor names a waiter or there is none.
+    #[inline]
+    fn waiter_at<'a>(
+        &'a self,
+        cursor: &mut Cursor<'a>,
+        unlinked: &mut usize,
+    ) -> Result<Option<Waiter<'a, T, W>>, Stale> {
+        while cursor.seen.index() != NONE {
+            let place = self.place(cursor.seen.index());
+            // The state comes first, so that "dead, and the last" was true at one moment.
+            let state = place.slot.state();
+            let next = place.slot.next.load();
+            let tail = self.order.is_fair().then(|| Cursor::at(&self.tail));
+            if !cursor.is_current() {
+                return Err(Stale);
+            }
+            if !next.is_frozen() {
+                if state.is_waiting() {
+                    return Ok(Some(Waiter { place, state, next }));
+                }
+                match tail {
+                    Some(_) if next.index() == NONE => break,
+                    Some(tail) if tail.seen.index() == place.index => _ = tail.swing(next.index()),
+                    _ => {}
+                }
+                if !place.slot.next.replace(next, next.frozen()) {
+                    continue;
+                }
+            }
+            *cursor = cursor.swing(next.index()).ok_or(Stale)?;
+            *unlinked += 1;
+            // SAFETY: the list touches no cell.
+            unsafe { self.release(place, Holder::List) };
+        }
+        Ok(None)
+    }
+
+    /// Links an opened slot, unless the waiters are of the other kind.
+    #[inline]
+    pub(super) fn insert(&self, place: Place<'_, T, W>, gives: bool) -> bool {
+        loop {
+            // The gap is read no later than the first waiter. If it is unchanged at our CAS, no
+            // waiter has come since, so any that remain are of our kind.
+            let back = self.order.is_fair().then(|| self.back());
+            let (head, first) = self.front();
+            if first.is_some_and(|waiter| waiter.state.gives() != gives) {
+                return false;
+            }
+            let gap = back.map_or(head, |(_, gap)| gap);
+            place.slot.next.prepare(gap.seen.index());
+            if gap.swing(place.index).is_some() {
+                if let Some((tail, _)) = back {
+                    tail.swing(place.index);
+                }
+                return true;
+            }
+        }
+    }
+
+    /// A queue's tail, and the link of its last slot.
+    #[inline]
+    fn back(&self) -> (Cursor<'_>, Cursor<'_>) {
+        loop {
+            let tail = Cursor::at(&self.tail);
+            let last = Cursor::at(match tail.seen.index() {
+                NONE => &self.head,
+                index => &self.place(index).slot.next,
+            });
+            if last.seen.index() != NONE {
+                tail.swing(last.seen.index());
+            } else if tail.is_current() {
+                return (tail, last);
+            }
+        }
+    }
+
+    /// Unlinks every dead slot. Returns how many waiters it passed and how many slots it unlinked.
+    pub(super) fn sweep(&self) -> (usize, usize) {
+        let (mut cursor, mut waiters, mut unlinked) = (Cursor::at(&self.head), 0, 0);
+        loop {
+            match self.waiter_at(&mut cursor, &mut unlinked) {
+                Ok(Some(Waiter { place, next, .. })) => {
+                    cursor = Cursor { link: &place.slot.next, seen: next };
+                    waiters += 1;
+                }
+                Ok(None) => return (waiters, unlinked),
+                Err(Stale) => (cursor, waiters) = (Cursor::at(&self.head), 0),
+            }
+        }
+    }
+
+    /// A slot that the caller now owns, unless all are held and the table cannot grow.
+    #[inline]
+    pub(super) fn allocate(&self) -> Option<Place<'_, T, W>> {
+        loop {
+            let free = Cursor::at(&self.free);
+            let place = if free.seen.index() == NONE {
+                match self.unused(free) {
+                    Ok(place) => place?,
+                    Err(Stale) => continue,
+                }
+            } else {
+                let place = self.place(free.seen.index());
+                match free.swing(place.slot.next.load().index()) {
+                    Some(_) => place,
+                    None => continue,
+                }
+            };
+            // This fails only after a tag has wrapped, and keeps even that from sharing a slot.
+            if place.slot.acquire() {
+                return Some(place);
+            }
+        }
+    }
+
+    /// A slot that has never been used, unless a sweep changes the empty `free` list.
+    #[cold]
+    fn unused(&self, free: Cursor<'_>) -> Result<Option<Place<'_, T, W>>, Stale> {
+        let used = self.used.load(Relaxed);
+        let is_at_limit = used == SPARE + N || used == LAST_INDEX;
+        if is_at_limit || used >= self.allowance.load(Relaxed) {
+            let (waiters, unlinked) = self.sweep();
+            self.allowance.store((used + waiters).saturating_sub(unlinked), Relaxed);
+            if !free.is_current() {
+                return Err(Stale);
+            }
+        }
+        let index = used + 1;
+        if index > LAST_INDEX || index > SPARE && self.table.get_or_grow(used - SPARE).is_none() {
+            return Ok(None);
+        }
+        match self.used.compare_exchange(used, index, Relaxed, Relaxed) {
+            Ok(_) => Ok(Some(self.place(index))),
+            Err(_) => Err(Stale),
+        }
+    }
+
+    /// Lets a slot go, and recycles it if nobody else holds it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Slot::release`].
+    #[inline]
+    pub(super) unsafe fn release(&self, place: Place<'_, T, W>, holder: Holder) {
+        // SAFETY: the caller's promise.
+        if unsafe { place.slot.release(holder) } {
+            loop {
+                let free = Cursor::at(&self.free);
+                place.slot.next.prepare(free.seen.index());
+                if free.swing(place.index).is_some() {
+                    return;
+                }
+            }
+        }
+    }
+
+    pub(super) fn slots_used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+}

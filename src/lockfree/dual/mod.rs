@@ -1,0 +1,314 @@
+//! The dual stack and the dual queue: containers that hold waiters instead of items.
+//!
+//! They follow Scherer and Scott, "Nonblocking Concurrent Data Structures with Condition
+//! Synchronization" (2004), and Scherer, Lea and Scott, "Scalable Synchronous Queues" (2006). A
+//! caller matches the first waiter if that is of the other kind, and otherwise joins the list. The
+//! two differ only in the end at which it joins. `list.rs` has the list, and `slot.rs` the match.
+//!
+//! # Invariants
+//!
+//! 1. The waiters are all givers or all takers.
+//! 2. One CAS on a waiter's state word decides between a match, a withdrawal and a close.
+//! 3. Until that CAS an item is its giver's, so an exchange happens for both sides or for neither.
+//! 4. Nobody still waits when `close` returns. It raises a flag and then reads the list, and a new
+//!    waiter links itself and then reads the flag, so one of them ends that wait.
+//!
+//! # Linearization points
+//!
+//! | Call | Takes effect |
+//! |---|---|
+//! | A match | At the last read that showed its partner to be first |
+//! | A refusal | At the read that showed no partner, or the flag |
+//! | A reservation | At the CAS that links it |
+//! | A withdrawal | At the CAS on its state word |
+//! | `close` | When it raises the flag |
+//!
+//! A giver claims a taker's slot, writes the item, and then decides the match. While it is in
+//! flight it holds that one taker, whom other givers pass over. The taker can still withdraw, and
+//! the giver then takes its item back and tries again.
+//!
+//! # Reclamation and tags
+//!
+//! Slots live as long as the container and are named by index, so a late reader sees a reused slot
+//! and never freed memory. Tags tell it so. A thread is misled only if it stalls while one word
+//! changes an exact multiple of this many times:
+//!
+//! | Target | A link | A slot's owner | Most slots |
+//! |---|---|---|---|
+//! | With 64-bit atomics | 2^40 | 2^56, or 2^24 with 32-bit pointers | 8,388,607 |
+//! | Without, with `alloc` | 2^20 | 2^24 | 2,047 |
+//! | Without either | 2^24 | 2^24 | 127 |
+//!
+//! That could strand or reorder waiters. It cannot corrupt memory, or duplicate an item.
+//!
+//! # Progress
+//!
+//! Every call is lock-free: it retries only because another has changed a link or decided a slot.
+//! Only `put` and `take` allocate, when more than `N` callers wait.
+
+mod link;
+mod list;
+mod order;
+mod reservation;
+mod slot;
+
+use core::{error, fmt};
+
+use list::{List, Place};
+pub use order::{Fairness, Fifo, Lifo, Order};
+pub use reservation::Reservation;
+use reservation::Stage;
+use slot::{Holder, Visit};
+
+use crate::shim::{AtomicBool, SeqCst, between_seq_cst};
+
+/// How a waiter hears that its wait is decided.
+pub trait Wake {
+    /// Called once, by the thread or interrupt that decided the wait.
+    fn wake(self);
+}
+
+/// For waiters that poll.
+impl Wake for () {
+    fn wake(self) {}
+}
+
+impl Wake for core::task::Waker {
+    fn wake(self) {
+        Self::wake(self);
+    }
+}
+
+/// Why an item did not change hands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Refusal {
+    /// Nobody of the other kind was there.
+    NoPartner,
+    /// The container is closed.
+    Closed,
+    /// Every waiter slot is taken.
+    TooManyWaiters,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoPartner => "nobody was there to exchange with",
+            Self::Closed => "the exchange is closed",
+            Self::TooManyWaiters => "every waiter slot is taken; give this object more of them",
+        })
+    }
+}
+
+impl error::Error for Refusal {}
+
+/// A lock-free meeting point that matches its newest waiter first.
+///
+/// ```
+/// use corepool::lockfree::{DualStack, Refusal};
+///
+/// static STACK: DualStack<char, 2> = DualStack::new();
+///
+/// let (older, newer) = (STACK.take(), STACK.take());
+/// assert_eq!(STACK.offer('a'), Ok(()));
+/// assert_eq!(newer.finish(), Ok('a'));
+/// assert_eq!(older.finish(), Err(Refusal::NoPartner));
+/// ```
+#[doc(alias = "TransferStack")]
+pub type DualStack<T, const N: usize, W = ()> = Dual<T, Lifo, N, W>;
+
+/// A lock-free meeting point that matches its oldest waiter first.
+///
+/// ```
+/// use corepool::lockfree::{DualQueue, Refusal};
+///
+/// static QUEUE: DualQueue<char, 2> = DualQueue::new();
+///
+/// let (older, newer) = (QUEUE.put('a'), QUEUE.put('b'));
+/// assert_eq!(QUEUE.poll(), Ok('a'));
+/// assert_eq!(older.finish(), Ok(()));
+/// assert_eq!(newer.finish(), Err((Refusal::NoPartner, 'b')));
+/// ```
+#[doc(alias = "TransferQueue")]
+pub type DualQueue<T, const N: usize, W = ()> = Dual<T, Fifo, N, W>;
+
+/// A [`DualStack`] or a [`DualQueue`]. Every call is lock-free, and none sleeps.
+///
+/// `N` callers can wait without allocating, less one for each other call in flight. With `alloc`,
+/// any number can. An interrupt may call anything that does not allocate, if it may wake a `W`.
+#[repr(C)]
+pub struct Dual<T, O, const N: usize, W = ()> {
+    is_closed: AtomicBool,
+    list: List<T, O, N, W>,
+}
+
+opaque_debug!(Dual<T, O, N, W> where [T, O, const N: usize, W]);
+
+impl<T, O: Order, const N: usize, W: Wake> Default for Dual<T, O, N, W> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
+    const_fn! {
+        /// A container with no waiters, as all-zero bytes.
+        pub const fn new() -> Self {
+            Self::with_order(O::DEFAULT)
+        }
+    }
+
+    const_fn! {
+        /// A container with no waiters, in the given order.
+        pub const fn with_order(order: O) -> Self {
+            Self { is_closed: AtomicBool::new(false), list: List::new(order) }
+        }
+    }
+
+    /// Hands `item` to a taker that is already waiting.
+    ///
+    /// # Errors
+    ///
+    /// `NoPartner` or `Closed`, and the item.
+    #[inline]
+    pub fn offer(&self, mut item: T) -> Result<(), (Refusal, T)> {
+        loop {
+            let taker = match self.partner(true) {
+                Ok(taker) => taker,
+                Err(reason) => return Err((reason, item)),
+            };
+            match self.end_visit(taker.place, taker.place.slot.give(taker.state, item)) {
+                Ok(()) => return Ok(()),
+                Err(returned) => item = returned,
+            }
+        }
+    }
+
+    /// Takes the item of a giver that is already waiting.
+    ///
+    /// # Errors
+    ///
+    /// `NoPartner` or `Closed`.
+    #[inline]
+    pub fn poll(&self) -> Result<T, Refusal> {
+        loop {
+            let giver = self.partner(false)?;
+            if let Some(visit) = giver.place.slot.take(giver.state) {
+                return Ok(self.end_visit(giver.place, visit));
+            }
+        }
+    }
+
+    /// Hands `item` to a waiting taker, or else leaves it for the next one.
+    #[inline]
+    pub fn put(&self, mut item: T) -> Reservation<'_, T, O, N, W, true> {
+        let stage = loop {
+            match self.offer(item).map_err(|(reason, item)| self.enlist(reason, Some(item))) {
+                Ok(()) => break Stage::Over((Ok(()), None)),
+                Err(Stage::Over((Err(Refusal::NoPartner), Some(returned)))) => item = returned,
+                Err(stage) => break stage,
+            }
+        };
+        Reservation { dual: self, stage }
+    }
+
+    /// Takes the item of a waiting giver, or else reserves the next one.
+    #[inline]
+    pub fn take(&self) -> Reservation<'_, T, O, N, W, false> {
+        let stage = loop {
+            match self.poll().map_err(|reason| self.enlist(reason, None)) {
+                Ok(item) => break Stage::Over((Ok(()), Some(item))),
+                Err(Stage::Over((Err(Refusal::NoPartner), _))) => {}
+                Err(stage) => break stage,
+            }
+        };
+        Reservation { dual: self, stage }
+    }
+
+    /// Refuses every later call, and ends every wait. Givers get their items back.
+    ///
+    /// If a waker panics, calling this again ends the remaining waits.
+    pub fn close(&self) {
+        // SeqCst: invariant 4. Pairs with the load that follows the link in `enlist`.
+        self.is_closed.store(true, SeqCst);
+        between_seq_cst();
+        while let Some(waiter) = self.list.first() {
+            if let Some(visit) = waiter.place.slot.close(waiter.state) {
+                self.end_visit(waiter.place, visit);
+            }
+        }
+    }
+
+    /// Whether [`close`](Self::close) has been called. Wait-free.
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        // SeqCst: invariant 4. Pairs with the store in `close`.
+        self.is_closed.load(SeqCst)
+    }
+
+    /// Whether waiters are matched in the order in which they came.
+    pub fn is_fair(&self) -> bool {
+        self.list.order.is_fair()
+    }
+
+    /// Counts the waiters, in time that grows with their number. It is exact when nobody else calls.
+    pub fn waiters(&self) -> usize {
+        self.list.sweep().0
+    }
+
+    /// How many waiter slots have ever been needed. They are kept for reuse.
+    pub fn slots_used(&self) -> usize {
+        self.list.slots_used()
+    }
+
+    /// The first waiter, if it is of the other kind.
+    #[inline]
+    fn partner(&self, gives: bool) -> Result<list::Waiter<'_, T, W>, Refusal> {
+        let first = self.list.first();
+        // The flag comes second, so a waiter that linked itself after `close` is never matched.
+        if self.is_closed() {
+            return Err(Refusal::Closed);
+        }
+        first.filter(|waiter| waiter.state.gives() != gives).ok_or(Refusal::NoPartner)
+    }
+
+    /// Lets a visited slot go, and only then runs the waker, which is foreign code.
+    #[inline]
+    fn end_visit<R>(&self, place: Place<'_, T, W>, visit: Visit<R, W>) -> R {
+        if visit.holds_slot {
+            // SAFETY: the visit says that we are the visitor, and has taken what it needs.
+            unsafe { self.list.release(place, Holder::Visitor) };
+        }
+        if let Some(waker) = visit.waker {
+            waker.wake();
+        }
+        visit.result
+    }
+
+    /// Joins the waiters after an attempt failed for `reason`. `NoPartner` asks for another attempt.
+    #[inline]
+    fn enlist(&self, reason: Refusal, item: Option<T>) -> Stage<'_, T, W> {
+        if reason == Refusal::Closed {
+            return Stage::Over((Err(reason), item));
+        }
+        let Some(place) = self.list.allocate() else {
+            return Stage::Over((Err(Refusal::TooManyWaiters), item));
+        };
+        let gives = item.is_some();
+        // SAFETY: `allocate` has just acquired the slot.
+        unsafe { place.slot.open(item) };
+        if !self.list.insert(place, gives) {
+            // SAFETY: we own the opened slot, and the list touches no cell.
+            return Stage::Over(unsafe {
+                self.list.release(place, Holder::List);
+                self.leave(place)
+            });
+        }
+        between_seq_cst();
+        if self.is_closed() {
+            self.close();
+        }
+        Stage::Listed(place)
+    }
+}

@@ -1,0 +1,111 @@
+//! A caller's place among the waiters.
+
+use super::list::Place;
+use super::slot::Holder;
+use super::{Dual, Order, Refusal, Wake};
+
+/// How an exchange ended, and the item that its caller is left with.
+pub(super) type Outcome<T> = (Result<(), Refusal>, Option<T>);
+
+pub(super) enum Stage<'a, T, W> {
+    /// The caller owns this opened slot.
+    Listed(Place<'a, T, W>),
+    Over(Outcome<T>),
+}
+
+/// A wait to give an item, or to take one. It may be decided from the start.
+///
+/// Dropping it withdraws it, and drops the item that `finish` would have returned. Forgetting it
+/// leaves it waiting, and leaks its slot.
+#[must_use = "dropping a reservation withdraws it"]
+pub struct Reservation<'a, T, O: Order, const N: usize, W: Wake, const GIVES: bool> {
+    pub(super) dual: &'a Dual<T, O, N, W>,
+    pub(super) stage: Stage<'a, T, W>,
+}
+
+impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T, O, N, W, GIVES> {
+    /// Whether the wait is over: matched, closed, or refused a slot. Wait-free.
+    #[inline]
+    pub fn is_decided(&self) -> bool {
+        match self.stage {
+            Stage::Listed(place) => place.slot.state().is_decided(),
+            Stage::Over(_) => true,
+        }
+    }
+
+    /// Has `waker` woken when the wait is decided, in place of any earlier one. Wait-free.
+    ///
+    /// Look at [`is_decided`](Self::is_decided) afterwards: a wait that is over wakes nobody.
+    pub fn listen(&mut self, waker: W) {
+        if let Stage::Listed(place) = self.stage {
+            // SAFETY: we own the opened slot.
+            drop(unsafe { place.slot.listen(waker) });
+        }
+    }
+
+    #[inline]
+    fn end(&mut self) -> Outcome<T> {
+        let over = Stage::Over((Err(Refusal::NoPartner), None));
+        match core::mem::replace(&mut self.stage, over) {
+            // SAFETY: we owned the opened slot, and have just given it up.
+            Stage::Listed(place) => unsafe { self.dual.leave(place) },
+            Stage::Over(outcome) => outcome,
+        }
+    }
+}
+
+impl<T, O: Order, const N: usize, W: Wake> Reservation<'_, T, O, N, W, true> {
+    /// Ends the wait, withdrawing it if it is undecided. Lock-free.
+    ///
+    /// # Errors
+    ///
+    /// Why nobody took the item, and the item.
+    #[inline]
+    pub fn finish(mut self) -> Result<(), (Refusal, T)> {
+        let (result, item) = self.end();
+        result.map_err(|reason| (reason, item.expect("a refused giver keeps its item")))
+    }
+}
+
+impl<T, O: Order, const N: usize, W: Wake> Reservation<'_, T, O, N, W, false> {
+    /// Ends the wait, withdrawing it if it is undecided. Lock-free.
+    ///
+    /// # Errors
+    ///
+    /// Why no item came.
+    #[inline]
+    pub fn finish(mut self) -> Result<T, Refusal> {
+        let (result, item) = self.end();
+        result.map(|()| item.expect("a matched taker has an item"))
+    }
+}
+
+impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Drop
+    for Reservation<'_, T, O, N, W, GIVES>
+{
+    #[inline]
+    fn drop(&mut self) {
+        if matches!(self.stage, Stage::Listed(_)) {
+            drop(self.end());
+        }
+    }
+}
+
+opaque_debug!(Reservation<'_, T, O, N, W, GIVES>
+    where [T, O: Order, const N: usize, W: Wake, const GIVES: bool]);
+
+impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
+    /// Ends a wait, and lets its slot go.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the opened slot, and uses it no more.
+    #[inline]
+    pub(super) unsafe fn leave(&self, place: Place<'_, T, W>) -> Outcome<T> {
+        // SAFETY: the caller's promise.
+        let (result, item, _waker) = unsafe { place.slot.finish() };
+        // SAFETY: the caller's promise.
+        unsafe { self.list.release(place, Holder::Owner) };
+        (result, item)
+    }
+}

@@ -1,0 +1,319 @@
+//! One waiter's slot: its state word, its item and its way of being woken.
+//!
+//! ```text
+//!            owner            giver              giver
+//!   BLANK ─────────▶ WAITING ───────▶ CLAIMED ─────────▶ MATCHED
+//!                     │ │ │              │ owner            ▲
+//!                     │ │ │ owner        ▼                  │ taker
+//!                     │ │ └────────▶ WITHDRAWN              │
+//!                     │ └───────────────────────────────────┘
+//!                     └────────────▶ CLOSED
+//! ```
+//!
+//! Three parties can hold a slot: its `OWNER`, the `LIST` while it is linked, and one `VISITOR`,
+//! who claims, matches or closes it. The last to let go recycles it.
+//!
+//! # Who may touch what
+//!
+//! 1. In `BLANK`, both cells are the owner's.
+//! 2. A giver's item goes to the visitor that makes the slot `MATCHED`, and otherwise back to the
+//!    owner when the slot is `WITHDRAWN` or `CLOSED`.
+//! 3. A taker's item cell is the visitor's from `CLAIMED` on. `MATCHED` passes it to the owner, and
+//!    `WITHDRAWN` leaves it with the visitor.
+//! 4. The waker cell is the owner's while `LISTENING` is clear. While it is set, the cell goes to
+//!    whoever decides the slot, by making it `MATCHED`, `WITHDRAWN` or `CLOSED`.
+//!
+//! Each right is won by a CAS on the state word, and each holds whether or not a tag has wrapped.
+//! Every CAS here is `AcqRel` and every load `Acquire`. They pair with each other and with the
+//! store in `open`, and so order each cell's accesses as these rules do.
+
+use core::mem::MaybeUninit;
+
+use super::Refusal;
+use super::link::Link;
+use crate::lockfree::Vacant;
+use crate::shim::{AcqRel, Acquire, AtomicUsize, Relaxed, Release, UnsafeCell};
+
+const PHASE: usize = 0b111;
+const BLANK: usize = 0;
+const WAITING: usize = 1;
+const CLAIMED: usize = 2;
+const MATCHED: usize = 3;
+const WITHDRAWN: usize = 4;
+const CLOSED: usize = 5;
+
+const GIVES: usize = 1 << 3;
+const LISTENING: usize = 1 << 4;
+
+const OWNER: usize = 1 << 5;
+const LIST: usize = 1 << 6;
+const VISITOR: usize = 1 << 7;
+const HOLDERS: usize = OWNER | LIST | VISITOR;
+
+/// The rest of the word counts the slot's owners.
+const GENERATION: usize = 1 << 8;
+
+/// A party that holds a slot.
+#[derive(Clone, Copy)]
+#[repr(usize)]
+pub(super) enum Holder {
+    Owner = OWNER,
+    List = LIST,
+    Visitor = VISITOR,
+}
+
+/// The state word at one moment.
+#[derive(Clone, Copy)]
+pub(super) struct State(usize);
+
+impl State {
+    #[inline]
+    pub(super) fn is_waiting(self) -> bool {
+        self.0 & PHASE == WAITING
+    }
+
+    #[inline]
+    pub(super) fn is_decided(self) -> bool {
+        self.0 & PHASE >= MATCHED
+    }
+
+    #[inline]
+    pub(super) fn gives(self) -> bool {
+        self.0 & GIVES != 0
+    }
+
+    #[inline]
+    fn is_listening(self) -> bool {
+        self.0 & LISTENING != 0
+    }
+
+    #[inline]
+    fn in_phase(self, phase: usize) -> usize {
+        self.0 & !PHASE | phase
+    }
+}
+
+/// What a visitor took from a slot. It must still let the slot go, if `holds_slot`.
+pub(super) struct Visit<R, W> {
+    pub(super) result: R,
+    pub(super) waker: Option<W>,
+    pub(super) holds_slot: bool,
+}
+
+#[repr(C)]
+pub(super) struct Slot<T, W> {
+    pub(super) next: Link,
+    state: AtomicUsize,
+    waker: UnsafeCell<MaybeUninit<W>>,
+    item: UnsafeCell<MaybeUninit<T>>,
+}
+
+// SAFETY: the rules above give each cell to one thread at a time.
+unsafe impl<T: Send, W: Send> Sync for Slot<T, W> {}
+
+impl<T, W> Vacant for Slot<T, W> {
+    fn vacant() -> Self {
+        Self::new()
+    }
+}
+
+impl<T, W> Slot<T, W> {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self {
+                next: Link::new(),
+                state: AtomicUsize::new(BLANK),
+                waker: UnsafeCell::new(MaybeUninit::uninit()),
+                item: UnsafeCell::new(MaybeUninit::uninit()),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn state(&self) -> State {
+        State(self.state.load(Acquire))
+    }
+
+    /// Applies `change` until it holds or declines, and returns the state that it was given last.
+    #[inline]
+    fn update(&self, change: impl Fn(State) -> Option<usize>) -> Result<State, State> {
+        let mut seen = self.state();
+        while let Some(new) = change(seen) {
+            match self.state.compare_exchange(seen.0, new, AcqRel, Acquire) {
+                Ok(_) => return Ok(seen),
+                Err(now) => seen = State(now),
+            }
+        }
+        Err(seen)
+    }
+
+    /// Makes the caller the owner of a slot that nobody holds.
+    #[inline]
+    pub(super) fn acquire(&self) -> bool {
+        self.update(|state| {
+            let generation = (state.0 & !(GENERATION - 1)).wrapping_sub(GENERATION);
+            (state.0 & HOLDERS == 0).then_some(generation | BLANK | OWNER)
+        })
+        .is_ok()
+    }
+
+    /// Lets the slot go, and says whether the caller must recycle it.
+    ///
+    /// # Safety
+    ///
+    /// An owner or a visitor is that party, and touches the cells no more.
+    #[inline]
+    pub(super) unsafe fn release(&self, holder: Holder) -> bool {
+        let bit = holder as usize;
+        self.update(|state| Some(state.0 & !bit)).is_ok_and(|state| state.0 & HOLDERS == bit)
+    }
+
+    /// Starts a wait to give `item`, or with `None` to take one.
+    ///
+    /// # Safety
+    ///
+    /// The caller has just [acquired](Self::acquire) the slot.
+    #[inline]
+    pub(super) unsafe fn open(&self, item: Option<T>) {
+        // Relaxed: we wrote it last, and nobody changes a blank slot.
+        let mut state = self.state.load(Relaxed) | WAITING | LIST;
+        if let Some(item) = item {
+            // SAFETY: rule 1.
+            unsafe { self.write_item(item) };
+            state |= GIVES;
+        }
+        self.state.store(state, Release);
+    }
+
+    /// Moves the wait that was `seen` to `phase`, as its visitor.
+    #[inline]
+    fn visit(&self, seen: State, phase: usize) -> Option<State> {
+        self.update(|state| {
+            let is_same_wait = state.is_waiting() && state.0 | LISTENING == seen.0 | LISTENING;
+            is_same_wait.then_some(state.in_phase(phase) | VISITOR)
+        })
+        .ok()
+    }
+
+    /// Takes the item of the giver that was `seen`, if it still waits.
+    #[inline]
+    pub(super) fn take(&self, seen: State) -> Option<Visit<T, W>> {
+        assert!(seen.gives());
+        let before = self.visit(seen, MATCHED)?;
+        // SAFETY: rules 2 and 4.
+        let (result, waker) = unsafe { (self.read_item(), self.read_waker(before)) };
+        Some(Visit { result, waker, holds_slot: true })
+    }
+
+    /// Hands `item` to the taker that was `seen`. It comes back if the taker no longer waits.
+    #[inline]
+    pub(super) fn give(&self, seen: State, item: T) -> Visit<Result<(), T>, W> {
+        assert!(!seen.gives());
+        if self.visit(seen, CLAIMED).is_none() {
+            return Visit { result: Err(item), waker: None, holds_slot: false };
+        }
+        // SAFETY: rule 3.
+        unsafe { self.write_item(item) };
+        // With no waker to fetch we are done, and the owner still holds the slot.
+        let matched = self.update(|state| {
+            let done = if state.is_listening() { 0 } else { VISITOR };
+            (!state.is_decided()).then_some(state.in_phase(MATCHED) & !done)
+        });
+        match matched {
+            Ok(before) => {
+                // SAFETY: rule 4.
+                let waker = unsafe { self.read_waker(before) };
+                Visit { result: Ok(()), waker, holds_slot: before.is_listening() }
+            }
+            // SAFETY: rule 3.
+            Err(_) => {
+                Visit { result: Err(unsafe { self.read_item() }), waker: None, holds_slot: true }
+            }
+        }
+    }
+
+    /// Ends the wait that was `seen` because the list is closed, if it still waits.
+    pub(super) fn close(&self, seen: State) -> Option<Visit<(), W>> {
+        let before = self.visit(seen, CLOSED)?;
+        // SAFETY: rule 4.
+        Some(Visit { result: (), waker: unsafe { self.read_waker(before) }, holds_slot: true })
+    }
+
+    /// Leaves `waker` for whoever decides the slot, and returns the one that is not needed: the
+    /// one it replaces, or itself.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the owner, and has [opened](Self::open) the slot.
+    pub(super) unsafe fn listen(&self, waker: W) -> [Option<W>; 2] {
+        let deaf = self.update(|state| {
+            (!state.is_decided() && state.is_listening()).then_some(state.0 & !LISTENING)
+        });
+        let replaced = match deaf {
+            // SAFETY: rule 4: we cleared `LISTENING`.
+            Ok(before) => unsafe { self.read_waker(before) },
+            Err(state) if state.is_decided() => return [Some(waker), None],
+            Err(_) => None,
+        };
+        // SAFETY: rule 4: `LISTENING` is clear.
+        self.waker.with_mut(|cell| unsafe {
+            (*cell).write(waker);
+        });
+        match self.update(|state| (!state.is_decided()).then_some(state.0 | LISTENING)) {
+            Ok(_) => [replaced, None],
+            // SAFETY: rule 4: `LISTENING` is still clear, and we have just written the cell.
+            Err(_) => [replaced, unsafe { self.read_waker(State(LISTENING)) }],
+        }
+    }
+
+    /// Ends the owner's wait. Returns how it ended, with the item and waker that the owner now has.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the owner, has [opened](Self::open) the slot, and calls this once.
+    #[inline]
+    pub(super) unsafe fn finish(&self) -> (Result<(), Refusal>, Option<T>, Option<W>) {
+        let withdrawn =
+            self.update(|state| (!state.is_decided()).then_some(state.in_phase(WITHDRAWN)));
+        let (state, result, waker) = match withdrawn {
+            // SAFETY: rule 4.
+            Ok(state) => (state, Err(Refusal::NoPartner), unsafe { self.read_waker(state) }),
+            Err(state) if state.0 & PHASE == MATCHED => (state, Ok(()), None),
+            Err(state) => (state, Err(Refusal::Closed), None),
+        };
+        // SAFETY: rule 2 for a giver that was not matched, and rule 3 for a taker that was.
+        let item = (state.gives() != result.is_ok()).then(|| unsafe { self.read_item() });
+        (result, item, waker)
+    }
+
+    /// # Safety
+    ///
+    /// The item cell is the caller's.
+    #[inline]
+    unsafe fn write_item(&self, item: T) {
+        // SAFETY: the caller's promise.
+        self.item.with_mut(|cell| unsafe {
+            (*cell).write(item);
+        });
+    }
+
+    /// # Safety
+    ///
+    /// The item cell is the caller's, and is full.
+    #[inline]
+    unsafe fn read_item(&self) -> T {
+        // SAFETY: the caller's promise.
+        self.item.with_mut(|cell| unsafe { (*cell).assume_init_read() })
+    }
+
+    /// # Safety
+    ///
+    /// If `state` is listening, the waker cell is the caller's, and is full.
+    #[inline]
+    unsafe fn read_waker(&self, state: State) -> Option<W> {
+        // SAFETY: the caller's promise.
+        state
+            .is_listening()
+            .then(|| self.waker.with_mut(|cell| unsafe { (*cell).assume_init_read() }))
+    }
+}

@@ -1,0 +1,218 @@
+//! The hand-off queue: a dual stack or dual queue, and a way to sleep on it.
+
+use core::fmt;
+
+use super::{BlockingQueue, PutError, TakeError, WorkQueue, queue_methods};
+use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
+use crate::platform::{self, Platform, Unparker};
+use crate::wait::{Patience, Spin, Wait, WaitError};
+
+/// A queue that holds nothing: each item goes straight from a producer to a consumer.
+///
+/// `offer` succeeds only if a consumer is waiting, and `poll` only if a producer is. Those two and
+/// `close` are lock-free and never allocate, so an interrupt may call them. When a timeout races
+/// with a match, the item either changes hands for both sides or stays with its producer.
+///
+/// `N` threads can wait without allocating, less one for each other call in flight. With `alloc`,
+/// any number can.
+///
+/// ```
+/// use corepool_std::{PutError, SynchronousQueue};
+///
+/// let queue = SynchronousQueue::new();
+/// assert_eq!(queue.offer(1), Err(PutError::Full(1)));
+/// std::thread::scope(|scope| {
+///     scope.spawn(|| queue.put(2));
+///     assert_eq!(queue.take(), Ok(2));
+/// });
+/// ```
+#[doc(alias = "rendezvous")]
+pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
+    waiters: Dual<T, O, N, Sleeper<P>>,
+}
+
+/// An unfair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
+///
+/// ```
+/// use corepool::queue::StaticSynchronousQueue;
+/// use corepool_std::Std;
+///
+/// static HAND_OFF: StaticSynchronousQueue<u32, Std, 2> = StaticSynchronousQueue::new();
+///
+/// std::thread::spawn(|| HAND_OFF.put(2));
+/// assert_eq!(HAND_OFF.take(), Ok(2));
+/// ```
+pub type StaticSynchronousQueue<T, P, const N: usize> = SynchronousQueue<T, P, N, Lifo>;
+
+/// A fair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
+pub type StaticFairSynchronousQueue<T, P, const N: usize> = SynchronousQueue<T, P, N, Fifo>;
+
+struct Sleeper<P: Platform>(Unparker<P>);
+
+impl<P: Platform> Wake for Sleeper<P> {
+    fn wake(self) {
+        platform::unpark::<P>(self.0);
+    }
+}
+
+impl<T, P: Platform, const N: usize, O: Order> fmt::Debug for SynchronousQueue<T, P, N, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SynchronousQueue")
+            .field("is_fair", &self.is_fair())
+            .field("is_closed", &self.is_closed())
+            .finish()
+    }
+}
+
+impl<T, P: Platform, const N: usize, O: Order> Default for SynchronousQueue<T, P, N, O> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T, P: Platform, const N: usize> SynchronousQueue<T, P, N> {
+    const_fn! {
+        /// A queue that matches waiters in the order in which they came.
+        pub const fn fair() -> Self {
+            Self { waiters: Dual::with_order(Fairness::Fair) }
+        }
+    }
+}
+
+impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
+    const_fn! {
+        /// A queue that matches its newest waiter first, unless its type says that it is fair.
+        pub const fn new() -> Self {
+            Self { waiters: Dual::new() }
+        }
+    }
+
+    queue_methods!(T);
+
+    /// Whether waiters are matched in the order in which they came.
+    pub fn is_fair(&self) -> bool {
+        self.waiters.is_fair()
+    }
+
+    /// How many threads wait here: all producers, or all consumers. Counting visits each of them.
+    pub fn waiters(&self) -> usize {
+        self.waiters.waiters()
+    }
+}
+
+/// Waits until `reservation` is decided or `wait` ends, and returns why it would have given up.
+#[inline]
+fn await_partner<T, O: Order, const N: usize, P: Platform, const GIVES: bool>(
+    reservation: &mut Reservation<'_, T, O, N, Sleeper<P>, GIVES>,
+    wait: &Wait<'_, P>,
+) -> Result<(), WaitError> {
+    let mut spin = Spin::<P>::new(Patience::REPLY);
+    while !reservation.is_decided() {
+        wait.check()?;
+        if !spin.pause() {
+            reservation.listen(Sleeper(platform::unparker::<P>()));
+            while !reservation.is_decided() {
+                wait.check()?;
+                wait.park();
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The error for a refusal that followed a wait, or with `Ok` no wait.
+fn put_error<T>((refusal, item): (Refusal, T), waited: Result<(), WaitError>) -> PutError<T> {
+    match (refusal, waited) {
+        (Refusal::NoPartner, Ok(())) => PutError::Full(item),
+        (Refusal::NoPartner, Err(reason)) => PutError::from_wait(reason, item),
+        (Refusal::Closed, _) => PutError::Closed(item),
+        (Refusal::TooManyWaiters, _) => PutError::TooManyWaiters(item),
+    }
+}
+
+/// As [`put_error`], for a consumer.
+fn take_error(refusal: Refusal, waited: Result<(), WaitError>) -> TakeError {
+    match refusal {
+        Refusal::NoPartner => waited.map_or_else(TakeError::from, |()| TakeError::Empty),
+        Refusal::Closed => TakeError::Closed,
+        Refusal::TooManyWaiters => TakeError::TooManyWaiters,
+    }
+}
+
+impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueue<T, P, N, O> {
+    type Item = T;
+    type Platform = P;
+
+    #[inline]
+    fn offer(&self, item: T) -> Result<(), PutError<T>> {
+        self.waiters.offer(item).map_err(|refused| put_error(refused, Ok(())))
+    }
+
+    #[inline]
+    fn poll(&self) -> Result<T, TakeError> {
+        self.waiters.poll().map_err(|refusal| take_error(refusal, Ok(())))
+    }
+
+    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
+        if let Err(reason) = wait.check() {
+            return Err(PutError::from_wait(reason, item));
+        }
+        let mut reservation = self.waiters.put(item);
+        let waited = await_partner(&mut reservation, wait);
+        reservation.finish().map_err(|refused| put_error(refused, waited))
+    }
+
+    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
+        wait.check()?;
+        let mut reservation = self.waiters.take();
+        let waited = await_partner(&mut reservation, wait);
+        reservation.finish().map_err(|refusal| take_error(refusal, waited))
+    }
+
+    fn close(&self) {
+        self.waiters.close();
+    }
+
+    fn is_closed(&self) -> bool {
+        self.waiters.is_closed()
+    }
+
+    /// Always 0, even while producers wait.
+    fn len(&self) -> usize {
+        0
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        Some(0)
+    }
+}
+
+impl<T: Send, P: Platform, const N: usize, O: Order> WorkQueue<T, P>
+    for SynchronousQueue<T, P, N, O>
+{
+    #[inline]
+    fn offer_job(&self, job: T, _priority: i32) -> Result<(), PutError<T>> {
+        BlockingQueue::offer(self, job)
+    }
+
+    #[inline]
+    fn poll_job(&self, _worker: usize) -> Result<T, TakeError> {
+        BlockingQueue::poll(self)
+    }
+
+    fn take_job(&self, _worker: usize, wait: &Wait<'_, P>) -> Result<T, TakeError> {
+        BlockingQueue::wait_to_take(self, wait)
+    }
+
+    fn close_jobs(&self) {
+        self.waiters.close();
+    }
+
+    fn queued_jobs(&self) -> usize {
+        0
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+}
