@@ -100,6 +100,8 @@ public class Peer {
         return switch (family) {
             case "pool" -> Pools.open(words);
             case "queue" -> Queues.open(words);
+            case "saturated" -> Saturated.open(words);
+            case "once" -> Pools.usedOnce(words.nextInt());
             case "forkjoin" -> ForkJoin.open(words);
             case "timers" -> Timers.open(words);
             default -> throw new IllegalArgumentException(family);

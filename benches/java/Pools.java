@@ -31,6 +31,20 @@ record Pools(ExecutorService pool, int producers, long batch, long pause, long s
         return Peer.Workload.timed(work, pool);
     }
 
+    /** Builds a pool for each task, and closes it. */
+    static Peer.Workload usedOnce(int workers) {
+        return Peer.Workload.timed(tasks -> {
+            long sum = 0;
+            for (long next = 1; next <= tasks; next++) {
+                long value = next;
+                try (ExecutorService pool = Executors.newFixedThreadPool(workers)) {
+                    sum += pool.submit(() -> value).get();
+                }
+            }
+            return sum;
+        }, () -> {});
+    }
+
     /** Reads "fixed WORKERS", "stealing WORKERS", "cached" or "blocking WORKERS CAPACITY". */
     static ExecutorService build(Scanner words) {
         String kind = words.next();

@@ -4,7 +4,7 @@ mod peers;
 mod workloads;
 
 pub use peers::{Crossbeam, Tokio, rayon_pool};
-pub use workloads::{Execute, Load, Submit};
+pub use workloads::{Execute, Load, Submit, tasks_lasting, tiny_tasks};
 
 use crate::harness::{Round, Row};
 

@@ -12,6 +12,7 @@ type BoxedTask = Box<dyn FnOnce() + Send>;
 pub struct Crossbeam {
     /// Dropped first, which ends the threads.
     pub tasks: Sender<BoxedTask>,
+    pub oldest: Receiver<BoxedTask>,
     _workers: Joined,
 }
 
@@ -37,7 +38,7 @@ impl Crossbeam {
             let receiver = receiver.clone();
             thread::spawn(move || receiver.iter().for_each(|task| task()))
         });
-        Self { tasks, _workers: Joined(workers.collect()) }
+        Self { tasks, _workers: Joined(workers.collect()), oldest: receiver }
     }
 }
 

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::{BACKLOG, Executor, Task, Workload};
-use crate::tasks::{Work, await_tally, batches, part};
+use crate::tasks::{Work, await_tally, batches, part, tally};
 
 /// How tasks arrive.
 #[derive(Clone, Copy)]
@@ -75,6 +75,22 @@ impl<F: Fn(u64) -> T + Copy + Sync + 'static, T: Task<()>> Workload for Execute<
     fn in_java(self) -> String {
         self.0.in_java("execute")
     }
+}
+
+/// Executes tasks that capture one word and do nothing but count themselves.
+pub fn tiny_tasks(load: Load) -> impl Workload {
+    Execute(load, |value| move || tally(value))
+}
+
+/// Executes tasks that each compute for about `time`.
+pub fn tasks_lasting(time: Duration) -> impl Workload {
+    let work = Work::lasting(time);
+    Execute(Load { work, ..Load::FLOOD }, move |value| {
+        move || {
+            work.run();
+            tally(value);
+        }
+    })
 }
 
 /// Submits a batch of tasks, each of which returns its value in `WORDS` words, and joins them.

@@ -10,6 +10,8 @@ mod queues;
 mod service;
 #[cfg(feature = "timers")]
 mod timers;
+#[cfg(feature = "wide")]
+mod wide;
 
 use crate::harness::Row;
 
@@ -26,6 +28,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("timers", timers::rows),
     #[cfg(feature = "service")]
     ("service", service::rows),
+    #[cfg(feature = "wide")]
+    ("wide", wide::rows),
 ];
 
 pub fn rows(workers: usize) -> Vec<Row> {

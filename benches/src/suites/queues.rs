@@ -3,9 +3,9 @@
 use corepool_std::ArrayBlockingQueue;
 
 use crate::channels::{Side, Stream, WakeUp, play_sides};
-use crate::executors::{Execute, Load, Tokio, Workload};
+use crate::executors::{Load, Tokio, Workload, tiny_tasks};
 use crate::harness::{Measure, Round, Row, Target};
-use crate::tasks::{batches, tally};
+use crate::tasks::batches;
 
 const CAPACITY: usize = 1024;
 /// How many producers there are, and as many consumers.
@@ -91,7 +91,7 @@ fn wake_ups() -> [Row; 2] {
 fn cached_pool() -> Row {
     /// tokio's default limit.
     const TOKIO_THREADS: usize = 512;
-    let tiny = Execute(Load::FLOOD, |value| move || tally(value));
+    let tiny = tiny_tasks(Load::FLOOD);
     Row::new("cached pool, tiny tasks")
         .target(Target::times(2.0, "JDK"))
         .peer("tokio", move |round| tiny.play(round, &Tokio::new(TOKIO_THREADS)))

@@ -2,7 +2,7 @@
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::executors::{Crossbeam, Execute, Load, Submit, Tokio, Workload, rayon_pool};
+use crate::executors::{Crossbeam, Load, Submit, Tokio, Workload, rayon_pool, tiny_tasks};
 use crate::harness::{Round, Row, Target};
 use crate::tasks::{await_tally, batches, sum_up_to, tally};
 
@@ -69,7 +69,7 @@ fn scope(workers: usize) -> Row {
 }
 
 fn block(workers: usize) -> Row {
-    let tiny = Execute(Load::FLOOD, |value| move || tally(value));
+    let tiny = tiny_tasks(Load::FLOOD);
     Row::new("Block on a queue of 1024")
         .target(Target::times(2.0, "crossbeam"))
         .blocking_pools(workers, 1024, tiny)
