@@ -4,7 +4,9 @@ mod workloads;
 
 use std::sync::mpsc;
 
-use corepool_std::{ArrayBlockingQueue, LinkedBlockingQueue, LockFreeBlockingQueue};
+use corepool_std::{
+    ArrayBlockingQueue, LinkedBlockingQueue, LockFreeBlockingQueue, SynchronousQueue,
+};
 
 pub use workloads::{Side, Stream, WakeUp, play_sides};
 
@@ -86,7 +88,9 @@ macro_rules! std_channel {
 
 impl Row {
     pub fn hand_off_queues(self, traffic: impl Traffic) -> Self {
-        self.bounded_channels(0, traffic)
+        self.ours("", queue!(traffic, SynchronousQueue::new()))
+            .alternative("fair", queue!(traffic, SynchronousQueue::fair()))
+            .bounded_channels(0, traffic)
             .jdk("SynchronousQueue", format!("queue synchronous 0 {}", traffic.in_java()))
     }
 
