@@ -11,5 +11,7 @@ mod shim;
 pub mod forkjoin;
 pub mod lockfree;
 pub mod platform;
+pub mod pool;
 pub mod queue;
+pub mod task;
 pub mod wait;

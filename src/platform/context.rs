@@ -3,7 +3,7 @@
 use core::mem;
 use core::ptr::NonNull;
 
-use super::{PanicHandler, Platform};
+use super::Platform;
 
 /// A pool, as the tasks on one of its workers see it.
 pub(crate) trait Employer {
@@ -15,8 +15,6 @@ pub(crate) trait Employer {
 
     /// Calls `sleep`, which blocks this worker. A pool may keep its parallelism up meanwhile.
     fn while_blocked(&self, sleep: &mut dyn FnMut());
-
-    fn panic_handler(&self) -> PanicHandler;
 
     /// The pool itself, for a task that asks for a handle to it.
     #[cfg(feature = "alloc")]

@@ -19,13 +19,13 @@ pub use lock::RawLock;
 pub use panic::Panic;
 pub(crate) use panic::{PanicHandler, abort_on_panic, contain};
 pub(crate) use spawner::{Launch, TokenFate};
-pub use spawner::{NoSpawner, SpawnError, Spawner, Token};
+pub use spawner::{NoSpawner, SpawnError, Spawner, Token, WorkerSource};
 pub use time::{Clock, Instant, NoClock};
 
 /// Puts a thread or a core to sleep, and wakes it.
 ///
 /// Each thread has one sticky token. [`unpark`](Self::unpark) sets it, and [`park`](Self::park)
-/// sleeps until it is set and then clears it. A wrong `Parker` can hang a pool but cannot corrupt
+/// sleeps until it is set, clears it, and then sees what was written before the `unpark`. A wrong `Parker` can hang a pool but cannot corrupt
 /// memory. A panic in one aborts.
 #[doc(alias = "LockSupport")]
 pub trait Parker: 'static {

@@ -71,10 +71,12 @@ impl fmt::Debug for Panic {
 
 /// Where a pool sends the panics that no handle will see. It may outlive the pool.
 #[derive(Clone, Default)]
-pub(crate) struct PanicHandler {
+pub struct PanicHandler {
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     pub(crate) hook: Option<alloc::sync::Arc<dyn Fn(Panic) + Send + Sync>>,
 }
+
+opaque_debug!(PanicHandler);
 
 impl PanicHandler {
     /// Never unwinds.

@@ -7,9 +7,6 @@ use core::{error, fmt};
 /// Starts a thread or a core for a pool.
 #[doc(alias = "ThreadFactory")]
 pub trait Spawner: Sync {
-    /// False only for [`NoSpawner`].
-    const EXISTS: bool = true;
-
     /// Arranges for another thread or core to call [`Token::run`], without waiting for that.
     ///
     /// `slot` is the lowest number that none of the pool's workers has, so it can choose a core or a
@@ -20,16 +17,42 @@ pub trait Spawner: Sync {
     ///
     /// If no thread can be started. The pool takes back the task that the worker was to run.
     fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError>;
+
+    /// Waits until every thread that it started is gone. A pool that has terminated calls it when
+    /// it is dropped.
+    fn join_all(&self) {}
 }
 
-/// The spawner of a pool that is run by lent cores or a superloop. Tasks queue with no worker.
+/// Where a static pool's workers come from: any [`Spawner`], or [`NoSpawner`].
+pub trait WorkerSource: Sync + 'static {
+    /// Whether the pool starts its own workers.
+    const SPAWNS: bool;
+
+    /// See [`Spawner::spawn`].
+    ///
+    /// # Errors
+    ///
+    /// If no thread can be started.
+    fn start(&self, slot: usize, token: Token) -> Result<(), SpawnError>;
+}
+
+impl<S: Spawner + 'static> WorkerSource for S {
+    const SPAWNS: bool = true;
+
+    fn start(&self, slot: usize, token: Token) -> Result<(), SpawnError> {
+        self.spawn(slot, token)
+    }
+}
+
+/// Stands for the spawner of a pool that is run by lent cores or a superloop. Tasks queue with no
+/// worker.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct NoSpawner;
 
-impl Spawner for NoSpawner {
-    const EXISTS: bool = false;
+impl WorkerSource for NoSpawner {
+    const SPAWNS: bool = false;
 
-    fn spawn(&self, _slot: usize, _token: Token) -> Result<(), SpawnError> {
+    fn start(&self, _slot: usize, _token: Token) -> Result<(), SpawnError> {
         Err(SpawnError)
     }
 }

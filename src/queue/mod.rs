@@ -30,7 +30,7 @@ pub use interface::BlockingQueue;
 pub use linked::LinkedBlockingQueue;
 pub use priority::{Comparator, Natural, PriorityQueue, PriorityWorkQueue, StaticPriorityQueue};
 pub use synchronous::{StaticFairSynchronousQueue, StaticSynchronousQueue, SynchronousQueue};
-pub use work::WorkQueue;
+pub use work::{NO_WORKER, WorkQueue};
 #[cfg(feature = "alloc")]
 pub use {
     delay::DelayQueue, deque::LinkedBlockingDeque, heap::Growable, priority::PriorityBlockingQueue,

@@ -4,6 +4,9 @@ use super::{PutError, TakeError};
 use crate::platform::Platform;
 use crate::wait::Wait;
 
+/// The slot that [`WorkQueue::poll_job`] is given for a thread that is not a worker.
+pub const NO_WORKER: usize = usize::MAX;
+
 /// The queue of a pool. Workers wait only here, so hand-off, delay and your own queues all fit.
 ///
 /// Each change is a `SeqCst` write, is followed by a `SeqCst` fence, or is made under a lock that
@@ -36,12 +39,12 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
     /// Removes the job to give up for a new one of this priority: the oldest, or the least urgent.
     /// `None` means that the new job is the one to give up.
     fn evict_job(&self, _priority: i32) -> Option<T> {
-        self.poll_job(0).ok()
+        self.poll_job(NO_WORKER).ok()
     }
 
     /// Removes the next job, ready or not, for `shutdown_now`.
     fn drain_job(&self) -> Option<T> {
-        self.poll_job(0).ok()
+        self.poll_job(NO_WORKER).ok()
     }
 
     /// Removes the jobs that `is_spent` names, keeps the order of the rest, and says how many went.

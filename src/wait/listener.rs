@@ -44,6 +44,28 @@ impl Listener {
         Poll::Ready(Ok(found))
     }
 
+    /// [`poll`](Self::poll) for a condition that is announced with `wake_all`. A waiter too many
+    /// asks to be polled again.
+    ///
+    /// # Safety
+    ///
+    /// As for [`poll`](Self::poll).
+    pub(crate) unsafe fn poll_until<P: Platform, const N: usize>(
+        &mut self,
+        set: &WaitSet<P, N>,
+        waker: &Waker,
+        holds: impl Fn() -> bool,
+    ) -> Poll<()> {
+        // SAFETY: the caller's promise.
+        if core::task::ready!(unsafe { self.poll(set, waker, || holds().then_some(()), || false) })
+            .is_ok()
+        {
+            return Poll::Ready(());
+        }
+        waker.wake_by_ref();
+        Poll::Pending
+    }
+
     /// Stops listening, and passes on a wake-up that this listener may have used up.
     ///
     /// # Safety

@@ -265,6 +265,22 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         self.wait_with(Patience::NONE, wait, || holds().then_some(()), || false)
     }
 
+    /// [`wait_until`](Self::wait_until) for a call that has no error to report. A waiter too many
+    /// yields until a slot is free. Says whether the condition came true.
+    pub(crate) fn wait_until_even_if_full(
+        &self,
+        wait: &Wait<'_, P>,
+        mut holds: impl FnMut() -> bool,
+    ) -> bool {
+        loop {
+            match self.wait_until(wait, &mut holds) {
+                Ok(()) => return true,
+                Err(WaitError::TooManyWaiters) => platform::yield_now::<P>(),
+                Err(_) => return holds(),
+            }
+        }
+    }
+
     /// [`wait`](Self::wait) with a chosen patience.
     pub(crate) fn wait_with<R>(
         &self,

@@ -47,9 +47,10 @@ impl<P: Platform> Spin<P> {
         Self { left, platform: PhantomData }
     }
 
+    /// Whether the next pause gives the time slice away, and so may be long.
     #[inline]
-    pub(crate) fn is_spent(&self) -> bool {
-        self.left.budget == 0 && self.left.yields == 0
+    pub(crate) fn is_yielding(&self) -> bool {
+        self.left.budget == 0
     }
 
     /// Pauses once. Returns false, at once, when it is time to sleep instead.

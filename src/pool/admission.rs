@@ -1,0 +1,231 @@
+//! Admission: a core thread, else the queue, else an extra thread, else refusal.
+//!
+//! # No task is queued without a worker
+//!
+//! A task cannot be taken back out of a lock-free queue, so a submitter offers it only once the pool
+//! is *staffed*. In a pool that can shrink to nothing, the submitter first takes a pin:
+//!
+//! - the submitter pins, reads the control word, offers, and unpins;
+//! - the last worker clears `STAFFED`, fences, and stays if it sees a pin or a queued task.
+//!
+//! Either the worker stays, or the submitter sees no staff and starts a worker while it still holds
+//! its task. Other pools skip the pin. A resize can turn one into the first kind under a submitter's
+//! feet, so every submitter reads the control word once more after its offer.
+
+use super::start::{Growth, NotStarted};
+use super::{Engine, Host, Reason};
+use crate::queue::{PutError, WorkQueue};
+use crate::shim::{AtomicUsize, Relaxed, SeqCst, between_seq_cst};
+use crate::task::Abandoned;
+use crate::wait::Wait;
+
+/// A task that was not admitted, and why.
+#[derive(Debug)]
+pub struct Refusal<T> {
+    pub(crate) task: T,
+    pub(crate) reason: Reason,
+}
+
+impl<T> From<PutError<T>> for Refusal<T> {
+    #[inline]
+    fn from(error: PutError<T>) -> Self {
+        let reason = match error {
+            PutError::Closed(_) => Reason::Shutdown,
+            _ => Reason::Saturated,
+        };
+        Self { task: error.into_inner(), reason }
+    }
+}
+
+/// Keeps the last worker from leaving.
+struct Pin<'a>(&'a AtomicUsize);
+
+impl Drop for Pin<'_> {
+    fn drop(&mut self) {
+        // SeqCst: a worker in `retire` that reads this also sees the offer before it.
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
+impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+    /// Finds a place for a job, or hands it back. It applies no policy and counts no rejection.
+    #[inline]
+    pub(crate) fn admit(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
+        if !H::SPAWNS {
+            return self.offer(job, priority);
+        }
+        let seen = self.control.load();
+        let is_settled =
+            seen.is_running() && seen.is_staffed() && seen.workers() >= self.host.core_threads();
+        if is_settled && !self.can_lose_all_workers() && self.host.outstanding().is_none() {
+            self.queue_or_grow(job, priority)
+        } else {
+            self.admit_with_care(job, priority)
+        }
+    }
+
+    /// Only queues a job. It never waits, starts a worker or calls a hook, so an interrupt may.
+    #[inline]
+    pub(crate) fn offer(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
+        if !self.control.load().is_running() {
+            return Err(Refusal { task: job, reason: Reason::Shutdown });
+        }
+        Ok(self.queue().offer_job(job, priority)?)
+    }
+
+    /// Admits a task that must go through the queue, by way of `insert`.
+    #[inline]
+    pub(crate) fn admit_to_queue<T, R>(
+        &self,
+        task: T,
+        insert: impl FnOnce(T) -> Result<R, PutError<T>>,
+    ) -> Result<R, Refusal<T>> {
+        let _pin = self.pin();
+        if let Err(reason) = self.staff(&mut None) {
+            return Err(Refusal { task, reason });
+        }
+        let inserted = insert(task)?;
+        self.check_staff_after_offer();
+        Ok(inserted)
+    }
+
+    #[inline(never)]
+    fn admit_with_care(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
+        if let Some(outstanding) = self.host.outstanding() {
+            // SeqCst: see `is_short_of_workers`.
+            outstanding.fetch_add(1, SeqCst);
+            between_seq_cst();
+        }
+        let _pin = self.pin();
+        let mut job = Some(job);
+        let admitted = match (self.staff(&mut job), job) {
+            (_, None) => Ok(()),
+            (Ok(()), Some(job)) => self.queue_or_grow(job, priority),
+            (Err(reason), Some(task)) => Err(Refusal { task, reason }),
+        };
+        admitted.inspect_err(|_| self.settle(1))
+    }
+
+    /// Starts a worker if the pool is short of one, giving it `first_job`. Unless this fails, a
+    /// task that the caller queues next will be run.
+    #[inline]
+    pub(super) fn staff(&self, first_job: &mut Option<H::Job>) -> Result<(), Reason> {
+        let mut has_failed = false;
+        loop {
+            let seen = self.control.load();
+            if !seen.is_running() {
+                return Err(Reason::Shutdown);
+            }
+            if H::SPAWNS && !has_failed && self.wants_worker(Growth::Needed, seen.workers()) {
+                match self.start_worker(Growth::Needed, first_job) {
+                    Ok(()) => return Ok(()),
+                    Err(why) => has_failed = why == NotStarted::SpawnFailed,
+                }
+            } else if seen.is_staffed() || !H::SPAWNS {
+                return Ok(());
+            } else if seen.workers() == 0 {
+                return Err(Reason::NoThread);
+            } else {
+                self.await_first_worker();
+            }
+        }
+    }
+
+    /// Waits until the workers that others are starting have succeeded or failed.
+    #[cold]
+    pub(super) fn await_first_worker(&self) {
+        self.rare.events.wait_until_even_if_full(&Wait::forever().uncancellable(), || {
+            let seen = self.control.load();
+            seen.is_staffed() || seen.workers() == 0
+        });
+    }
+
+    #[inline]
+    fn queue_or_grow(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
+        match self.queue().offer_job(job, priority) {
+            Ok(()) => {
+                self.check_staff_after_offer();
+                Ok(())
+            }
+            Err(error) => self.grow(error.into()),
+        }
+    }
+
+    #[cold]
+    fn grow(&self, refusal: Refusal<H::Job>) -> Result<(), Refusal<H::Job>> {
+        let mut job = Some(refusal.task);
+        if refusal.reason == Reason::Saturated
+            && self.wants_worker(Growth::Extra, self.control.load().workers())
+        {
+            // The job is still here if this fails.
+            let _started = self.start_worker(Growth::Extra, &mut job);
+        }
+        let reason =
+            if self.control.load().is_running() { refusal.reason } else { Reason::Shutdown };
+        job.map_or(Ok(()), |task| Err(Refusal { task, reason }))
+    }
+
+    #[inline]
+    fn can_lose_all_workers(&self) -> bool {
+        self.host.core_threads() == 0 || self.host.core_times_out()
+    }
+
+    #[inline]
+    fn pin(&self) -> Option<Pin<'_>> {
+        (H::SPAWNS && self.can_lose_all_workers()).then(|| {
+            // SeqCst: pairs with the fence in `retire`.
+            self.pins.fetch_add(1, SeqCst);
+            between_seq_cst();
+            Pin(&self.pins)
+        })
+    }
+
+    #[inline]
+    fn check_staff_after_offer(&self) {
+        between_seq_cst();
+        if H::SPAWNS && !self.control.load().is_staffed() {
+            self.rescue_queue();
+        }
+    }
+
+    /// Admits a job by discarding queued ones, or discards it if the queue gives up none.
+    pub(crate) fn admit_by_evicting(
+        &self,
+        mut job: H::Job,
+        priority: i32,
+    ) -> Result<(), Refusal<H::Job>> {
+        loop {
+            let victim = self.queue().evict_job(priority);
+            let is_last_try = victim.is_none();
+            if victim.is_some() {
+                self.settle(1);
+            }
+            // The victim's destructor is user code, which could take the room that was just made.
+            let admitted = self.admit(job, priority);
+            if let Some(victim) = victim {
+                self.discard(victim);
+                // A shutdown may have been waiting for that job.
+                self.try_terminate();
+            }
+            match admitted {
+                Err(Refusal { task, reason: Reason::Saturated }) if is_last_try => {
+                    self.discard(task);
+                    return Ok(());
+                }
+                Err(Refusal { task, reason: Reason::Saturated }) => job = task,
+                settled => return settled,
+            }
+        }
+    }
+
+    /// Throws a job away, as a rejection.
+    pub(crate) fn discard(&self, job: H::Job) {
+        self.count_rejection();
+        self.abandon(job, Abandoned::Discarded);
+    }
+
+    pub(crate) fn count_rejection(&self) {
+        // Relaxed: a statistic.
+        self.rare.rejected.fetch_add(1, Relaxed);
+    }
+}

@@ -1,0 +1,186 @@
+//! The state of a pool, and what it asks of whoever stores it.
+
+use core::ptr::{self, NonNull};
+use core::time::Duration;
+
+use super::control::Control;
+use super::seat::{Roster, Seat};
+use crate::lockfree::Table;
+use crate::platform::{Lock, Panic, PanicHandler, Platform, SpawnError, Token};
+use crate::queue::WorkQueue;
+use crate::shim::{AtomicUsize, Padded, SeqCst};
+use crate::task::{Abandoned, Origin, Runnable};
+use crate::wait::WaitSet;
+
+/// A pool's storage, settings and hooks. No method unwinds, except `spawn`.
+///
+/// # Safety
+///
+/// The pointer from [`retain`](Self::retain) is to the engine that holds this host, and stays valid
+/// until it is given to [`release`](Self::release).
+pub unsafe trait Host: Sync + Sized + 'static {
+    type Platform: Platform;
+    type Job: Runnable;
+    type Queue: WorkQueue<Self::Job, Self::Platform>;
+
+    /// False if workers are only ever lent, so that tasks queue with no worker.
+    const SPAWNS: bool = true;
+
+    fn queue(&self) -> &Self::Queue;
+    fn core_threads(&self) -> usize;
+    fn max_threads(&self) -> usize;
+    fn core_times_out(&self) -> bool;
+    fn keep_alive(&self) -> Duration;
+    fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError>;
+
+    /// Whether the last worker stays for good, since an interrupt could not start another.
+    #[inline]
+    fn keeps_last_worker(&self) -> bool {
+        false
+    }
+
+    /// Keeps the engine, which is at `engine`, alive for a token.
+    fn retain(&self, engine: NonNull<()>) -> NonNull<()> {
+        engine
+    }
+
+    /// # Safety
+    ///
+    /// `engine` came from `retain`, and is not used again.
+    unsafe fn release(_engine: NonNull<()>) {}
+
+    /// The count of tasks that are queued or running, if the pool grows before it queues.
+    #[inline]
+    fn outstanding(&self) -> Option<&AtomicUsize> {
+        None
+    }
+
+    /// Calls `work`, which is the whole life of the worker in `slot`.
+    #[inline]
+    fn run_worker(&self, _slot: usize, work: &mut dyn FnMut()) {
+        work();
+    }
+
+    #[inline]
+    fn run_job(&self, job: Self::Job) {
+        if let Err(panic) = Self::Platform::catch_panic(|| job.run()) {
+            self.report(panic);
+        }
+    }
+
+    /// Calls `sleep`, which blocks the worker in `slot` in the middle of a task.
+    fn while_blocked(&self, _slot: usize, sleep: &mut dyn FnMut()) {
+        sleep();
+    }
+
+    /// A worker has taken a job or begun to wait for one, so an offer may now succeed.
+    #[inline]
+    fn on_room(&self) {}
+
+    /// The pool has stopped taking tasks.
+    fn on_shutdown(&self) {}
+
+    fn on_terminated(&self) {}
+
+    fn panic_handler(&self) -> PanicHandler {
+        PanicHandler::default()
+    }
+
+    fn report(&self, panic: Panic) {
+        self.panic_handler().report::<Self::Platform>(panic);
+    }
+
+    /// What a task that asks for its own pool finds.
+    #[cfg(feature = "alloc")]
+    fn as_any(&self) -> &dyn core::any::Any {
+        &()
+    }
+}
+
+/// A pool, less its storage. `SEATS` workers fit without allocating.
+///
+/// Its methods are in the files beside this one, by topic.
+pub struct Engine<H: Host, const SEATS: usize> {
+    pub(crate) host: H,
+    pub(crate) control: Control,
+    /// Rises whenever idle workers must look at the pool again.
+    pub(super) roll_call: AtomicUsize,
+    pub(super) seats: Table<Padded<Seat<H>>, SEATS>,
+    /// Submitters in flight that count on the last worker to stay.
+    pub(super) pins: Padded<AtomicUsize>,
+    pub(super) rare: Padded<Rare<H::Platform>>,
+}
+
+opaque_debug!(Engine<H, SEATS> where [H: Host, const SEATS: usize]);
+
+/// What the usual path never writes, kept away from what it reads.
+pub(super) struct Rare<P: Platform> {
+    pub(super) roster: Lock<Roster, P>,
+    /// Those who wait for a worker to start, for the pool to fall idle, or for termination.
+    pub(super) events: WaitSet<P, 1>,
+    pub(super) rejected: AtomicUsize,
+    pub(super) removed: AtomicUsize,
+}
+
+impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+    const_fn! {
+        pub(crate) const fn new(host: H) -> Self {
+            Self {
+                host,
+                control: Control::new(),
+                roll_call: AtomicUsize::new(0),
+                seats: Table::new(array_of![Seat::new(); SEATS]),
+                pins: Padded::new(AtomicUsize::new(0)),
+                rare: Padded::new(Rare {
+                    roster: Lock::new(Roster::new()),
+                    events: WaitSet::new(),
+                    rejected: AtomicUsize::new(0),
+                    removed: AtomicUsize::new(0),
+                }),
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self) -> Origin {
+        Origin { pool: self.id(), panic_handler: self.host.panic_handler() }
+    }
+
+    #[inline]
+    pub(crate) fn queue(&self) -> &H::Queue {
+        self.host.queue()
+    }
+
+    pub(super) fn with_roster<R>(&self, section: impl FnOnce(&mut Roster) -> R) -> R {
+        self.rare.roster.with(section)
+    }
+
+    /// Drops a job unrun. A panic in its destructor goes to the panic handler.
+    pub(crate) fn abandon(&self, job: H::Job, why: Abandoned) {
+        if let Err(panic) = H::Platform::catch_panic(|| job.abandon(why)) {
+            self.host.report(panic);
+        }
+    }
+
+    /// Records that `jobs` no longer need a worker.
+    #[inline]
+    pub(super) fn settle(&self, jobs: usize) {
+        if let Some(outstanding) = self.host.outstanding() {
+            // SeqCst: in one order with `is_short_of_workers`.
+            outstanding.fetch_sub(jobs, SeqCst);
+        }
+    }
+
+    /// Whether a pool that grows first has more tasks than these workers.
+    #[inline]
+    pub(super) fn is_short_of_workers(&self, workers: usize) -> bool {
+        // SeqCst: a submitter counts its task and then reads the workers, and a worker in `retire`
+        // uncounts itself and then reads this. One sees the other.
+        self.host.outstanding().is_some_and(|outstanding| outstanding.load(SeqCst) > workers)
+    }
+}

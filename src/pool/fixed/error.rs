@@ -1,0 +1,59 @@
+//! The errors that only a static pool has.
+
+use core::{error, fmt};
+
+use crate::platform::Platform;
+use crate::pool::SubmitError;
+
+/// A static pool refused a task from `submit`, and here it is.
+pub enum StaticSubmitError<F, T, P: Platform, const BYTES: usize> {
+    /// Every task slot is in use.
+    NoSlot(F),
+    /// The task got a slot, but no place in the pool.
+    Rejected(SubmitError<T, P, BYTES>),
+}
+
+impl<F, T, P: Platform, const BYTES: usize> fmt::Debug for StaticSubmitError<F, T, P, BYTES> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoSlot(_) => f.write_str("NoSlot(..)"),
+            Self::Rejected(error) => error.fmt(f),
+        }
+    }
+}
+
+impl<F, T, P: Platform, const BYTES: usize> fmt::Display for StaticSubmitError<F, T, P, BYTES> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoSlot(_) => {
+                f.write_str("every task slot is in use; drop a handle, or raise `HANDLES`")
+            }
+            Self::Rejected(error) => error.fmt(f),
+        }
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<F, T, P: Platform, const BYTES: usize> defmt::Format for StaticSubmitError<F, T, P, BYTES> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        match self {
+            Self::NoSlot(_) => defmt::write!(f, "NoSlot(..)"),
+            Self::Rejected(error) => error.format(f),
+        }
+    }
+}
+
+impl<F, T, P: Platform, const BYTES: usize> error::Error for StaticSubmitError<F, T, P, BYTES> {}
+
+/// A pool had no use for a core that offered itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct LendError;
+
+impl fmt::Display for LendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the pool has all its workers, or has shut down")
+    }
+}
+
+impl error::Error for LendError {}

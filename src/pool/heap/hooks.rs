@@ -1,0 +1,70 @@
+//! The user's code that a pool calls around its own work.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+
+use crate::platform::{Panic, PanicHandler, Platform};
+
+type Hook = Option<Box<dyn Fn() + Send + Sync>>;
+type AfterTask = Option<Box<dyn Fn(Option<&Panic>) + Send + Sync>>;
+
+/// What a pool calls around its own work. A hook's panic goes to `on_panic`, and changes nothing else.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Hooks {
+    /// Runs on each new worker, before its first task.
+    pub on_thread_start: Hook,
+    /// Runs on each worker that ran `on_thread_start`, after its last task.
+    pub on_thread_stop: Hook,
+    /// Runs on the worker before each task.
+    pub before_task: Hook,
+    /// Runs on the worker after each task, with the panic of a task that has no handle.
+    pub after_task: AfterTask,
+    /// Runs once, after the last worker has left and before the pool counts as terminated.
+    pub on_terminated: Hook,
+    /// Gets each panic that no handle will see.
+    pub on_panic: Option<Arc<dyn Fn(Panic) + Send + Sync>>,
+}
+
+opaque_debug!(Hooks);
+
+impl Hooks {
+    #[inline]
+    pub(super) fn panic_handler(&self) -> PanicHandler {
+        PanicHandler { hook: self.on_panic.clone() }
+    }
+
+    pub(super) fn around_thread<P: Platform>(&self, work: impl FnOnce()) {
+        self.call::<P>(&self.on_thread_start);
+        work();
+        self.call::<P>(&self.on_thread_stop);
+    }
+
+    #[inline]
+    pub(super) fn around_task<P: Platform>(&self, task: impl FnOnce()) {
+        self.call::<P>(&self.before_task);
+        let outcome = P::catch_panic(task);
+        if let Some(hook) = &self.after_task {
+            self.report::<P>(P::catch_panic(|| hook(outcome.as_ref().err())));
+        }
+        self.report::<P>(outcome);
+    }
+
+    pub(super) fn terminated<P: Platform>(&self) {
+        self.call::<P>(&self.on_terminated);
+    }
+
+    #[inline]
+    fn call<P: Platform>(&self, hook: &Hook) {
+        if let Some(hook) = hook {
+            self.report::<P>(P::catch_panic(hook));
+        }
+    }
+
+    #[inline]
+    fn report<P: Platform>(&self, outcome: Result<(), Panic>) {
+        if let Err(panic) = outcome {
+            self.panic_handler().report::<P>(panic);
+        }
+    }
+}

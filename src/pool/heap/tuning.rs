@@ -1,0 +1,99 @@
+//! Changing a pool while it runs.
+
+use core::time::Duration;
+
+use super::{BuildError, HeapEngine, Pool, PoolKind, Settings};
+use crate::platform::Platform;
+use crate::shim::Relaxed;
+use crate::task::{self, Runnable, Standing};
+
+impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
+    /// The settings in force.
+    pub fn settings(&self) -> Settings {
+        self.engine.host.settings.with(|settings| *settings)
+    }
+
+    /// Sets both sizes. No running task is disturbed.
+    ///
+    /// # Errors
+    ///
+    /// If the pool could not have been built with them. It then keeps its old sizes.
+    pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), BuildError> {
+        if !self.settings().is_resizable {
+            return Err(BuildError::new(
+                "max_threads",
+                "this pool promises one task at a time; build one that can be resized",
+            ));
+        }
+        self.engine.retune(|settings| Settings { core_threads, max_threads, ..settings })?;
+        self.engine.start_workers_for_backlog();
+        Ok(())
+    }
+
+    /// Sets how long a worker beyond the core may be idle, also for those that are idle now.
+    ///
+    /// # Errors
+    ///
+    /// If it is zero while core workers time out.
+    pub fn set_keep_alive(&self, keep_alive: Duration) -> Result<(), BuildError> {
+        self.engine.retune(|settings| Settings { keep_alive, ..settings })
+    }
+
+    /// Sets whether core workers time out, also for those that are idle now.
+    ///
+    /// # Errors
+    ///
+    /// If it is turned on while the keep-alive is zero.
+    pub fn set_core_timeout(&self, core_timeout: bool) -> Result<(), BuildError> {
+        self.engine.retune(|settings| Settings { core_timeout, ..settings })
+    }
+
+    /// Starts idle core workers, at most `limit`, and says how many.
+    pub fn prestart(&self, limit: usize) -> usize {
+        self.engine.prestart(limit)
+    }
+
+    /// Frees the queue slots of tasks that were cancelled or have already run, and says how many.
+    pub fn purge(&self) -> usize {
+        self.engine.purge()
+    }
+}
+
+impl<P: Platform, Q: PoolKind<P>> HeapEngine<P, Q> {
+    pub(crate) fn retune(
+        &self,
+        change: impl FnOnce(Settings) -> Settings,
+    ) -> Result<(), BuildError> {
+        let is_queue_bounded = self.queue().is_bounded();
+        self.host.settings.with(|settings| {
+            let changed = change(*settings);
+            changed.check(is_queue_bounded)?;
+            *settings = changed;
+            self.host.publish(settings);
+            Ok(())
+        })?;
+        self.recall_workers();
+        self.host.room.wake_all();
+        Ok(())
+    }
+
+    pub(super) fn purge(&self) -> usize {
+        // Relaxed: a hint. Reading it first means that a later cancellation is not missed.
+        let spent = task::spent_jobs(self.id()).load(Relaxed);
+        let purged = self.queue().purge_jobs(&|job| job.standing() == Standing::Spent);
+        self.host.purged_at.store(spent, Relaxed);
+        if purged > 0 {
+            self.count_removed(purged);
+            self.host.room.wake_all();
+            self.try_terminate();
+        }
+        purged
+    }
+
+    /// Whether a purge might find something.
+    #[inline]
+    pub(super) fn may_hold_spent_jobs(&self) -> bool {
+        // Relaxed: a hint.
+        task::spent_jobs(self.id()).load(Relaxed) != self.host.purged_at.load(Relaxed)
+    }
+}

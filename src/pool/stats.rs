@@ -1,0 +1,87 @@
+//! A pool's counters.
+
+use core::fmt;
+
+use super::control::RunState;
+use super::{Engine, Host};
+use crate::queue::WorkQueue;
+use crate::shim::{Acquire, Relaxed};
+
+/// A pool's counters. They are estimates while it is busy, and exact once it is quiet.
+///
+/// Every task given to a quiet pool is in one of `queued`, `completed`, `rejected` and `removed`.
+/// On a 32-bit chip the last three wrap at 2³².
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Stats {
+    /// Workers, busy or idle.
+    #[doc(alias = "getPoolSize")]
+    pub threads: usize,
+    /// The most workers that there have been at once.
+    #[doc(alias = "getLargestPoolSize")]
+    pub largest_threads: usize,
+    /// Workers inside a task or its hooks.
+    #[doc(alias = "getActiveCount")]
+    pub active: usize,
+    /// Tasks in the queue.
+    pub queued: usize,
+    /// Tasks that a worker has finished with, including those that panicked or were cancelled.
+    #[doc(alias = "getCompletedTaskCount")]
+    pub completed: u64,
+    /// Tasks that were handed back, discarded, or run by their submitter.
+    pub rejected: u64,
+    /// Tasks that `purge` or `shutdown_now` took out of the queue.
+    pub removed: u64,
+}
+
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { threads, largest_threads, active, queued, completed, rejected, .. } = self;
+        write!(
+            f,
+            "{threads} threads (at most {largest_threads}), {active} active, {queued} queued, "
+        )?;
+        write!(f, "{completed} completed, {rejected} rejected")
+    }
+}
+
+impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+    pub(crate) fn stats(&self) -> Stats {
+        let (threads, largest_threads, mut completed) = self
+            .with_roster(|roster| (roster.confirmed, roster.largest, roster.completed_by_visitors));
+        let mut active = 0;
+        for seat in self.seats.iter() {
+            // Acquire: pairs with the worker's store in `run`. Relaxed: the rest are statistics.
+            completed = completed.wrapping_add(seat.completed.load(Acquire));
+            active += usize::from(seat.is_active.load(Relaxed));
+        }
+        Stats {
+            threads,
+            largest_threads,
+            active,
+            queued: self.queue().queued_jobs(),
+            completed: completed as u64,
+            rejected: self.rare.rejected.load(Relaxed) as u64,
+            removed: self.rare.removed.load(Relaxed) as u64,
+        }
+    }
+
+    /// Writes the state and the counts, for a pool's `Debug`.
+    pub(crate) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = match self.control.load() {
+            seen if seen.has_reached(RunState::Terminated) => "terminated",
+            seen if seen.has_reached(RunState::Shutdown) => "shutting down",
+            _ => "running",
+        };
+        let stats = self.stats();
+        f.debug_struct(name)
+            .field("state", &state)
+            .field("threads", &stats.threads)
+            .field("active", &stats.active)
+            .field("queued", &stats.queued)
+            .field("completed", &stats.completed)
+            .field("rejected", &stats.rejected)
+            .finish()
+    }
+}

@@ -1,0 +1,261 @@
+//! The worker loop.
+//!
+//! ```text
+//!              ┌──────── job ─────────┐
+//!              ▼                      │       nothing ready
+//!   start ─▶ Running ──── done ──▶ Looking ◀───────────────▶ Waiting
+//!                                   │   ▲      job, recall      │
+//!        stop, drained, above max   ▼   │ still needed          │ keep-alive is over
+//!                                 Retiring ◀────────────────────┘
+//!                                     └──▶ stop hook ──▶ gone
+//! ```
+
+use super::control::RunState;
+use super::seat::Seat;
+use super::{Engine, Host};
+use crate::platform::{self, Clock, Context, Employer, Instant, Platform};
+use crate::queue::{NO_WORKER, TakeError, WorkQueue};
+use crate::shim::{Acquire, Relaxed, Release, SeqCst, fence};
+use crate::wait::Wait;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tenure {
+    /// Started by the spawner. It may time out.
+    Spawned,
+    /// Lent by its owner. It stays until shutdown.
+    Lent,
+}
+
+/// Why a worker would leave.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    /// The pool is stopping, or its queue is closed and empty.
+    NoMoreWork,
+    AboveMax,
+    Idle,
+}
+
+/// A thread that runs a pool's tasks or hooks. Only a worker has a slot.
+struct OnDuty<'a, H: Host, const SEATS: usize> {
+    engine: &'a Engine<H, SEATS>,
+    slot: Option<usize>,
+}
+
+impl<H: Host, const SEATS: usize> Employer for OnDuty<'_, H, SEATS> {
+    fn id(&self) -> usize {
+        self.engine.id()
+    }
+
+    fn is_stopping(&self) -> bool {
+        let seen = self.engine.control.load();
+        seen.has_reached(RunState::Stop) && !seen.has_reached(RunState::Tidying)
+    }
+
+    fn while_blocked(&self, sleep: &mut dyn FnMut()) {
+        match self.slot {
+            Some(slot) => self.engine.host.while_blocked(slot, sleep),
+            None => sleep(),
+        }
+    }
+
+    #[cfg(feature = "alloc")]
+    fn as_any(&self) -> &dyn core::any::Any {
+        self.engine.host.as_any()
+    }
+}
+
+impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+    /// Runs `work` as one of the pool's own threads, which never wait for the pool.
+    #[inline]
+    pub(crate) fn on_duty<R>(&self, slot: Option<usize>, work: impl FnOnce() -> R) -> R {
+        Context::as_worker::<H::Platform, R>(&OnDuty { engine: self, slot }, work)
+    }
+
+    pub(crate) fn is_own_thread(&self) -> bool {
+        Context::works_for::<H::Platform>(self.id())
+    }
+
+    /// The life of a worker that has taken its seat.
+    pub(super) fn work(
+        &self,
+        slot: usize,
+        seat: &Seat<H>,
+        tenure: Tenure,
+        mut first_job: Option<H::Job>,
+    ) {
+        self.on_duty(Some(slot), || {
+            self.host.run_worker(slot, &mut || {
+                let mut next = first_job.take();
+                loop {
+                    let Some(job) = next.take().or_else(|| self.next_job(slot, seat, tenure))
+                    else {
+                        return;
+                    };
+                    self.run(seat, job);
+                }
+            });
+        });
+        self.end_visit(0);
+    }
+
+    #[inline]
+    fn run(&self, seat: &Seat<H>, job: H::Job) {
+        // Relaxed: a statistic.
+        seat.is_active.store(true, Relaxed);
+        self.host.run_job(job);
+        self.settle(1);
+        seat.is_active.store(false, Relaxed);
+        // Release: pairs with `completed`, so whoever sees the count sees the task's work.
+        seat.completed.store(seat.completed.load(Relaxed).wrapping_add(1), Release);
+    }
+
+    /// The next job, or `None` once the worker has retired.
+    #[inline]
+    fn next_job(&self, slot: usize, seat: &Seat<H>, tenure: Tenure) -> Option<H::Job> {
+        let mut idle = Idle::default();
+        loop {
+            // Acquire: pairs with `recall_workers`, so the settings read below are at least as new.
+            let roll_call = self.roll_call.load(Acquire);
+            let seen = self.control.load();
+            if seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork) {
+                return None;
+            }
+            if seen.workers() > self.host.max_threads() && self.retire(seat, Exit::AboveMax) {
+                return None;
+            }
+            let taken = match self.queue().poll_job(slot) {
+                Err(TakeError::Empty) => {
+                    self.wait_for_job(slot, seat, tenure, roll_call, &mut idle)
+                }
+                settled => settled,
+            };
+            match taken {
+                Ok(job) => {
+                    self.host.on_room();
+                    return Some(job);
+                }
+                Err(TakeError::Closed) if self.retire(seat, Exit::NoMoreWork) => return None,
+                Err(TakeError::TimedOut) if self.retire(seat, Exit::Idle) => return None,
+                Err(TakeError::TimedOut) => {
+                    idle.is_kept_on = true;
+                    // If a submitter in flight kept us, let it finish.
+                    platform::yield_now::<H::Platform>();
+                }
+                Err(_) => idle.is_kept_on = false,
+            }
+        }
+    }
+
+    fn wait_for_job(
+        &self,
+        slot: usize,
+        seat: &Seat<H>,
+        tenure: Tenure,
+        roll_call: usize,
+        idle: &mut Idle,
+    ) -> Result<H::Job, TakeError> {
+        self.answer_roll_call(seat, roll_call);
+        let can_time_out =
+            H::SPAWNS && <H::Platform as Platform>::Clock::EXISTS && tenure == Tenure::Spawned;
+        let is_expendable = can_time_out && self.is_expendable(self.control.load().workers());
+        // A worker that was kept for tasks not yet due sleeps until they are, or until they are gone.
+        let guards_queue = is_expendable && idle.is_kept_on;
+        let deadline = if is_expendable && !guards_queue {
+            idle.since
+                .get_or_insert_with(platform::now::<H::Platform>)
+                .saturating_add(self.host.keep_alive())
+        } else {
+            Instant::NEVER
+        };
+        let is_recalled = || {
+            self.host.on_room();
+            // Relaxed: the unpark in `recall_workers` orders it, and `next_job` reads it again.
+            self.roll_call.load(Relaxed) != roll_call
+                || (guards_queue && self.queue().queued_jobs() == 0)
+        };
+        self.queue().take_job(slot, &Wait::for_work(deadline, &is_recalled))
+    }
+
+    /// Whether one of this many workers may time out.
+    fn is_expendable(&self, workers: usize) -> bool {
+        let core = if self.host.core_times_out() { 0 } else { self.host.core_threads() };
+        workers > core.max(usize::from(self.host.keeps_last_worker()))
+    }
+
+    /// Gives the seat up, unless the pool still needs this worker. It then counts as a visitor.
+    #[cold]
+    fn retire(&self, seat: &Seat<H>, exit: Exit) -> bool {
+        let retired = self.with_roster(|roster| {
+            let workers = self.control.load().workers();
+            let is_allowed = match exit {
+                Exit::NoMoreWork => true,
+                Exit::AboveMax => workers > self.host.max_threads(),
+                Exit::Idle => self.is_expendable(workers),
+            };
+            if !is_allowed {
+                return None;
+            }
+            self.control.stand_down_worker(roster);
+            self.control.release_worker(roster);
+            if exit != Exit::NoMoreWork
+                && self.is_still_needed(roster.confirmed == 0, exit, workers - 1)
+            {
+                self.control.reserve_worker(roster);
+                self.control.confirm_worker(roster);
+                return None;
+            }
+            roster.visitors += 1;
+            Some(seat.desk(roster, |desk| {
+                desk.state = super::seat::SeatState::Vacant;
+                desk.thread.take()
+            }))
+        });
+        if retired.is_none() {
+            // A submitter may have seen the pool without staff, and be waiting for the outcome.
+            self.rare.events.wake_all();
+        }
+        retired.is_some()
+    }
+
+    /// The look that a worker takes after it has uncounted itself.
+    fn is_still_needed(&self, was_last: bool, exit: Exit, workers_left: usize) -> bool {
+        // SeqCst: pairs with the pin, the offer and the count of a submitter. See `admission`.
+        fence(SeqCst);
+        let has_customers = || {
+            self.host.keeps_last_worker()
+                || self.pins.load(SeqCst) > 0
+                || self.queue().queued_jobs() > 0
+        };
+        (was_last && has_customers())
+            || (exit == Exit::Idle && self.is_short_of_workers(workers_left))
+    }
+
+    /// Runs one ready task on the calling thread, and says whether there was one.
+    pub(crate) fn run_one(&self) -> bool {
+        if self.queue().queued_jobs() == 0 || self.control.load().has_reached(RunState::Stop) {
+            return false;
+        }
+        self.with_roster(|roster| roster.visitors += 1);
+        self.run_as_visitor(self.queue().poll_job(NO_WORKER).ok())
+    }
+
+    /// Runs `job`, if there is one, and ends the caller's visit.
+    pub(super) fn run_as_visitor(&self, job: Option<H::Job>) -> bool {
+        let has_job = job.is_some();
+        if let Some(job) = job {
+            self.host.on_room();
+            self.on_duty(None, || self.host.run_job(job));
+            self.settle(1);
+        }
+        self.end_visit(usize::from(has_job));
+        has_job
+    }
+}
+
+/// One spell of idleness.
+#[derive(Default)]
+struct Idle {
+    since: Option<Instant>,
+    /// The keep-alive is over, but the pool could not let this worker go.
+    is_kept_on: bool,
+}

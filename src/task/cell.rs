@@ -1,0 +1,369 @@
+//! The cell that a task's job and handle share.
+//!
+//! Who may touch the stage:
+//!
+//! 1. While the task is `Queued` it holds the closure, and nobody may.
+//! 2. While it is `Claimed`, the thread that claimed it may. That thread takes the closure out, and
+//!    leaves a value or a panic if it ran it.
+//! 3. Once it is finished, the handle may. If the handle was gone by then, the finisher may. Either
+//!    takes the outcome out, so the stage is empty when the cell is freed.
+
+use core::mem::{self, ManuallyDrop};
+use core::ptr::NonNull;
+
+use super::home::Home;
+use super::state::{Phase, State};
+use super::{Abandoned, Job, Runnable, Standing, TaskError, TaskHandle};
+use crate::platform::{Context, Panic, PanicHandler, Platform, RunningTask};
+use crate::shim::{AtomicUsize, Relaxed, UnsafeCell};
+use crate::wait::WaitSet;
+
+/// Without `alloc` the set cannot grow, so it has room for a joiner and for the task itself.
+const WAITERS: usize = if cfg!(feature = "alloc") { 1 } else { 2 };
+
+/// The pool that a task is made for.
+#[derive(Debug, Default)]
+pub struct Origin {
+    pub(crate) pool: usize,
+    pub(crate) panic_handler: PanicHandler,
+}
+
+/// The part of a cell that does not depend on the closure's type.
+#[repr(C)]
+pub(super) struct Header<P: Platform> {
+    pub(super) state: State,
+    vtable: &'static VTable<P>,
+    /// Relaxed throughout: it only decides who may run the task, and `claim` makes any choice safe.
+    pool: AtomicUsize,
+    panic_handler: PanicHandler,
+    pub(super) waiters: WaitSet<P, WAITERS>,
+}
+
+struct VTable<P: Platform> {
+    /// Runs the closure, and leaves its outcome in the stage.
+    run: unsafe fn(NonNull<Header<P>>) -> Phase,
+    /// Drops what the stage holds in this phase. It may unwind.
+    clear: unsafe fn(NonNull<Header<P>>, Phase),
+    /// Moves the outcome of this phase into a `Result<T, TaskError>`.
+    take: unsafe fn(NonNull<Header<P>>, Phase, *mut ()),
+    free: unsafe fn(NonNull<Header<P>>),
+}
+
+pub(super) union Stage<F, T> {
+    closure: ManuallyDrop<F>,
+    value: ManuallyDrop<T>,
+    panic: ManuallyDrop<Panic>,
+}
+
+#[repr(C)]
+pub(super) struct Cell<P: Platform, S> {
+    header: Header<P>,
+    stage: UnsafeCell<S>,
+}
+
+impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
+    /// Builds a task in `place`.
+    ///
+    /// # Safety
+    ///
+    /// `place` is unused memory from `H`, fit for this cell. The closure and its result are dropped
+    /// before anything that they borrow goes away.
+    #[inline]
+    pub(super) unsafe fn create<H: Home<Self>, const BYTES: usize>(
+        place: NonNull<Self>,
+        task: F,
+        origin: Origin,
+    ) -> (Job<P, BYTES>, TaskHandle<T, P>) {
+        let header = Header {
+            state: State::new(),
+            vtable: &const {
+                VTable {
+                    run: Self::run,
+                    clear: Self::clear,
+                    take: Self::take,
+                    free: Self::free::<H>,
+                }
+            },
+            pool: AtomicUsize::new(origin.pool),
+            panic_handler: origin.panic_handler,
+            waiters: WaitSet::new(),
+        };
+        let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(task) });
+        // SAFETY: the caller's promises. The two `TaskRef`s are those that `State::new` counts, and
+        // the handle's `T` is the one that `take` writes.
+        unsafe {
+            place.write(Self { header, stage });
+            (
+                Job::from_small(RightToRun::<P>(TaskRef(place.cast()))),
+                TaskHandle::new(TaskRef(place.cast())),
+            )
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `header` starts a cell of this type, whose stage is the caller's by the module's rules.
+    #[inline]
+    unsafe fn with_stage<R>(
+        header: NonNull<Header<P>>,
+        access: impl FnOnce(&mut Stage<F, T>) -> R,
+    ) -> R {
+        // SAFETY: the caller's promise.
+        unsafe { header.cast::<Self>().as_ref().stage.with_mut(|stage| access(&mut *stage)) }
+    }
+
+    unsafe fn run(header: NonNull<Header<P>>) -> Phase {
+        // SAFETY: the caller has claimed the task (rule 2), so the closure is there and is ours.
+        unsafe {
+            let task = Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.closure));
+            let outcome = Context::as_task::<P, _>(Some(header.as_ref()), || P::catch_panic(task));
+            Self::with_stage(header, |stage| match outcome {
+                Ok(value) => {
+                    stage.value = ManuallyDrop::new(value);
+                    Phase::Returned
+                }
+                Err(panic) => {
+                    stage.panic = ManuallyDrop::new(panic);
+                    Phase::Panicked
+                }
+            })
+        }
+    }
+
+    unsafe fn clear(header: NonNull<Header<P>>, phase: Phase) {
+        // SAFETY: the stage is the caller's, and the phase says what it holds.
+        unsafe {
+            match phase {
+                Phase::Queued | Phase::Claimed => {
+                    drop(Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.closure)))
+                }
+                Phase::Returned => {
+                    drop(Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.value)))
+                }
+                Phase::Panicked => {
+                    let panic =
+                        Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.panic));
+                    header.as_ref().panic_handler.report::<P>(panic);
+                }
+                Phase::Cancelled | Phase::Discarded => {}
+            }
+        }
+    }
+
+    unsafe fn take(header: NonNull<Header<P>>, phase: Phase, result: *mut ()) {
+        // SAFETY: the stage is the handle's (rule 3), the phase says what it holds, and the handle
+        // passes room for a result of its own `T`.
+        unsafe {
+            result.cast::<Result<T, TaskError>>().write(Self::with_stage(
+                header,
+                |stage| match phase {
+                    Phase::Returned => Ok(ManuallyDrop::take(&mut stage.value)),
+                    Phase::Panicked => {
+                        Err(TaskError::Panicked(ManuallyDrop::take(&mut stage.panic)))
+                    }
+                    Phase::Discarded => Err(TaskError::Discarded),
+                    _ => Err(TaskError::Cancelled),
+                },
+            ));
+        }
+    }
+
+    unsafe fn free<H: Home<Self>>(header: NonNull<Header<P>>) {
+        // SAFETY: the last reference is gone, and the memory came from `H`.
+        unsafe {
+            header.cast::<Self>().drop_in_place();
+            H::give_back(header.cast());
+        }
+    }
+}
+
+impl<P: Platform> Header<P> {
+    /// Wakes whoever sleeps on the change that was made to `before`.
+    #[inline]
+    fn announce(&self, before: super::state::Snapshot) {
+        if before.is_watched() {
+            self.waiters.wake_all();
+        }
+    }
+}
+
+impl<P: Platform> RunningTask for Header<P> {
+    fn is_cancelled(&self) -> bool {
+        self.state.load().is_flagged()
+    }
+
+    fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut()) {
+        self.state.watch();
+        self.waiters.while_listening(|| {
+            if !self.is_cancelled() {
+                sleep();
+            }
+        });
+    }
+}
+
+/// One counted reference to a cell.
+pub(super) struct TaskRef<P: Platform>(NonNull<Header<P>>);
+
+// SAFETY: the closure and its result are `Send`, and the state word gives them to one thread at a time.
+unsafe impl<P: Platform> Send for TaskRef<P> {}
+// SAFETY: as for `Send`.
+unsafe impl<P: Platform> Sync for TaskRef<P> {}
+
+impl<P: Platform> TaskRef<P> {
+    #[inline]
+    pub(super) fn header(&self) -> &Header<P> {
+        // SAFETY: this reference keeps the cell alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Runs the task here, if it is still queued in the pool that this thread works for.
+    #[inline]
+    pub(super) fn run_if_ours(&self) {
+        let header = self.header();
+        if Context::works_for::<P>(header.pool.load(Relaxed)) && header.state.claim() {
+            super::note_spent_job(header.pool.load(Relaxed));
+            // SAFETY: we have claimed the task.
+            unsafe { self.finish((header.vtable.run)(self.0)) };
+        }
+    }
+
+    /// Drops the closure unrun, if the task has not started.
+    fn abandon(&self, why: Abandoned) -> bool {
+        if !self.header().state.claim() {
+            return false;
+        }
+        let outcome = match why {
+            Abandoned::Cancelled => Phase::Cancelled,
+            Abandoned::Discarded => Phase::Discarded,
+        };
+        // SAFETY: we have claimed the task, and clearing leaves the stage as these phases expect.
+        unsafe {
+            self.clear(Phase::Claimed);
+            self.finish(outcome);
+        }
+        true
+    }
+
+    pub(super) fn cancel_if_unstarted(&self) -> bool {
+        let is_cancelled = self.abandon(Abandoned::Cancelled);
+        if is_cancelled {
+            super::note_spent_job(self.header().pool.load(Relaxed));
+        }
+        is_cancelled
+    }
+
+    pub(super) fn cancel(&self) -> bool {
+        let is_cancelled = self.cancel_if_unstarted();
+        if !is_cancelled {
+            self.header().announce(self.header().state.raise_flag());
+        }
+        is_cancelled
+    }
+
+    /// # Safety
+    ///
+    /// The caller has claimed the task, and left in the stage what `outcome` says.
+    unsafe fn finish(&self, outcome: Phase) {
+        let before = self.header().state.finish(outcome);
+        self.header().announce(before);
+        if !before.has_handle() {
+            // SAFETY: rule 3.
+            unsafe { self.clear(outcome) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The stage is the caller's, and holds what `phase` says.
+    unsafe fn clear(&self, phase: Phase) {
+        let header = self.header();
+        // SAFETY: the caller's promise.
+        if let Err(panic) = P::catch_panic(|| unsafe { (header.vtable.clear)(self.0, phase) }) {
+            header.panic_handler.report::<P>(panic);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller is the handle, of this `T`, and has not taken the outcome. The task is finished.
+    #[inline]
+    pub(super) unsafe fn take_outcome<T>(&self) -> Result<T, TaskError> {
+        let header = self.header();
+        let mut result = mem::MaybeUninit::<Result<T, TaskError>>::uninit();
+        // SAFETY: rule 3, and `take` fills in the result.
+        unsafe {
+            (header.vtable.take)(self.0, header.state.load().phase(), result.as_mut_ptr().cast());
+            result.assume_init()
+        }
+    }
+
+    /// Lets the task go on with nobody to take its outcome.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the handle, has not taken the outcome, and never will.
+    pub(super) unsafe fn detach(&self) {
+        let before = self.header().state.drop_handle();
+        if before.is_finished() {
+            // SAFETY: rule 3.
+            unsafe { self.clear(before.phase()) };
+        }
+    }
+}
+
+impl<P: Platform> Clone for TaskRef<P> {
+    fn clone(&self) -> Self {
+        self.header().state.retain();
+        Self(self.0)
+    }
+}
+
+impl<P: Platform> Drop for TaskRef<P> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: this is our reference. If it was the last, nobody else can reach the cell.
+        unsafe {
+            if State::release(&raw const (*self.0.as_ptr()).state) {
+                (self.header().vtable.free)(self.0);
+            }
+        }
+    }
+}
+
+/// The job's reference to a cell. A job always ends it with `run` or `abandon`.
+struct RightToRun<P: Platform>(TaskRef<P>);
+
+impl<P: Platform> Runnable for RightToRun<P> {
+    #[inline]
+    fn run(self) {
+        let task = self.0;
+        if !task.header().state.claim() {
+            return;
+        }
+        // SAFETY: we have claimed the task. If `finish_unwatched` takes our reference we forget it.
+        unsafe {
+            let outcome = (task.header().vtable.run)(task.0);
+            if State::finish_unwatched(&raw const (*task.0.as_ptr()).state, outcome) {
+                mem::forget(task);
+            } else {
+                task.finish(outcome);
+            }
+        }
+    }
+
+    fn abandon(self, why: Abandoned) {
+        self.0.abandon(why);
+    }
+
+    fn adopt(&self, pool: usize) {
+        self.0.header().pool.store(pool, Relaxed);
+    }
+
+    fn standing(&self) -> Standing {
+        match self.0.header().state.load().phase() {
+            Phase::Queued => Standing::Owned,
+            _ => Standing::Spent,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Why a task gave no value.
+
+use core::{error, fmt};
+
+use crate::platform::Panic;
+
+/// Why a task gave no value.
+///
+/// ```
+/// let pool = corepool_std::executors::single()?;
+/// let error = pool.submit(|| panic!("boom"))?.join().unwrap_err();
+/// assert!(error.is_panic());
+/// assert_eq!(error.to_string(), "the task panicked: boom");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+#[doc(alias = "ExecutionException", alias = "CancellationException")]
+pub enum TaskError {
+    /// It ran, and panicked.
+    Panicked(Panic),
+    /// It was cancelled, or its job was dropped, before it started.
+    Cancelled,
+    /// A rejection policy threw it away before it started.
+    Discarded,
+}
+
+impl TaskError {
+    /// Whether the task panicked.
+    pub fn is_panic(&self) -> bool {
+        matches!(self, Self::Panicked(_))
+    }
+
+    /// Whether the task was cancelled before it started.
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Cancelled)
+    }
+
+    /// Whether a rejection policy threw the task away.
+    pub fn is_discarded(&self) -> bool {
+        matches!(self, Self::Discarded)
+    }
+
+    /// The value that the task panicked with, for `std::panic::resume_unwind`.
+    ///
+    /// # Panics
+    ///
+    /// If the task did not panic.
+    #[cfg(feature = "alloc")]
+    #[track_caller]
+    pub fn into_panic(self) -> alloc::boxed::Box<dyn core::any::Any + Send> {
+        match self {
+            Self::Panicked(panic) => panic.into_payload(),
+            other => panic!("`into_panic` needs a panic, but {other}"),
+        }
+    }
+
+    fn summary(&self) -> &'static str {
+        match self {
+            Self::Panicked(_) => "the task panicked",
+            Self::Cancelled => "the task was cancelled before it started",
+            Self::Discarded => "the task was discarded by the rejection policy",
+        }
+    }
+}
+
+impl fmt::Display for TaskError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.summary())?;
+        if let Self::Panicked(panic) = self
+            && let Some(message) = panic.message()
+        {
+            write!(f, ": {message}")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for TaskError {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=str}", self.summary());
+    }
+}
+
+impl error::Error for TaskError {}

@@ -1,0 +1,36 @@
+//! Tasks: the [`Job`] that travels through a queue, and the [`TaskHandle`] that waits for it.
+//!
+//! A plain closure lives inside its job. A task with a result lives in a cell, on the heap or in a
+//! fixed slot, which its job and its handle share.
+
+mod cell;
+mod error;
+mod handle;
+mod home;
+mod job;
+mod state;
+
+pub(crate) use cell::Origin;
+pub use error::TaskError;
+pub use handle::{Canceller, TaskHandle};
+pub(crate) use home::TaskSlot;
+#[cfg(feature = "alloc")]
+pub(crate) use home::on_heap;
+pub use job::Job;
+pub(crate) use job::{Abandoned, Runnable, Standing};
+
+use portable_atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Counts, for groups of pools, the tasks that were cancelled or run while their job was queued.
+///
+/// A full pool looks for such jobs only if its count has moved. It is a hint and orders nothing, so
+/// it bypasses the shim, and a task needs no pointer to its pool.
+pub(crate) fn spent_jobs(pool: usize) -> &'static AtomicUsize {
+    const GROUPS: usize = if cfg!(feature = "alloc") { 61 } else { 1 };
+    static COUNTS: [AtomicUsize; GROUPS] = [const { AtomicUsize::new(0) }; GROUPS];
+    &COUNTS[pool % GROUPS]
+}
+
+fn note_spent_job(pool: usize) {
+    spent_jobs(pool).fetch_add(1, Relaxed);
+}

@@ -1,0 +1,180 @@
+//! A task's state word.
+//!
+//! ```text
+//!             claim             finish
+//!   Queued ─────────▶ Claimed ─────────▶ Returned | Panicked | Cancelled | Discarded
+//! ```
+//!
+//! Beside the phase, the word holds three flags and the count of references.
+//!
+//! - **Invariant.** One `claim` succeeds, whether its caller means to run the task or to drop it.
+//!   That is the promise of one fate.
+//! - **Linearization.** Each transition is one read-modify-write of this word.
+//! - **Reclamation.** Whoever gives up the last reference frees the cell. There are no tags.
+//! - **Progress.** `claim` and `finish` are lock-free, and the rest wait-free.
+
+use crate::shim::{AcqRel, Acquire, AtomicUsize, Relaxed, Release};
+
+const PHASE: usize = 0b111;
+/// The task has been asked to stop.
+const FLAG: usize = 1 << 3;
+/// The handle is alive, and owns the outcome once there is one.
+const HANDLE: usize = 1 << 4;
+/// Somebody has slept on this task, so changes must be announced.
+const WATCHED: usize = 1 << 5;
+const REFERENCE: usize = 1 << 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    Queued,
+    Claimed,
+    Returned,
+    Panicked,
+    Cancelled,
+    Discarded,
+}
+
+/// The word at one moment.
+#[derive(Clone, Copy)]
+pub(super) struct Snapshot(usize);
+
+impl Snapshot {
+    #[inline]
+    pub(super) fn phase(self) -> Phase {
+        match self.0 & PHASE {
+            0 => Phase::Queued,
+            1 => Phase::Claimed,
+            2 => Phase::Returned,
+            3 => Phase::Panicked,
+            4 => Phase::Cancelled,
+            _ => Phase::Discarded,
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_finished(self) -> bool {
+        self.0 & PHASE > Phase::Claimed as usize
+    }
+
+    #[inline]
+    pub(super) fn is_flagged(self) -> bool {
+        self.0 & FLAG != 0
+    }
+
+    #[inline]
+    pub(super) fn has_handle(self) -> bool {
+        self.0 & HANDLE != 0
+    }
+
+    #[inline]
+    pub(super) fn is_watched(self) -> bool {
+        self.0 & WATCHED != 0
+    }
+
+    #[inline]
+    fn is_last_reference(self) -> bool {
+        self.0 / REFERENCE == 1
+    }
+
+    #[inline]
+    fn with_phase(self, phase: Phase) -> usize {
+        self.0 & !PHASE | phase as usize
+    }
+}
+
+pub(super) struct State(AtomicUsize);
+
+impl State {
+    /// A queued task, with one reference for its job and one for its handle.
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self(AtomicUsize::new(HANDLE | (2 * REFERENCE)))
+    }
+
+    #[inline]
+    pub(super) fn load(&self) -> Snapshot {
+        // Acquire: pairs with `finish` for the outcome, and with `raise_flag` for what led to it.
+        Snapshot(self.0.load(Acquire))
+    }
+
+    /// Takes the closure, if nobody has.
+    #[inline]
+    pub(super) fn claim(&self) -> bool {
+        // Guessing the usual word fetches the cache line once, for writing.
+        let mut seen = Snapshot(HANDLE | (2 * REFERENCE));
+        while seen.phase() == Phase::Queued {
+            // Relaxed: the closure came to this thread with the reference to the task.
+            match self.0.compare_exchange(seen.0, seen.with_phase(Phase::Claimed), Relaxed, Relaxed)
+            {
+                Ok(_) => return true,
+                Err(actual) => seen = Snapshot(actual),
+            }
+        }
+        false
+    }
+
+    /// Publishes the outcome, and returns the word from before.
+    #[inline]
+    pub(super) fn finish(&self, outcome: Phase) -> Snapshot {
+        // Release: gives the outcome to `load` and `drop_handle`.
+        // Relaxed otherwise: if the handle is gone, the outcome never leaves this thread.
+        Snapshot(self.0.fetch_add(outcome as usize - Phase::Claimed as usize, Release))
+    }
+
+    /// `finish` and `release` in one step, if the handle is alive and nobody sleeps.
+    ///
+    /// It takes a pointer because its success lets the handle free the cell.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds a reference to the task, and gives it up if this returns true.
+    #[inline]
+    pub(super) unsafe fn finish_unwatched(this: *const Self, outcome: Phase) -> bool {
+        let usual = Snapshot(HANDLE | (2 * REFERENCE) | Phase::Claimed as usize);
+        // SAFETY: the caller's reference keeps the word alive until the CAS has taken effect.
+        let word = unsafe { &(*this).0 };
+        // Release: gives the outcome to `load` and `drop_handle`, and the cell to `release`.
+        word.compare_exchange(usual.0, usual.with_phase(outcome) - REFERENCE, Release, Relaxed)
+            .is_ok()
+    }
+
+    /// Asks the task to stop, and returns the word from before.
+    pub(super) fn raise_flag(&self) -> Snapshot {
+        // Release: pairs with the task's `load`.
+        Snapshot(self.0.fetch_or(FLAG, Release))
+    }
+
+    /// Asks for later changes to be announced. The caller then looks at the word again.
+    pub(super) fn watch(&self) {
+        // Relaxed: a change either sees this in its own read-modify-write, or comes before it.
+        self.0.fetch_or(WATCHED, Relaxed);
+    }
+
+    /// Gives up the claim to the outcome, and returns the word from before.
+    pub(super) fn drop_handle(&self) -> Snapshot {
+        // Acquire: pairs with `finish`, as the caller drops an outcome that is already there.
+        Snapshot(self.0.fetch_and(!HANDLE, Acquire))
+    }
+
+    pub(super) fn retain(&self) {
+        // Relaxed: the caller's own reference keeps the cell alive.
+        if self.0.fetch_add(REFERENCE, Relaxed) > isize::MAX as usize {
+            self.0.fetch_sub(REFERENCE, Relaxed);
+            panic!("too many cancellers for one task");
+        }
+    }
+
+    /// Gives up a reference, and says whether it was the last.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds that reference.
+    #[inline]
+    pub(super) unsafe fn release(this: *const Self) -> bool {
+        // SAFETY: the caller's reference keeps the word alive until the subtraction has taken effect.
+        let word = unsafe { &(*this).0 };
+        // Acquire and AcqRel: every other `release` and `finish_unwatched` comes before the freeing.
+        Snapshot(word.load(Acquire)).is_last_reference()
+            || Snapshot(word.fetch_sub(REFERENCE, AcqRel)).is_last_reference()
+    }
+}

@@ -1,0 +1,109 @@
+//! The methods that every pool has.
+
+/// Gives them to a type whose field `pool` is a `corepool::pool::Pool`.
+macro_rules! every_pool {
+    ($name:ident) => {
+        impl $name {
+            /// Runs `task` on a worker. A closure of up to 32 bytes is not boxed.
+            ///
+            /// # Errors
+            ///
+            /// The task, if the pool is shut down, has no worker and cannot start one, or is
+            /// saturated and its policy refuses.
+            #[inline]
+            pub fn execute(
+                &self,
+                task: impl FnOnce() + Send + 'static,
+            ) -> Result<(), $crate::Rejected> {
+                self.pool.execute(task)
+            }
+
+            /// Runs `task` on a worker, and gives a handle to its result.
+            ///
+            /// # Errors
+            ///
+            /// As for [`execute`](Self::execute).
+            #[inline]
+            pub fn submit<T: Send + 'static>(
+                &self,
+                task: impl FnOnce() -> T + Send + 'static,
+            ) -> Result<$crate::TaskHandle<T>, $crate::SubmitError<T>> {
+                self.pool.submit(task)
+            }
+
+            /// [`execute`](Self::execute) for a job, such as one that another pool handed back.
+            ///
+            /// # Errors
+            ///
+            /// As for [`execute`](Self::execute).
+            pub fn execute_job(&self, job: $crate::Job) -> Result<(), $crate::Rejected> {
+                self.pool.execute_job(job)
+            }
+
+            /// A cloneable handle that can only submit, and does not keep the pool running.
+            pub fn handle(&self) -> $crate::PoolHandle {
+                self.pool.handle()
+            }
+
+            /// Refuses new tasks, and lets the queued ones finish. It does not wait.
+            pub fn shutdown(&self) {
+                self.pool.shutdown();
+            }
+
+            /// Refuses new tasks, raises the cancellation flag of every running one, and returns
+            /// those that have not started. Run them, or drop them to cancel. It does not wait.
+            #[doc(alias = "shutdownNow")]
+            pub fn shutdown_now(&self) -> Vec<$crate::Job> {
+                self.pool.shutdown_now()
+            }
+
+            /// Waits at most `timeout` for the pool to terminate, and says whether it has.
+            ///
+            /// It starts no shutdown. On one of the pool's own threads it returns false at once.
+            #[doc(alias = "awaitTermination")]
+            pub fn await_termination(&self, timeout: std::time::Duration) -> bool {
+                self.pool.await_termination(timeout)
+            }
+
+            /// Waits at most `timeout` until no task is ready or running, and says whether that
+            /// came about. Tasks that tasks submit count too. The pool keeps running.
+            ///
+            /// On one of the pool's own threads it returns false at once.
+            #[doc(alias = "awaitQuiescence")]
+            pub fn await_idle(&self, timeout: std::time::Duration) -> bool {
+                self.pool.await_idle(timeout)
+            }
+
+            /// Whether the pool refuses new tasks.
+            #[doc(alias = "isShutdown")]
+            pub fn is_shutdown(&self) -> bool {
+                self.pool.is_shutdown()
+            }
+
+            /// Whether the pool has shut down and its last worker has left.
+            #[doc(alias = "isTerminated")]
+            pub fn is_terminated(&self) -> bool {
+                self.pool.is_terminated()
+            }
+
+            /// The pool's counters.
+            pub fn stats(&self) -> $crate::Stats {
+                self.pool.stats()
+            }
+
+            /// Shuts the pool down and lets go of it without waiting, for when a task is stuck.
+            /// The queue is still run, and the threads end by themselves.
+            pub fn detach(self) {
+                self.pool.detach();
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.pool.describe(stringify!($name), f)
+            }
+        }
+    };
+}
+
+pub(crate) use every_pool;

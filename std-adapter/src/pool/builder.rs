@@ -1,0 +1,130 @@
+//! Building a `ThreadPoolExecutor`.
+
+use std::fmt;
+use std::time::Duration;
+
+use corepool::platform::Parker;
+use corepool::pool::{DynQueue, Hooks, Pool};
+use corepool::queue::WorkQueue;
+
+use super::{Queue, Rejection, ThreadPoolExecutor};
+use crate::threads::{ThreadSettings, every_builder};
+use crate::{BuildError, Job, Settings, Std};
+
+/// The settings of a [`ThreadPoolExecutor`].
+#[must_use = "a builder does nothing until `build`"]
+pub struct ThreadPoolBuilder {
+    core_threads: Option<usize>,
+    max_threads: Option<usize>,
+    /// All but the two sizes, whose defaults depend on each other.
+    pub(crate) settings: Settings,
+    queue: Queue,
+    own_queue: Option<DynQueue<Std>>,
+    rejection: Rejection,
+    threads: ThreadSettings,
+    hooks: Hooks,
+}
+
+impl Default for ThreadPoolBuilder {
+    fn default() -> Self {
+        Self {
+            core_threads: None,
+            max_threads: None,
+            settings: Settings::new(0, 0),
+            queue: Queue::default(),
+            own_queue: None,
+            rejection: Rejection::default(),
+            threads: ThreadSettings::default(),
+            hooks: Hooks::default(),
+        }
+    }
+}
+
+every_builder!(ThreadPoolBuilder);
+
+impl ThreadPoolBuilder {
+    /// How many threads start before any task is queued.
+    ///
+    /// The default is the CPU count, or [`max_threads`](Self::max_threads) if that is less.
+    #[doc(alias = "corePoolSize")]
+    pub fn core_threads(mut self, threads: usize) -> Self {
+        self.core_threads = Some(threads);
+        self
+    }
+
+    /// The most threads. Those beyond the core start only when the queue is full.
+    ///
+    /// The default is [`core_threads`](Self::core_threads), and at least 1.
+    #[doc(alias = "maximumPoolSize")]
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.max_threads = Some(threads);
+        self
+    }
+
+    /// How long a thread beyond the core may be idle. The default is 60 seconds.
+    #[doc(alias = "keepAliveTime")]
+    pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
+        self.settings.keep_alive = keep_alive;
+        self
+    }
+
+    /// Whether core threads time out too. The default is false.
+    #[doc(alias = "allowCoreThreadTimeOut")]
+    pub fn core_timeout(mut self, core_timeout: bool) -> Self {
+        self.settings.core_timeout = core_timeout;
+        self
+    }
+
+    /// Whether a task that finds no idle thread starts one, up to the maximum, and only then
+    /// queues. The default is false.
+    pub fn grow_first(mut self, grow_first: bool) -> Self {
+        self.settings.grow_first = grow_first;
+        self
+    }
+
+    /// Where tasks wait. The default is [`Queue::Linked`], which has no bound.
+    #[doc(alias = "workQueue")]
+    pub fn queue(mut self, queue: Queue) -> Self {
+        (self.queue, self.own_queue) = (queue, None);
+        self
+    }
+
+    /// Makes tasks wait in a queue of your own, which should be empty and open.
+    pub fn custom_queue(mut self, queue: impl WorkQueue<Job, Std> + 'static) -> Self {
+        self.own_queue = Some(DynQueue::new(queue));
+        self
+    }
+
+    /// What a saturated pool does with a task. The default is `Rejection::Abort`.
+    pub fn rejection(mut self, rejection: Rejection) -> Self {
+        self.rejection = rejection;
+        self
+    }
+
+    /// Builds the pool. It has no threads until its first task.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or at odds with another.
+    pub fn build(self) -> Result<ThreadPoolExecutor, BuildError> {
+        let mut settings = self.settings;
+        settings.core_threads = self
+            .core_threads
+            .unwrap_or_else(|| Std::cores().min(self.max_threads.unwrap_or(usize::MAX)));
+        settings.max_threads = self.max_threads.unwrap_or(settings.core_threads.max(1));
+        let queue = self.own_queue.map_or_else(|| self.queue.build(), Ok)?;
+        let pool = Pool::new(settings, queue, self.rejection, self.hooks, self.threads.build()?)?;
+        Ok(ThreadPoolExecutor { pool })
+    }
+}
+
+impl fmt::Debug for ThreadPoolBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadPoolBuilder")
+            .field("core_threads", &self.core_threads)
+            .field("max_threads", &self.max_threads)
+            .field("queue", &self.queue)
+            .field("rejection", &self.rejection)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,163 @@
+//! `ThreadPoolExecutor` on OS threads.
+
+mod builder;
+mod queue;
+
+use std::time::Duration;
+
+pub use builder::ThreadPoolBuilder;
+use corepool::pool::Pool;
+pub use queue::Queue;
+
+use crate::every_pool::every_pool;
+use crate::{BuildError, Rejected, Settings, Std, SubmitError, TaskHandle};
+
+/// What a saturated pool does with a task.
+#[doc(alias = "RejectedExecutionHandler")]
+pub type Rejection = corepool::pool::Rejection<Std>;
+
+/// The pool, as a rejection handler sees it.
+pub type PoolView<'a> = corepool::pool::PoolView<'a, Std>;
+
+/// A pool of threads with a queue, and a policy for when both are full.
+///
+/// A new task starts a core thread, else waits in the queue, else starts an extra thread, else goes
+/// to the [`Rejection`] policy.
+///
+/// Dropping the pool shuts it down, finishes the queue and joins the threads. On one of its own
+/// threads, dropping it does not wait.
+///
+/// ```
+/// use corepool_std::{Queue, Rejection, ThreadPoolExecutor};
+///
+/// let pool = ThreadPoolExecutor::builder()
+///     .core_threads(2)
+///     .max_threads(8)
+///     .queue(Queue::Array(1024))
+///     .rejection(Rejection::CallerRuns)
+///     .build()?;
+///
+/// pool.execute(|| println!("fire and forget"))?;
+/// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct ThreadPoolExecutor {
+    pub(crate) pool: Pool<Std>,
+}
+
+every_pool!(ThreadPoolExecutor);
+
+impl ThreadPoolExecutor {
+    /// A builder with the default settings: one thread a CPU, and an unbounded queue.
+    pub fn builder() -> ThreadPoolBuilder {
+        ThreadPoolBuilder::default()
+    }
+
+    /// Like [`execute`](Self::execute), but never applies the rejection policy.
+    ///
+    /// # Errors
+    ///
+    /// The task, if there is no place for it now.
+    #[inline]
+    pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
+        self.pool.try_execute(task)
+    }
+
+    /// Like [`try_execute`](Self::try_execute), but waits at most `timeout` for room.
+    ///
+    /// # Errors
+    ///
+    /// The task, if no room came free. The pool's own workers do not wait.
+    pub fn execute_timeout(
+        &self,
+        task: impl FnOnce() + Send + 'static,
+        timeout: Duration,
+    ) -> Result<(), Rejected> {
+        self.pool.execute_timeout(task, timeout)
+    }
+
+    /// Like [`execute_timeout`](Self::execute_timeout), with a handle to the result.
+    ///
+    /// # Errors
+    ///
+    /// The task, if no room came free.
+    pub fn submit_timeout<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+        timeout: Duration,
+    ) -> Result<TaskHandle<T>, SubmitError<T>> {
+        self.pool.submit_timeout(task, timeout)
+    }
+
+    /// [`submit`](Self::submit) with a priority. The smallest runs first, ties run in arrival order,
+    /// and plain tasks have 0.
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute`](Self::execute), and if the pool's queue has no priorities.
+    pub fn submit_with_priority<T: Send + 'static>(
+        &self,
+        priority: i32,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, SubmitError<T>> {
+        self.pool.submit_with_priority(priority, task)
+    }
+
+    /// Sets both sizes. No running task is disturbed.
+    ///
+    /// A larger core starts workers for the backlog at once. Workers above a smaller core leave
+    /// after the keep-alive, and those above a smaller maximum as soon as their task ends.
+    ///
+    /// # Errors
+    ///
+    /// If the pool could not have been built with these sizes. It then keeps its old ones.
+    #[doc(alias = "setCorePoolSize", alias = "setMaximumPoolSize")]
+    pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), BuildError> {
+        self.pool.resize(core_threads, max_threads)
+    }
+
+    /// Sets how long a worker beyond the core may be idle, also for those that are idle now.
+    ///
+    /// # Errors
+    ///
+    /// If it is zero while core workers time out.
+    #[doc(alias = "setKeepAliveTime")]
+    pub fn set_keep_alive(&self, keep_alive: Duration) -> Result<(), BuildError> {
+        self.pool.set_keep_alive(keep_alive)
+    }
+
+    /// Sets whether core workers time out, also for those that are idle now.
+    ///
+    /// # Errors
+    ///
+    /// If it is turned on while the keep-alive is zero.
+    #[doc(alias = "allowCoreThreadTimeOut")]
+    pub fn set_core_timeout(&self, core_timeout: bool) -> Result<(), BuildError> {
+        self.pool.set_core_timeout(core_timeout)
+    }
+
+    /// The sizes and timeouts in force.
+    #[doc(alias = "getCorePoolSize", alias = "getMaximumPoolSize")]
+    pub fn settings(&self) -> Settings {
+        self.pool.settings()
+    }
+
+    /// Starts all core threads now, and says how many that was.
+    #[doc(alias = "prestartAllCoreThreads")]
+    pub fn prestart(&self) -> usize {
+        self.pool.prestart(usize::MAX)
+    }
+
+    /// Starts one core thread now, unless all are running, and says whether it did.
+    #[doc(alias = "prestartCoreThread")]
+    pub fn prestart_one(&self) -> bool {
+        self.pool.prestart(1) == 1
+    }
+
+    /// Frees the queue slots of tasks that were cancelled or have already run, and says how many.
+    ///
+    /// The rest keep their order. A saturated pool does this by itself before it rejects a task.
+    pub fn purge(&self) -> usize {
+        self.pool.purge()
+    }
+}

@@ -1,0 +1,40 @@
+//! The choice of a pool's queue.
+
+use corepool::pool::DynQueue;
+use corepool::queue::{self, CapacityError};
+
+use crate::{BuildError, Std};
+
+/// Where a pool's tasks wait. A capacity is exact.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Queue {
+    /// First in, first out, with no bound.
+    #[default]
+    #[doc(alias = "LinkedBlockingQueue")]
+    Linked,
+    /// First in, first out, bounded, and takes memory only as it fills.
+    LinkedBounded(usize),
+    /// First in, first out, bounded, and allocated once.
+    #[doc(alias = "ArrayBlockingQueue")]
+    Array(usize),
+    /// Like `Array`, but a thread that is stopped inside a call delays no other.
+    LockFree(usize),
+}
+
+impl Queue {
+    pub(super) fn build(self) -> Result<DynQueue<Std>, BuildError> {
+        self.allocate().map_err(|error| BuildError::new("queue", error))
+    }
+
+    fn allocate(self) -> Result<DynQueue<Std>, CapacityError> {
+        Ok(match self {
+            Self::Linked => DynQueue::new(queue::LinkedBlockingQueue::new()),
+            Self::LinkedBounded(capacity) => {
+                DynQueue::new(queue::LinkedBlockingQueue::bounded(capacity)?)
+            }
+            Self::Array(capacity) => DynQueue::new(queue::ArrayBlockingQueue::new(capacity)?),
+            Self::LockFree(capacity) => DynQueue::new(queue::LockFreeBlockingQueue::new(capacity)?),
+        })
+    }
+}
