@@ -2,13 +2,15 @@
 
 mod workloads;
 
-use std::sync::mpsc;
+use std::collections::BinaryHeap;
+use std::sync::{Condvar, Mutex, mpsc};
 
 use corepool_std::{
-    ArrayBlockingQueue, LinkedBlockingQueue, LockFreeBlockingQueue, SynchronousQueue,
+    ArrayBlockingQueue, LinkedBlockingDeque, LinkedBlockingQueue, LockFreeBlockingQueue,
+    PriorityBlockingQueue, SynchronousQueue,
 };
 
-pub use workloads::{Side, Stream, WakeUp, play_sides};
+pub use workloads::{Shuffled, Side, Stream, WakeUp, play_sides};
 
 use crate::harness::{Round, Row};
 
@@ -92,6 +94,35 @@ impl Row {
             .alternative("fair", queue!(traffic, SynchronousQueue::fair()))
             .bounded_channels(0, traffic)
             .jdk("SynchronousQueue", format!("queue synchronous 0 {}", traffic.in_java()))
+    }
+
+    /// The channels hand over in the order of arrival as they are.
+    pub fn fair_hand_off_queues(self, traffic: impl Traffic) -> Self {
+        self.ours("", queue!(traffic, SynchronousQueue::fair()))
+            .bounded_channels(0, traffic)
+            .jdk("SynchronousQueue", format!("queue fair 0 {}", traffic.in_java()))
+    }
+
+    pub fn priority_queues(self, traffic: Shuffled) -> Self {
+        self.ours("", queue!(traffic, PriorityBlockingQueue::new()))
+            .peer("std Mutex<BinaryHeap>", move |round| {
+                let (heap, filled) = (&Mutex::new(BinaryHeap::new()), &Condvar::new());
+                let put = |item| {
+                    heap.lock().unwrap().push(item);
+                    filled.notify_one();
+                };
+                let take = || {
+                    let heap = filled.wait_while(heap.lock().unwrap(), |heap| heap.is_empty());
+                    heap.unwrap().pop().expect("the heap is not empty")
+                };
+                traffic.play_shared(round, put, take);
+            })
+            .jdk("PriorityBlockingQueue", format!("queue priority 0 {}", traffic.in_java()))
+    }
+
+    pub fn deques(self, traffic: impl Traffic) -> Self {
+        self.ours("", queue!(traffic, LinkedBlockingDeque::new()))
+            .jdk("LinkedBlockingDeque", format!("queue deque 0 {}", traffic.in_java()))
     }
 
     pub fn bounded_queues(self, capacity: usize, traffic: impl Traffic) -> Self {

@@ -1,4 +1,4 @@
-//! The two ways to load a queue: as fast as it goes, and so slowly that the consumer sleeps.
+//! The ways to load a queue: as fast as it goes, and so slowly that the consumer sleeps.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -64,6 +64,28 @@ impl<const WORDS: usize> Traffic for Stream<WORDS> {
 
     fn in_java(self) -> String {
         format!("stream {} {} {}", self.producers, self.consumers, WORDS * 8)
+    }
+}
+
+/// A stream of words whose upper half is a scattered priority.
+#[derive(Clone, Copy)]
+pub struct Shuffled(pub Stream<1>);
+
+impl Traffic for Shuffled {
+    type Item = u64;
+
+    fn consumers(self) -> usize {
+        self.0.consumers
+    }
+
+    fn play(self, round: &mut Round, put: impl Put<u64>, takes: Vec<impl Take<u64>>) {
+        let put = move |[value]: [u64; 1]| put(value.wrapping_mul(0x9E37_79B9) << 32 | value);
+        let takes = takes.into_iter().map(|take| move || [take() & 0xFFFF_FFFF]);
+        self.0.play(round, put, takes.collect());
+    }
+
+    fn in_java(self) -> String {
+        format!("shuffled {} {}", self.0.producers, self.0.consumers)
     }
 }
 

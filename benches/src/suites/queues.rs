@@ -2,7 +2,7 @@
 
 use corepool_std::ArrayBlockingQueue;
 
-use crate::channels::{Side, Stream, WakeUp, play_sides};
+use crate::channels::{Shuffled, Side, Stream, WakeUp, play_sides};
 use crate::executors::{Load, Tokio, Workload, tiny_tasks};
 use crate::harness::{Measure, Round, Row, Target};
 use crate::tasks::batches;
@@ -18,6 +18,7 @@ pub fn rows(_workers: usize) -> Vec<Row> {
         rows.extend(with_targets(streams(Stream::<32> { producers: width, consumers: width })));
     }
     rows.extend(WIDTHS.map(in_batches));
+    rows.extend(WIDTHS.map(by_priority));
     rows.extend(wake_ups());
     rows.push(cached_pool());
     for width in WIDTHS {
@@ -77,6 +78,13 @@ fn in_batches(width: usize) -> Row {
         .target(Target::times_best(4.0))
         .ours("", play)
         .bounded_peers(CAPACITY, stream)
+}
+
+fn by_priority(width: usize) -> Row {
+    let stream = Stream { producers: width, consumers: width };
+    Row::new(format!("priority {}", stream.name()))
+        .target(Target::times(2.0, "JDK"))
+        .priority_queues(Shuffled(stream))
 }
 
 fn wake_ups() -> [Row; 2] {

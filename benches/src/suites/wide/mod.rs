@@ -81,7 +81,7 @@ fn used_once(workers: usize) -> Row {
         .jdk("ThreadPoolExecutor", format!("once {workers}"))
 }
 
-fn queue_shapes() -> [Row; 5] {
+fn queue_shapes() -> [Row; 7] {
     let stream = |producers, consumers| Stream::<1> { producers, consumers };
     [
         Row::new("queue of 1").bounded_queues(1, stream(1, 1)),
@@ -89,5 +89,7 @@ fn queue_shapes() -> [Row; 5] {
         Row::new("queue of 100,000").bounded_queues(100_000, stream(1, 1)),
         Row::new("queue of 1024, 16x1").bounded_queues(1024, stream(16, 1)),
         Row::new("unbounded queue, 1x3").unbounded_queues(stream(1, 3)),
+        Row::new("fair hand-off, 3x3").fair_hand_off_queues(stream(3, 3)),
+        Row::new("deque, 1x1").deques(stream(1, 1)),
     ]
 }
