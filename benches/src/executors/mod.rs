@@ -1,8 +1,12 @@
 //! Thread pools behind one interface, and the workloads that run on any of them.
 
+mod ours;
 mod peers;
 mod workloads;
 
+use corepool_std::{Queue, Rejection};
+
+pub use ours::{default_pool, our_pool};
 pub use peers::{Crossbeam, Tokio, rayon_pool};
 pub use workloads::{Execute, Load, Submit, tasks_lasting, tiny_tasks};
 
@@ -44,7 +48,7 @@ pub trait Workload: Copy + 'static {
 pub const BACKLOG: u64 = 48_000;
 
 impl Row {
-    /// Adds the pools that are the best peer in some row.
+    /// Adds the other pools that are the best peer in some row.
     pub fn leading_pools(self, workers: usize, workload: impl Workload) -> Self {
         let in_java = |pool| format!("pool {pool} {workers} {}", workload.in_java());
         self.peer("crossbeam", move |round| workload.play(round, &Crossbeam::unbounded(workers)))
@@ -56,16 +60,20 @@ impl Row {
     /// Adds the pools that can make a producer wait for room.
     pub fn blocking_pools(self, workers: usize, capacity: usize, workload: impl Workload) -> Self {
         let in_java = format!("pool blocking {workers} {capacity} {}", workload.in_java());
-        self.peer("crossbeam bounded", move |round| {
-            workload.play(round, &Crossbeam::bounded(workers, capacity));
-        })
-        .jdk("ThreadPoolExecutor", in_java)
+        self.ours("", waiting_for_room(workers, Queue::Array, capacity, workload))
+            .peer("crossbeam bounded", move |round| {
+                workload.play(round, &Crossbeam::bounded(workers, capacity));
+            })
+            .jdk("ThreadPoolExecutor", in_java)
     }
 
     /// Adds every pool. The bounded ones hold the whole backlog, as the unbounded ones do.
     pub fn all_pools(self, workers: usize, workload: impl Workload) -> Self {
         let capacity = BACKLOG as usize + 1024;
-        self.leading_pools(workers, workload)
+        self.ours("Linked", move |round| workload.play(round, &default_pool(workers)))
+            .ours("Array", waiting_for_room(workers, Queue::Array, capacity, workload))
+            .alternative("LockFree", waiting_for_room(workers, Queue::LockFree, capacity, workload))
+            .leading_pools(workers, workload)
             .peer("crossbeam bounded", move |round| {
                 workload.play(round, &Crossbeam::bounded(workers, capacity));
             })
@@ -74,4 +82,13 @@ impl Row {
             })
             .peer("tokio", move |round| workload.play(round, &Tokio::new(workers)))
     }
+}
+
+fn waiting_for_room(
+    workers: usize,
+    queue: fn(usize) -> Queue,
+    capacity: usize,
+    workload: impl Workload,
+) -> impl Fn(&mut Round) {
+    move |round| workload.play(round, &our_pool(workers, queue(capacity), Rejection::Block))
 }

@@ -2,7 +2,9 @@
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::executors::{Crossbeam, Load, Submit, Tokio, Workload, rayon_pool, tiny_tasks};
+use crate::executors::{
+    Crossbeam, Load, Submit, Tokio, Workload, default_pool, rayon_pool, tiny_tasks,
+};
 use crate::harness::{Round, Row, Target};
 use crate::tasks::{await_tally, batches, sum_up_to, tally};
 
@@ -76,10 +78,17 @@ fn block(workers: usize) -> Row {
 }
 
 fn awaiting(name: &str, workers: usize, group: u64) -> Row {
-    Row::new(name).batch(group).target(Target::times(2.0, "tokio")).peer("tokio", move |round| {
-        let pool = Tokio::new(workers);
-        play_awaiting(round, group, |value| pool.0.spawn_blocking(move || value));
-    })
+    Row::new(name)
+        .batch(group)
+        .target(Target::times(2.0, "tokio"))
+        .ours("", move |round| {
+            let pool = default_pool(workers);
+            play_awaiting(round, group, |value| pool.submit(move || value).expect("there is room"));
+        })
+        .peer("tokio", move |round| {
+            let pool = Tokio::new(workers);
+            play_awaiting(round, group, |value| pool.0.spawn_blocking(move || value));
+        })
 }
 
 /// Submits groups of tasks and awaits them, from a task on a tokio runtime with one thread.

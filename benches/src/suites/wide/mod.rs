@@ -1,14 +1,15 @@
 //! Shapes that nothing was tuned to. Each row changes one thing in a row of another suite.
 
 mod saturated;
+mod static_pool;
 
 use std::hint::black_box;
 use std::time::Duration;
 
 use crate::channels::Stream;
 use crate::executors::{
-    Crossbeam, Execute, Executor, Load, Submit, Tokio, Workload, rayon_pool, tasks_lasting,
-    tiny_tasks,
+    Crossbeam, Execute, Executor, Load, Submit, Tokio, Workload, default_pool, rayon_pool,
+    tasks_lasting, tiny_tasks,
 };
 use crate::harness::{Measure, Round, Row, Target};
 use crate::tasks::tally;
@@ -19,13 +20,16 @@ pub fn rows(workers: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     rows.extend(task_shapes(workers));
     rows.extend(pool_shapes(workers));
+    rows.push(static_pool::row());
     rows.extend(saturated::rows(workers));
     rows.extend(queue_shapes());
     rows.into_iter().map(|row| row.target(Target::within_best(10.0))).collect()
 }
 
 fn on_pools(name: &str, workers: usize, workload: impl Workload) -> Row {
-    Row::new(name).leading_pools(workers, workload)
+    Row::new(name)
+        .ours("", move |round| workload.play(round, &default_pool(workers)))
+        .leading_pools(workers, workload)
 }
 
 fn task_shapes(workers: usize) -> [Row; 6] {
@@ -75,6 +79,7 @@ fn used_once(workers: usize) -> Row {
         move |round| round.run(|pools| (1..=pools).map(|n| build(workers).call(move || n)).sum())
     }
     Row::new("build, use once, drop")
+        .ours("", play(workers, default_pool))
         .peer("crossbeam", play(workers, Crossbeam::unbounded))
         .peer("rayon", play(workers, rayon_pool))
         .peer("tokio", play(workers, Tokio::new))

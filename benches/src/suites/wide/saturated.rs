@@ -4,9 +4,10 @@
 
 use std::time::Duration;
 
+use corepool_std::{Queue, Rejection};
 use crossbeam_channel::TrySendError;
 
-use crate::executors::Crossbeam;
+use crate::executors::{Crossbeam, our_pool};
 use crate::harness::{Round, Row};
 use crate::tasks::{Work, await_tally, tally};
 
@@ -18,6 +19,17 @@ enum Policy {
     CallerRuns,
     Discard,
     DiscardOldest,
+}
+
+impl Policy {
+    fn ours(self) -> Rejection {
+        match self {
+            Self::Abort => Rejection::Abort,
+            Self::CallerRuns => Rejection::CallerRuns,
+            Self::Discard => Rejection::Discard,
+            Self::DiscardOldest => Rejection::DiscardOldest,
+        }
+    }
 }
 
 /// A task that counts itself when it is dropped, whether or not it ran.
@@ -43,6 +55,10 @@ pub fn rows(workers: usize) -> [Row; 4] {
     [Policy::Abort, Policy::CallerRuns, Policy::Discard, Policy::DiscardOldest].map(|policy| {
         let in_java = format!("saturated {policy:?} {workers} {CAPACITY} {}", work.steps);
         let row = Row::new(format!("saturated, {policy:?}"))
+            .ours("", move |round| {
+                let pool = our_pool(workers, Queue::Array(CAPACITY), policy.ours());
+                play(round, work, |offer| drop(pool.execute(|| offer.run())));
+            })
             .peer("crossbeam bounded", move |round| {
                 let pool = Crossbeam::bounded(workers, CAPACITY);
                 play(round, work, |offer| offer_to_channel(&pool, policy, offer));
