@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError, TryLockError};
-use std::{ptr, thread, time};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::{hint, ptr, thread, time};
 
 use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform, RawLock};
 use corepool::queue::Deadline;
@@ -115,6 +115,33 @@ pub struct OsLock {
     holder: AtomicUsize,
 }
 
+impl OsLock {
+    /// Pauses, in spin-loop hints, before the thread sleeps. They are long so that a busy holder
+    /// makes many calls while the data is in its own cache, instead of trading it on every call.
+    const PAUSES: [u32; 4] = [128, 256, 256, 256];
+
+    #[inline]
+    fn try_lock(&self) -> Option<MutexGuard<'_, ()>> {
+        match self.mutex.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    #[cold]
+    fn lock_contended(&self, this_thread: usize) -> MutexGuard<'_, ()> {
+        let is_reentry = self.holder.load(Relaxed) == this_thread;
+        assert!(!is_reentry, "a comparator or predicate called back into its queue");
+        let pauses = if Std::cores() > 1 { &Self::PAUSES[..] } else { &[] };
+        let after_a_pause = pauses.iter().find_map(|&pause| {
+            (0..pause).for_each(|_| hint::spin_loop());
+            self.try_lock()
+        });
+        after_a_pause.unwrap_or_else(|| self.mutex.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
 // SAFETY: the mutex excludes and orders, its guard unlocks on a panic, and re-entry panics.
 unsafe impl RawLock for OsLock {
     const UNLOCKED: Self = Self { mutex: Mutex::new(()), holder: AtomicUsize::new(0) };
@@ -131,15 +158,7 @@ unsafe impl RawLock for OsLock {
         }
 
         let this_thread = CONTEXT.with(|cell| ptr::from_ref(cell).addr());
-        let _locked = match self.mutex.try_lock() {
-            Ok(guard) => guard,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => {
-                let is_reentry = self.holder.load(Relaxed) == this_thread;
-                assert!(!is_reentry, "a comparator or predicate called back into its queue");
-                self.mutex.lock().unwrap_or_else(PoisonError::into_inner)
-            }
-        };
+        let _locked = self.try_lock().unwrap_or_else(|| self.lock_contended(this_thread));
         self.holder.store(this_thread, Relaxed);
         let _holding = Holding(&self.holder);
         section()
