@@ -13,7 +13,9 @@ mod storage;
 mod table;
 
 pub use container::{Busy, Container, PopError, PushError};
-pub use dual::{Dual, DualQueue, DualStack, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
+pub use dual::{
+    Dual, DualQueue, DualStack, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake,
+};
 pub use ring::{Ring, StaticRing};
 pub use storage::{CapacityError, MAX_CAPACITY};
 pub(crate) use table::{Table, Vacant};

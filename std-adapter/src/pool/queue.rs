@@ -1,7 +1,7 @@
 //! The choice of a pool's queue.
 
 use corepool::pool::DynQueue;
-use corepool::queue::{self, CapacityError};
+use corepool::queue::{self, CapacityError, Growable, PriorityWorkQueue};
 
 use crate::{BuildError, Std};
 
@@ -20,6 +20,12 @@ pub enum Queue {
     Array(usize),
     /// Like `Array`, but a thread that is stopped inside a call delays no other.
     LockFree(usize),
+    /// Smallest priority first, and equal ones in the order of submission, with no bound.
+    #[doc(alias = "PriorityBlockingQueue")]
+    Priority,
+    /// Like `Priority`, and bounded. `DiscardOldest` gives up the least urgent task, which may be
+    /// the new one.
+    PriorityBounded(usize),
 }
 
 impl Queue {
@@ -35,6 +41,8 @@ impl Queue {
             }
             Self::Array(capacity) => DynQueue::new(queue::ArrayBlockingQueue::new(capacity)?),
             Self::LockFree(capacity) => DynQueue::new(queue::LockFreeBlockingQueue::new(capacity)?),
+            Self::Priority => DynQueue::new(PriorityWorkQueue::<_, _, Growable>::new()),
+            Self::PriorityBounded(capacity) => DynQueue::new(PriorityWorkQueue::bounded(capacity)?),
         })
     }
 }

@@ -7,6 +7,7 @@ mod delay;
 mod deque;
 mod faults;
 mod memory;
+mod pool;
 mod priority;
 #[path = "../support/mod.rs"]
 mod support;
