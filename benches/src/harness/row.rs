@@ -38,8 +38,8 @@ pub struct Spec {
     pub name: String,
     pub measure: Measure,
     pub targets: Vec<Target>,
-    /// Whether the time goes to the library rather than to the tasks.
-    pub overhead_dominates: bool,
+    /// Whether the row counts towards the geometric mean.
+    pub in_mean: bool,
 }
 
 impl Spec {
@@ -78,7 +78,7 @@ impl Row {
             name: name.into(),
             measure: Measure::Wall,
             targets: Vec::new(),
-            overhead_dominates: true,
+            in_mean: true,
         };
         let checksum = Box::new(sum_up_to);
         Self {
@@ -118,12 +118,16 @@ impl Row {
     /// Compares something other than wall time, which keeps the row out of the mean.
     pub fn measure(mut self, measure: Measure) -> Self {
         self.spec.measure = measure;
-        self.work_dominates()
+        self.outside_the_mean()
     }
 
     /// Keeps the row out of the mean, since no library could make it much faster.
-    pub fn work_dominates(mut self) -> Self {
-        self.spec.overhead_dominates = false;
+    pub fn work_dominates(self) -> Self {
+        self.outside_the_mean()
+    }
+
+    pub fn outside_the_mean(mut self) -> Self {
+        self.spec.in_mean = false;
         self
     }
 

@@ -4,6 +4,7 @@ use svg::node::element::{Group, Line, Rectangle, Text};
 use svg::{Document, Node};
 
 use super::{Report, ratio_of_row};
+use crate::harness::Outcome;
 
 const COLUMN_WIDTH: usize = 530;
 const LINE_HEIGHT: usize = 16;
@@ -25,17 +26,20 @@ enum Entry<'a> {
     Bar(&'a str, f64),
 }
 
-pub(super) fn render(report: &Report<'_>) -> String {
+pub(super) fn render<'a>(report: &'a Report<'_>) -> String {
     let mut entries = Vec::new();
     for (suite, outcomes) in report.by_suite() {
-        entries.push(Entry::Suite(suite));
-        entries.extend(
-            outcomes
-                .into_iter()
-                .filter_map(|outcome| Some(Entry::Bar(&outcome.spec.name, ratio_of_row(outcome)?))),
-        );
+        let bar =
+            |outcome: &'a Outcome| Some(Entry::Bar(&outcome.spec.name, ratio_of_row(outcome)?));
+        let bars: Vec<_> = outcomes.into_iter().filter_map(bar).collect();
+        if !bars.is_empty() {
+            entries.push(Entry::Suite(suite));
+            entries.extend(bars);
+        }
     }
-    let lines = entries.len().div_ceil(2).max(1);
+    let mut lines = entries.len().div_ceil(2).max(1);
+    // A suite's name never ends a column.
+    lines += usize::from(matches!(entries.get(lines - 1), Some(Entry::Suite(_))));
     let (width, height) = (2 * COLUMN_WIDTH, TOP + (lines + 1) * LINE_HEIGHT);
     let title = "corepool against the best peer in each workload (right of 1x is ahead)";
     let subtitle = format!("{}. {}", report.setup.machine(), report.mean().unwrap_or_default());

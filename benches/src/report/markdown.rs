@@ -27,7 +27,7 @@ fn line(ours: &Score, outcome: &Outcome, all: &[Outcome]) -> String {
     if let Some(variant) = ours.name.strip_prefix("corepool ") {
         workload += &format!(" (`{variant}`)");
     }
-    if !outcome.spec.overhead_dominates || ours.role != Role::Ours {
+    if !outcome.spec.in_mean || ours.role != Role::Ours {
         workload += " †";
     }
     let peer = outcome.best_peer();

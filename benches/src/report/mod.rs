@@ -70,7 +70,7 @@ impl<'a> Report<'a> {
 
     /// The geometric mean, as a sentence. Each row counts once, however many entries we have in it.
     fn mean(&self) -> Option<String> {
-        let rows = self.outcomes.iter().filter(|outcome| outcome.spec.overhead_dominates);
+        let rows = self.outcomes.iter().filter(|outcome| outcome.spec.in_mean);
         let ratios: Vec<f64> = rows.filter_map(ratio_of_row).collect();
         let (mean, rows) = (geometric_mean(&ratios)?, ratios.len());
         Some(format!(

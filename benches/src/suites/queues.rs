@@ -45,7 +45,7 @@ fn with_targets([hand_off, bounded, unbounded]: [Row; 3]) -> [Row; 3] {
     ]
 }
 
-/// Our batch calls against the peers' single items.
+/// Our batch calls against the peers' single items, which would flatter the mean.
 fn in_batches(width: usize) -> Row {
     const BATCH: u64 = 64;
     let stream = Stream::<1> { producers: width, consumers: width };
@@ -75,6 +75,7 @@ fn in_batches(width: usize) -> Row {
         play_sides(round, [(0..width).map(consumer).collect(), (0..width).map(producer).collect()]);
     };
     Row::new(format!("bounded {width}x{width}, batches of {BATCH}"))
+        .outside_the_mean()
         .target(Target::times_best(4.0))
         .ours("", play)
         .bounded_peers(CAPACITY, stream)
