@@ -5,7 +5,13 @@ use core::fmt;
 use super::{BlockingQueue, PutError, TakeError, WorkQueue, queue_methods};
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
+use crate::shim::Padded;
 use crate::wait::{Patience, Spin, Wait, WaitError};
+
+/// Each pause lets a partner finish its call before we take its cache line back. The spin outlasts
+/// a context switch on another core, so two threads that have met stay on their cores, and the
+/// yields outlast a wake-up, so they do not take turns to sleep.
+const PATIENCE: Patience = Patience { first_pause: 8, longest_pause: 8, budget: 256, yields: 16 };
 
 /// A queue that holds nothing: each item goes straight from a producer to a consumer.
 ///
@@ -28,7 +34,7 @@ use crate::wait::{Patience, Spin, Wait, WaitError};
 /// ```
 #[doc(alias = "rendezvous")]
 pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
-    waiters: Dual<T, O, N, Sleeper<P>>,
+    waiters: Padded<Dual<T, O, N, Sleeper<P>>>,
 }
 
 /// An unfair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
@@ -74,7 +80,7 @@ impl<T, P: Platform, const N: usize> SynchronousQueue<T, P, N> {
     const_fn! {
         /// A queue that matches waiters in the order in which they came.
         pub const fn fair() -> Self {
-            Self { waiters: Dual::with_order(Fairness::Fair) }
+            Self { waiters: Padded::new(Dual::with_order(Fairness::Fair)) }
         }
     }
 }
@@ -83,7 +89,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     const_fn! {
         /// A queue that matches its newest waiter first, unless its type says that it is fair.
         pub const fn new() -> Self {
-            Self { waiters: Dual::new() }
+            Self { waiters: Padded::new(Dual::new()) }
         }
     }
 
@@ -106,7 +112,7 @@ fn await_partner<T, O: Order, const N: usize, P: Platform, const GIVES: bool>(
     reservation: &mut Reservation<'_, T, O, N, Sleeper<P>, GIVES>,
     wait: &Wait<'_, P>,
 ) -> Result<(), WaitError> {
-    let mut spin = Spin::<P>::new(Patience::REPLY);
+    let mut spin = Spin::<P>::new(PATIENCE);
     while !reservation.is_decided() {
         wait.check()?;
         if !spin.pause() {

@@ -21,25 +21,28 @@
 
 use super::Order;
 use super::link::{LAST_INDEX, Link, NONE, Target};
-use super::slot::{Holder, Slot, State};
-use crate::lockfree::Table;
+use super::slot::{Cells, Holder, Slot, State, Words};
+use crate::lockfree::{Table, Vacant};
 use crate::shim::{AtomicUsize, Relaxed};
 
 const SPARE: usize = 1;
 
-/// A slot and its index.
-pub(super) struct Place<'a, T, W> {
-    index: usize,
-    pub(super) slot: &'a Slot<T, W>,
+/// One half of every slot: the spare, `N` more, and those that were grown.
+#[repr(C)]
+struct Shelf<S, const N: usize> {
+    spare: S,
+    rest: Table<S, N>,
 }
 
-impl<T, W> Clone for Place<'_, T, W> {
-    fn clone(&self) -> Self {
-        *self
+impl<S: Vacant, const N: usize> Shelf<S, N> {
+    #[inline]
+    fn get(&self, index: usize) -> Option<&S> {
+        match index.checked_sub(SPARE + 1) {
+            Some(position) => self.rest.get_or_grow(position),
+            None => Some(&self.spare),
+        }
     }
 }
-
-impl<T, W> Copy for Place<'_, T, W> {}
 
 /// A link in the list, and what it held.
 #[derive(Clone, Copy)]
@@ -68,7 +71,7 @@ impl<'a> Cursor<'a> {
 
 /// A slot that was in the list, and waiting.
 pub(super) struct Waiter<'a, T, W> {
-    pub(super) place: Place<'a, T, W>,
+    pub(super) slot: Slot<'a, T, W>,
     pub(super) state: State,
     next: Target,
 }
@@ -76,13 +79,14 @@ pub(super) struct Waiter<'a, T, W> {
 /// The list changed under a cursor, which must start again from the head.
 struct Stale;
 
+/// The fields keep their order, so that the busiest words come first and share a cache line.
 #[repr(C)]
 pub(super) struct List<T, O, const N: usize, W> {
     head: Link,
     tail: Link,
     free: Link,
-    spare: Slot<T, W>,
-    table: Table<Slot<T, W>, N>,
+    words: Shelf<Words, N>,
+    cells: Shelf<Cells<T, W>, N>,
     /// How many slots have ever been used. Relaxed throughout: it only hands out indices.
     used: AtomicUsize,
     /// How many may be used without a sweep. Relaxed throughout: it is only advice.
@@ -98,8 +102,8 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
                 head: Link::new(),
                 tail: Link::new(),
                 free: Link::new(),
-                spare: Slot::new(),
-                table: Table::new(array_of![Slot::new(); N]),
+                words: Shelf { spare: Words::new(), rest: Table::new(array_of![Words::new(); N]) },
+                cells: Shelf { spare: Cells::new(), rest: Table::new(array_of![Cells::new(); N]) },
                 used: AtomicUsize::new(0),
                 allowance: AtomicUsize::new(0),
                 order,
@@ -108,12 +112,14 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
     }
 
     #[inline]
-    fn place(&self, index: usize) -> Place<'_, T, W> {
-        let slot = match index.checked_sub(SPARE + 1) {
-            Some(position) => self.table.get(position).expect("links name slots that exist"),
-            None => &self.spare,
-        };
-        Place { index, slot }
+    fn slot(&self, index: usize) -> Slot<'_, T, W> {
+        self.slot_or_grow(index).expect("links name slots that exist")
+    }
+
+    #[inline]
+    fn slot_or_grow(&self, index: usize) -> Option<Slot<'_, T, W>> {
+        // SAFETY: one index names both halves.
+        Some(unsafe { Slot::new(index, self.words.get(index)?, self.cells.get(index)?) })
     }
 
     /// The waiter to match next.
@@ -140,38 +146,38 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
         unlinked: &mut usize,
     ) -> Result<Option<Waiter<'a, T, W>>, Stale> {
         while cursor.seen.index() != NONE {
-            let place = self.place(cursor.seen.index());
+            let slot = self.slot(cursor.seen.index());
             // The state comes first, so that "dead, and the last" was true at one moment.
-            let state = place.slot.state();
-            let next = place.slot.next.load();
+            let state = slot.state();
+            let next = slot.next().load();
             let tail = self.order.is_fair().then(|| Cursor::at(&self.tail));
             if !cursor.is_current() {
                 return Err(Stale);
             }
             if !next.is_frozen() {
                 if state.is_waiting() {
-                    return Ok(Some(Waiter { place, state, next }));
+                    return Ok(Some(Waiter { slot, state, next }));
                 }
                 match tail {
                     Some(_) if next.index() == NONE => break,
-                    Some(tail) if tail.seen.index() == place.index => _ = tail.swing(next.index()),
+                    Some(tail) if tail.seen.index() == slot.index => _ = tail.swing(next.index()),
                     _ => {}
                 }
-                if !place.slot.next.replace(next, next.frozen()) {
+                if !slot.next().replace(next, next.frozen()) {
                     continue;
                 }
             }
             *cursor = cursor.swing(next.index()).ok_or(Stale)?;
             *unlinked += 1;
             // SAFETY: the list touches no cell.
-            unsafe { self.release(place, Holder::List) };
+            unsafe { self.release(slot, Holder::List) };
         }
         Ok(None)
     }
 
     /// Links an opened slot, unless the waiters are of the other kind.
     #[inline]
-    pub(super) fn insert(&self, place: Place<'_, T, W>, gives: bool) -> bool {
+    pub(super) fn insert(&self, slot: Slot<'_, T, W>, gives: bool) -> bool {
         loop {
             // The gap is read no later than the first waiter. If it is unchanged at our CAS, no
             // waiter has come since, so any that remain are of our kind.
@@ -181,10 +187,10 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
                 return false;
             }
             let gap = back.map_or(head, |(_, gap)| gap);
-            place.slot.next.prepare(gap.seen.index());
-            if gap.swing(place.index).is_some() {
+            slot.next().prepare(gap.seen.index());
+            if gap.swing(slot.index).is_some() {
                 if let Some((tail, _)) = back {
-                    tail.swing(place.index);
+                    tail.swing(slot.index);
                 }
                 return true;
             }
@@ -198,7 +204,7 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
             let tail = Cursor::at(&self.tail);
             let last = Cursor::at(match tail.seen.index() {
                 NONE => &self.head,
-                index => &self.place(index).slot.next,
+                index => self.slot(index).next(),
             });
             if last.seen.index() != NONE {
                 tail.swing(last.seen.index());
@@ -213,8 +219,8 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
         let (mut cursor, mut waiters, mut unlinked) = (Cursor::at(&self.head), 0, 0);
         loop {
             match self.waiter_at(&mut cursor, &mut unlinked) {
-                Ok(Some(Waiter { place, next, .. })) => {
-                    cursor = Cursor { link: &place.slot.next, seen: next };
+                Ok(Some(Waiter { slot, next, .. })) => {
+                    cursor = Cursor { link: slot.next(), seen: next };
                     waiters += 1;
                 }
                 Ok(None) => return (waiters, unlinked),
@@ -225,31 +231,31 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
 
     /// A slot that the caller now owns, unless all are held and the table cannot grow.
     #[inline]
-    pub(super) fn allocate(&self) -> Option<Place<'_, T, W>> {
+    pub(super) fn allocate(&self) -> Option<Slot<'_, T, W>> {
         loop {
             let free = Cursor::at(&self.free);
-            let place = if free.seen.index() == NONE {
+            let slot = if free.seen.index() == NONE {
                 match self.unused(free) {
-                    Ok(place) => place?,
+                    Ok(slot) => slot?,
                     Err(Stale) => continue,
                 }
             } else {
-                let place = self.place(free.seen.index());
-                match free.swing(place.slot.next.load().index()) {
-                    Some(_) => place,
+                let slot = self.slot(free.seen.index());
+                match free.swing(slot.next().load().index()) {
+                    Some(_) => slot,
                     None => continue,
                 }
             };
             // This fails only after a tag has wrapped, and keeps even that from sharing a slot.
-            if place.slot.acquire() {
-                return Some(place);
+            if slot.acquire() {
+                return Some(slot);
             }
         }
     }
 
     /// A slot that has never been used, unless a sweep changes the empty `free` list.
     #[cold]
-    fn unused(&self, free: Cursor<'_>) -> Result<Option<Place<'_, T, W>>, Stale> {
+    fn unused(&self, free: Cursor<'_>) -> Result<Option<Slot<'_, T, W>>, Stale> {
         let used = self.used.load(Relaxed);
         let is_at_limit = used == SPARE + N || used == LAST_INDEX;
         if is_at_limit || used >= self.allowance.load(Relaxed) {
@@ -260,11 +266,11 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
             }
         }
         let index = used + 1;
-        if index > LAST_INDEX || index > SPARE && self.table.get_or_grow(used - SPARE).is_none() {
+        if index > LAST_INDEX || self.slot_or_grow(index).is_none() {
             return Ok(None);
         }
         match self.used.compare_exchange(used, index, Relaxed, Relaxed) {
-            Ok(_) => Ok(Some(self.place(index))),
+            Ok(_) => Ok(Some(self.slot(index))),
             Err(_) => Err(Stale),
         }
     }
@@ -275,13 +281,13 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
     ///
     /// As for [`Slot::release`].
     #[inline]
-    pub(super) unsafe fn release(&self, place: Place<'_, T, W>, holder: Holder) {
+    pub(super) unsafe fn release(&self, slot: Slot<'_, T, W>, holder: Holder) {
         // SAFETY: the caller's promise.
-        if unsafe { place.slot.release(holder) } {
+        if unsafe { slot.release(holder) } {
             loop {
                 let free = Cursor::at(&self.free);
-                place.slot.next.prepare(free.seen.index());
-                if free.swing(place.index).is_some() {
+                slot.next().prepare(free.seen.index());
+                if free.swing(slot.index).is_some() {
                     return;
                 }
             }

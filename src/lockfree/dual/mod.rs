@@ -54,11 +54,11 @@ mod slot;
 
 use core::{error, fmt};
 
-use list::{List, Place};
+use list::List;
 pub use order::{Fairness, Fifo, Lifo, Order};
 pub use reservation::Reservation;
 use reservation::Stage;
-use slot::{Holder, Visit};
+use slot::{Holder, Slot, Visit};
 
 use crate::shim::{AtomicBool, SeqCst, between_seq_cst};
 
@@ -178,7 +178,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
                 Ok(taker) => taker,
                 Err(reason) => return Err((reason, item)),
             };
-            match self.end_visit(taker.place, taker.place.slot.give(taker.state, item)) {
+            match self.end_visit(taker.slot, taker.slot.give(taker.state, item)) {
                 Ok(()) => return Ok(()),
                 Err(returned) => item = returned,
             }
@@ -194,8 +194,8 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     pub fn poll(&self) -> Result<T, Refusal> {
         loop {
             let giver = self.partner(false)?;
-            if let Some(visit) = giver.place.slot.take(giver.state) {
-                return Ok(self.end_visit(giver.place, visit));
+            if let Some(visit) = giver.slot.take(giver.state) {
+                return Ok(self.end_visit(giver.slot, visit));
             }
         }
     }
@@ -234,8 +234,8 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         self.is_closed.store(true, SeqCst);
         between_seq_cst();
         while let Some(waiter) = self.list.first() {
-            if let Some(visit) = waiter.place.slot.close(waiter.state) {
-                self.end_visit(waiter.place, visit);
+            if let Some(visit) = waiter.slot.close(waiter.state) {
+                self.end_visit(waiter.slot, visit);
             }
         }
     }
@@ -275,10 +275,10 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
 
     /// Lets a visited slot go, and only then runs the waker, which is foreign code.
     #[inline]
-    fn end_visit<R>(&self, place: Place<'_, T, W>, visit: Visit<R, W>) -> R {
+    fn end_visit<R>(&self, slot: Slot<'_, T, W>, visit: Visit<R, W>) -> R {
         if visit.holds_slot {
             // SAFETY: the visit says that we are the visitor, and has taken what it needs.
-            unsafe { self.list.release(place, Holder::Visitor) };
+            unsafe { self.list.release(slot, Holder::Visitor) };
         }
         if let Some(waker) = visit.waker {
             waker.wake();
@@ -292,23 +292,23 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         if reason == Refusal::Closed {
             return Stage::Over((Err(reason), item));
         }
-        let Some(place) = self.list.allocate() else {
+        let Some(slot) = self.list.allocate() else {
             return Stage::Over((Err(Refusal::TooManyWaiters), item));
         };
         let gives = item.is_some();
         // SAFETY: `allocate` has just acquired the slot.
-        unsafe { place.slot.open(item) };
-        if !self.list.insert(place, gives) {
+        unsafe { slot.open(item) };
+        if !self.list.insert(slot, gives) {
             // SAFETY: we own the opened slot, and the list touches no cell.
             return Stage::Over(unsafe {
-                self.list.release(place, Holder::List);
-                self.leave(place)
+                self.list.release(slot, Holder::List);
+                self.leave(slot)
             });
         }
         between_seq_cst();
         if self.is_closed() {
             self.close();
         }
-        Stage::Listed(place)
+        Stage::Listed(slot)
     }
 }

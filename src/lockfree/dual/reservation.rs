@@ -1,7 +1,6 @@
 //! A caller's place among the waiters.
 
-use super::list::Place;
-use super::slot::Holder;
+use super::slot::{Holder, Slot};
 use super::{Dual, Order, Refusal, Wake};
 
 /// How an exchange ended, and the item that its caller is left with.
@@ -9,7 +8,7 @@ pub(super) type Outcome<T> = (Result<(), Refusal>, Option<T>);
 
 pub(super) enum Stage<'a, T, W> {
     /// The caller owns this opened slot.
-    Listed(Place<'a, T, W>),
+    Listed(Slot<'a, T, W>),
     Over(Outcome<T>),
 }
 
@@ -28,7 +27,7 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T,
     #[inline]
     pub fn is_decided(&self) -> bool {
         match self.stage {
-            Stage::Listed(place) => place.slot.state().is_decided(),
+            Stage::Listed(slot) => slot.state().is_decided(),
             Stage::Over(_) => true,
         }
     }
@@ -37,9 +36,9 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T,
     ///
     /// Look at [`is_decided`](Self::is_decided) afterwards: a wait that is over wakes nobody.
     pub fn listen(&mut self, waker: W) {
-        if let Stage::Listed(place) = self.stage {
+        if let Stage::Listed(slot) = self.stage {
             // SAFETY: we own the opened slot.
-            drop(unsafe { place.slot.listen(waker) });
+            drop(unsafe { slot.listen(waker) });
         }
     }
 
@@ -48,7 +47,7 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T,
         let over = Stage::Over((Err(Refusal::NoPartner), None));
         match core::mem::replace(&mut self.stage, over) {
             // SAFETY: we owned the opened slot, and have just given it up.
-            Stage::Listed(place) => unsafe { self.dual.leave(place) },
+            Stage::Listed(slot) => unsafe { self.dual.leave(slot) },
             Stage::Over(outcome) => outcome,
         }
     }
@@ -101,11 +100,11 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     ///
     /// The caller owns the opened slot, and uses it no more.
     #[inline]
-    pub(super) unsafe fn leave(&self, place: Place<'_, T, W>) -> Outcome<T> {
+    pub(super) unsafe fn leave(&self, slot: Slot<'_, T, W>) -> Outcome<T> {
         // SAFETY: the caller's promise.
-        let (result, item, _waker) = unsafe { place.slot.finish() };
+        let (result, item, _waker) = unsafe { slot.finish() };
         // SAFETY: the caller's promise.
-        unsafe { self.list.release(place, Holder::Owner) };
+        unsafe { self.list.release(slot, Holder::Owner) };
         (result, item)
     }
 }

@@ -100,38 +100,83 @@ pub(super) struct Visit<R, W> {
     pub(super) holds_slot: bool,
 }
 
-#[repr(C)]
-pub(super) struct Slot<T, W> {
-    pub(super) next: Link,
+/// The words of a slot. They stand apart from its cells, so that those of the busiest slots share
+/// a cache line with the head of the list however large the items are.
+pub(super) struct Words {
+    next: Link,
     state: AtomicUsize,
-    waker: UnsafeCell<MaybeUninit<W>>,
-    item: UnsafeCell<MaybeUninit<T>>,
 }
 
-// SAFETY: the rules above give each cell to one thread at a time.
-unsafe impl<T: Send, W: Send> Sync for Slot<T, W> {}
+impl Words {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self { next: Link::new(), state: AtomicUsize::new(BLANK) }
+        }
+    }
+}
 
-impl<T, W> Vacant for Slot<T, W> {
+impl Vacant for Words {
     fn vacant() -> Self {
         Self::new()
     }
 }
 
-impl<T, W> Slot<T, W> {
+pub(super) struct Cells<T, W> {
+    waker: UnsafeCell<MaybeUninit<W>>,
+    item: UnsafeCell<MaybeUninit<T>>,
+}
+
+// SAFETY: the rules above give each cell to one thread at a time.
+unsafe impl<T: Send, W: Send> Sync for Cells<T, W> {}
+
+impl<T, W> Cells<T, W> {
     const_fn! {
         pub(super) const fn new() -> Self {
             Self {
-                next: Link::new(),
-                state: AtomicUsize::new(BLANK),
                 waker: UnsafeCell::new(MaybeUninit::uninit()),
                 item: UnsafeCell::new(MaybeUninit::uninit()),
             }
         }
     }
+}
+
+impl<T, W> Vacant for Cells<T, W> {
+    fn vacant() -> Self {
+        Self::new()
+    }
+}
+
+pub(super) struct Slot<'a, T, W> {
+    pub(super) index: usize,
+    words: &'a Words,
+    cells: &'a Cells<T, W>,
+}
+
+impl<T, W> Clone for Slot<'_, T, W> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, W> Copy for Slot<'_, T, W> {}
+
+impl<'a, T, W> Slot<'a, T, W> {
+    /// # Safety
+    ///
+    /// These cells are only ever paired with these words.
+    #[inline]
+    pub(super) unsafe fn new(index: usize, words: &'a Words, cells: &'a Cells<T, W>) -> Self {
+        Self { index, words, cells }
+    }
+
+    #[inline]
+    pub(super) fn next(&self) -> &'a Link {
+        &self.words.next
+    }
 
     #[inline]
     pub(super) fn state(&self) -> State {
-        State(self.state.load(Acquire))
+        State(self.words.state.load(Acquire))
     }
 
     /// Applies `change` until it holds or declines, and returns the state that it was given last.
@@ -139,7 +184,7 @@ impl<T, W> Slot<T, W> {
     fn update(&self, change: impl Fn(State) -> Option<usize>) -> Result<State, State> {
         let mut seen = self.state();
         while let Some(new) = change(seen) {
-            match self.state.compare_exchange(seen.0, new, AcqRel, Acquire) {
+            match self.words.state.compare_exchange(seen.0, new, AcqRel, Acquire) {
                 Ok(_) => return Ok(seen),
                 Err(now) => seen = State(now),
             }
@@ -176,13 +221,13 @@ impl<T, W> Slot<T, W> {
     #[inline]
     pub(super) unsafe fn open(&self, item: Option<T>) {
         // Relaxed: we wrote it last, and nobody changes a blank slot.
-        let mut state = self.state.load(Relaxed) | WAITING | LIST;
+        let mut state = self.words.state.load(Relaxed) | WAITING | LIST;
         if let Some(item) = item {
             // SAFETY: rule 1.
             unsafe { self.write_item(item) };
             state |= GIVES;
         }
-        self.state.store(state, Release);
+        self.words.state.store(state, Release);
     }
 
     /// Moves the wait that was `seen` to `phase`, as its visitor.
@@ -256,7 +301,7 @@ impl<T, W> Slot<T, W> {
             Err(_) => None,
         };
         // SAFETY: rule 4: `LISTENING` is clear.
-        self.waker.with_mut(|cell| unsafe {
+        self.cells.waker.with_mut(|cell| unsafe {
             (*cell).write(waker);
         });
         match self.update(|state| (!state.is_decided()).then_some(state.0 | LISTENING)) {
@@ -292,7 +337,7 @@ impl<T, W> Slot<T, W> {
     #[inline]
     unsafe fn write_item(&self, item: T) {
         // SAFETY: the caller's promise.
-        self.item.with_mut(|cell| unsafe {
+        self.cells.item.with_mut(|cell| unsafe {
             (*cell).write(item);
         });
     }
@@ -303,7 +348,7 @@ impl<T, W> Slot<T, W> {
     #[inline]
     unsafe fn read_item(&self) -> T {
         // SAFETY: the caller's promise.
-        self.item.with_mut(|cell| unsafe { (*cell).assume_init_read() })
+        self.cells.item.with_mut(|cell| unsafe { (*cell).assume_init_read() })
     }
 
     /// # Safety
@@ -314,6 +359,6 @@ impl<T, W> Slot<T, W> {
         // SAFETY: the caller's promise.
         state
             .is_listening()
-            .then(|| self.waker.with_mut(|cell| unsafe { (*cell).assume_init_read() }))
+            .then(|| self.cells.waker.with_mut(|cell| unsafe { (*cell).assume_init_read() }))
     }
 }
