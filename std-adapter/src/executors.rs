@@ -1,13 +1,13 @@
 //! Ready-made pools.
 //!
 //! None of them bounds its backlog. Where tasks can arrive faster than they finish, use
-//! [`ThreadPoolExecutor::builder`] with a bounded [`Queue`](crate::Queue).
+//! [`ThreadPoolExecutor::builder`] with a bounded [`Queue`].
 
-use crate::{BuildError, ThreadPoolExecutor};
+use crate::{BuildError, MAX_THREADS, Queue, ThreadPoolExecutor};
 
 /// A pool of `threads` threads and an unbounded queue.
 ///
-/// For a bounded backlog, use [`ThreadPoolExecutor::builder`] with [`Queue::Array`](crate::Queue).
+/// For a bounded backlog, use [`ThreadPoolExecutor::builder`] with [`Queue::Array`].
 ///
 /// # Errors
 ///
@@ -19,7 +19,7 @@ pub fn fixed(threads: usize) -> Result<ThreadPoolExecutor, BuildError> {
 
 /// A pool that runs one task at a time, in order, from an unbounded queue. It refuses `resize`.
 ///
-/// For a bounded backlog, use [`ThreadPoolExecutor::builder`] with [`Queue::Array`](crate::Queue).
+/// For a bounded backlog, use [`ThreadPoolExecutor::builder`] with [`Queue::Array`].
 ///
 /// # Errors
 ///
@@ -29,4 +29,24 @@ pub fn single() -> Result<ThreadPoolExecutor, BuildError> {
     let mut builder = ThreadPoolExecutor::builder().core_threads(1);
     builder.settings.is_resizable = false;
     builder.build()
+}
+
+/// A pool that gives each task an idle thread or a new one. Threads leave after a minute idle.
+///
+/// To bound the threads, use [`ThreadPoolExecutor::builder`] with [`Queue::Synchronous`] and
+/// `max_threads`.
+///
+/// ```
+/// let pool = corepool_std::executors::cached()?;
+/// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// None today. It returns a `Result` as the other pools do.
+#[doc(alias = "newCachedThreadPool")]
+pub fn cached() -> Result<ThreadPoolExecutor, BuildError> {
+    let builder = ThreadPoolExecutor::builder().core_threads(0).max_threads(MAX_THREADS);
+    builder.queue(Queue::Synchronous).build()
 }

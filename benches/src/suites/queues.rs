@@ -103,6 +103,7 @@ fn cached_pool() -> Row {
     let tiny = tiny_tasks(Load::FLOOD);
     Row::new("cached pool, tiny tasks")
         .target(Target::times(2.0, "JDK"))
+        .ours("", move |round| tiny.play(round, &corepool_std::executors::cached().unwrap()))
         .peer("tokio", move |round| tiny.play(round, &Tokio::new(TOKIO_THREADS)))
         .jdk("ThreadPoolExecutor", format!("pool cached {}", tiny.in_java()))
 }

@@ -20,6 +20,12 @@ pub enum Queue {
     Array(usize),
     /// Like `Array`, but a thread that is stopped inside a call delays no other.
     LockFree(usize),
+    /// Tasks never wait: each goes to the thread that fell idle last, or starts a new one, or is
+    /// rejected. Threads that are not needed time out.
+    #[doc(alias = "SynchronousQueue")]
+    Synchronous,
+    /// Like `Synchronous`, but each task goes to the thread that has been idle longest.
+    SynchronousFair,
     /// Smallest priority first, and equal ones in the order of submission, with no bound.
     #[doc(alias = "PriorityBlockingQueue")]
     Priority,
@@ -41,6 +47,8 @@ impl Queue {
             }
             Self::Array(capacity) => DynQueue::new(queue::ArrayBlockingQueue::new(capacity)?),
             Self::LockFree(capacity) => DynQueue::new(queue::LockFreeBlockingQueue::new(capacity)?),
+            Self::Synchronous => DynQueue::new(crate::SynchronousQueue::new()),
+            Self::SynchronousFair => DynQueue::new(crate::SynchronousQueue::fair()),
             Self::Priority => DynQueue::new(PriorityWorkQueue::<_, _, Growable>::new()),
             Self::PriorityBounded(capacity) => DynQueue::new(PriorityWorkQueue::bounded(capacity)?),
         })

@@ -4,4 +4,5 @@
 mod support;
 
 mod dual;
+mod pool;
 mod queue;
