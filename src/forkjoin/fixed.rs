@@ -155,7 +155,7 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         };
         let next = || team.idle.wait_with(Patience::REPLY, &wait, attempt, || team.has_work());
         while let Some(loot) = team.steal(cx.seat(), None, Force::No).or_else(|| next().ok()?) {
-            loot.run(cx);
+            loot.run(cx, None);
         }
     }
 }

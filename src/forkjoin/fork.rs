@@ -1,6 +1,6 @@
 //! One fork of a scope, and its handle.
 //!
-//! A fork is one allocation with two owners: its *entry* in a deque, and its handle. Either may run
+//! A fork is one cell with two owners: its *entry* in a deque, and its handle. Either may run
 //! it, so a joiner can run its target however deep in a deque the entry lies.
 //!
 //! 1. Whoever sets `CLAIMED` owns the closure. If that is the handle, it owns the result too.
@@ -11,13 +11,14 @@
 //!
 //! Each step is one wait-free update of `state`. All are `AcqRel`, and pair with each other.
 
-use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
 
+use super::arena::{Arena, Source};
 use super::join::ForkContext;
 use super::scope::Shared;
+use super::share::Share;
 use crate::platform::{Panic, Platform};
 use crate::shim::{AcqRel, Acquire, AtomicUsize, UnsafeCell};
 
@@ -39,6 +40,7 @@ struct Operations<P: Platform> {
 pub(super) struct ForkHeader<P: Platform> {
     state: AtomicUsize,
     operations: &'static Operations<P>,
+    source: Source,
     /// Alive until the entry has been run and the handle is gone.
     pub(super) scope: NonNull<Shared<P>>,
 }
@@ -81,8 +83,8 @@ impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> ForkCell<P, T, F> {
         // SAFETY: rule 1 made the closure the caller's.
         drop_closure: |fork| drop(unsafe { Self::take_closure(fork) }),
         drop_outcome: Answered::<P, T>::drop_outcome,
-        // SAFETY: `Fork::new` boxed it, and rule 3 made it the caller's.
-        free: |fork| drop(unsafe { Box::from_raw(fork.cast::<Self>().as_ptr()) }),
+        // SAFETY: `Fork::new` got the place from this source, and rule 3 made it the caller's.
+        free: |fork| unsafe { fork.as_ref().source.free(fork.cast::<Self>()) },
     };
 
     #[inline]
@@ -172,17 +174,25 @@ opaque_debug!(Fork<'_, T, P> where [T, P: Platform]);
 impl<'scope, T, P: Platform> Fork<'scope, T, P> {
     /// A handle and an entry, which the caller must get run.
     #[inline]
-    pub(super) fn new<F>(scope: &'scope Shared<P>, closure: F) -> (Self, NonNull<ForkHeader<P>>)
+    pub(super) fn new<F>(
+        scope: &'scope Shared<P>,
+        arena: Option<&Arena>,
+        closure: F,
+    ) -> (Self, NonNull<ForkHeader<P>>)
     where
         F: FnOnce(&ForkContext<P>) -> T + Send + 'scope,
     {
         let operations = ForkCell::<P, T, F>::OPERATIONS;
-        let header = ForkHeader { state: AtomicUsize::new(0), operations, scope: scope.into() };
+        let (place, source) = arena.map_or_else(Source::boxed, Arena::place_for);
+        let header =
+            ForkHeader { state: AtomicUsize::new(0), operations, source, scope: scope.into() };
         let cell = ForkCell::<P, T, F> {
             answered: Answered { header, outcome: UnsafeCell::new(MaybeUninit::uninit()) },
             closure: UnsafeCell::new(ManuallyDrop::new(closure)),
         };
-        let fork = NonNull::from(Box::leak(Box::new(cell))).cast();
+        // SAFETY: the place is fresh, and made for this type.
+        unsafe { place.write(cell) };
+        let fork = place.cast();
         (Self { fork, marker: PhantomData }, fork)
     }
 
@@ -213,7 +223,8 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
         // SAFETY: the scope outlives its handles.
         let scope = unsafe { header.scope.as_ref() };
         let outcome = ForkContext::with_current(|cx| {
-            let has_entry = cx.is_some_and(|cx| scope.unfork(cx, fork));
+            let share = cx.and_then(|cx| Share::find(cx, scope));
+            let has_entry = share.is_some_and(|share| share.unfork(fork));
             if has_entry || this.claim() {
                 // SAFETY: rule 1, or we are both owners.
                 let call = |cx: &ForkContext<P>| unsafe { (header.operations.call)(fork, cx) };
@@ -225,8 +236,8 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
             let outcome = unsafe { Answered::take_outcome(fork) };
             // SAFETY: we use the handle no more, and the fork is empty.
             unsafe { Self::release_empty(fork, has_entry) };
-            if let Some(cx) = cx {
-                scope.sweep_husks(cx);
+            if let Some((cx, share)) = cx.zip(share) {
+                share.sweep_husks(cx);
             }
             outcome
         });

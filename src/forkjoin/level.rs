@@ -42,6 +42,9 @@ pub(super) struct Level {
     ancestors: AtomicUsize,
     /// The index in the worker's deque at which this level's halves begin.
     first_half: AtomicUsize,
+    /// The scope whose forks the next two deques hold.
+    #[cfg(feature = "alloc")]
+    pub(super) scope: AtomicPtr<()>,
     /// The forks that this level's worker has made in the level's scope.
     #[cfg(feature = "alloc")]
     pub(super) forks: ChaseLev<Growing>,
@@ -64,6 +67,8 @@ impl Level {
                 parent: AtomicPtr::new(ptr::null_mut()),
                 ancestors: AtomicUsize::new(0),
                 first_half: AtomicUsize::new(0),
+                #[cfg(feature = "alloc")]
+                scope: AtomicPtr::new(ptr::null_mut()),
                 #[cfg(feature = "alloc")]
                 forks: ChaseLev::new(Growing::new()),
                 #[cfg(feature = "alloc")]

@@ -6,11 +6,13 @@
 //! | `level` | Which work descends from which |
 //! | `team` | Stealing, sleeping and waking |
 //! | `join` | [`ForkContext::join`], and the half that it offers |
-//! | `scope`, `fork` | Any number of forks, each with a handle (needs `alloc`) |
+//! | `scope`, `share`, `fork`, `arena` | Any number of forks, each with a handle (needs `alloc`) |
 //! | `split` | Loops over ranges and slices |
 //! | `fixed` | [`StaticForkJoinPool`], which needs no allocator |
 //! | `pool` | The pool on the heap, which `corepool-std` wraps |
 
+#[cfg(feature = "alloc")]
+mod arena;
 mod fixed;
 #[cfg(feature = "alloc")]
 mod fork;
@@ -19,6 +21,8 @@ mod level;
 #[cfg(feature = "alloc")]
 mod scope;
 mod seat;
+#[cfg(feature = "alloc")]
+mod share;
 mod split;
 mod team;
 

@@ -66,7 +66,8 @@ pub(super) enum Loot<'a, P: Platform> {
 
 impl<P: Platform> Loot<'_, P> {
     /// Announces what is left behind, and runs the work on a worker of the same pool. Never unwinds.
-    pub(super) fn run(self, cx: &ForkContext<P>) {
+    #[cfg_attr(not(feature = "alloc"), allow(unused_variables, reason = "only forks need it"))]
+    pub(super) fn run(self, cx: &ForkContext<P>, awaited: Option<Subject>) {
         cx.count_steal();
         between_seq_cst();
         match self {
@@ -77,13 +78,10 @@ impl<P: Platform> Loot<'_, P> {
                 victim.bell.wake_one();
             }
             #[cfg(feature = "alloc")]
-            Self::Fork { fork, level } => {
-                if !level.forks.is_empty() || !level.inbox.is_empty() {
-                    cx.announce(Some(level));
-                }
-                // SAFETY: the steal won the fork's entry.
-                unsafe { super::scope::run_stolen(fork, cx) };
-            }
+            // SAFETY: the steal won the fork's entry.
+            Self::Fork { fork, level } => unsafe {
+                super::share::run_stolen(cx, fork, level, awaited);
+            },
         }
     }
 }
@@ -217,7 +215,7 @@ impl<P: Platform, const N: usize> Crew<P> for Team<P, N> {
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: Subject, is_done: &dyn Fn() -> bool) {
         while let Some(loot) = self.await_descendant(cx.seat(), awaited, is_done) {
-            loot.run(cx);
+            loot.run(cx, Some(awaited));
         }
     }
 }

@@ -1,0 +1,131 @@
+//! Memory for forks.
+//!
+//! A fork is usually made on one core and freed on another, which is an allocator's worst case. So a
+//! worker that makes many cuts them from blocks, and a block is freed with the last of its forks.
+
+use alloc::boxed::Box;
+use core::alloc::Layout;
+use core::cell::{Cell, UnsafeCell};
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use crate::shim::{AcqRel, AtomicUsize, Padded};
+
+const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
+/// How many forks get a box each, so that a small scope never pays for a block.
+const BOXED_FIRST: usize = if cfg!(corepool_loom) { 1 } else { 16 };
+/// More than a block can have, so that its count cannot reach zero while it is being filled.
+const ALL_PLACES: usize = BLOCK_BYTES + 1;
+
+#[repr(C, align(16))]
+struct Block {
+    bytes: UnsafeCell<MaybeUninit<[u8; BLOCK_BYTES]>>,
+    /// The places in use, and those that the arena has not yet given out or given up.
+    unreturned: Padded<AtomicUsize>,
+}
+
+impl Block {
+    /// # Safety
+    ///
+    /// The caller holds this many of the block's places, and uses them no more.
+    #[inline]
+    unsafe fn give_back(block: NonNull<Self>, places: usize) {
+        // SAFETY: our places keep the block alive, and whoever returns the last one frees it.
+        unsafe {
+            // AcqRel: pairs with itself, so the block is freed after every use of it.
+            if (*block.as_ptr()).unreturned.fetch_sub(places, AcqRel) == places {
+                drop(Box::from_raw(block.as_ptr()));
+            }
+        }
+    }
+}
+
+/// Where a value's memory came from.
+#[derive(Clone, Copy)]
+pub(super) struct Source(Option<NonNull<Block>>);
+
+impl Source {
+    /// Memory for a `T` from the heap.
+    #[inline]
+    pub(super) fn boxed<T>() -> (NonNull<T>, Self) {
+        (NonNull::from(Box::leak(Box::<T>::new_uninit())).cast(), Self(None))
+    }
+
+    /// Drops a value and frees its memory.
+    ///
+    /// # Safety
+    ///
+    /// `place` came with this source, holds a `T`, and is not used again.
+    #[inline]
+    pub(super) unsafe fn free<T>(self, place: NonNull<T>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.0 {
+                None => drop(Box::from_raw(place.as_ptr())),
+                Some(block) => {
+                    place.drop_in_place();
+                    Block::give_back(block, 1);
+                }
+            }
+        }
+    }
+}
+
+/// One thread's supply of memory. What it gives out may outlive it.
+#[derive(Default)]
+pub(super) struct Arena {
+    block: Cell<Option<NonNull<Block>>>,
+    used_bytes: Cell<usize>,
+    /// How many places the block has given out, or how many boxes there were before the first block.
+    given: Cell<usize>,
+}
+
+impl Arena {
+    #[inline]
+    pub(super) fn place_for<T>(&self) -> (NonNull<T>, Source) {
+        let layout = Layout::new::<T>();
+        if !(1..=BLOCK_BYTES / 8).contains(&layout.size()) || layout.align() > align_of::<Block>() {
+            return Source::boxed();
+        }
+        let start = self.used_bytes.get().next_multiple_of(layout.align());
+        let (block, start) = match self.block.get() {
+            Some(block) if start + layout.size() <= BLOCK_BYTES => (block, start),
+            None if self.given.get() < BOXED_FIRST => {
+                self.given.set(self.given.get() + 1);
+                return Source::boxed();
+            }
+            _ => (self.next_block(), 0),
+        };
+        self.used_bytes.set(start + layout.size());
+        self.given.set(self.given.get() + 1);
+        // SAFETY: a block begins with its bytes, and the place lies within them.
+        (unsafe { block.byte_add(start) }.cast(), Source(Some(block)))
+    }
+
+    #[cold]
+    fn next_block(&self) -> NonNull<Block> {
+        self.give_block_up();
+        let (block, _) = Source::boxed::<Block>();
+        let unreturned = Padded::new(AtomicUsize::new(ALL_PLACES));
+        // SAFETY: the block is fresh from the heap, and its other field may stay unwritten.
+        unsafe { (&raw mut (*block.as_ptr()).unreturned).write(unreturned) };
+        self.block.set(Some(block));
+        self.given.set(0);
+        block
+    }
+
+    #[inline]
+    fn give_block_up(&self) {
+        if let Some(block) = self.block.take() {
+            // SAFETY: the arena holds every place that it has not given out.
+            unsafe { Block::give_back(block, ALL_PLACES - self.given.get()) };
+        }
+    }
+}
+
+impl Drop for Arena {
+    #[inline]
+    fn drop(&mut self) {
+        self.give_block_up();
+    }
+}
