@@ -230,9 +230,34 @@ impl<P: Platform> ForkContext<P> {
             if crew.is_none() || P::has_barrier() {
                 seat.halves.lighten();
             }
-            &*ptr::from_ref(seat).cast::<Self>()
+            Self::of_held(seat)
         };
         Context::as_forker::<P, R>(NonNull::from(cx).cast(), || work(cx))
+    }
+
+    /// # Safety
+    ///
+    /// The calling thread holds the seat for as long as it uses the context.
+    #[inline]
+    pub(super) unsafe fn of_held(seat: &Seat<P>) -> &Self {
+        // SAFETY: a context is transparent over its seat.
+        unsafe { &*ptr::from_ref(seat).cast::<Self>() }
+    }
+
+    /// Runs `work` in the calling thread's context, if it has one.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn current_or_alone<R>(work: impl FnOnce(&Self) -> R) -> R {
+        Self::with_current(|cx| match cx {
+            Some(cx) => work(cx),
+            None => Self::alone(work),
+        })
+    }
+
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn works_in(&self, crew: &dyn Crew<P>) -> bool {
+        self.crew().is_some_and(|own| ptr::addr_eq(own, crew))
     }
 
     /// Runs `work` on the calling thread, with nobody to steal from it.

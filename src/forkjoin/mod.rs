@@ -9,7 +9,7 @@
 //! | `scope`, `share`, `fork`, `arena` | Any number of forks, each with a handle (needs `alloc`) |
 //! | `split` | Loops over ranges and slices |
 //! | `fixed` | [`StaticForkJoinPool`], which needs no allocator |
-//! | `pool` | The pool on the heap, which `corepool-std` wraps |
+//! | `pool`, `stealing`, `staff` | The pool on the heap, which `corepool-std` wraps |
 
 #[cfg(feature = "alloc")]
 mod arena;
@@ -18,12 +18,18 @@ mod fixed;
 mod fork;
 mod join;
 mod level;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod pool;
 #[cfg(feature = "alloc")]
 mod scope;
 mod seat;
 #[cfg(feature = "alloc")]
 mod share;
 mod split;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod staff;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod stealing;
 mod team;
 
 pub use fixed::StaticForkJoinPool;
@@ -34,3 +40,5 @@ pub use join::ForkContext;
 pub use scope::Scope;
 pub use seat::DEQUE_CAPACITY;
 pub use split::Splittable;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub use {pool::*, stealing::Stealing};

@@ -4,7 +4,7 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::ptr::{self, NonNull};
+use core::ptr::NonNull;
 
 use super::fork::{Fork, ForkHeader};
 use super::join::{ForkContext, resume_first};
@@ -80,7 +80,7 @@ impl<P: Platform> Shared<P> {
         is_done: &dyn Fn() -> bool,
     ) {
         match (self.crew(), cx) {
-            (Some(crew), Some(cx)) if cx.crew().is_some_and(|own| ptr::addr_eq(own, crew)) => {
+            (Some(crew), Some(cx)) if cx.works_in(crew) => {
                 abort_on_panic(|| crew.help_until(cx, fork, is_done));
             }
             _ => {

@@ -34,6 +34,8 @@ pub(super) struct Seat<P: Platform> {
     /// The holder's innermost `Share` in a scope, which no other thread reads.
     #[cfg(feature = "alloc")]
     pub(super) share: AtomicPtr<()>,
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(super) desk: super::stealing::Desk<P>,
 }
 
 // SAFETY: `crew` is touched only by the thread that holds the seat, and the rest is atomic.
@@ -53,6 +55,8 @@ impl<P: Platform> Seat<P> {
                 crew: UnsafeCell::new(None),
                 #[cfg(feature = "alloc")]
                 share: AtomicPtr::new(ptr::null_mut()),
+                #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+                desk: super::stealing::Desk::new(),
             }
         }
     }

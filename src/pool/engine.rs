@@ -68,6 +68,16 @@ pub unsafe trait Host: Sync + Sized + 'static {
         }
     }
 
+    /// Whether `job` is only a stolen part of a task, which gets no hooks and is not counted.
+    #[inline]
+    fn is_part(&self, _job: &Self::Job) -> bool {
+        false
+    }
+
+    fn steals(&self) -> usize {
+        0
+    }
+
     /// Calls `sleep`, which blocks the worker in `slot` in the middle of a task.
     fn while_blocked(&self, _slot: usize, sleep: &mut dyn FnMut()) {
         sleep();

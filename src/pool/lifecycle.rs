@@ -18,6 +18,13 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         !self.control.load().is_running()
     }
 
+    /// Whether `shutdown_now` has been called.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    #[inline]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.control.load().has_reached(RunState::Stop)
+    }
+
     pub(crate) fn is_terminated(&self) -> bool {
         self.control.load().has_reached(RunState::Terminated)
     }

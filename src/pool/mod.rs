@@ -22,4 +22,6 @@ pub use fixed::*;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use heap::*;
 pub use rejected::{Reason, Rejected, SubmitError};
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub(crate) use start::{Growth, NotStarted};
 pub use stats::Stats;

@@ -19,6 +19,12 @@ pub(crate) enum Growth {
     Needed,
     /// Up to the maximum.
     Extra,
+    /// Up to this many, for forks. The caller keeps the pool alive, so this works after a shutdown.
+    #[cfg_attr(
+        not(all(feature = "alloc", target_has_atomic = "ptr")),
+        allow(dead_code, reason = "heap only")
+    )]
+    UpTo(usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +49,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             Growth::Core => is_below_core,
             Growth::Needed => is_below_core || workers == 0 || self.is_short_of_workers(workers),
             Growth::Extra => true,
+            Growth::UpTo(limit) => workers < limit,
         };
         is_wanted && workers < self.host.max_threads()
     }
@@ -157,7 +164,9 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         first_job: &mut Option<H::Job>,
     ) -> Option<Reservation<'_, H>> {
         let seen = self.control.load();
-        let is_allowed = seen.is_running() || (first_job.is_none() && self.has_work());
+        let is_for_forks = matches!(growth, Growth::UpTo(_)) && !seen.has_reached(RunState::Stop);
+        let is_allowed =
+            seen.is_running() || is_for_forks || (first_job.is_none() && self.has_work());
         if !is_allowed || !self.wants_worker(growth, seen.workers()) {
             return None;
         }

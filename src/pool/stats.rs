@@ -10,7 +10,7 @@ use crate::shim::{Acquire, Relaxed};
 /// A pool's counters. They are estimates while it is busy, and exact once it is quiet.
 ///
 /// Every task given to a quiet pool is in one of `queued`, `completed`, `rejected` and `removed`.
-/// On a 32-bit chip the last three wrap at 2³².
+/// On a 32-bit chip the counts wrap at 2³².
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -33,6 +33,9 @@ pub struct Stats {
     pub rejected: u64,
     /// Tasks that `purge` or `shutdown_now` took out of the queue.
     pub removed: u64,
+    /// Halves, forks and tasks that a fork/join worker took from another's deque.
+    #[doc(alias = "getStealCount")]
+    pub steals: u64,
 }
 
 impl fmt::Display for Stats {
@@ -64,6 +67,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             completed: completed as u64,
             rejected: self.rare.rejected.load(Relaxed) as u64,
             removed: self.rare.removed.load(Relaxed) as u64,
+            steals: self.host.steals() as u64,
         }
     }
 

@@ -16,6 +16,7 @@ use super::{Engine, Host};
 use crate::platform::{self, Clock, Context, Employer, Instant, Platform};
 use crate::queue::{NO_WORKER, TakeError, WorkQueue};
 use crate::shim::{Acquire, Relaxed, Release, SeqCst, fence};
+use crate::task::Runnable;
 use crate::wait::Wait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,6 +103,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     fn run(&self, seat: &Seat<H>, job: H::Job) {
         // Relaxed: a statistic.
         seat.is_active.store(true, Relaxed);
+        if self.host.is_part(&job) {
+            job.run();
+            return seat.is_active.store(false, Relaxed);
+        }
         self.host.run_job(job);
         self.settle(1);
         seat.is_active.store(false, Relaxed);

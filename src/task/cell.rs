@@ -69,7 +69,7 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
     /// `place` is unused memory from `H`, fit for this cell. The closure and its result are dropped
     /// before anything that they borrow goes away.
     #[inline]
-    pub(super) unsafe fn create<H: Home<Self>, const BYTES: usize>(
+    pub(super) unsafe fn create<H: Home<Self>, const BYTES: usize, const BORROWS: bool>(
         place: NonNull<Self>,
         task: F,
         origin: Origin,
@@ -94,7 +94,7 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
         unsafe {
             place.write(Self { header, stage });
             (
-                Job::from_small(RightToRun::<P>(TaskRef(place.cast()))),
+                Job::from_small(RightToRun::<P, BORROWS>(TaskRef(place.cast()))),
                 TaskHandle::new(TaskRef(place.cast())),
             )
         }
@@ -332,9 +332,9 @@ impl<P: Platform> Drop for TaskRef<P> {
 }
 
 /// The job's reference to a cell. A job always ends it with `run` or `abandon`.
-struct RightToRun<P: Platform>(TaskRef<P>);
+struct RightToRun<P: Platform, const BORROWS: bool>(TaskRef<P>);
 
-impl<P: Platform> Runnable for RightToRun<P> {
+impl<P: Platform, const BORROWS: bool> Runnable for RightToRun<P, BORROWS> {
     #[inline]
     fn run(self) {
         let task = self.0;
@@ -362,6 +362,7 @@ impl<P: Platform> Runnable for RightToRun<P> {
 
     fn standing(&self) -> Standing {
         match self.0.header().state.load().phase() {
+            Phase::Queued if BORROWS => Standing::Borrowing,
             Phase::Queued => Standing::Owned,
             _ => Standing::Spent,
         }

@@ -24,7 +24,7 @@ struct Heap;
 #[cfg(feature = "alloc")]
 impl<C> Home<C> for Heap {
     unsafe fn give_back(place: NonNull<C>) {
-        // SAFETY: `on_heap` leaked this box.
+        // SAFETY: `allocate` leaked this box.
         drop(unsafe { alloc::boxed::Box::from_raw(place.cast::<MaybeUninit<C>>().as_ptr()) });
     }
 }
@@ -40,10 +40,38 @@ pub(crate) unsafe fn on_heap<P: Platform, F: FnOnce() -> T + Send, T: Send>(
     task: F,
     origin: Origin,
 ) -> (Job<P>, TaskHandle<T, P>) {
+    // SAFETY: the caller's promise.
+    unsafe { allocate::<P, F, T, false>(task, origin) }
+}
+
+/// Like [`on_heap`], for a task that borrows: no pool hands its job out.
+///
+/// # Safety
+///
+/// The closure and its result are dropped before anything that they borrow goes away.
+#[cfg(feature = "alloc")]
+#[inline]
+pub(crate) unsafe fn borrowing_on_heap<P: Platform, F: FnOnce() -> T + Send, T: Send>(
+    task: F,
+    origin: Origin,
+) -> (Job<P>, TaskHandle<T, P>) {
+    // SAFETY: the caller's promise.
+    unsafe { allocate::<P, F, T, true>(task, origin) }
+}
+
+/// # Safety
+///
+/// As for [`on_heap`].
+#[cfg(feature = "alloc")]
+#[inline]
+unsafe fn allocate<P: Platform, F: FnOnce() -> T + Send, T: Send, const BORROWS: bool>(
+    task: F,
+    origin: Origin,
+) -> (Job<P>, TaskHandle<T, P>) {
     use alloc::boxed::Box;
     let place = NonNull::from(Box::leak(Box::<Cell<P, Stage<F, T>>>::new_uninit()));
     // SAFETY: the place is fresh from the heap, and the caller answers for borrows.
-    unsafe { Cell::create::<Heap, 32>(place.cast(), task, origin) }
+    unsafe { Cell::create::<Heap, 32, BORROWS>(place.cast(), task, origin) }
 }
 
 /// Room for one task whose closure and result each take up to `BYTES` bytes.
@@ -88,9 +116,9 @@ impl<P: Platform, const BYTES: usize> TaskSlot<P, BYTES> {
             |slot: &&Self| slot.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
         match slots.iter().find(is_ours) {
             // SAFETY: the slot is ours, begins with its place, and fits the cell. Nothing is borrowed.
-            Some(slot) => {
-                Ok(unsafe { Cell::create::<Self, BYTES>(NonNull::from(slot).cast(), task, origin) })
-            }
+            Some(slot) => Ok(unsafe {
+                Cell::create::<Self, BYTES, false>(NonNull::from(slot).cast(), task, origin)
+            }),
             None => Err(task),
         }
     }

@@ -19,6 +19,8 @@ pub enum Standing {
     Owned,
     /// Run it or cancel it, but never hand it out: it borrows from a scope.
     Borrowing,
+    /// Run it as part of a task that is already running: a fork that this worker has stolen.
+    Part,
     /// Drop it: its task was cancelled, or has run elsewhere.
     Spent,
 }

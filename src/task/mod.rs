@@ -15,7 +15,7 @@ pub use error::TaskError;
 pub use handle::{Canceller, TaskHandle};
 pub(crate) use home::TaskSlot;
 #[cfg(feature = "alloc")]
-pub(crate) use home::on_heap;
+pub(crate) use home::{borrowing_on_heap, on_heap};
 pub use job::Job;
 pub(crate) use job::{Abandoned, Runnable, Standing};
 

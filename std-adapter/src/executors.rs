@@ -3,7 +3,7 @@
 //! None of them bounds its backlog. Where tasks can arrive faster than they finish, use
 //! [`ThreadPoolExecutor::builder`] with a bounded [`Queue`].
 
-use crate::{BuildError, MAX_THREADS, Queue, ThreadPoolExecutor};
+use crate::{BuildError, ForkJoinPool, MAX_THREADS, Queue, ThreadPoolExecutor};
 
 /// A pool of `threads` threads and an unbounded queue.
 ///
@@ -49,4 +49,16 @@ pub fn single() -> Result<ThreadPoolExecutor, BuildError> {
 pub fn cached() -> Result<ThreadPoolExecutor, BuildError> {
     let builder = ThreadPoolExecutor::builder().core_threads(0).max_threads(MAX_THREADS);
     builder.queue(Queue::Synchronous).build()
+}
+
+/// A [`ForkJoinPool`] with one worker a CPU, in FIFO mode, for tasks that submit tasks.
+///
+/// For a bounded backlog, use [`ThreadPoolExecutor::builder`] with [`Queue::Array`](crate::Queue).
+///
+/// # Errors
+///
+/// None today. It returns a `Result` as the other pools do.
+#[doc(alias = "newWorkStealingPool")]
+pub fn work_stealing() -> Result<ForkJoinPool, BuildError> {
+    ForkJoinPool::builder().fifo(true).build()
 }

@@ -3,6 +3,7 @@
 mod barrier;
 mod every_pool;
 pub mod executors;
+mod forkjoin;
 mod ordered;
 mod platform;
 mod pool;
@@ -14,6 +15,7 @@ pub use corepool::platform::Panic;
 pub use corepool::pool::{BuildError, MAX_THREADS, Reason, Settings, Stats};
 pub use corepool::task::TaskError;
 pub use corepool::wait::WaitError;
+pub use forkjoin::*;
 pub use ordered::*;
 pub use platform::Std;
 pub use pool::*;

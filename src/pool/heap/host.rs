@@ -11,13 +11,16 @@ use crate::platform::{Lock, PanicHandler, Platform, SpawnError, Spawner, Token};
 use crate::pool::{Engine, Host, Refusal};
 use crate::queue::{PutError, TakeError, WorkQueue};
 use crate::shim::{AtomicBool, AtomicUsize, Padded, Relaxed};
-use crate::task::{Job, Runnable};
+use crate::task::{Job, Runnable, Standing};
 use crate::wait::{Wait, WaitSet};
 
 pub type HeapEngine<P, Q> = Engine<Heap<P, Q>, 0>;
 
 /// A work queue, with whatever else its kind of pool does differently.
 pub trait PoolKind<P: Platform>: WorkQueue<Job<P>, P> + Sized + 'static {
+    /// Whether the queue starts workers by itself, and gives out stolen parts of tasks.
+    const FORKS: bool = false;
+
     #[inline]
     fn admit(
         engine: &HeapEngine<P, Self>,
@@ -35,6 +38,16 @@ pub trait PoolKind<P: Platform>: WorkQueue<Job<P>, P> + Sized + 'static {
     /// Calls `sleep`, which blocks the worker in `slot` in the middle of a task.
     fn while_blocked(_engine: &HeapEngine<P, Self>, _slot: usize, sleep: &mut dyn FnMut()) {
         sleep();
+    }
+
+    /// For the statistics.
+    fn steals(&self) -> usize {
+        0
+    }
+
+    /// Whether the pool is a whole program's, which none of its users may shut down.
+    fn ignores_shutdown(&self) -> bool {
+        false
     }
 
     /// The pool's owner has shut it down, and is about to wait for it.
@@ -232,6 +245,15 @@ unsafe impl<P: Platform, Q: PoolKind<P>> Host for Heap<P, Q> {
     #[inline]
     fn run_job(&self, job: Job<P>) {
         self.hooks.around_task::<P>(|| Runnable::run(job));
+    }
+
+    #[inline]
+    fn is_part(&self, job: &Job<P>) -> bool {
+        Q::FORKS && job.standing() == Standing::Part
+    }
+
+    fn steals(&self) -> usize {
+        self.queue.steals()
     }
 
     fn while_blocked(&self, slot: usize, sleep: &mut dyn FnMut()) {

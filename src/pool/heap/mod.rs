@@ -48,7 +48,7 @@ impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
         hooks: Hooks,
         spawner: impl Spawner + Send + 'static,
     ) -> Result<Self, BuildError> {
-        settings.check(queue.is_bounded())?;
+        settings.check(queue.is_bounded() || Q::FORKS)?;
         let spawner = Box::new(spawner);
         let engine = Arc::new_cyclic(|this: &Weak<HeapEngine<P, Q>>| {
             Engine::new(Heap::new(this, settings, queue, rejection, hooks, spawner))
@@ -163,18 +163,26 @@ impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
 
     /// Refuses new tasks, and lets the queued ones finish. It does not wait.
     pub fn shutdown(&self) {
-        self.engine.shutdown();
+        if !self.engine.queue().ignores_shutdown() {
+            self.engine.shutdown();
+        }
     }
 
     /// Refuses new tasks, raises every running task's flag, and returns the unstarted jobs.
     pub fn shutdown_now(&self) -> Vec<Job<P>> {
         let mut unstarted = Vec::new();
-        self.engine.shutdown_now(|job| unstarted.push(job));
+        if !self.engine.queue().ignores_shutdown() {
+            self.engine.shutdown_now(|job| unstarted.push(job));
+        }
         unstarted
     }
 
     /// Waits at most `timeout` for the pool to terminate, and says whether it has.
     pub fn await_termination(&self, timeout: Duration) -> bool {
+        if self.engine.queue().ignores_shutdown() {
+            self.await_idle(timeout);
+            return false;
+        }
         self.engine.await_termination(&Wait::timeout(timeout))
     }
 

@@ -64,7 +64,7 @@ impl<P: Platform, Q: PoolKind<P>> HeapEngine<P, Q> {
         &self,
         change: impl FnOnce(Settings) -> Settings,
     ) -> Result<(), BuildError> {
-        let is_queue_bounded = self.queue().is_bounded();
+        let is_queue_bounded = self.queue().is_bounded() || Q::FORKS;
         self.host.settings.with(|settings| {
             let changed = change(*settings);
             changed.check(is_queue_bounded)?;

@@ -1,0 +1,185 @@
+//! How many of a fork/join pool's workers run.
+//!
+//! A worker *rests* while it is blocked in a managed wait, or sits on the bench. The pool aims to
+//! have `parallelism` workers that do not rest. With fewer it recruits: from the bench if anybody is
+//! there, and else a new thread. With more, as after a blocked worker has woken, the next worker to
+//! look for a job goes to the bench, where it is recruited again or times out.
+//!
+//! # Why no work waits for a worker that could be had
+//!
+//! A recruit is needed when there is work, no idle worker, and too few that run. Whoever makes one of
+//! these true then looks at the other two, and all of that is in the `SeqCst` order: an announcer, a
+//! worker that takes a job, one that blocks, and one that has retired.
+
+use super::seat::Seat;
+use super::stealing::Engine;
+use crate::platform::Platform;
+use crate::pool::{Growth, Host, NotStarted};
+use crate::queue::TakeError;
+use crate::shim::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst};
+use crate::wait::{Patience, Wait, WaitSet};
+
+/// After a thread fails to start, this many recruits are not tried, so that forks stay cheap.
+const RECRUITS_SKIPPED: usize = 1024;
+
+pub(super) struct Staff<P: Platform> {
+    resting: AtomicUsize,
+    recruits_to_skip: AtomicUsize,
+    pub(super) bench: WaitSet<P, 0>,
+    /// The workers that are not waiting for a job. After a shutdown the others stay while there are
+    /// any, since those may still fork.
+    busy: Padded<AtomicUsize>,
+}
+
+impl<P: Platform> Staff<P> {
+    pub(super) fn new() -> Self {
+        Self {
+            resting: AtomicUsize::new(0),
+            recruits_to_skip: AtomicUsize::new(0),
+            bench: WaitSet::new(),
+            busy: Padded::new(AtomicUsize::new(0)),
+        }
+    }
+
+    pub(super) fn is_anyone_busy(&self) -> bool {
+        // SeqCst: pairs with the update in `leave_work`.
+        self.busy.load(SeqCst) > 0
+    }
+
+    /// Makes the next recruit try the spawner, even if it has just failed.
+    #[inline]
+    pub(super) fn forgive_spawner(&self) {
+        // Relaxed: a hint. Looking first keeps the line shared.
+        if self.recruits_to_skip.load(Relaxed) != 0 {
+            self.recruits_to_skip.store(0, Relaxed);
+        }
+    }
+}
+
+impl<P: Platform> Engine<P> {
+    #[inline]
+    fn staff_counts(&self) -> &Staff<P> {
+        &self.queue().staff
+    }
+
+    /// How many workers the pool should have while this many rest.
+    #[inline]
+    fn wanted_workers(&self, resting: usize) -> usize {
+        self.queue().settings.parallelism + resting
+    }
+
+    #[inline]
+    fn resting(&self) -> usize {
+        // SeqCst: see the module's argument.
+        self.staff_counts().resting.load(SeqCst)
+    }
+
+    #[inline]
+    pub(super) fn is_overstaffed(&self) -> bool {
+        self.control.load().workers() > self.wanted_workers(self.resting())
+    }
+
+    #[inline]
+    pub(super) fn needs_recruit(&self) -> bool {
+        self.control.load().workers() < self.wanted_workers(self.resting())
+            && !self.queue().team.idle.has_waiters()
+    }
+
+    #[inline]
+    pub(super) fn recruit_for_backlog(&self) {
+        between_seq_cst();
+        if self.needs_recruit() && self.queue().has_work() {
+            self.recruit();
+        }
+    }
+
+    #[cold]
+    pub(super) fn recruit(&self) {
+        let Staff { bench, recruits_to_skip, .. } = self.staff_counts();
+        if bench.has_waiters() {
+            return bench.wake_one_after_seq_cst();
+        }
+        let wanted = self.wanted_workers(self.resting()).min(self.host.max_threads());
+        // Relaxed, here and below: a hint.
+        if self.control.load().workers() < wanted
+            && recruits_to_skip.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err()
+            && self.start_worker(Growth::UpTo(wanted), &mut None) == Err(NotStarted::SpawnFailed)
+        {
+            recruits_to_skip.store(RECRUITS_SKIPPED, Relaxed);
+        }
+    }
+
+    /// Runs a worker's whole loop, at the end of which the engine no longer counts it.
+    pub(super) fn while_employed(&self, work: impl FnOnce()) {
+        self.enter_work();
+        work();
+        self.leave_work();
+        self.recruit_for_backlog();
+    }
+
+    /// Runs a worker's wait for a job.
+    pub(super) fn while_idle<R>(&self, wait: impl FnOnce() -> R) -> R {
+        self.leave_work();
+        let outcome = wait();
+        self.enter_work();
+        outcome
+    }
+
+    fn enter_work(&self) {
+        // Relaxed: a worker that misses this only leaves early, and can be recruited again.
+        self.staff_counts().busy.fetch_add(1, Relaxed);
+    }
+
+    fn leave_work(&self) {
+        // SeqCst: either we see that the queue is closed, or those whom the closer wakes see this.
+        if self.staff_counts().busy.fetch_sub(1, SeqCst) == 1 {
+            between_seq_cst();
+            self.queue().wake_all_if_closed();
+        }
+    }
+
+    /// If the pool has too many workers, waits on the bench until it needs this one.
+    pub(super) fn sit_out_while_overstaffed(&self, wait: &Wait<'_, P>) -> Result<(), TakeError> {
+        let (queue, Staff { resting, bench, .. }) = (self.queue(), self.staff_counts());
+        let workers = || self.control.load().workers();
+        // SeqCst, all three updates: see the module's argument.
+        let sit_down = |now| (workers() > self.wanted_workers(now)).then_some(now + 1);
+        if resting.fetch_update(SeqCst, SeqCst, sit_down).is_err() {
+            return Ok(());
+        }
+        let is_needed = |now| workers() < self.wanted_workers(now) && queue.has_work();
+        let attempt =
+            || match resting.fetch_update(SeqCst, SeqCst, |now| is_needed(now).then(|| now - 1)) {
+                Ok(_) => Some(Ok(())),
+                Err(_) => queue.is_finished().then_some(Err(TakeError::Closed)),
+            };
+        let waited = bench.wait_with(Patience::NONE, wait, attempt, || is_needed(self.resting()));
+        waited.unwrap_or_else(|ended| Err(ended.into())).inspect_err(|_| {
+            resting.fetch_sub(1, SeqCst);
+        })
+    }
+
+    /// Calls `sleep`, during which the worker in `seat` rests.
+    pub(super) fn with_stand_in(&self, seat: &Seat<P>, sleep: &mut dyn FnMut()) {
+        struct Blocked<'a, P: Platform>(&'a Seat<P>, &'a AtomicUsize);
+
+        impl<P: Platform> Drop for Blocked<'_, P> {
+            fn drop(&mut self) {
+                self.0.desk.is_blocked.store(false, Relaxed);
+                self.1.fetch_sub(1, SeqCst);
+            }
+        }
+
+        // Relaxed: only the seat's holder uses it. One wait inside another counts once.
+        if seat.desk.is_blocked.swap(true, Relaxed) {
+            return sleep();
+        }
+        let staff = self.staff_counts();
+        // SeqCst: see the module's argument.
+        staff.resting.fetch_add(1, SeqCst);
+        let _blocked = Blocked(seat, &staff.resting);
+        staff.forgive_spawner();
+        self.recruit_for_backlog();
+        sleep();
+    }
+}

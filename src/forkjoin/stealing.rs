@@ -1,0 +1,287 @@
+//! The work queue of a fork/join pool: the workers' deques, and one queue for tasks from outside.
+
+use core::ptr::NonNull;
+
+use super::join::ForkContext;
+use super::level::{Level, Subject};
+use super::pool::ForkJoinSettings;
+use super::seat::Seat;
+use super::staff::Staff;
+use super::team::{Crew, Force, Loot, Team};
+use crate::lockfree::SegmentQueue;
+use crate::lockfree::deque::BoxDeque;
+use crate::platform::Platform;
+use crate::pool::{HeapEngine, PoolKind, Reason, Refusal};
+use crate::queue::{Blocking, PutError, TakeError, WorkQueue};
+use crate::shim::{AtomicBool, AtomicUsize, Relaxed, SeqCst, between_seq_cst, fence};
+use crate::task::{Job, Runnable, Standing};
+use crate::wait::{Patience, Wait};
+
+/// Once in this many looks a worker tries its sources in reverse, so that none of them starves.
+const FAIRNESS_PERIOD: usize = 32;
+
+pub(super) type Engine<P> = HeapEngine<P, Stealing<P>>;
+
+/// What makes a [`Pool`](crate::pool::Pool) a [`ForkJoinPool`](super::ForkJoinPool).
+pub struct Stealing<P: Platform> {
+    pub(super) settings: ForkJoinSettings,
+    pub(super) team: Team<P, 0>,
+    pub(super) staff: Staff<P>,
+    /// Nobody sleeps in it: idle workers sleep in the team.
+    submissions: Blocking<SegmentQueue<Job<P>>, P>,
+}
+
+opaque_debug!(Stealing<P> where [P: Platform]);
+
+/// The part of a seat that only a pool with tasks uses.
+pub(super) struct Desk<P> {
+    /// The tasks that this worker has submitted.
+    tasks: BoxDeque<Job<P>>,
+    looks: AtomicUsize,
+    pub(super) is_blocked: AtomicBool,
+}
+
+impl<P> Desk<P> {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self { tasks: BoxDeque::new(), looks: AtomicUsize::new(0), is_blocked: AtomicBool::new(false) }
+        }
+    }
+}
+
+/// Stolen work as a job. It goes straight from its thief's look to that thief's run.
+struct Stolen<'a, P: Platform>(Loot<'a, P>, NonNull<ForkContext<P>>);
+
+// SAFETY: the job never leaves the worker that made it.
+unsafe impl<P: Platform> Send for Stolen<'_, P> {}
+
+impl<P: Platform> Runnable for Stolen<'_, P> {
+    fn run(self) {
+        // SAFETY: the worker still holds its seat.
+        self.0.run(unsafe { self.1.as_ref() }, None);
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::Part
+    }
+}
+
+impl<P: Platform> Stealing<P> {
+    pub(super) fn new(settings: ForkJoinSettings) -> Self {
+        let submissions = Blocking::new(SegmentQueue::new());
+        Self { settings, team: Team::new(), staff: Staff::new(), submissions }
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        !self.submissions.is_empty()
+            || self.team.seats.iter().any(|seat| seat.has_work() || !seat.desk.tasks.is_empty())
+    }
+
+    /// Whether the pool is shut down, and no task is left to queue or fork another.
+    pub(super) fn is_finished(&self) -> bool {
+        self.submissions.is_closed() && !self.staff.is_anyone_busy() && !self.has_work()
+    }
+
+    pub(super) fn wake_all_if_closed(&self) {
+        if self.submissions.is_closed() {
+            self.team.idle.wake_all();
+            self.staff.bench.wake_all();
+        }
+    }
+
+    /// Queues a job from outside.
+    pub(super) fn submit(engine: &Engine<P>, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
+        engine.admit(job, 0)?;
+        engine.queue().staff.forgive_spawner();
+        engine.recruit_for_backlog();
+        Ok(())
+    }
+
+    /// Queues a job in its submitter's own deque. That works after `shutdown` too.
+    fn keep(engine: &Engine<P>, seat: &Seat<P>, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
+        let refuse = |task| Err(Refusal { task, reason: Reason::Shutdown });
+        if engine.is_stopping() {
+            return refuse(job);
+        }
+        // SAFETY: the caller holds the seat.
+        unsafe { seat.desk.tasks.push(job) };
+        // SeqCst: pairs with the fence with which a worker enlists, and the one in `drain_job`.
+        fence(SeqCst);
+        // SAFETY: as above. Thieves take the oldest first, so the newest is ours if there is any.
+        match engine.is_stopping().then(|| unsafe { seat.desk.tasks.pop() }) {
+            Some(Some(missed_by_the_drain)) => return refuse(missed_by_the_drain),
+            _ => engine.announce(None),
+        }
+        Ok(())
+    }
+
+    /// A job for the worker of `cx`.
+    #[inline]
+    fn find(&self, cx: &ForkContext<P>, force: Force) -> Option<Job<P>> {
+        let seat = cx.seat();
+        // SAFETY: a context belongs to the thread that holds its seat.
+        let own = || {
+            if self.settings.fifo {
+                seat.desk.tasks.steal()
+            } else {
+                unsafe { seat.desk.tasks.pop() }
+            }
+        };
+        let submitted = || self.submissions.poll().ok();
+        let stolen = || self.steal(cx, force);
+        // Relaxed: only the seat's holder uses it.
+        let looks = seat.desk.looks.load(Relaxed).wrapping_add(1);
+        seat.desk.looks.store(looks, Relaxed);
+        match looks % FAIRNESS_PERIOD {
+            0 => stolen().or_else(submitted).or_else(own),
+            1 => submitted().or_else(own).or_else(stolen),
+            _ => own().or_else(submitted).or_else(stolen),
+        }
+    }
+
+    fn steal(&self, cx: &ForkContext<P>, force: Force) -> Option<Job<P>> {
+        if let Some(loot) = self.team.steal(cx.seat(), None, force) {
+            // SAFETY: the engine runs the job at once, while the pool and the seat are still ours.
+            return Some(unsafe { Job::from_small(Stolen(loot, cx.into())) });
+        }
+        let mut others =
+            self.team.victims(cx.seat()).filter(|seat| !core::ptr::eq(*seat, cx.seat()));
+        others.find_map(|seat| seat.desk.tasks.steal()).inspect(|_| cx.count_steal())
+    }
+
+    /// Waits as an idle worker. `None` means that the pool has more workers than it should.
+    fn search(
+        &self,
+        engine: &Engine<P>,
+        cx: &ForkContext<P>,
+        wait: &Wait<'_, P>,
+    ) -> Result<Option<Job<P>>, TakeError> {
+        let attempt = || {
+            if engine.is_overstaffed() {
+                return Some(Ok(None));
+            }
+            let found = self.find(cx, Force::IfNeeded).map(|job| Ok(Some(job)));
+            found.or_else(|| self.is_finished().then_some(Err(TakeError::Closed)))
+        };
+        self.team.idle.wait_with(Patience::REPLY, wait, attempt, || self.has_work())?
+    }
+
+    /// The context and the pool of the worker in `slot`, which is the caller.
+    #[inline]
+    fn worker(&self, slot: usize) -> Option<(&ForkContext<P>, &Engine<P>)> {
+        // SAFETY: only the engine can reach this queue, and it passes a slot only for that slot's
+        // worker, inside `run_worker`. There the seat is held, with the engine as its crew.
+        unsafe {
+            let cx = ForkContext::of_held(self.team.seats.get(slot)?);
+            Some((cx, NonNull::from(cx.crew()?).cast::<Engine<P>>().as_ref()))
+        }
+    }
+}
+
+impl<P: Platform> WorkQueue<Job<P>, P> for Stealing<P> {
+    #[inline]
+    fn offer_job(&self, job: Job<P>, _priority: i32) -> Result<(), PutError<Job<P>>> {
+        self.submissions.offer(job)?;
+        self.team.idle.wake_one_after_seq_cst();
+        Ok(())
+    }
+
+    #[inline]
+    fn poll_job(&self, worker: usize) -> Result<Job<P>, TakeError> {
+        let Some((cx, engine)) = self.worker(worker) else {
+            return self.drain_job().ok_or(TakeError::Empty);
+        };
+        let job = (!engine.is_overstaffed()).then(|| self.find(cx, Force::No)).flatten();
+        job.inspect(|_| engine.recruit_for_backlog()).ok_or(TakeError::Empty)
+    }
+
+    fn take_job(&self, worker: usize, wait: &Wait<'_, P>) -> Result<Job<P>, TakeError> {
+        let (cx, engine) = self.worker(worker).ok_or(TakeError::Closed)?;
+        let job = engine.while_idle(|| {
+            loop {
+                engine.sit_out_while_overstaffed(wait)?;
+                if let Some(job) = self.search(engine, cx, wait)? {
+                    return Ok(job);
+                }
+            }
+        });
+        job.inspect(|_| engine.recruit_for_backlog())
+    }
+
+    fn drain_job(&self) -> Option<Job<P>> {
+        // SeqCst: either we see a task that `keep` has pushed, or `keep` sees that the pool stops.
+        fence(SeqCst);
+        let submitted = self.submissions.poll().ok();
+        submitted.or_else(|| self.team.seats.iter().find_map(|seat| seat.desk.tasks.steal()))
+    }
+
+    fn close_jobs(&self) {
+        self.submissions.close();
+        self.wake_all_if_closed();
+    }
+
+    fn queued_jobs(&self) -> usize {
+        self.submissions.len()
+            + self.team.seats.iter().map(|seat| seat.desk.tasks.len()).sum::<usize>()
+    }
+
+    fn is_bounded(&self) -> bool {
+        false
+    }
+}
+
+impl<P: Platform> PoolKind<P> for Stealing<P> {
+    const FORKS: bool = true;
+
+    #[inline]
+    fn admit(engine: &Engine<P>, job: Job<P>, _priority: i32) -> Result<(), Refusal<Job<P>>> {
+        ForkContext::with_current(|cx| match cx {
+            Some(cx) if cx.works_in(engine) => Self::keep(engine, cx.seat(), job),
+            _ => Self::submit(engine, job),
+        })
+    }
+
+    fn run_worker(engine: &Engine<P>, slot: usize, work: &mut dyn FnMut()) {
+        let seat = engine.queue().team.seats.get_or_grow(slot).expect("the table grows");
+        // SAFETY: the engine gives a slot to one worker at a time, under its lock. A worker that has
+        // retired uses its seat no more.
+        engine.while_employed(|| unsafe { ForkContext::hold(seat, Some(engine), |_| work()) });
+    }
+
+    fn while_blocked(engine: &Engine<P>, slot: usize, sleep: &mut dyn FnMut()) {
+        // A thread hook runs outside `run_worker`, when the slot may be another worker's.
+        let holds_seat = |cx: Option<&ForkContext<P>>| cx.is_some();
+        match engine.queue().team.seats.get(slot).filter(|_| ForkContext::with_current(holds_seat))
+        {
+            Some(seat) => engine.with_stand_in(seat, sleep),
+            None => sleep(),
+        }
+    }
+
+    fn steals(&self) -> usize {
+        self.team.steals()
+    }
+
+    fn ignores_shutdown(&self) -> bool {
+        self.settings.is_common
+    }
+}
+
+impl<P: Platform> Crew<P> for Engine<P> {
+    #[inline]
+    fn announce(&self, level: Option<&Level>) {
+        between_seq_cst();
+        self.queue().team.announce(level);
+        if self.needs_recruit() {
+            self.recruit();
+        }
+    }
+
+    fn help_until(&self, cx: &ForkContext<P>, awaited: Subject, is_done: &dyn Fn() -> bool) {
+        self.queue().team.help_until(cx, awaited, is_done);
+    }
+
+    fn wake_joiner_of(&self, finished: Subject) {
+        self.queue().team.wake_joiner_of(finished);
+    }
+}
