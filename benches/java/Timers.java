@@ -104,7 +104,8 @@ record Timers(ScheduledThreadPoolExecutor scheduler, int timers) {
         long[] lateness = new long[1];
         return Peer.Sample.of(() -> {
             long due = System.nanoTime() + MILLISECOND;
-            lateness[0] = scheduler.schedule(System::nanoTime, MILLISECOND, NANOSECONDS).get() - due;
+            long started = scheduler.schedule(System::nanoTime, MILLISECOND, NANOSECONDS).get();
+            lateness[0] = started - due;
             return lateness[0] >= 0 ? 1L : 0L;
         }, lateness);
     }
