@@ -4,8 +4,6 @@
 use alloc::{collections::VecDeque, vec::Vec};
 use core::{error, fmt, mem};
 
-use crate::shim::spin_loop;
-
 /// A concurrent collection whose calls never sleep.
 ///
 /// [`Blocking`](crate::queue::Blocking) adds the waiting, and makes it fit for a pool. A wrong
@@ -124,14 +122,14 @@ pub trait Container {
     }
 }
 
-/// Another thread is half-way through a call. Let it run, and try again.
+/// Another thread is half-way through a call, or has just won a race. Let it run, and try again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Busy;
 
 impl fmt::Display for Busy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("another thread is half-way through a call")
+        f.write_str("another thread is in the way; try again")
     }
 }
 
@@ -237,30 +235,5 @@ pub(super) fn drop_items<C: Container>(container: &C) {
         let rest = Rest(container);
         while container.pop().is_ok() {}
         mem::forget(rest);
-    }
-}
-
-/// The pause after a lost race. It lets the winner make many calls while it has the cache line.
-pub(super) struct Contention {
-    pause: u32,
-}
-
-impl Contention {
-    /// A microcontroller has no cache line to fight over, and a model needs only the hint.
-    const MATTERS: bool = cfg!(not(any(target_os = "none", corepool_loom)));
-    const FIRST_PAUSE: u32 = if Self::MATTERS { 32 } else { 1 };
-    const LONGEST_PAUSE: u32 = if Self::MATTERS { 256 } else { 1 };
-
-    #[inline]
-    pub(super) fn new() -> Self {
-        Self { pause: Self::FIRST_PAUSE }
-    }
-
-    #[inline]
-    pub(super) fn back_off(&mut self) {
-        for _ in 0..self.pause {
-            spin_loop();
-        }
-        self.pause = Self::LONGEST_PAUSE.min(self.pause * 2);
     }
 }

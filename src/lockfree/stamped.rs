@@ -21,13 +21,14 @@
 //! - **Reclamation.** The slots live as long as the ring.
 //! - **Wrap.** A CAS can be fooled only if its thread stalls for a whole multiple of more than
 //!   `2^(usize::BITS - 2)` items.
-//! - **Progress.** Every call returns after a bounded number of steps unless another call succeeds.
-//!   But a thread that stops between its claim and its stamp makes the other side `Busy` at that
-//!   slot, so a caller that needs an answer is blocking. `close` is one atomic step.
+//! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A thread that
+//!   stops between its claim and its stamp makes the other side `Busy` at that slot, so a caller that
+//!   needs an answer is blocking. `close` is one atomic step.
 
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 
-use super::container::{Contention, drop_items};
+use super::container::drop_items;
+use super::storage::prefetch::{self, Intent};
 use super::storage::{self, Freeze, ItemCell, Laps, Zeroed};
 use super::{Busy, CapacityError, Container, PopError, PushError};
 use crate::shim::{Acquire, AtomicUsize, Padded, Relaxed, Release, SeqCst};
@@ -52,17 +53,25 @@ unsafe impl<T> Zeroed for Slot<T> {
 
 /// Slots that one caller has claimed, and the stamp that hands each to the other side.
 struct Run<'a, T> {
-    slots: &'a [Slot<T>],
+    /// The claimed slots, and the rest of the lap after them.
+    onwards: &'a [Slot<T>],
+    count: usize,
     stamp: usize,
 }
 
 impl<T> Run<'_, T> {
+    #[inline(always)]
+    fn slot(&self, index: usize) -> &Slot<T> {
+        prefetch::ahead(self.onwards, index, Intent::Write);
+        &self.onwards[index]
+    }
+
     /// # Safety
     ///
-    /// The run was claimed at the tail, and this is the only use of `index`.
+    /// The run was claimed at the tail, and this is the only use of `index`, below `count`.
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
-        let slot = &self.slots[index];
+        let slot = self.slot(index);
         // SAFETY: the claim made the slot ours.
         unsafe { slot.item.put(item) };
         // Release: publishes the item to the consumer's load in `claim`.
@@ -71,10 +80,10 @@ impl<T> Run<'_, T> {
 
     /// # Safety
     ///
-    /// The run was claimed at the head, and this is the only use of `index`.
+    /// The run was claimed at the head, and this is the only use of `index`, below `count`.
     #[inline(always)]
     unsafe fn take(&self, index: usize) -> T {
-        let slot = &self.slots[index];
+        let slot = self.slot(index);
         // SAFETY: the claim made the slot ours, and its stamp was `FILLED`.
         let item = unsafe { slot.item.take() };
         // Release: hands the empty cell to the producer's load in `claim`.
@@ -83,7 +92,7 @@ impl<T> Run<'_, T> {
     }
 }
 
-/// A bounded FIFO [`Container`] that is fast, but reports `Busy` when a peer is half-way.
+/// A bounded FIFO [`Container`] that is fast, but is `Busy` when a peer is half-way or wins a race.
 ///
 /// ```
 /// use corepool::lockfree::{Container, PushError, StampedRing};
@@ -130,8 +139,8 @@ impl<T> StampedRing<T> {
         Ok(ring)
     }
 
-    /// Claims up to `most` slots whose stamps show `turn`, if the flag of `index` equals `flag`.
-    /// Otherwise gives the index at which it could not.
+    /// Tries once to claim up to `most` slots whose stamps show `turn`, if the flag of `index`
+    /// equals `flag`.
     #[inline(always)]
     fn claim(
         &self,
@@ -139,57 +148,59 @@ impl<T> StampedRing<T> {
         flag: usize,
         turn: usize,
         most: usize,
-    ) -> Result<Run<'_, T>, usize> {
+    ) -> Option<Run<'_, T>> {
         let laps = self.laps;
-        let mut contention = Contention::new();
-        loop {
-            // Relaxed: a guess, which the CAS or the load below confirms.
-            let position = index.load(Relaxed);
-            let ahead = &self.slots[laps.offset(position)..];
-            let due = laps.lap(position) + turn;
-            // Acquire: pairs with the other side's stamp in `Run::put` or `Run::take`.
-            let is_due = |slot: &&Slot<T>| slot.stamp.load(Acquire) == due;
-            let count = ahead.iter().take(most).take_while(is_due).count();
-            if count > 0 && position & laps.flag() == flag {
-                let next = laps.advance(position, count);
-                // SeqCst: pairs with the other side's load in `claim_vacant` or `claim_filled`, and
-                // comes before the caller's look for waiters. It also acquires a purge's moves.
-                if index.compare_exchange(position, next, SeqCst, Relaxed).is_ok() {
-                    let stamp = if turn == VACANT { due + FILLED } else { laps.next_lap(position) };
-                    return Ok(Run { slots: &ahead[..count], stamp });
-                }
-            // SeqCst: pairs with the CAS above and with `close`, before the other index is read.
-            } else if index.load(SeqCst) == position {
-                return Err(position);
-            }
-            contention.back_off();
+        // Relaxed: a guess, which the CAS confirms.
+        let position = index.load(Relaxed);
+        // SAFETY: `Laps::advance` keeps the offset of every position below the capacity.
+        let onwards = unsafe { self.slots.get_unchecked(laps.offset(position)..) };
+        let due = laps.lap(position) + turn;
+        // Acquire: pairs with the other side's stamp in `Run::put` or `Run::take`.
+        let is_due = |slot: &&Slot<T>| slot.stamp.load(Acquire) == due;
+        let count = onwards.iter().take(most).take_while(is_due).count();
+        if count == 0 || position & laps.flag() != flag {
+            return None;
         }
+        // SeqCst: pairs with the loads in `why_no_room` and `why_no_item`, and comes before the
+        // caller's look for waiters. It also acquires a purge's moves.
+        index.compare_exchange(position, laps.advance(position, count), SeqCst, Relaxed).ok()?;
+        let stamp = if turn == VACANT { due + FILLED } else { laps.next_lap(position) };
+        Some(Run { onwards, count, stamp })
     }
 
     #[inline(always)]
     fn claim_vacant(&self, most: usize) -> Result<Run<'_, T>, PushError<()>> {
-        self.claim(&self.tail, 0, VACANT, most).map_err(|tail| {
-            let laps = self.laps;
-            if tail & laps.flag() != 0 {
-                return PushError::Closed(());
-            }
-            // SeqCst: pairs with a consumer's CAS in `claim`.
-            let head = self.head.load(SeqCst) & !laps.flag();
-            let is_full = head.wrapping_add(laps.one_lap()) == tail;
-            if is_full { PushError::Full(()) } else { PushError::Busy(()) }
-        })
+        self.claim(&self.tail, 0, VACANT, most).ok_or_else(|| self.why_no_room())
     }
 
     #[inline(always)]
     fn claim_filled(&self, flag: usize, most: usize) -> Result<Run<'_, T>, PopError> {
-        self.claim(&self.head, flag, FILLED, most).map_err(|head| {
-            // SeqCst: pairs with a producer's CAS in `claim`, and with `close`.
-            match self.tail.load(SeqCst) ^ (head & !self.laps.flag()) {
-                0 => PopError::Empty,
-                difference if difference == self.laps.flag() => PopError::Closed,
-                _ => PopError::Busy,
-            }
-        })
+        self.claim(&self.head, flag, FILLED, most).ok_or_else(|| self.why_no_item())
+    }
+
+    #[cold]
+    fn why_no_room(&self) -> PushError<()> {
+        let laps = self.laps;
+        // SeqCst, both: pair with the CAS in `claim`, and with `close`.
+        let tail = self.tail.load(SeqCst);
+        if tail & laps.flag() != 0 {
+            PushError::Closed(())
+        } else if (self.head.load(SeqCst) & !laps.flag()).wrapping_add(laps.one_lap()) == tail {
+            PushError::Full(())
+        } else {
+            PushError::Busy(())
+        }
+    }
+
+    #[cold]
+    fn why_no_item(&self) -> PopError {
+        // SeqCst, both: pair with the CAS in `claim`, and with `close`.
+        let head = self.head.load(SeqCst) & !self.laps.flag();
+        match self.tail.load(SeqCst) ^ head {
+            0 => PopError::Empty,
+            difference if difference == self.laps.flag() => PopError::Closed,
+            _ => PopError::Busy,
+        }
     }
 
     #[inline(always)]
@@ -204,7 +215,7 @@ impl<T> Container for StampedRing<T> {
 
     const IS_SEQ_CST: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn push(&self, item: T) -> Result<(), PushError<T>> {
         match self.claim_vacant(1) {
             // SAFETY: the run was claimed at the tail, and has one slot.
@@ -214,7 +225,7 @@ impl<T> Container for StampedRing<T> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&self) -> Result<T, PopError> {
         self.pop_if(0)
     }
@@ -247,7 +258,7 @@ impl<T> Container for StampedRing<T> {
     fn push_some(&self, items: &mut VecDeque<T>) -> Result<(), PushError<()>> {
         if !items.is_empty() {
             let run = self.claim_vacant(items.len().min(LONGEST_RUN))?;
-            for (index, item) in items.drain(..run.slots.len()).enumerate() {
+            for (index, item) in items.drain(..run.count).enumerate() {
                 // SAFETY: the run was claimed at the tail, and each index comes once.
                 unsafe { run.put(index, item) };
             }
@@ -263,7 +274,7 @@ impl<T> Container for StampedRing<T> {
             items.reserve(most);
             let run = self.claim_filled(0, most)?;
             // SAFETY: the run was claimed at the head, and each index comes once.
-            items.extend((0..run.slots.len()).map(|index| unsafe { run.take(index) }));
+            items.extend((0..run.count).map(|index| unsafe { run.take(index) }));
         }
         Ok(())
     }

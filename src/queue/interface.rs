@@ -5,7 +5,7 @@ use alloc::{collections::VecDeque, vec::Vec};
 use core::time::Duration;
 
 use super::{PutError, TakeError};
-use crate::platform::Platform;
+use crate::platform::{Context, Platform};
 use crate::wait::Wait;
 
 /// A queue whose producers can wait for room and whose consumers can wait for items.
@@ -144,8 +144,8 @@ fn put_within<Q: BlockingQueue + ?Sized>(
     item: Q::Item,
     wait: impl FnOnce() -> Wait<'static, Q::Platform>,
 ) -> Result<(), PutError<Q::Item>> {
-    if let Err(reason) = Wait::<Q::Platform>::forever().check() {
-        return Err(PutError::from_wait(reason, item));
+    if Context::is_cancelled::<Q::Platform>() {
+        return Err(PutError::Cancelled(item));
     }
     match queue.offer(item) {
         Err(PutError::Full(item)) => queue.wait_to_put(item, &wait()),
@@ -158,9 +158,12 @@ fn take_within<Q: BlockingQueue + ?Sized>(
     queue: &Q,
     wait: impl FnOnce() -> Wait<'static, Q::Platform>,
 ) -> Result<Q::Item, TakeError> {
-    Wait::<Q::Platform>::forever().check()?;
+    if Context::is_cancelled::<Q::Platform>() {
+        return Err(TakeError::Cancelled);
+    }
     match queue.poll() {
+        Ok(item) => Ok(item),
         Err(TakeError::Empty) => queue.wait_to_take(&wait()),
-        settled => settled,
+        Err(closed) => Err(closed),
     }
 }

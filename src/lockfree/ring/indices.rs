@@ -13,9 +13,8 @@
 //! entry, which a waiter must not order before its own announcement.
 
 use crate::lockfree::PopError;
-use crate::lockfree::container::Contention;
 use crate::lockfree::storage::{self, Laps};
-use crate::shim::{AtomicUsize, Padded, Relaxed, SeqCst};
+use crate::shim::{AtomicUsize, Padded, Relaxed, SeqCst, spin_loop};
 
 use super::Slot;
 
@@ -159,5 +158,30 @@ impl<T> Indices<'_, T> {
             // Relaxed: the ring is not yet shared.
             word.store(self.laps.last_lap(), Relaxed);
         }
+    }
+}
+
+/// The pause after a lost race. It lets the winner make many calls while it has the cache line.
+struct Contention {
+    pause: u32,
+}
+
+impl Contention {
+    /// A microcontroller has no cache line to fight over, and a model needs only the hint.
+    const MATTERS: bool = cfg!(not(any(target_os = "none", corepool_loom)));
+    const FIRST_PAUSE: u32 = if Self::MATTERS { 32 } else { 1 };
+    const LONGEST_PAUSE: u32 = if Self::MATTERS { 256 } else { 1 };
+
+    #[inline]
+    fn new() -> Self {
+        Self { pause: Self::FIRST_PAUSE }
+    }
+
+    #[inline]
+    fn back_off(&mut self) {
+        for _ in 0..self.pause {
+            spin_loop();
+        }
+        self.pause = Self::LONGEST_PAUSE.min(self.pause * 2);
     }
 }

@@ -5,6 +5,7 @@ use core::ptr;
 
 use super::STEP;
 use crate::lockfree::storage::ItemCell;
+use crate::lockfree::storage::prefetch::{self, Intent};
 use crate::shim::{AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release};
 
 /// The most slots in a segment, and the most bytes that its items take unless one alone is larger.
@@ -63,6 +64,8 @@ impl<T> Segment<T> {
     pub(super) fn starting_at(self: Box<Self>, start: usize) -> *mut Self {
         // Relaxed: published with the pointer.
         self.start.store(start, Relaxed);
+        prefetch::start(&self.cells, Intent::Write);
+        prefetch::start(&*self.written, Intent::Write);
         Box::into_raw(self)
     }
 
@@ -85,8 +88,11 @@ impl<T> Segment<T> {
     /// How many slots in a row have been written, from `offset` on.
     #[inline]
     pub(super) fn written_from(&self, offset: usize) -> usize {
+        let flags = self.written[offset..Self::LEN].iter();
         // Acquire: pairs with the store in `put`.
-        self.written[offset..Self::LEN].iter().take_while(|flag| flag.load(Acquire)).count()
+        let count = flags.take_while(|flag| flag.load(Acquire)).count();
+        prefetch::start(&self.cells[offset..offset + count], Intent::Read);
+        count
     }
 
     /// Takes a pointer, because its last store lets another thread free the segment.
@@ -98,6 +104,7 @@ impl<T> Segment<T> {
     pub(super) unsafe fn put(this: *const Self, offset: usize, item: T) {
         // SAFETY: a segment with an unread slot is alive, and the claim made the cell ours.
         unsafe {
+            prefetch::ahead(&(*this).cells, offset, Intent::Write);
             (*this).cell(offset).put(item);
             // Release: publishes the item to `written_from`.
             (&(*this).written)[offset].store(true, Release);

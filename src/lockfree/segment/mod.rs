@@ -28,18 +28,18 @@
 //!   every slot is marked as read and there has been a moment with no scout. One is kept as a spare.
 //! - **Wrap.** Positions wrap after `2^(usize::BITS - 1)` items. A thread must not stall within a
 //!   call for half as many.
-//! - **Progress.** Every call returns after a bounded number of steps unless another call succeeds,
-//!   apart from the allocator. But a producer that stops after its claim makes consumers `Busy` at
-//!   its slot, and other producers too if it has a segment to link. So a caller that needs an answer
-//!   is blocking. A stopped consumer holds up nobody.
+//! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A producer that
+//!   stops after its claim makes consumers `Busy` at its slot, and other producers too if it has a
+//!   segment to link. So a caller that needs an answer is blocking. A stopped consumer holds up
+//!   nobody. `close` is one atomic step.
 
 mod block;
 
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
-use core::marker::PhantomData;
+use core::{marker::PhantomData, ptr::NonNull};
 
 use self::block::{Retired, Segment, Spare};
-use super::container::{Contention, drop_items};
+use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell};
 use super::{Busy, CapacityError, Container, PopError, PushError};
 use crate::shim::{AcqRel, Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
@@ -67,6 +67,13 @@ struct Run<T> {
     count: usize,
 }
 
+impl<T> Run<T> {
+    #[inline(always)]
+    fn new(segment: *mut Segment<T>, position: usize, count: usize) -> Self {
+        Self { segment, offset: Segment::<T>::offset(position), count }
+    }
+}
+
 impl<T> End<T> {
     fn new(position: usize, limit: usize, segment: *mut Segment<T>) -> Self {
         let [position, limit] = [position, limit].map(AtomicUsize::new);
@@ -92,7 +99,7 @@ impl<T> End<T> {
         // SeqCst: pairs with the other side's load of this position, and comes before the caller's
         // look for waiters. It also acquires a purge's moves.
         self.position.compare_exchange(position, next, SeqCst, Relaxed).ok()?;
-        Some(Run { segment, offset: Segment::<T>::offset(position), count })
+        Some(Run::new(segment, position, count))
     }
 }
 
@@ -109,7 +116,7 @@ struct Producers<T> {
 
 /// A FIFO [`Container`] that allocates as it fills and frees as it drains, with or without a bound.
 ///
-/// It reports `Busy` when a producer is half-way.
+/// It reports `Busy` when a producer is half-way, or after a lost race.
 ///
 /// ```
 /// use corepool::lockfree::{Container, SegmentQueue};
@@ -191,35 +198,29 @@ impl<T> SegmentQueue<T> {
 
     #[inline(always)]
     fn claim_vacant(&self, most: usize) -> Result<Run<T>, PushError<()>> {
-        let mut contention = Contention::new();
-        loop {
-            let (tail, linked) = self.tail.end.look();
-            if tail & FLAG != 0 {
-                return Err(PushError::Closed(()));
-            }
-            let room = self.room_at(tail);
-            if room == 0 {
-                return Err(PushError::Full(()));
-            }
-            if linked == 0 {
-                return Err(PushError::Busy(()));
-            }
-            let count = most.min(room).min(linked);
-            let claimed = if count < linked {
-                self.tail.end.claim(tail, count)
-            } else {
-                self.link(tail, count)
-            };
-            match claimed {
-                Some(run) => return Ok(run),
-                None => contention.back_off(),
-            }
+        let (tail, linked) = self.tail.end.look();
+        if tail & FLAG != 0 {
+            return Err(PushError::Closed(()));
         }
+        let count = most.min(self.room_at(tail));
+        if count == 0 {
+            return Err(PushError::Full(()));
+        }
+        let run = if count < linked {
+            self.tail.end.claim(tail, count)
+        } else {
+            let segment = self.link(tail, linked);
+            segment.map(|segment| Run::new(segment.as_ptr(), tail, most.min(linked)))
+        };
+        run.ok_or(PushError::Busy(()))
     }
 
-    /// Claims the last slots of the tail's segment, and links the next.
+    /// Claims the last `count` slots of the tail's segment, which it returns, and links the next.
     #[cold]
-    fn link(&self, tail: usize, count: usize) -> Option<Run<T>> {
+    fn link(&self, tail: usize, count: usize) -> Option<NonNull<Segment<T>>> {
+        if count == 0 {
+            return None;
+        }
         // Allocating after the claim would keep the other producers waiting.
         let next = self.spare.take_or_allocate();
         let Some(run) = self.tail.end.claim(tail, count) else {
@@ -235,33 +236,24 @@ impl<T> SegmentQueue<T> {
         self.tail.end.segment.store(next, Release);
         // Release: publishes the segment to `look`.
         self.tail.end.limit.store(start.wrapping_add(Segment::<T>::SPAN), Release);
-        Some(run)
+        NonNull::new(run.segment)
     }
 
     /// Claims up to `most` written slots, if the head's flag equals `flag`.
     #[inline(always)]
     fn claim_written(&self, flag: usize, most: usize) -> Result<Run<T>, PopError> {
-        let mut contention = Contention::new();
-        loop {
-            let (head, mut written) = self.head.end.look();
-            if written == 0 {
-                written = self.scout(head & !FLAG)?;
-            }
-            if head & FLAG != flag {
-                return Err(PopError::Busy);
-            }
-            if written > 0
-                && let Some(run) = self.head.end.claim(head, most.min(written))
-            {
-                return Ok(run);
-            }
-            contention.back_off();
+        let (head, mut written) = self.head.end.look();
+        if written == 0 {
+            written = self.scout(head & !FLAG)?;
         }
+        if head & FLAG != flag {
+            return Err(PopError::Busy);
+        }
+        self.head.end.claim(head, most.min(written)).ok_or(PopError::Busy)
     }
 
-    /// Counts the written slots at `head`, and raises the limit over them. Zero means that the head
-    /// has moved on.
-    #[inline(never)]
+    /// Counts the written slots at `head`, if there are any, and raises the limit over them.
+    #[cold]
     fn scout(&self, head: usize) -> Result<usize, PopError> {
         let Consumers { end, retired } = &*self.head;
         let written = retired.scout(&self.spare, || {
@@ -278,9 +270,7 @@ impl<T> SegmentQueue<T> {
         match self.tail.end.position.load(SeqCst) ^ head {
             0 => Err(PopError::Empty),
             FLAG => Err(PopError::Closed),
-            // Relaxed: either answer only leads to another try.
-            _ if end.position.load(Relaxed) & !FLAG == head => Err(PopError::Busy),
-            _ => Ok(0),
+            _ => Err(PopError::Busy),
         }
     }
 
@@ -329,7 +319,7 @@ impl<T> Container for SegmentQueue<T> {
 
     const IS_SEQ_CST: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn push(&self, item: T) -> Result<(), PushError<T>> {
         match self.claim_vacant(1) {
             // SAFETY: the run was claimed at the tail, and has one slot.
@@ -339,7 +329,7 @@ impl<T> Container for SegmentQueue<T> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&self) -> Result<T, PopError> {
         self.pop_if(0)
     }

@@ -3,6 +3,8 @@
 mod capacity;
 mod laps;
 #[cfg(feature = "alloc")]
+pub(super) mod prefetch;
+#[cfg(feature = "alloc")]
 mod purge;
 
 #[cfg(feature = "alloc")]

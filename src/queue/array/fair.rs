@@ -110,23 +110,31 @@ impl<T, P: Platform> BlockingQueue for LinedRing<T, P> {
     type Item = T;
     type Platform = P;
 
-    #[inline]
+    #[inline(always)]
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.queue.offer_with(item, |ring, item| {
-            if self.putters.is_occupied() {
-                return Err(self.refuse_putter().map(|()| item));
-            }
-            ring.push(item)
-        })
+        self.queue.offer_with(
+            item,
+            #[inline(always)]
+            |ring, item| {
+                if self.putters.is_occupied() {
+                    return Err(self.refuse_putter().map(|()| item));
+                }
+                ring.push(item)
+            },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll(&self) -> Result<T, TakeError> {
-        self.queue.poll_with(|ring| {
-            if self.takers.is_occupied() { Err(self.refuse_taker()) } else { ring.pop() }
-        })
+        self.queue.poll_with(
+            #[inline(always)]
+            |ring| {
+                if self.takers.is_occupied() { Err(self.refuse_taker()) } else { ring.pop() }
+            },
+        )
     }
 
+    #[inline(never)]
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
         if !self.is_fair {
             return self.queue.wait_to_put(item, wait);
@@ -140,6 +148,7 @@ impl<T, P: Platform> BlockingQueue for LinedRing<T, P> {
         }
     }
 
+    #[inline(never)]
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
         if !self.is_fair {
             return self.queue.wait_to_take(wait);

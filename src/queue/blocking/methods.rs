@@ -250,7 +250,7 @@ macro_rules! forward_queue {
         }
     };
     ($field:tt as $face:ident: $(fn $method:ident($($name:ident: $kind:ty),*) -> $result:ty;)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method(&self, $($name: $kind),*) -> $result {
             $face::$method(&self.$field, $($name),*)
         }

@@ -18,9 +18,6 @@ use crate::platform::{self, Platform};
 use crate::shim::Padded;
 use crate::wait::{Patience, Spin, Wait, WaitSet};
 
-/// For a peer that is half-way through a call.
-const PEER: Patience = Patience { first_pause: 16, longest_pause: 64, budget: 112, yields: 0 };
-
 /// A blocking queue over any [`Container`], which can also serve a pool.
 ///
 /// Without `alloc`, `TAKERS` consumers and `PUTTERS` producers can sleep at once. With it, any
@@ -92,6 +89,35 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         }
     }
 
+    /// A pause between two looks lets the other side work undisturbed, but only until it runs out
+    /// of slots. So pauses shrink with the capacity.
+    #[inline]
+    fn pause_within(&self, longest: u32) -> u32 {
+        const SLOTS_A_HINT: usize = 8;
+        let slots = self.capacity().unwrap_or(usize::MAX);
+        (slots / SLOTS_A_HINT).clamp(1, longest as usize) as u32
+    }
+
+    #[inline]
+    fn patience(&self) -> Patience {
+        let stream = Patience::STREAM;
+        let first_pause = self.pause_within(stream.first_pause);
+        Patience { first_pause, longest_pause: self.pause_within(stream.longest_pause), ..stream }
+    }
+
+    /// Pauses after `Busy`. A peer that is still in the way after that has lost its core, or is so
+    /// busy that this core is better spent on the other side.
+    #[cold]
+    #[inline(never)]
+    fn give_way(&self, spin: &mut Option<Spin<P>>) {
+        const BUDGET: u32 = 64;
+        let first_pause = self.pause_within(BUDGET);
+        let patience = Patience { first_pause, longest_pause: BUDGET, budget: BUDGET, yields: 0 };
+        if !spin.get_or_insert_with(|| Spin::new(patience)).pause() {
+            platform::yield_now::<P>();
+        }
+    }
+
     /// `offer`, with another way to push.
     #[inline(always)]
     pub(crate) fn offer_with<T>(
@@ -99,19 +125,37 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         item: T,
         mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
     ) -> Result<(), PutError<T>> {
-        let mut item = item;
-        let mut stall = None;
-        loop {
-            match push(&self.container, item) {
-                Ok(()) => break,
-                Err(PushError::Closed(item)) => return Err(PutError::Closed(item)),
-                Err(PushError::Busy(refused)) if C::CAN_BE_BUSY => item = refused,
-                Err(full) => return Err(PutError::Full(full.into_inner())),
-            }
-            let_peer_finish::<P>(&mut stall);
+        let mut outcome = push(&self.container, item);
+        if C::CAN_BE_BUSY
+            && let Err(PushError::Busy(item)) = outcome
+        {
+            outcome = self.push_after_peer(item, push);
         }
-        self.announce_item();
-        Ok(())
+        match outcome {
+            Ok(()) => {
+                self.announce_item();
+                Ok(())
+            }
+            Err(PushError::Closed(item)) => Err(PutError::Closed(item)),
+            Err(full) => Err(PutError::Full(full.into_inner())),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_after_peer<T>(
+        &self,
+        mut item: T,
+        mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
+    ) -> Result<(), PushError<T>> {
+        let mut spin = None;
+        loop {
+            self.give_way(&mut spin);
+            match push(&self.container, item) {
+                Err(PushError::Busy(refused)) => item = refused,
+                settled => return settled,
+            }
+        }
     }
 
     /// `poll`, with another way to pop.
@@ -120,7 +164,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         &self,
         mut pop: impl FnMut(&C) -> Result<T, PopError>,
     ) -> Result<T, TakeError> {
-        let mut stall = None;
+        let mut spin = None;
         loop {
             match pop(&self.container) {
                 Ok(item) => {
@@ -128,7 +172,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
                     return Ok(item);
                 }
                 Err(PopError::Closed) => return Err(TakeError::Closed),
-                Err(PopError::Busy) if C::CAN_BE_BUSY => let_peer_finish::<P>(&mut stall),
+                Err(PopError::Busy) if C::CAN_BE_BUSY => self.give_way(&mut spin),
                 Err(_) => return Err(TakeError::Empty),
             }
         }
@@ -179,7 +223,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             settled => Some(settled),
         };
         let has_room = || self.remaining_capacity() != Some(0);
-        self.putters.wait(wait, attempt, has_room).unwrap_or_else(|reason| {
+        self.putters.wait_with(self.patience(), wait, attempt, has_room).unwrap_or_else(|reason| {
             in_hand.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
         })
     }
@@ -194,7 +238,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             Err(TakeError::Empty) => None,
             settled => Some(settled),
         };
-        self.takers.wait(wait, attempt, || !self.container.is_empty())?
+        self.takers.wait_with(self.patience(), wait, attempt, || !self.container.is_empty())?
     }
 }
 
@@ -207,33 +251,28 @@ impl<F: Fn()> Drop for OnDrop<F> {
     }
 }
 
-#[cold]
-fn let_peer_finish<P: Platform>(stall: &mut Option<Spin<P>>) {
-    if !stall.get_or_insert_with(|| Spin::new(PEER)).pause() {
-        platform::yield_now::<P>();
-    }
-}
-
 impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize> BlockingQueue
     for Blocking<C, P, TAKERS, PUTTERS>
 {
     type Item = C::Item;
     type Platform = P;
 
-    #[inline]
+    #[inline(always)]
     fn offer(&self, item: C::Item) -> Result<(), PutError<C::Item>> {
         self.offer_with(item, C::push)
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll(&self) -> Result<C::Item, TakeError> {
         self.poll_with(C::pop)
     }
 
+    #[inline(never)]
     fn wait_to_put(&self, item: C::Item, wait: &Wait<'_, P>) -> Result<(), PutError<C::Item>> {
         self.wait_to_put_with(item, wait, C::push)
     }
 
+    #[inline(never)]
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<C::Item, TakeError> {
         self.wait_to_take_with(wait, C::pop)
     }

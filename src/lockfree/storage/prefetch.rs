@@ -1,0 +1,55 @@
+//! Asking for cache lines before they are needed.
+//!
+//! A CAS waits for the stores before it, so a stream of calls would meet each line that another core
+//! holds one at a time. These hints let the transfers overlap. They change no result.
+
+const LINE: usize = 64;
+
+/// How far ahead of itself a stream asks. Much further, and it takes lines that the other side of a
+/// short queue still needs.
+const LEAD: usize = 512;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Intent {
+    Read,
+    Write,
+}
+
+/// Asks for the first lines of `slots`, at the start of a stream through them.
+#[inline(always)]
+pub(crate) fn start<S>(slots: &[S], intent: Intent) {
+    for offset in (0..size_of_val(slots).min(LEAD)).step_by(LINE) {
+        line(slots.as_ptr().cast::<u8>().wrapping_add(offset), intent);
+    }
+}
+
+/// Asks for the slot that a stream which is now at `offset` will soon reach, if there is one.
+#[inline(always)]
+pub(crate) fn ahead<S>(slots: &[S], offset: usize, intent: Intent) {
+    if let Some(slot) = slots.get(offset + LEAD.div_ceil(size_of::<S>().max(1))) {
+        start(core::slice::from_ref(slot), intent);
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", not(miri)))]
+#[inline(always)]
+fn line(address: *const u8, intent: Intent) {
+    use core::arch::asm;
+    // SAFETY: a prefetch never faults, and has no effect that a program can see. The intrinsic
+    // would drop the intent to write unless the build enables `prfchw`.
+    unsafe {
+        match intent {
+            Intent::Read => {
+                asm!("prefetcht0 [{}]", in(reg) address, options(nostack, preserves_flags, readonly))
+            }
+            Intent::Write => {
+                asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly))
+            }
+        }
+    }
+}
+
+/// Elsewhere the gain has not been measured.
+#[cfg(not(all(target_arch = "x86_64", not(miri))))]
+#[inline(always)]
+fn line(_address: *const u8, _intent: Intent) {}
