@@ -78,7 +78,12 @@ fn one_slot_is_reused_lap_after_lap<C: Fifo>(new: fn(usize) -> C) {
 fn close_races_a_push_and_the_drain_misses_nothing<C: Fifo>(new: fn(usize) -> C) {
     explore(4, [(Ok(()), vec![1, 2]), (Err(true), vec![1])], move || {
         let fifo = filled(new(2), &[1]);
-        let producer = spawn(&fifo, |fifo| fifo.push(2));
+        let producer = spawn(&fifo, |fifo| {
+            insist(|| match fifo.push(2) {
+                Err(PushError::Busy(_)) => Err(()),
+                settled => Ok(settled),
+            })
+        });
         fifo.close();
         let mut items = Vec::new();
         loop {
