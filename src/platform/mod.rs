@@ -8,6 +8,7 @@ mod bare;
 mod context;
 mod lock;
 mod panic;
+mod parkers;
 mod spawner;
 mod time;
 
@@ -18,6 +19,7 @@ pub(crate) use lock::Lock;
 pub use lock::RawLock;
 pub use panic::Panic;
 pub(crate) use panic::{PanicHandler, abort_on_panic, contain};
+pub use parkers::*;
 pub(crate) use spawner::{Launch, TokenFate};
 pub use spawner::{NoSpawner, SpawnError, Spawner, Token, WorkerSource};
 pub use time::{Clock, Instant, NoClock};
