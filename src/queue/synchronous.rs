@@ -1,17 +1,24 @@
 //! The hand-off queue: a dual stack or dual queue, and a way to sleep on it.
 
-use core::fmt;
+use core::{fmt, mem};
 
 use super::{BlockingQueue, PutError, TakeError, WorkQueue, queue_methods};
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
-use crate::shim::Padded;
+use crate::shim::{AtomicBool, AtomicUsize, Padded, Relaxed};
 use crate::wait::{Patience, Spin, Wait, WaitError};
 
 /// Each pause lets a partner finish its call before we take its cache line back. The spin outlasts
 /// a context switch on another core, so two threads that have met stay on their cores, and the
 /// yields outlast a wake-up, so they do not take turns to sleep.
 const PATIENCE: Patience = Patience { first_pause: 8, longest_pause: 8, budget: 256, yields: 16 };
+
+/// One in this many waiters that spun in vain sleeps without yielding. Threads that only ever yield
+/// can stay on one core while another is idle, and a wake-up lets the scheduler move them.
+const SLEEP_EVERY: usize = 8;
+
+/// How long a pool's offer looks for a worker that is awake. It is less than a wake-up costs.
+const LINGER: Patience = Patience { budget: 128, yields: 0, ..PATIENCE };
 
 /// A queue that holds nothing: each item goes straight from a producer to a consumer.
 ///
@@ -35,6 +42,10 @@ const PATIENCE: Patience = Patience { first_pause: 8, longest_pause: 8, budget: 
 #[doc(alias = "rendezvous")]
 pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
     waiters: Padded<Dual<T, O, N, Sleeper<P>>>,
+    /// Counts the spins that found no partner. Relaxed throughout, like the next: both are hints.
+    vain_spins: AtomicUsize,
+    /// Whether the last job found a worker awake.
+    is_brisk: AtomicBool,
 }
 
 /// An unfair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
@@ -80,7 +91,7 @@ impl<T, P: Platform, const N: usize> SynchronousQueue<T, P, N> {
     const_fn! {
         /// A queue that matches waiters in the order in which they came.
         pub const fn fair() -> Self {
-            Self { waiters: Padded::new(Dual::with_order(Fairness::Fair)) }
+            Self::with_order(Fairness::Fair)
         }
     }
 }
@@ -89,7 +100,17 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     const_fn! {
         /// A queue that matches its newest waiter first, unless its type says that it is fair.
         pub const fn new() -> Self {
-            Self { waiters: Padded::new(Dual::new()) }
+            Self::with_order(O::DEFAULT)
+        }
+    }
+
+    const_fn! {
+        const fn with_order(order: O) -> Self {
+            Self {
+                waiters: Padded::new(Dual::with_order(order)),
+                vain_spins: AtomicUsize::new(0),
+                is_brisk: AtomicBool::new(false),
+            }
         }
     }
 
@@ -104,26 +125,48 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     pub fn waiters(&self) -> usize {
         self.waiters.waiters()
     }
-}
 
-/// Waits until `reservation` is decided or `wait` ends, and returns why it would have given up.
-#[inline]
-fn await_partner<T, O: Order, const N: usize, P: Platform, const GIVES: bool>(
-    reservation: &mut Reservation<'_, T, O, N, Sleeper<P>, GIVES>,
-    wait: &Wait<'_, P>,
-) -> Result<(), WaitError> {
-    let mut spin = Spin::<P>::new(PATIENCE);
-    while !reservation.is_decided() {
-        wait.check()?;
-        if !spin.pause() {
-            reservation.listen(Sleeper(platform::unparker::<P>()));
-            while !reservation.is_decided() {
-                wait.check()?;
-                wait.park();
+    /// Waits until `reservation` is decided or `wait` ends, and returns why it would have given up.
+    #[inline]
+    fn await_partner<const GIVES: bool>(
+        &self,
+        reservation: &mut Reservation<'_, T, O, N, Sleeper<P>, GIVES>,
+        wait: &Wait<'_, P>,
+    ) -> Result<(), WaitError> {
+        let mut spin = Spin::<P>::new(PATIENCE);
+        let mut is_spinning = false;
+        while !reservation.is_decided() {
+            wait.check()?;
+            let spun_in_vain = mem::replace(&mut is_spinning, !spin.is_yielding()) && !is_spinning;
+            let skips_yields =
+                spun_in_vain && self.vain_spins.fetch_add(1, Relaxed).is_multiple_of(SLEEP_EVERY);
+            if skips_yields || !spin.pause() {
+                reservation.listen(Sleeper(platform::unparker::<P>()));
+                while !reservation.is_decided() {
+                    wait.check()?;
+                    wait.park();
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    /// Gives the worker that took the last job a moment to come back for the next.
+    ///
+    /// Without this, a stream of short jobs wakes or starts a thread for each. It looks in vain at
+    /// most once for each job that saved a wake-up.
+    #[inline]
+    fn linger(&self) {
+        let was_brisk = self.is_brisk.load(Relaxed);
+        let mut spin = Spin::<P>::new(if was_brisk { LINGER } else { Patience::NONE });
+        let mut is_brisk = self.waiters.has_attentive_waiter();
+        while !is_brisk && spin.pause() {
+            is_brisk = self.waiters.has_attentive_waiter();
+        }
+        if is_brisk != was_brisk {
+            self.is_brisk.store(is_brisk, Relaxed);
+        }
+    }
 }
 
 /// The error for a refusal that followed a wait, or with `Ok` no wait.
@@ -164,14 +207,14 @@ impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueu
             return Err(PutError::from_wait(reason, item));
         }
         let mut reservation = self.waiters.put(item);
-        let waited = await_partner(&mut reservation, wait);
+        let waited = self.await_partner(&mut reservation, wait);
         reservation.finish().map_err(|refused| put_error(refused, waited))
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
         wait.check()?;
         let mut reservation = self.waiters.take();
-        let waited = await_partner(&mut reservation, wait);
+        let waited = self.await_partner(&mut reservation, wait);
         reservation.finish().map_err(|refusal| take_error(refusal, waited))
     }
 
@@ -198,6 +241,7 @@ impl<T: Send, P: Platform, const N: usize, O: Order> WorkQueue<T, P>
 {
     #[inline]
     fn offer_job(&self, job: T, _priority: i32) -> Result<(), PutError<T>> {
+        self.linger();
         BlockingQueue::offer(self, job)
     }
 

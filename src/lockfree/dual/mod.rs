@@ -262,6 +262,12 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         self.list.slots_used()
     }
 
+    /// Whether the next waiter could be matched without waking it. Only a hint.
+    #[inline]
+    pub(crate) fn has_attentive_waiter(&self) -> bool {
+        self.list.first().is_some_and(|waiter| !waiter.state.is_listening())
+    }
+
     /// The first waiter, if it is of the other kind.
     #[inline]
     fn partner(&self, gives: bool) -> Result<list::Waiter<'_, T, W>, Refusal> {

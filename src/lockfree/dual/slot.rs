@@ -83,7 +83,7 @@ impl State {
     }
 
     #[inline]
-    fn is_listening(self) -> bool {
+    pub(super) fn is_listening(self) -> bool {
         self.0 & LISTENING != 0
     }
 
