@@ -5,5 +5,7 @@
 mod fifo_containers;
 mod fifo_queues;
 mod handoff;
+mod pool;
 mod support;
+mod task;
 mod wait_set;
