@@ -116,7 +116,7 @@ fn submit_against_a_resize_that_lets_the_last_worker_go() {
 
 #[test]
 fn two_submitters_against_a_failing_first_start() {
-    explore(2, [(Ok(()), Err("no thread")), (Err("no thread"), Ok(()))], || {
+    explore(2, [(Ok(()), Ok(())), (Ok(()), Err("no thread")), (Err("no thread"), Ok(()))], || {
         round_trip_against(
             &pool(Settings::new(1, 1), Rejection::Abort, |call| call > 0),
             round_trip,
