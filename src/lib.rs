@@ -13,5 +13,6 @@ pub mod lockfree;
 pub mod platform;
 pub mod pool;
 pub mod queue;
+pub mod schedule;
 pub mod task;
 pub mod wait;

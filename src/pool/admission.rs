@@ -166,7 +166,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     #[inline]
-    fn can_lose_all_workers(&self) -> bool {
+    pub(crate) fn can_lose_all_workers(&self) -> bool {
         self.host.core_threads() == 0 || self.host.core_times_out()
     }
 

@@ -29,6 +29,18 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         self.control.load().has_reached(RunState::Terminated)
     }
 
+    /// Whether `shutdown_now` has been called, or the pool has terminated.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.control.load().has_reached(RunState::Stop)
+    }
+
+    /// Runs `work`, which does not unwind, and which termination waits for.
+    pub(crate) fn visit(&self, work: impl FnOnce()) {
+        self.with_roster(|roster| roster.visitors += 1);
+        work();
+        self.end_visit(0);
+    }
+
     pub(crate) fn shutdown(&self) {
         self.close(RunState::Shutdown);
         self.rescue_queue();

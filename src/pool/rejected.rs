@@ -23,6 +23,8 @@ pub enum Reason {
     Cancelled,
     /// The task has a priority, and the pool's queue has none.
     NoPriorities,
+    /// The task is periodic, and its period or delay is zero.
+    ZeroPeriod,
 }
 
 impl fmt::Display for Reason {
@@ -33,6 +35,7 @@ impl fmt::Display for Reason {
             Self::NoThread => "the pool has no worker and could not start one",
             Self::TimedOut => "the pool stayed saturated until the timeout",
             Self::Cancelled => "its submitter was cancelled while waiting for room",
+            Self::ZeroPeriod => "a period or a delay between runs must be above zero",
             Self::NoPriorities => {
                 "the pool's queue has no priorities; build it with a priority queue"
             }

@@ -2,7 +2,7 @@
 
 mod array;
 mod blocking;
-mod delay;
+pub(crate) mod delay;
 #[cfg(feature = "alloc")]
 mod deque;
 mod error;

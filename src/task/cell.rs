@@ -13,13 +13,15 @@ use core::ptr::NonNull;
 
 use super::home::Home;
 use super::state::{Phase, State};
+use super::timer::TimingOf;
 use super::{Abandoned, Job, Runnable, Standing, TaskError, TaskHandle};
 use crate::platform::{Context, Panic, PanicHandler, Platform, RunningTask};
 use crate::shim::{AtomicUsize, Relaxed, UnsafeCell};
 use crate::wait::WaitSet;
 
-/// Without `alloc` the set cannot grow, so it has room for a joiner and for the task itself.
-const WAITERS: usize = if cfg!(feature = "alloc") { 1 } else { 2 };
+/// Without `alloc` the set cannot grow, so it has room for a joiner and for the task itself. With
+/// it, only the few tasks that somebody sleeps on pay for a slot.
+const WAITERS: usize = if cfg!(feature = "alloc") { 0 } else { 2 };
 
 /// The pool that a task is made for.
 #[derive(Debug, Default)]
@@ -32,32 +34,36 @@ pub struct Origin {
 #[repr(C)]
 pub(super) struct Header<P: Platform> {
     pub(super) state: State,
-    vtable: &'static VTable<P>,
+    pub(super) vtable: &'static VTable<P>,
     /// Relaxed throughout: it only decides who may run the task, and `claim` makes any choice safe.
-    pool: AtomicUsize,
-    panic_handler: PanicHandler,
+    pub(super) pool: AtomicUsize,
+    pub(super) panic_handler: PanicHandler,
     pub(super) waiters: WaitSet<P, WAITERS>,
 }
 
-struct VTable<P: Platform> {
+pub(super) struct VTable<P: Platform> {
     /// Runs the closure, and leaves its outcome in the stage.
-    run: unsafe fn(NonNull<Header<P>>) -> Phase,
+    pub(super) run: unsafe fn(NonNull<Header<P>>) -> Phase,
     /// Drops what the stage holds in this phase. It may unwind.
     clear: unsafe fn(NonNull<Header<P>>, Phase),
     /// Moves the outcome of this phase into a `Result<T, TaskError>`.
     take: unsafe fn(NonNull<Header<P>>, Phase, *mut ()),
     free: unsafe fn(NonNull<Header<P>>),
+    /// Only a timer has this.
+    pub(super) timing: Option<TimingOf<P>>,
 }
 
 pub(super) union Stage<F, T> {
-    closure: ManuallyDrop<F>,
-    value: ManuallyDrop<T>,
-    panic: ManuallyDrop<Panic>,
+    pub(super) closure: ManuallyDrop<F>,
+    pub(super) value: ManuallyDrop<T>,
+    pub(super) panic: ManuallyDrop<Panic>,
 }
 
+/// `X` is what a timer has beyond a plain task.
 #[repr(C)]
-pub(super) struct Cell<P: Platform, S> {
+pub(super) struct Cell<P: Platform, S, X = ()> {
     header: Header<P>,
+    pub(super) extra: X,
     stage: UnsafeCell<S>,
 }
 
@@ -69,50 +75,22 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
     /// `place` is unused memory from `H`, fit for this cell. The closure and its result are dropped
     /// before anything that they borrow goes away.
     #[inline]
-    pub(super) unsafe fn create<H: Home<Self>, const BYTES: usize, const BORROWS: bool>(
+    pub(super) unsafe fn create<H: Home, const BYTES: usize, const BORROWS: bool>(
         place: NonNull<Self>,
         task: F,
         origin: Origin,
     ) -> (Job<P, BYTES>, TaskHandle<T, P>) {
-        let header = Header {
-            state: State::new(),
-            vtable: &const {
-                VTable {
-                    run: Self::run,
-                    clear: Self::clear,
-                    take: Self::take,
-                    free: Self::free::<H>,
-                }
-            },
-            pool: AtomicUsize::new(origin.pool),
-            panic_handler: origin.panic_handler,
-            waiters: WaitSet::new(),
-        };
-        let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(task) });
-        // SAFETY: the caller's promises. The two `TaskRef`s are those that `State::new` counts, and
-        // the handle's `T` is the one that `take` writes.
+        let vtable = &const { Self::vtable::<H>(Self::run, None) };
+        // SAFETY: the caller's promises, and the table is this cell's own.
         unsafe {
-            place.write(Self { header, stage });
-            (
-                Job::from_small(RightToRun::<P, BORROWS>(TaskRef(place.cast()))),
-                TaskHandle::new(TaskRef(place.cast())),
-            )
+            let (right, handle) = Self::fill(place, vtable, (), task, origin);
+            (Job::from_small(RightToRun::<P, BORROWS>(right)), handle)
         }
     }
+}
 
-    /// # Safety
-    ///
-    /// `header` starts a cell of this type, whose stage is the caller's by the module's rules.
-    #[inline]
-    unsafe fn with_stage<R>(
-        header: NonNull<Header<P>>,
-        access: impl FnOnce(&mut Stage<F, T>) -> R,
-    ) -> R {
-        // SAFETY: the caller's promise.
-        unsafe { header.cast::<Self>().as_ref().stage.with_mut(|stage| access(&mut *stage)) }
-    }
-
-    unsafe fn run(header: NonNull<Header<P>>) -> Phase {
+impl<P: Platform, F: FnOnce() -> T + Send, T: Send, X> Cell<P, Stage<F, T>, X> {
+    pub(super) unsafe fn run(header: NonNull<Header<P>>) -> Phase {
         // SAFETY: the caller has claimed the task (rule 2), so the closure is there and is ours.
         unsafe {
             let task = Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.closure));
@@ -128,6 +106,56 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
                 }
             })
         }
+    }
+}
+
+impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
+    pub(super) const fn vtable<H: Home>(
+        run: unsafe fn(NonNull<Header<P>>) -> Phase,
+        timing: Option<TimingOf<P>>,
+    ) -> VTable<P> {
+        VTable { run, clear: Self::clear, take: Self::take, free: Self::free::<H>, timing }
+    }
+
+    /// Writes a cell, and returns the reference for its job, and its handle.
+    ///
+    /// # Safety
+    ///
+    /// As for `create`. `vtable` is made for this type and for the home of `place`.
+    #[inline]
+    pub(super) unsafe fn fill(
+        place: NonNull<Self>,
+        vtable: &'static VTable<P>,
+        extra: X,
+        task: F,
+        origin: Origin,
+    ) -> (TaskRef<P>, TaskHandle<T, P>) {
+        let header = Header {
+            state: State::new(),
+            vtable,
+            pool: AtomicUsize::new(origin.pool),
+            panic_handler: origin.panic_handler,
+            waiters: WaitSet::new(),
+        };
+        let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(task) });
+        // SAFETY: the caller's promises. The two `TaskRef`s are those that `State::new` counts, and
+        // the handle's `T` is the one that `take` writes.
+        unsafe {
+            place.write(Self { header, extra, stage });
+            (TaskRef(place.cast()), TaskHandle::new(TaskRef(place.cast())))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `header` starts a cell of this type, whose stage is the caller's by the module's rules.
+    #[inline]
+    pub(super) unsafe fn with_stage<R>(
+        header: NonNull<Header<P>>,
+        access: impl FnOnce(&mut Stage<F, T>) -> R,
+    ) -> R {
+        // SAFETY: the caller's promise.
+        unsafe { header.cast::<Self>().as_ref().stage.with_mut(|stage| access(&mut *stage)) }
     }
 
     unsafe fn clear(header: NonNull<Header<P>>, phase: Phase) {
@@ -168,11 +196,11 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
         }
     }
 
-    unsafe fn free<H: Home<Self>>(header: NonNull<Header<P>>) {
+    unsafe fn free<H: Home>(header: NonNull<Header<P>>) {
         // SAFETY: the last reference is gone, and the memory came from `H`.
         unsafe {
             header.cast::<Self>().drop_in_place();
-            H::give_back(header.cast());
+            H::give_back(header.cast::<Self>());
         }
     }
 }
@@ -203,7 +231,7 @@ impl<P: Platform> RunningTask for Header<P> {
 }
 
 /// One counted reference to a cell.
-pub(super) struct TaskRef<P: Platform>(NonNull<Header<P>>);
+pub(super) struct TaskRef<P: Platform>(pub(super) NonNull<Header<P>>);
 
 // SAFETY: the closure and its result are `Send`, and the state word gives them to one thread at a time.
 unsafe impl<P: Platform> Send for TaskRef<P> {}
@@ -221,15 +249,23 @@ impl<P: Platform> TaskRef<P> {
     #[inline]
     pub(super) fn run_if_ours(&self) {
         let header = self.header();
-        if Context::works_for::<P>(header.pool.load(Relaxed)) && header.state.claim() {
+        let is_ours = Context::works_for::<P>(header.pool.load(Relaxed));
+        if is_ours && self.await_turn() && header.state.claim() {
             super::note_spent_job(header.pool.load(Relaxed));
             // SAFETY: we have claimed the task.
             unsafe { self.finish((header.vtable.run)(self.0)) };
         }
     }
 
+    pub(super) fn standing(&self) -> Standing {
+        match self.header().state.load().phase() {
+            Phase::Queued => Standing::Owned,
+            _ => Standing::Spent,
+        }
+    }
+
     /// Drops the closure unrun, if the task has not started.
-    fn abandon(&self, why: Abandoned) -> bool {
+    pub(super) fn abandon(&self, why: Abandoned) -> bool {
         if !self.header().state.claim() {
             return false;
         }
@@ -246,6 +282,9 @@ impl<P: Platform> TaskRef<P> {
     }
 
     pub(super) fn cancel_if_unstarted(&self) -> bool {
+        if let Some(timing) = self.timing() {
+            return self.cancel_timer(timing);
+        }
         let is_cancelled = self.abandon(Abandoned::Cancelled);
         if is_cancelled {
             super::note_spent_job(self.header().pool.load(Relaxed));
@@ -255,7 +294,7 @@ impl<P: Platform> TaskRef<P> {
 
     pub(super) fn cancel(&self) -> bool {
         let is_cancelled = self.cancel_if_unstarted();
-        if !is_cancelled {
+        if !self.header().state.load().is_finished() {
             self.header().announce(self.header().state.raise_flag());
         }
         is_cancelled
@@ -264,7 +303,7 @@ impl<P: Platform> TaskRef<P> {
     /// # Safety
     ///
     /// The caller has claimed the task, and left in the stage what `outcome` says.
-    unsafe fn finish(&self, outcome: Phase) {
+    pub(super) unsafe fn finish(&self, outcome: Phase) {
         let before = self.header().state.finish(outcome);
         self.header().announce(before);
         if !before.has_handle() {
@@ -276,7 +315,7 @@ impl<P: Platform> TaskRef<P> {
     /// # Safety
     ///
     /// The stage is the caller's, and holds what `phase` says.
-    unsafe fn clear(&self, phase: Phase) {
+    pub(super) unsafe fn clear(&self, phase: Phase) {
         let header = self.header();
         // SAFETY: the caller's promise.
         if let Err(panic) = P::catch_panic(|| unsafe { (header.vtable.clear)(self.0, phase) }) {
@@ -332,7 +371,7 @@ impl<P: Platform> Drop for TaskRef<P> {
 }
 
 /// The job's reference to a cell. A job always ends it with `run` or `abandon`.
-struct RightToRun<P: Platform, const BORROWS: bool>(TaskRef<P>);
+pub(super) struct RightToRun<P: Platform, const BORROWS: bool>(pub(super) TaskRef<P>);
 
 impl<P: Platform, const BORROWS: bool> Runnable for RightToRun<P, BORROWS> {
     #[inline]
@@ -361,10 +400,9 @@ impl<P: Platform, const BORROWS: bool> Runnable for RightToRun<P, BORROWS> {
     }
 
     fn standing(&self) -> Standing {
-        match self.0.header().state.load().phase() {
-            Phase::Queued if BORROWS => Standing::Borrowing,
-            Phase::Queued => Standing::Owned,
-            _ => Standing::Spent,
+        match self.0.standing() {
+            Standing::Owned if BORROWS => Standing::Borrowing,
+            standing => standing,
         }
     }
 }

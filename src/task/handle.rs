@@ -47,7 +47,8 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     /// Waits for the task, and takes its result. The caller's own cancellation flag does not end it.
     ///
-    /// A worker that joins an unstarted task of its own pool runs that task itself.
+    /// A worker that joins an unstarted task of its own pool runs that task itself, once it is due.
+    /// It does not run a periodic task, which is over only when it ends itself, panics or is cancelled.
     ///
     /// # Errors
     ///
@@ -81,7 +82,14 @@ impl<T, P: Platform> TaskHandle<T, P> {
         self.task.header().state.load().is_finished()
     }
 
-    /// Cancels the task, and says whether this call kept it from starting.
+    /// The time until a scheduled task is next due. It is zero for a task that is due, running or
+    /// finished, and `Duration::MAX` for one that is set to never.
+    #[doc(alias = "getDelay", alias = "ScheduledFuture")]
+    pub fn time_left(&self) -> Duration {
+        self.task.time_left()
+    }
+
+    /// Cancels the task, and says whether this call kept it from starting, or from starting again.
     ///
     /// An unstarted closure is dropped at once. A running task has its cancellation flag raised, and
     /// [`join`](Self::join) gives its real outcome.

@@ -1,7 +1,7 @@
 //! Where a task's cell lives: on the heap, or in a fixed slot.
 
 use core::cell::UnsafeCell;
-use core::mem::MaybeUninit;
+use core::mem::{self, MaybeUninit};
 use core::ptr::NonNull;
 
 use super::cell::{Cell, Stage};
@@ -10,21 +10,29 @@ use super::{Job, Origin, TaskHandle};
 use crate::platform::Platform;
 use crate::shim::{Acquire, AtomicBool, Relaxed, Release};
 
-/// A source of memory for a cell of type `C`.
-pub(super) trait Home<C> {
+/// Memory for one cell.
+pub(crate) trait Home {
+    /// Memory that is fit for a `C`.
+    fn into_place<C>(self) -> NonNull<C>;
+
     /// # Safety
     ///
-    /// `place` came from this home, and its cell has been dropped.
-    unsafe fn give_back(place: NonNull<C>);
+    /// `place` came from a home of this type, and its cell has been dropped.
+    unsafe fn give_back<C>(place: NonNull<C>);
 }
 
 #[cfg(feature = "alloc")]
-struct Heap;
+pub(crate) struct OnHeap;
 
 #[cfg(feature = "alloc")]
-impl<C> Home<C> for Heap {
-    unsafe fn give_back(place: NonNull<C>) {
-        // SAFETY: `allocate` leaked this box.
+impl Home for OnHeap {
+    #[inline]
+    fn into_place<C>(self) -> NonNull<C> {
+        NonNull::from(alloc::boxed::Box::leak(alloc::boxed::Box::<C>::new_uninit())).cast()
+    }
+
+    unsafe fn give_back<C>(place: NonNull<C>) {
+        // SAFETY: `into_place` leaked this box.
         drop(unsafe { alloc::boxed::Box::from_raw(place.cast::<MaybeUninit<C>>().as_ptr()) });
     }
 }
@@ -68,23 +76,21 @@ unsafe fn allocate<P: Platform, F: FnOnce() -> T + Send, T: Send, const BORROWS:
     task: F,
     origin: Origin,
 ) -> (Job<P>, TaskHandle<T, P>) {
-    use alloc::boxed::Box;
-    let place = NonNull::from(Box::leak(Box::<Cell<P, Stage<F, T>>>::new_uninit()));
     // SAFETY: the place is fresh from the heap, and the caller answers for borrows.
-    unsafe { Cell::create::<Heap, 32, BORROWS>(place.cast(), task, origin) }
+    unsafe { Cell::create::<OnHeap, 32, BORROWS>(OnHeap.into_place(), task, origin) }
 }
 
 /// Room for one task whose closure and result each take up to `BYTES` bytes.
 #[repr(C)]
-pub(crate) struct TaskSlot<P: Platform, const BYTES: usize> {
-    place: UnsafeCell<MaybeUninit<Cell<P, Stage<Space<BYTES>, ()>>>>,
+pub(crate) struct TaskSlot<P: Platform, const BYTES: usize, X = ()> {
+    place: UnsafeCell<MaybeUninit<Cell<P, Stage<Space<BYTES>, ()>, X>>>,
     is_taken: AtomicBool,
 }
 
 // SAFETY: `is_taken` gives the place to one task at a time, and a cell is `Sync`.
-unsafe impl<P: Platform, const BYTES: usize> Sync for TaskSlot<P, BYTES> {}
+unsafe impl<P: Platform, const BYTES: usize, X> Sync for TaskSlot<P, BYTES, X> {}
 
-impl<P: Platform, const BYTES: usize> TaskSlot<P, BYTES> {
+impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self { place: UnsafeCell::new(MaybeUninit::uninit()), is_taken: AtomicBool::new(false) }
@@ -101,6 +107,13 @@ impl<P: Platform, const BYTES: usize> TaskSlot<P, BYTES> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        let Some(slot) = Self::take_one::<F, T>(slots) else { return Err(task) };
+        // SAFETY: the slot is ours, and nothing is borrowed.
+        Ok(unsafe { Cell::create::<Taken<Self>, BYTES, false>(slot.into_place(), task, origin) })
+    }
+
+    /// Takes the first free slot, for a closure `F` that gives a `T`. It never waits.
+    pub(crate) fn take_one<F, T>(slots: &'static [Self]) -> Option<Taken<Self>> {
         const {
             assert!(
                 Space::<BYTES>::fits::<F>(),
@@ -114,21 +127,26 @@ impl<P: Platform, const BYTES: usize> TaskSlot<P, BYTES> {
         // Acquire: pairs with `give_back`, so the slot's last task is done with it.
         let is_ours =
             |slot: &&Self| slot.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
-        match slots.iter().find(is_ours) {
-            // SAFETY: the slot is ours, begins with its place, and fits the cell. Nothing is borrowed.
-            Some(slot) => Ok(unsafe {
-                Cell::create::<Self, BYTES, false>(NonNull::from(slot).cast(), task, origin)
-            }),
-            None => Err(task),
-        }
+        slots.iter().find(is_ours).map(Taken)
     }
 }
 
-impl<P: Platform, C, const BYTES: usize> Home<C> for TaskSlot<P, BYTES> {
-    unsafe fn give_back(place: NonNull<C>) {
-        // SAFETY: `fill_one` made this pointer from a whole `'static` slot.
-        let is_taken = unsafe { &(*place.cast::<Self>().as_ptr()).is_taken };
-        // Release: pairs with `fill_one`.
+/// A slot that is its holder's to fill.
+pub(crate) struct Taken<Slot: 'static>(&'static Slot);
+
+impl<P: Platform, const BYTES: usize, X> Home for Taken<TaskSlot<P, BYTES, X>> {
+    fn into_place<C>(self) -> NonNull<C> {
+        const {
+            assert!(size_of::<C>() <= mem::offset_of!(TaskSlot<P, BYTES, X>, is_taken));
+            assert!(align_of::<C>() <= align_of::<TaskSlot<P, BYTES, X>>());
+        }
+        NonNull::from(self.0).cast()
+    }
+
+    unsafe fn give_back<C>(place: NonNull<C>) {
+        // SAFETY: `into_place` made this pointer from a whole `'static` slot.
+        let is_taken = unsafe { &(*place.cast::<TaskSlot<P, BYTES, X>>().as_ptr()).is_taken };
+        // Release: pairs with `take_one`.
         is_taken.store(false, Release);
     }
 }

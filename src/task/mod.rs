@@ -9,13 +9,14 @@ mod handle;
 mod home;
 mod job;
 mod state;
+pub(crate) mod timer;
 
 pub(crate) use cell::Origin;
 pub use error::TaskError;
 pub use handle::{Canceller, TaskHandle};
-pub(crate) use home::TaskSlot;
+pub(crate) use home::{Home, Taken, TaskSlot};
 #[cfg(feature = "alloc")]
-pub(crate) use home::{borrowing_on_heap, on_heap};
+pub(crate) use home::{OnHeap, borrowing_on_heap, on_heap};
 pub use job::Job;
 pub(crate) use job::{Abandoned, Runnable, Standing};
 

@@ -5,9 +5,10 @@
 //!   Queued ─────────▶ Claimed ─────────▶ Returned | Panicked | Cancelled | Discarded
 //! ```
 //!
-//! Beside the phase, the word holds three flags and the count of references.
+//! A periodic task goes from `Claimed` back to `Queued` after each run, until it is told to end.
+//! Beside the phase, the word holds four flags and the count of references.
 //!
-//! - **Invariant.** One `claim` succeeds, whether its caller means to run the task or to drop it.
+//! - **Invariant.** One `claim` succeeds for each run, whether its caller means to run the task or to drop it.
 //!   That is the promise of one fate.
 //! - **Linearization.** Each transition is one read-modify-write of this word.
 //! - **Reclamation.** Whoever gives up the last reference frees the cell. There are no tags.
@@ -22,7 +23,9 @@ const FLAG: usize = 1 << 3;
 const HANDLE: usize = 1 << 4;
 /// Somebody has slept on this task, so changes must be announced.
 const WATCHED: usize = 1 << 5;
-const REFERENCE: usize = 1 << 6;
+/// The task may not go back to `Queued`.
+const LAST_RUN: usize = 1 << 6;
+const REFERENCE: usize = 1 << 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -72,6 +75,11 @@ impl Snapshot {
     }
 
     #[inline]
+    pub(super) fn is_last_run(self) -> bool {
+        self.0 & LAST_RUN != 0
+    }
+
+    #[inline]
     fn is_last_reference(self) -> bool {
         self.0 / REFERENCE == 1
     }
@@ -111,6 +119,25 @@ impl State {
             }
         }
         false
+    }
+
+    /// Forbids further runs, claims the task if it is queued, and returns the word from before.
+    #[inline]
+    pub(super) fn end_runs(&self) -> Snapshot {
+        // Acquire: pairs with `requeue`, as the caller drops the closure that the last run used.
+        let (Ok(before) | Err(before)) = self.0.fetch_update(Acquire, Relaxed, |word| {
+            (!Snapshot(word).is_finished())
+                .then_some(Snapshot(word).with_phase(Phase::Claimed) | LAST_RUN)
+        });
+        Snapshot(before)
+    }
+
+    /// Gives up the caller's claim so that the task can run again, unless that is forbidden.
+    pub(super) fn requeue(&self) -> bool {
+        let requeued =
+            |word| (word & LAST_RUN == 0).then_some(Snapshot(word).with_phase(Phase::Queued));
+        // Release: pairs with `end_runs`. The next run gets the closure with the timer's entry.
+        self.0.fetch_update(Release, Relaxed, requeued).is_ok()
     }
 
     /// Publishes the outcome, and returns the word from before.

@@ -89,10 +89,11 @@ impl<'a, P: Platform> Wait<'a, P> {
         Self { waiter: Waiter::Firm, ..self }
     }
 
-    /// The same wait, which also times out at `deadline`.
-    #[inline]
-    pub(crate) fn no_later_than(self, deadline: Instant) -> Self {
-        Self { deadline: self.deadline.min(deadline), ..self }
+    /// The same wait, which also times out at `alarm`. A worker with an alarm is not idle, so it
+    /// forgets its keep-alive.
+    pub(crate) fn with_alarm(self, alarm: Instant) -> Self {
+        let is_on_watch = matches!(self.waiter, Waiter::Worker(_)) && alarm != Instant::NEVER;
+        Self { deadline: if is_on_watch { alarm } else { self.deadline.min(alarm) }, ..self }
     }
 
     /// The wait of an idle worker, which ends as `Cancelled` once `is_recalled` is true.

@@ -3,7 +3,9 @@
 //! None of them bounds its backlog. Where tasks can arrive faster than they finish, use
 //! [`ThreadPoolExecutor::builder`] with a bounded [`Queue`].
 
-use crate::{BuildError, ForkJoinPool, MAX_THREADS, Queue, ThreadPoolExecutor};
+use crate::{
+    BuildError, ForkJoinPool, MAX_THREADS, Queue, ScheduledThreadPoolExecutor, ThreadPoolExecutor,
+};
 
 /// A pool of `threads` threads and an unbounded queue.
 ///
@@ -61,4 +63,26 @@ pub fn cached() -> Result<ThreadPoolExecutor, BuildError> {
 #[doc(alias = "newWorkStealingPool")]
 pub fn work_stealing() -> Result<ForkJoinPool, BuildError> {
     ForkJoinPool::builder().fifo(true).build()
+}
+
+/// A scheduler of `threads` threads. With 0, it has one thread only while it has tasks.
+///
+/// # Errors
+///
+/// If `threads` is absurd.
+#[doc(alias = "newScheduledThreadPool")]
+pub fn scheduled(threads: usize) -> Result<ScheduledThreadPoolExecutor, BuildError> {
+    ScheduledThreadPoolExecutor::new(threads)
+}
+
+/// A scheduler that runs one task at a time. It refuses `resize`.
+///
+/// # Errors
+///
+/// None today. It returns a `Result` as the other pools do.
+#[doc(alias = "newSingleThreadScheduledExecutor")]
+pub fn single_scheduled() -> Result<ScheduledThreadPoolExecutor, BuildError> {
+    let mut builder = ScheduledThreadPoolExecutor::builder().core_threads(1);
+    builder.settings.is_resizable = false;
+    builder.build()
 }

@@ -8,6 +8,7 @@ mod ordered;
 mod platform;
 mod pool;
 mod queues;
+mod scheduled;
 mod task;
 mod threads;
 
@@ -20,5 +21,6 @@ pub use ordered::*;
 pub use platform::Std;
 pub use pool::*;
 pub use queues::*;
+pub use scheduled::*;
 pub use task::*;
 pub use threads::Worker;

@@ -62,9 +62,14 @@ impl Clock for Std {
     }
 }
 
+/// The moment on the standard library's clock.
+pub(crate) fn to_std(moment: Instant) -> time::Instant {
+    *CLOCK_START + time::Duration::from_nanos(moment.as_nanos())
+}
+
 impl Deadline<Std> for time::Instant {
     #[inline]
-    fn resolve(self) -> Instant {
+    fn resolve(self, _now: impl FnOnce() -> Instant) -> Instant {
         Instant::ZERO.saturating_add(self.saturating_duration_since(*CLOCK_START))
     }
 }

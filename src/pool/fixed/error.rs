@@ -25,9 +25,9 @@ impl<F, T, P: Platform, const BYTES: usize> fmt::Debug for StaticSubmitError<F, 
 impl<F, T, P: Platform, const BYTES: usize> fmt::Display for StaticSubmitError<F, T, P, BYTES> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoSlot(_) => {
-                f.write_str("every task slot is in use; drop a handle, or raise `HANDLES`")
-            }
+            Self::NoSlot(_) => f.write_str(
+                "every task slot is in use; drop a handle, or raise `HANDLES` or `TIMERS`",
+            ),
             Self::Rejected(error) => error.fmt(f),
         }
     }

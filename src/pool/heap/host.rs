@@ -50,6 +50,9 @@ pub trait PoolKind<P: Platform>: WorkQueue<Job<P>, P> + Sized + 'static {
         false
     }
 
+    /// The pool has stopped taking tasks.
+    fn on_shutdown(_engine: &HeapEngine<P, Self>) {}
+
     /// The pool's owner has shut it down, and is about to wait for it.
     fn on_drop(_engine: &HeapEngine<P, Self>) {}
 }
@@ -267,6 +270,7 @@ unsafe impl<P: Platform, Q: PoolKind<P>> Host for Heap<P, Q> {
 
     fn on_shutdown(&self) {
         self.room.wake_all();
+        Q::on_shutdown(self.engine());
     }
 
     fn on_terminated(&self) {

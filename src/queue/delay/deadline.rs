@@ -2,26 +2,26 @@
 
 use core::time::Duration;
 
-use crate::platform::{self, Instant, Platform};
+use crate::platform::Instant;
 
 /// A moment on the clock of platform `P`: an [`Instant`], or a `Duration` from now. With
 /// `corepool-std`, a `std::time::Instant` is one too.
 pub trait Deadline<P> {
-    /// The moment itself. One that is too far off is [`Instant::NEVER`].
-    fn resolve(self) -> Instant;
+    /// The moment itself, given the clock. One that is too far off is [`Instant::NEVER`].
+    fn resolve(self, now: impl FnOnce() -> Instant) -> Instant;
 }
 
 impl<P> Deadline<P> for Instant {
     #[inline]
-    fn resolve(self) -> Instant {
+    fn resolve(self, _now: impl FnOnce() -> Instant) -> Instant {
         self
     }
 }
 
-impl<P: Platform> Deadline<P> for Duration {
+impl<P> Deadline<P> for Duration {
     #[inline]
-    fn resolve(self) -> Instant {
-        platform::now::<P>().saturating_add(self)
+    fn resolve(self, now: impl FnOnce() -> Instant) -> Instant {
+        now().saturating_add(self)
     }
 }
 

@@ -25,19 +25,16 @@ pub(crate) trait Agenda {
     fn first_deadline(&mut self) -> Option<Instant>;
 
     fn pop_first(&mut self) -> Option<Self::Entry>;
-
-    /// Whether no entry will ever come, once the queue is closed.
-    fn is_exhausted(&mut self) -> bool {
-        self.first_deadline().is_none()
-    }
 }
 
 /// The time in which an [`Agenda`]'s deadlines are given.
-pub(crate) trait Time {
+pub trait Time {
     fn now(&self) -> Instant;
 
     /// When, on the platform's clock, to wake for `deadline`.
-    fn alarm_for(&self, deadline: Instant) -> Instant;
+    fn alarm_for(&self, deadline: Instant) -> Instant {
+        deadline
+    }
 }
 
 /// The time of the platform's own clock.
@@ -52,10 +49,6 @@ impl<P: Platform> Time for PlatformTime<P> {
     fn now(&self) -> Instant {
         platform::now::<P>()
     }
-
-    fn alarm_for(&self, deadline: Instant) -> Instant {
-        deadline
-    }
 }
 
 /// What the lock guards.
@@ -68,17 +61,18 @@ pub(crate) struct Due<A> {
 }
 
 impl<A: Agenda> Due<A> {
-    /// Records a reading of the clock.
+    /// Records a reading of the clock, and returns the latest.
     #[inline]
-    pub(crate) fn observe(&mut self, now: Instant) {
+    pub(crate) fn observe(&mut self, now: Instant) -> Instant {
         self.passed = self.passed.max(now);
+        self.passed
     }
 
     #[inline]
     fn needs_taker(&mut self) -> bool {
         match self.agenda.first_deadline() {
             Some(first) => first < self.watch.unwrap_or(Instant::NEVER),
-            None => self.is_closed && self.agenda.is_exhausted(),
+            None => self.is_closed,
         }
     }
 
@@ -87,9 +81,7 @@ impl<A: Agenda> Due<A> {
         match self.agenda.first_deadline() {
             Some(first) if first > self.passed => Look::NotYet(first),
             Some(_) => Look::Settled(self.agenda.pop_first().ok_or(TakeError::Empty)),
-            None if self.is_closed && self.agenda.is_exhausted() => {
-                Look::Settled(Err(TakeError::Closed))
-            }
+            None if self.is_closed => Look::Settled(Err(TakeError::Closed)),
             None => Look::Settled(Err(TakeError::Empty)),
         }
     }
@@ -138,7 +130,7 @@ impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
     }
 
     /// Has a taker look again, after a clock that sets no alarms has moved.
-    #[cfg(feature = "alloc")]
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     pub(crate) fn rouse(&self) {
         self.edit(|state| state.watch = None);
     }
@@ -168,15 +160,16 @@ impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
                 return outcome;
             }
             let alarm = watch.map_or(Instant::NEVER, |deadline| time.alarm_for(deadline));
+            let limited = wait.with_alarm(alarm);
             let waited = self.takers.wait_with(
                 Patience::NONE,
-                &wait.no_later_than(alarm),
+                &limited,
                 || self.step(time, &mut watch),
                 || self.state.with(Due::needs_taker),
             );
             step = match waited {
                 Ok(step) => Some(step),
-                Err(WaitError::TimedOut) if alarm <= wait.deadline() && watch.is_some() => {
+                Err(WaitError::TimedOut) if limited.deadline() == alarm => {
                     self.step(time, &mut watch)
                 }
                 Err(reason) => {

@@ -8,6 +8,7 @@ use core::fmt;
 use core::time::Duration;
 
 pub use deadline::{Deadline, Delayed};
+pub(crate) use due::{Agenda, DueQueue, Time};
 use line::Line;
 
 use super::heap::{Bound, Fixed, Storage};
@@ -96,7 +97,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
     ///
     /// As for [`put`](Self::put).
     pub fn put_after(&self, item: T, due: impl Deadline<P>) -> Result<(), PutError<T>> {
-        self.0.at(due.resolve()).put(item)
+        self.0.at(due.resolve(platform::now::<P>)).put(item)
     }
 
     /// Like [`put_after`](Self::put_after), if there is room now.
@@ -105,7 +106,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
     ///
     /// As for [`offer`](Self::offer).
     pub fn offer_after(&self, item: T, due: impl Deadline<P>) -> Result<(), PutError<T>> {
-        self.0.at(due.resolve()).offer(item)
+        self.0.at(due.resolve(platform::now::<P>)).offer(item)
     }
 
     /// Like [`put_after`](Self::put_after), waiting at most `timeout` for room.
@@ -119,7 +120,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
         due: impl Deadline<P>,
         timeout: Duration,
     ) -> Result<(), PutError<T>> {
-        self.0.at(due.resolve()).offer_timeout(item, timeout)
+        self.0.at(due.resolve(platform::now::<P>)).offer_timeout(item, timeout)
     }
 
     consumer_methods!(T, .0.outlet());
@@ -174,11 +175,11 @@ where
     type Platform = P;
 
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.0.at(item.deadline().resolve()).offer(item)
+        self.0.at(item.deadline().resolve(platform::now::<P>)).offer(item)
     }
 
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        self.0.at(item.deadline().resolve()).wait_to_put(item, wait)
+        self.0.at(item.deadline().resolve(platform::now::<P>)).wait_to_put(item, wait)
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {

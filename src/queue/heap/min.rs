@@ -43,6 +43,10 @@ impl<T, S: Storage> Heap<T, S> {
         self.entries.len()
     }
 
+    pub(crate) fn get(&self, index: usize) -> Option<&T> {
+        self.entries.get(index)
+    }
+
     #[inline]
     pub(crate) fn first(&mut self, order: &impl Order<T>) -> Option<&T> {
         self.settle(order);

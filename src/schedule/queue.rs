@@ -1,0 +1,76 @@
+//! The work queue of a scheduler.
+
+use super::agenda::{Backlog, Tasks};
+use crate::platform::{Clock, Instant, Platform};
+use crate::queue::delay::{Agenda, DueQueue, Time};
+use crate::queue::{PutError, Storage, TakeError, WorkQueue};
+use crate::task::Job;
+use crate::wait::Wait;
+
+/// What the static and the heap scheduler each bring to the queue: its storage, and its clock.
+pub trait Form<P>: Time + Send + Sync + 'static {
+    type Storage: Storage;
+    type Backlog: Backlog<P>;
+}
+
+/// The work queue of a scheduler, which gives each job only when it is due.
+pub struct TimerQueue<P: Platform, F: Form<P>, const WAITERS: usize> {
+    pub(super) due: DueQueue<Tasks<P, F::Storage, F::Backlog>, P, WAITERS>,
+    pub(super) time: F,
+}
+
+opaque_debug!(TimerQueue<P, F, WAITERS> where [P: Platform, F: Form<P>, const WAITERS: usize]);
+
+impl<P: Platform, F: Form<P>, const WAITERS: usize> TimerQueue<P, F, WAITERS> {
+    const_fn! {
+        pub(super) const fn new(time: F) -> Self {
+            const { assert!(P::Clock::EXISTS, "a scheduler needs a platform with a `Clock`") };
+            Self { due: DueQueue::new(Tasks::new()), time }
+        }
+    }
+
+    pub(super) fn first_deadline(&self) -> Option<Instant> {
+        self.due.inspect(|state| state.agenda.first_deadline())
+    }
+}
+
+impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
+    for TimerQueue<P, F, WAITERS>
+{
+    #[inline]
+    fn offer_job(&self, job: Job<P>, _priority: i32) -> Result<(), PutError<Job<P>>> {
+        let now = self.time.now();
+        self.due.edit(|state| {
+            if state.is_closed {
+                return Err(PutError::Closed(job));
+            }
+            let now = state.observe(now);
+            state.agenda.add_job(now, job).map_err(PutError::Full)
+        })
+    }
+
+    #[inline]
+    fn poll_job(&self, _worker: usize) -> Result<Job<P>, TakeError> {
+        self.due.poll(&self.time)
+    }
+
+    fn take_job(&self, _worker: usize, wait: &Wait<'_, P>) -> Result<Job<P>, TakeError> {
+        self.due.take(&self.time, wait)
+    }
+
+    fn drain_job(&self) -> Option<Job<P>> {
+        self.due.edit(|state| state.agenda.pop_first())
+    }
+
+    fn close_jobs(&self) {
+        self.due.edit(|state| state.is_closed = true);
+    }
+
+    fn queued_jobs(&self) -> usize {
+        self.due.inspect(|state| state.agenda.len())
+    }
+
+    fn is_bounded(&self) -> bool {
+        F::Storage::CAPACITY.is_some()
+    }
+}

@@ -1,0 +1,199 @@
+//! What the pool engine does as a scheduler, in either form.
+
+use core::time::Duration;
+
+use super::queue::{Form, TimerQueue};
+use super::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
+use crate::platform::{Instant, Platform};
+use crate::pool::{Engine, Host, Reason, Refusal, SubmitError};
+use crate::queue::delay::time_left;
+use crate::queue::heap::{Entries, Slots};
+use crate::queue::{Deadline, PutError};
+use crate::task::timer::{Cadence, Link, Place, Timer, Timetable};
+use crate::task::{Abandoned, Home, Job, TaskHandle};
+
+/// The handle of a task that was scheduled, or the error that hands it back.
+pub type Scheduled<T, P> = Result<TaskHandle<T, P>, SubmitError<T, P>>;
+
+impl<H, P, F, const WAITERS: usize, const SEATS: usize> Engine<H, SEATS>
+where
+    H: Host<Platform = P, Job = Job<P>, Queue = TimerQueue<P, F, WAITERS>>,
+    P: Platform,
+    F: Form<P>,
+{
+    /// `link` is to this engine.
+    #[inline]
+    pub(super) fn schedule_once<T: Send + 'static>(
+        &self,
+        (home, link): (impl Home, impl Link<P, Target = Self>),
+        due: impl Deadline<P>,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Scheduled<T, P> {
+        let deadline = self.deadline_for(due);
+        let (timer, handle) = Timer::once(home, link, self.origin(), deadline, task);
+        self.answer(self.admit_timer(timer), handle)
+    }
+
+    pub(super) fn schedule_series<R: Repeat>(
+        &self,
+        (home, link): (impl Home, impl Link<P, Target = Self>),
+        first: impl Deadline<P>,
+        cadence: Cadence,
+        mut task: impl FnMut() -> R + Send + 'static,
+    ) -> Scheduled<R::Output, P> {
+        let timing = (self.deadline_for(first), cadence);
+        let run = move || task().into_flow();
+        let (timer, handle) = Timer::series(home, link, self.origin(), timing, run);
+        let admitted = match period_of(cadence) {
+            0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
+            _ => self.admit_timer(timer),
+        };
+        self.answer(admitted, handle)
+    }
+
+    /// A moment in the past counts as now, so that it does not jump the queue.
+    #[inline]
+    fn deadline_for(&self, due: impl Deadline<P>) -> Instant {
+        let now = self.queue().time.now();
+        due.resolve(|| now).max(now)
+    }
+
+    #[inline]
+    fn admit_timer(&self, timer: Timer<P>) -> Result<(), Refusal<Timer<P>>> {
+        self.admit_to_queue(timer, |mut timer| {
+            self.queue().due.edit(|state| {
+                if state.is_closed {
+                    return Err(PutError::Closed(timer));
+                }
+                timer.rank = state.agenda.next_rank();
+                state.agenda.add_timer(timer);
+                Ok(())
+            })
+        })
+    }
+
+    #[inline]
+    fn answer<T>(
+        &self,
+        admitted: Result<(), Refusal<Timer<P>>>,
+        handle: TaskHandle<T, P>,
+    ) -> Scheduled<T, P> {
+        let reject = |Refusal { task, reason }: Refusal<Timer<P>>| {
+            self.reject(Refusal { task: task.into_job(), reason })
+        };
+        SubmitError::unless(admitted.map_err(reject), handle)
+    }
+
+    pub(super) fn options(&self) -> ScheduleOptions {
+        self.queue().due.inspect(|state| state.agenda.options)
+    }
+
+    pub(super) fn set_options(&self, options: ScheduleOptions) {
+        self.queue().due.inspect(|state| state.agenda.options = options);
+        self.sweep();
+    }
+
+    /// After `shutdown`, cancels the timers that do not survive it. `shutdown_now` returns them.
+    pub(super) fn sweep(&self) {
+        if !self.is_shutdown() || self.is_stopped() {
+            return;
+        }
+        self.visit(|| {
+            let now = self.queue().time.now();
+            let mut swept = Entries::<Timer<P>, F::Storage>::EMPTY;
+            self.queue().due.edit(|state| {
+                let options = state.agenda.options;
+                let is_over = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
+                state.agenda.extract(is_over, |timer| swept.push_last(timer));
+            });
+            self.count_removed(swept.len());
+            while let Some(timer) = swept.pop_last() {
+                self.abandon(timer.into_job(), Abandoned::Cancelled);
+            }
+        });
+    }
+}
+
+fn survives_shutdown<P: Platform>(
+    timer: &Timer<P>,
+    options: ScheduleOptions,
+    now: Instant,
+) -> bool {
+    if timer.deadline == Instant::NEVER {
+        false
+    } else if timer.is_periodic() {
+        options.shutdown_spares_periodic
+    } else {
+        timer.deadline <= now || !options.shutdown_cancels_delayed
+    }
+}
+
+fn period_of(cadence: Cadence) -> u64 {
+    let (Cadence::Rate(period) | Cadence::Delay(period)) = cadence;
+    period.nanos()
+}
+
+/// When a series is next due, after a run that was due at `last` has ended at `now`.
+fn next_deadline(last: Instant, now: Instant, cadence: Cadence, missed: MissedRuns) -> Instant {
+    let (last, now, period) = (last.as_nanos(), now.as_nanos(), period_of(cadence));
+    Instant::from_nanos(match (cadence, missed) {
+        (Cadence::Delay(_), _) => now.saturating_add(period),
+        (Cadence::Rate(_), MissedRuns::CatchUp) => last.saturating_add(period),
+        (Cadence::Rate(_), MissedRuns::Skip) => {
+            let periods = now.saturating_sub(last).div_ceil(period).max(1);
+            last.saturating_add(periods.saturating_mul(period))
+        }
+    })
+}
+
+impl<H, P, F, const WAITERS: usize, const SEATS: usize> Timetable<P> for Engine<H, SEATS>
+where
+    H: Host<Platform = P, Job = Job<P>, Queue = TimerQueue<P, F, WAITERS>>,
+    P: Platform,
+    F: Form<P>,
+{
+    fn withdraw(&self, place: &Place) {
+        let (timer, left) =
+            self.queue().due.edit(|state| (state.agenda.remove_at(place), state.agenda.len()));
+        if timer.is_none() {
+            return;
+        }
+        self.count_removed(1);
+        if left == 0 && H::SPAWNS && self.can_lose_all_workers() {
+            // The worker that stayed for this timer may now go.
+            self.recall_workers();
+        }
+        if left == 0 && self.is_shutdown() {
+            self.try_terminate();
+        }
+    }
+
+    fn time_left(&self, place: &Place) -> Duration {
+        let deadline = self.queue().due.inspect(|state| state.agenda.deadline_at(place));
+        deadline.map_or(Duration::ZERO, |deadline| time_left(deadline, self.queue().time.now()))
+    }
+
+    fn put_back(&self, mut timer: Timer<P>, cadence: Cadence) -> Result<(), Timer<P>> {
+        if !timer.belongs_to(self.id()) || period_of(cadence) == 0 {
+            return Err(timer);
+        }
+        let now = self.queue().time.now();
+        self.queue().due.edit(|state| {
+            let options = state.agenda.options;
+            timer.deadline = next_deadline(timer.deadline, now, cadence, options.missed_runs);
+            // Both kinds of shutdown take this lock after they show, and then look at every entry.
+            let goes_on = !self.is_shutdown()
+                || (!self.is_stopped() && survives_shutdown(&timer, options, now));
+            if !(goes_on && timer.requeue()) {
+                return Err(timer);
+            }
+            state.observe(now);
+            state.agenda.add_timer(timer);
+            Ok(())
+        })
+    }
+
+    fn continues_after_panic(&self) -> bool {
+        self.options().after_panic == AfterPanic::Continue
+    }
+}

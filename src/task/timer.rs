@@ -1,0 +1,351 @@
+//! A task that waits in a timetable, and that may run many times.
+//!
+//! Its cell also holds its place in the timetable, and a link that keeps the timetable alive. That
+//! is all that `cancel` needs to take it out.
+//!
+//! # Cancel against fire
+//!
+//! The state word decides. A worker takes the entry out under the timetable's lock and then claims
+//! the task. A canceller claims the task and then takes the entry out, if it is still there. Whoever
+//! loses the claim leaves the closure alone.
+//!
+//! After a periodic run, the worker gives its claim up and puts the entry back in one turn of the
+//! lock. A canceller that finds the task claimed forbids that in the same word. One that claims it
+//! afterwards takes the lock afterwards, and finds the entry. So no run starts after a `cancel` that
+//! returned true, and no entry outlives one. As there is one entry, runs never overlap.
+
+use core::mem::ManuallyDrop;
+use core::ops::{ControlFlow, Deref};
+use core::ptr::NonNull;
+use core::time::Duration;
+
+use super::cell::{Cell, Header, RightToRun, Stage, TaskRef};
+use super::state::Phase;
+use super::{Abandoned, Home, Job, Origin, Runnable, Standing, TaskHandle, TaskSlot};
+use crate::platform::{self, Context, Instant, Platform};
+use crate::shim::{AtomicUsize, Relaxed};
+use crate::wait::Wait;
+
+/// When a periodic task is next due.
+#[derive(Clone, Copy)]
+pub(crate) enum Cadence {
+    /// So long after the last run was due.
+    Rate(Period),
+    /// So long after the last run ended.
+    Delay(Period),
+}
+
+/// A length of time in nanoseconds. As bytes it adds no padding before an [`Extra`] on 32-bit chips.
+#[derive(Clone, Copy)]
+pub(crate) struct Period([u8; 8]);
+
+impl Period {
+    pub(crate) fn new(length: Duration) -> Self {
+        Self(Instant::ZERO.saturating_add(length).as_nanos().to_ne_bytes())
+    }
+
+    pub(crate) fn nanos(self) -> u64 {
+        u64::from_ne_bytes(self.0)
+    }
+}
+
+/// Where timers wait.
+pub(crate) trait Timetable<P: Platform>: Sync {
+    /// Takes out the entry at `place`, if there is one.
+    fn withdraw(&self, place: &Place);
+
+    /// The time until the entry at `place` is due, or zero if there is none.
+    fn time_left(&self, place: &Place) -> Duration;
+
+    /// Enters a periodic timer for its next run, if [`Timer::requeue`] agrees under the lock.
+    fn put_back(&self, timer: Timer<P>, cadence: Cadence) -> Result<(), Timer<P>>;
+
+    /// Whether a series goes on after a run has panicked.
+    fn continues_after_panic(&self) -> bool;
+}
+
+/// Where a timer's entry is. Relaxed throughout: the timetable's lock guards it.
+pub(crate) struct Place(AtomicUsize);
+
+impl Place {
+    #[inline]
+    pub(crate) fn get(&self) -> Option<usize> {
+        self.0.load(Relaxed).checked_sub(1)
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, index: Option<usize>) {
+        self.0.store(index.map_or(0, |index| index + 1), Relaxed);
+    }
+}
+
+/// What a timer's cell has beyond a plain task's. `C` is a series' [`Cadence`], or nothing.
+#[repr(C)]
+pub(crate) struct Extra<L, C> {
+    place: Place,
+    link: L,
+    cadence: C,
+}
+
+/// Room for one timer, of either kind, that links to a `static`.
+pub(crate) type TimerSlot<P, const BYTES: usize> = TaskSlot<P, BYTES, Extra<&'static (), Cadence>>;
+
+/// A cell's [`Extra`], without its types.
+pub(super) struct Timing<'a, P: Platform> {
+    place: &'a Place,
+    timetable: &'a dyn Timetable<P>,
+    cadence: Option<Cadence>,
+}
+
+pub(super) type TimingOf<P> = for<'a> unsafe fn(&'a TaskRef<P>) -> Timing<'a, P>;
+
+/// A timer's entry in a timetable, and then its job. It always ends with `run` or `abandon`, unless
+/// a canceller has the task.
+pub(crate) struct Timer<P: Platform> {
+    pub(crate) deadline: Instant,
+    /// Breaks ties between deadlines. The timetable chooses it.
+    pub(crate) rank: u64,
+    task: TaskRef<P>,
+}
+
+/// What keeps a timetable alive: an `Arc`, or a `&'static`.
+pub(crate) trait Link<P: Platform>:
+    Deref<Target: Timetable<P> + Sized> + Send + Sync + 'static
+{
+}
+
+impl<P: Platform, L> Link<P> for L where
+    L: Deref<Target: Timetable<P> + Sized> + Send + Sync + 'static
+{
+}
+
+type Once<P, F, T, L> = Cell<P, Stage<F, T>, Extra<L, ()>>;
+type Series<P, F, T, L> = Cell<P, Stage<F, T>, Extra<L, Cadence>>;
+
+impl<P: Platform> Timer<P> {
+    /// A timer that runs once.
+    #[inline]
+    pub(crate) fn once<H: Home, L: Link<P>, F, T>(
+        home: H,
+        link: L,
+        origin: Origin,
+        deadline: Instant,
+        task: F,
+    ) -> (Self, TaskHandle<T, P>)
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let vtable = &const {
+            Once::<P, F, T, L>::vtable::<H>(
+                Once::<P, F, T, L>::run,
+                Some(Once::<P, F, T, L>::timing),
+            )
+        };
+        let extra = Extra { place: Place(AtomicUsize::new(0)), link, cadence: () };
+        // SAFETY: the place is unused, the table is this cell's own, and nothing is borrowed.
+        let (task, handle) = unsafe { Cell::fill(home.into_place(), vtable, extra, task, origin) };
+        (Self { deadline, rank: 0, task }, handle)
+    }
+
+    /// A timer that runs until `task` breaks.
+    pub(crate) fn series<H: Home, L: Link<P>, F, T>(
+        home: H,
+        link: L,
+        origin: Origin,
+        (deadline, cadence): (Instant, Cadence),
+        task: F,
+    ) -> (Self, TaskHandle<T, P>)
+    where
+        F: FnMut() -> ControlFlow<T> + Send + 'static,
+        T: Send + 'static,
+    {
+        let vtable = &const {
+            let run = Series::<P, F, T, L>::run_in_place;
+            Series::<P, F, T, L>::vtable::<H>(run, Some(Series::<P, F, T, L>::timing))
+        };
+        let extra = Extra { place: Place(AtomicUsize::new(0)), link, cadence };
+        // SAFETY: as in `once`.
+        let (task, handle) = unsafe { Cell::fill(home.into_place(), vtable, extra, task, origin) };
+        (Self { deadline, rank: 0, task }, handle)
+    }
+
+    #[inline]
+    pub(crate) fn place(&self) -> &Place {
+        // SAFETY: `Cell` and `Extra` are `repr(C)`, and a `Place` comes first after the header.
+        unsafe { self.task.0.add(1).cast().as_ref() }
+    }
+
+    pub(crate) fn is_periodic(&self) -> bool {
+        self.task.timing().is_some_and(|timing| timing.cadence.is_some())
+    }
+
+    /// Whether the pool with this id has the timer, which it has not after handing it back.
+    pub(crate) fn belongs_to(&self, pool: usize) -> bool {
+        self.task.header().pool.load(Relaxed) == pool
+    }
+
+    /// Makes the series ready for another run, unless it has been cancelled.
+    pub(crate) fn requeue(&self) -> bool {
+        self.task.header().state.requeue()
+    }
+
+    #[inline]
+    pub(crate) fn into_job(self) -> Job<P> {
+        // SAFETY: a timer borrows nothing.
+        unsafe { Job::from_small(self) }
+    }
+
+    #[inline(never)]
+    fn run_series(self) {
+        // Once the entry is back another thread may end the series, and `put_back` is still at work.
+        let task = self.task.clone();
+        let Some(Timing { timetable, cadence: Some(cadence), .. }) = task.timing() else { return };
+        if !task.header().state.claim() {
+            return;
+        }
+        // SAFETY: we have claimed the task, and keep the claim unless `put_back` succeeds.
+        unsafe {
+            match (task.header().vtable.run)(task.0) {
+                Phase::Queued if timetable.put_back(self, cadence).is_ok() => {}
+                Phase::Queued => task.cancel_claimed(),
+                outcome => task.finish(outcome),
+            }
+        }
+    }
+}
+
+impl<P: Platform> Runnable for Timer<P> {
+    #[inline]
+    fn run(self) {
+        if self.is_periodic() { self.run_series() } else { RightToRun::<P, false>(self.task).run() }
+    }
+
+    fn abandon(self, why: Abandoned) {
+        self.task.abandon(why);
+    }
+
+    fn adopt(&self, pool: usize) {
+        self.task.header().pool.store(pool, Relaxed);
+    }
+
+    fn standing(&self) -> Standing {
+        self.task.standing()
+    }
+}
+
+/// The `C` of an [`Extra`].
+pub(super) trait MaybeCadence: Copy {
+    fn get(self) -> Option<Cadence>;
+}
+
+impl MaybeCadence for () {
+    fn get(self) -> Option<Cadence> {
+        None
+    }
+}
+
+impl MaybeCadence for Cadence {
+    fn get(self) -> Option<Cadence> {
+        Some(self)
+    }
+}
+
+impl<P: Platform, S, L: Link<P>, C: MaybeCadence> Cell<P, S, Extra<L, C>> {
+    /// # Safety
+    ///
+    /// `task` is a cell of this type.
+    unsafe fn timing(task: &TaskRef<P>) -> Timing<'_, P> {
+        const { assert!(core::mem::offset_of!(Self, extra) == size_of::<Header<P>>()) };
+        // SAFETY: the caller's promise, and `task` keeps the cell alive.
+        unsafe {
+            let extra = &raw const (*task.0.cast::<Self>().as_ptr()).extra;
+            let (place, link) = (&(*extra).place, &(*extra).link);
+            Timing { place, timetable: &**link, cadence: (*extra).cadence.get() }
+        }
+    }
+}
+
+impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: Link<P>> Series<P, F, T, L> {
+    /// Makes one run. `Queued` means that the closure is still there, and wants another.
+    ///
+    /// # Safety
+    ///
+    /// `header` starts a cell of this type, which the caller has claimed.
+    unsafe fn run_in_place(header: NonNull<Header<P>>) -> Phase {
+        // SAFETY: the claim makes the stage ours, and it holds the closure until we take it out.
+        unsafe {
+            let (shared, link) = (header.as_ref(), &header.cast::<Self>().as_ref().extra.link);
+            let run = || Self::with_stage(header, |stage| (*stage.closure)());
+            let (outcome, phase) =
+                match Context::as_task::<P, _>(Some(shared), || P::catch_panic(run)) {
+                    Ok(ControlFlow::Continue(())) => return Phase::Queued,
+                    Err(panic) if link.continues_after_panic() => {
+                        shared.panic_handler.report::<P>(panic);
+                        return Phase::Queued;
+                    }
+                    Ok(ControlFlow::Break(value)) => {
+                        (Stage { value: ManuallyDrop::new(value) }, Phase::Returned)
+                    }
+                    Err(panic) => (Stage { panic: ManuallyDrop::new(panic) }, Phase::Panicked),
+                };
+            ManuallyDrop::new(TaskRef(header)).clear(Phase::Claimed);
+            Self::with_stage(header, |stage| *stage = outcome);
+            phase
+        }
+    }
+}
+
+impl<P: Platform> TaskRef<P> {
+    #[inline]
+    pub(super) fn timing(&self) -> Option<Timing<'_, P>> {
+        // SAFETY: the table is this cell's own.
+        self.header().vtable.timing.map(|timing| unsafe { timing(self) })
+    }
+
+    pub(super) fn time_left(&self) -> Duration {
+        self.timing().map_or(Duration::ZERO, |timing| timing.timetable.time_left(timing.place))
+    }
+
+    /// Says whether this call kept the timer from starting, or from starting again.
+    pub(super) fn cancel_timer(&self, timing: Timing<'_, P>) -> bool {
+        let before = self.header().state.end_runs();
+        if before.phase() != Phase::Queued {
+            return timing.cadence.is_some() && !before.is_finished() && !before.is_last_run();
+        }
+        timing.timetable.withdraw(timing.place);
+        // SAFETY: `end_runs` claimed the task.
+        unsafe { self.cancel_claimed() };
+        true
+    }
+
+    /// # Safety
+    ///
+    /// The caller has claimed the task, and the stage holds the closure.
+    unsafe fn cancel_claimed(&self) {
+        // SAFETY: the caller's promise, and clearing leaves the stage as `Cancelled` expects.
+        unsafe {
+            self.clear(Phase::Claimed);
+            self.finish(Phase::Cancelled);
+        }
+    }
+
+    /// Waits, on a worker that joins the task, until it is due. Says whether a joiner may run it.
+    #[inline]
+    pub(super) fn await_turn(&self) -> bool {
+        let Some(timing) = self.timing() else { return true };
+        while timing.cadence.is_none() {
+            let left = timing.timetable.time_left(timing.place);
+            if left.is_zero() {
+                return true;
+            }
+            let header = self.header();
+            let wait = Wait::until(platform::now::<P>().saturating_add(left)).uncancellable();
+            header.state.watch();
+            if header.waiters.wait_until_even_if_full(&wait, || header.state.load().is_finished()) {
+                break;
+            }
+        }
+        false
+    }
+}
