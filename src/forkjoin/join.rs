@@ -11,9 +11,8 @@ use core::ptr::{self, NonNull};
 use super::level::{Level, Subject};
 use super::seat::Seat;
 use super::team::Crew;
-use crate::lockfree::chase_lev::Pushed;
 use crate::platform::{Context, Panic, Platform, abort_on_panic, contain};
-use crate::shim::{Acquire, AtomicPtr, Relaxed, Release, SeqCst, UnsafeCell, fence};
+use crate::shim::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
 
 /// A worker of a fork/join pool, as the code that runs on it sees it.
 ///
@@ -145,13 +144,9 @@ impl<P: Platform> ForkContext<P> {
         RB: Send,
     {
         let half = Half::new(second);
-        let item = NonNull::from(&half).cast();
         // SAFETY: a context belongs to the thread that holds its seat.
-        match unsafe { self.seat.halves.push_lightly(item) } {
-            Pushed::Light => {}
-            Pushed::Unannounced => self.announce_push(),
-            Pushed::Refused if self.push_and_announce(item) => {}
-            Pushed::Refused => return self.join_in_place(first, &half),
+        if !unsafe { self.seat.halves.push(NonNull::from(&half).cast()) || self.finish_push() } {
+            return self.join_in_place(first, &half);
         }
         // Nothing may unwind from here until the half is settled.
         match P::catch_panic(|| first(self)) {
@@ -167,7 +162,7 @@ impl<P: Platform> ForkContext<P> {
         first: impl FnOnce(&Self) -> RA,
         half: &Half<P, impl FnOnce(&Self) -> RB, RB>,
     ) -> (RA, RB) {
-        // SAFETY: the half was never shared.
+        // SAFETY: the half was taken back, and no thief won it.
         let second = || unsafe { half.call(self) };
         match P::catch_panic(|| first(self)) {
             Ok(first) => both::<P, _, _>(first, second()),
@@ -175,25 +170,18 @@ impl<P: Platform> ForkContext<P> {
         }
     }
 
+    /// Announces a push that was not light, and says whether the half has stayed in the deque.
+    ///
+    /// # Safety
+    ///
+    /// That push was the caller's last use of the deque.
     #[cold]
     #[inline(never)]
-    fn push_and_announce(&self, half: NonNull<()>) -> bool {
-        // SAFETY: a context belongs to the thread that holds its seat.
-        let is_pushed = unsafe { self.seat.halves.push(half) };
-        if is_pushed {
-            self.announce_push();
-        }
-        is_pushed
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn announce_push(&self) {
-        // SAFETY: a context belongs to the thread that holds its seat.
-        unsafe { self.seat.halves.notice_steals() };
-        // SeqCst: pairs with the fence with which a worker enlists before it sleeps.
-        fence(SeqCst);
+    unsafe fn finish_push(&self) -> bool {
+        // SAFETY: the caller's promise. Its fence pairs with the one with which a worker enlists.
+        let has_stayed = unsafe { self.seat.halves.finish_push() };
         abort_on_panic(|| self.announce_oldest_half(&self.seat));
+        has_stayed
     }
 
     #[cold]
@@ -227,9 +215,7 @@ impl<P: Platform> ForkContext<P> {
         // SAFETY: the seat is ours. Its thieves use `P::barrier`, which works if `has_barrier`.
         let cx = unsafe {
             seat.crew.with_mut(|place| *place = crew.map(ptr::from_ref));
-            if crew.is_none() || P::has_barrier() {
-                seat.halves.lighten();
-            }
+            seat.halves.adopt(crew.is_none() || P::has_barrier());
             Self::of_held(seat)
         };
         Context::as_forker::<P, R>(NonNull::from(cx).cast(), || work(cx))

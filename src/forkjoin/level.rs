@@ -92,7 +92,7 @@ impl Level {
     }
 
     fn began_after(&self, index: usize) -> bool {
-        (1..=DEQUE_CAPACITY).contains(&self.first_half.load(Relaxed).wrapping_sub(index))
+        (1..=DEQUE_CAPACITY + 1).contains(&self.first_half.load(Relaxed).wrapping_sub(index))
     }
 }
 

@@ -11,17 +11,21 @@ use crate::shim::{AtomicPtr, AtomicUsize, Padded, UnsafeCell};
 use crate::wait::WaitSet;
 
 /// How many of one worker's nested joins can be stolen. Deeper ones run both halves in place.
-pub const DEQUE_CAPACITY: usize = match (cfg!(corepool_loom), cfg!(target_os = "none")) {
-    (true, _) => 4,
+///
+/// It is 511, and 31 on a chip with no operating system.
+pub const DEQUE_CAPACITY: usize = SLOTS - 1;
+
+const SLOTS: usize = match (cfg!(corepool_loom), cfg!(target_os = "none")) {
+    (true, _) => 8,
     (_, true) => 32,
-    _ => 256,
+    _ => 512,
 };
 
 /// One worker's place in a pool. A thread holds it for as long as it works there.
 #[repr(C)]
 pub(super) struct Seat<P: Platform> {
     /// The second halves of the worker's unfinished joins.
-    pub(super) halves: LightDeque<DEQUE_CAPACITY>,
+    pub(super) halves: LightDeque<SLOTS>,
     pub(super) levels: Levels,
     /// What the worker waits for while it may be asleep in a join, or null.
     pub(super) awaited: AtomicPtr<()>,

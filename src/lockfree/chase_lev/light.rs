@@ -1,47 +1,44 @@
 //! A Chase-Lev deque whose owner fences only near the oldest item.
 //!
-//! The owner's fence is most of the cost of a `join`, yet thieves want only the oldest items. So
-//! the owner skips it for an item that lies at least `MARGIN` above the `top` that it reads, and
-//! thieves stay below that margin. The margin is from Morrison and Afek (2014), and the barrier
-//! that stands in for the owner is the asymmetric fence of Dice, Huang and Yang (2001).
+//! The owner's fence is most of the cost of a `join`, yet thieves want only the oldest items. So the
+//! owner skips it for items that lie `MARGIN` or more above `top`, and thieves stay below that. The
+//! margin is from Morrison and Afek (2014), and the barrier that stands in for an owner who is busy
+//! elsewhere is the asymmetric fence of Dice, Huang and Yang (2001).
 //!
 //! # Invariants, beside those of the plain deque
 //!
-//! 5. A *light* push or pop writes `bottom`, and then reads `top` with only a compiler fence between.
-//! 6. Any value `t` that `noticed` has ever held says: each light call that read a `top` below `t`
-//!    has its write to `bottom` visible to whoever acquires this value. The owner can say so of a
-//!    `top` that it has read. So can a thief, once it has put every thread through a barrier.
-//! 7. A thief takes index `i` only if `i < t + MARGIN` for such a `t`. A light pop of `i` read a
-//!    `top` of at most `i - MARGIN`, which is below `t`. By 6 the thief sees that pop.
-//! 8. A push of `i` is light only if it read a `top` below `i - MARGIN`. By the same step, the thief
-//!    that takes `i - 1` sees item `i`. So a pool need not announce a light push, provided that each
-//!    thief announces what it leaves behind.
+//! 5. A push or pop writes `bottom`, and then reads `gate` with only a compiler fence between. It is
+//!    *light*, and does no more, if the gate is open and its item is far enough up.
+//! 6. Only the owner opens the gate, for a `top` that it reads both before and after a fence. Then
+//!    pops from `top + MARGIN` up are light, and pushes from one place higher.
+//! 7. Any value `t` that `noticed` has ever held says: each light call through a gate that was opened
+//!    below `t` has its write to `bottom` visible to whoever acquires this value. The owner can say so
+//!    as it opens the gate at `t`. So can a thief that has seen `top` at `t`, shut the gate, and put
+//!    every thread through a barrier: by 6 the gate never opens below `t` again.
+//! 8. A thief takes index `i` only if `i < t + MARGIN` for such a `t`. A light pop of `i`, or a light
+//!    push of `i + 1`, went through a gate below `t`, so the thief sees it.
 //!
-//! Where there is no barrier nothing is light, and this is the plain deque. Linearization, wrapping
-//! and progress are the same too. A light pop takes effect at its read of `top`.
+//! By 8 no item is taken twice. Also, a pool need not announce a light push, provided that each
+//! thief announces what it leaves behind.
+//!
+//! One slot is always free, so that a push can write first and look afterwards. Where there is no
+//! barrier the gate stays shut, and this is the plain deque. A light pop takes effect at its read of
+//! the gate. Progress is as for the plain deque, given that the barrier returns. A thief must not stall
+//! within a steal while half as many items leave as there are indices.
 
 use super::{ChaseLev, Fixed, Item};
-use crate::shim::{Acquire, AtomicUsize, Relaxed, Release};
+use crate::shim::{Acquire, AtomicBool, AtomicUsize, Relaxed, Release, SeqCst, fence};
 
 /// How many items thieves can take before the owner must notice. Each makes more calls fence.
 const MARGIN: usize = if cfg!(corepool_loom) { 1 } else { 2 };
 
-/// What became of a push.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pushed {
-    /// The thief of the item before it will see it.
-    Light,
-    /// Thieves may have missed it.
-    Unannounced,
-    /// It did not fit.
-    Refused,
-}
-
+/// A deque of at most `N - 1` items.
 #[repr(C)]
 pub(crate) struct LightDeque<const N: usize> {
+    /// The lowest index at which a push is light. A shut gate is far from every index in use.
+    gate: AtomicUsize,
     noticed: AtomicUsize,
-    /// How many places beyond the margin are light: all of them, or none.
-    light_places: AtomicUsize,
+    is_ever_light: AtomicBool,
     fence: AsymmetricFence,
     plain: ChaseLev<Fixed<N>>,
 }
@@ -50,29 +47,39 @@ impl<const N: usize> LightDeque<N> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self {
+                gate: AtomicUsize::new(0),
                 noticed: AtomicUsize::new(0),
-                light_places: AtomicUsize::new(0),
+                is_ever_light: AtomicBool::new(false),
                 fence: AsymmetricFence::new(),
                 plain: ChaseLev::new(Fixed::new()),
             }
         }
     }
 
-    /// Lets the owner skip fences from now on.
+    /// Makes the caller the owner.
     ///
     /// # Safety
     ///
-    /// The caller is the owner. Every `barrier` given to [`steal_if`](Self::steal_if) makes all
-    /// threads pass a `SeqCst` fence.
-    pub(crate) unsafe fn lighten(&self) {
-        // Relaxed: the next push publishes it, before which the deque is too short for light calls.
-        self.light_places.store(N - MARGIN - 1, Relaxed);
+    /// There is no other owner. `is_ever_light` is the same in every call, and if it is true then
+    /// each `barrier` given to [`steal_if`](Self::steal_if) makes all threads pass a `SeqCst` fence.
+    pub(crate) unsafe fn adopt(&self, is_ever_light: bool) {
+        // Relaxed: the first push publishes it.
+        self.is_ever_light.store(is_ever_light, Relaxed);
+        self.shut_gate(self.next_index());
     }
 
+    #[inline]
+    fn shut_gate(&self, index_in_use: usize) {
+        // Relaxed: only a thief that forces relies on this store, and its barrier follows.
+        self.gate.store(index_in_use.wrapping_add(usize::MAX / 2), Relaxed);
+    }
+
+    /// Invariant 5's read: whether a push at `index` is light, and leaves a slot free.
     #[inline(always)]
-    fn is_light(&self, index: usize, top: usize, margin: usize) -> bool {
-        // Relaxed: the owner reads its own store.
-        index.wrapping_sub(top).wrapping_sub(margin) < self.light_places.load(Relaxed)
+    fn passes_gate(&self, index: usize) -> bool {
+        self.fence.light();
+        // Relaxed: the two halves of the asymmetric fence order it.
+        index.wrapping_sub(self.gate.load(Relaxed)) < N - MARGIN - 2
     }
 
     #[inline(always)]
@@ -85,62 +92,52 @@ impl<const N: usize> LightDeque<N> {
         self.plain.oldest_index()
     }
 
-    /// Pushes if that needs no fence and no look at `top` beforehand, and says how it went.
-    /// `Refused` means only that [`push`](Self::push) has to decide.
+    /// Adds an item, and says whether that was light.
     ///
     /// # Safety
     ///
-    /// The caller is the owner: its pushes and pops never overlap.
+    /// The caller is the owner. After a false it calls [`finish_push`](Self::finish_push) next.
     #[inline(always)]
-    pub(crate) unsafe fn push_lightly(&self, item: Item) -> Pushed {
-        let bottom = self.next_index();
-        // Acquire: pairs with the stores of a `top` that was acquired, so the slot is free to reuse.
-        let noticed = self.noticed.load(Acquire);
-        if !self.is_light(bottom, noticed, MARGIN + 1) {
-            return Pushed::Refused;
-        }
-        self.plain.publish(bottom, item);
-        self.fence.light();
-        // Relaxed: invariant 5.
-        if self.plain.top.load(Relaxed) == noticed { Pushed::Light } else { Pushed::Unannounced }
-    }
-
-    /// Adds an item that the caller must announce, unless the deque is full.
-    ///
-    /// # Safety
-    ///
-    /// As for [`push_lightly`](Self::push_lightly).
-    #[inline]
     pub(crate) unsafe fn push(&self, item: Item) -> bool {
-        // SAFETY: the caller is the owner.
-        unsafe {
-            self.notice_steals();
-            self.plain.push(item)
-        }
+        let bottom = self.next_index();
+        self.plain.publish(bottom, item);
+        self.passes_gate(bottom)
     }
 
-    /// Opens the oldest items to thieves that have no barrier to spare.
+    /// Fences a push that was not light. Returns false if it took the item back for lack of room.
     ///
     /// # Safety
     ///
-    /// As for [`push_lightly`](Self::push_lightly).
+    /// The caller is the owner, and has just pushed.
     #[inline]
-    pub(crate) unsafe fn notice_steals(&self) {
-        // Acquire: pairs with a thief's CAS. Release: invariant 6, pairs with `steal_if`.
-        self.noticed.store(self.plain.top.load(Acquire), Release);
+    pub(crate) unsafe fn finish_push(&self) -> bool {
+        // Acquire: pairs with a thief's CAS, so it has read a slot before we reuse it.
+        let top = self.plain.top.load(Acquire);
+        // Release: invariant 7. Pairs with the load in `steal_if`.
+        self.noticed.store(top, Release);
+        // Relaxed, all three: the fence orders them.
+        let opens = self.is_ever_light.load(Relaxed);
+        if opens {
+            self.gate.store(top.wrapping_add(MARGIN + 1), Relaxed);
+        }
+        // SeqCst: invariant 6, and pairs with the fence in `sight`. The caller's announcement needs it too.
+        fence(SeqCst);
+        if !opens || self.plain.top.load(Relaxed) != top {
+            self.shut_gate(top);
+        }
+        // If this pop fails, thieves have emptied the deque, and that item too is on its way.
+        self.next_index().wrapping_sub(top) < N || !self.plain.win(self.plain.withdraw_newest())
     }
 
     /// Removes the newest item, and says whether there was one. The owner knows which it is.
     ///
     /// # Safety
     ///
-    /// As for [`push_lightly`](Self::push_lightly).
+    /// The caller is the owner.
     #[inline(always)]
     pub(crate) unsafe fn pop(&self) -> bool {
         let newest = self.plain.withdraw_newest();
-        self.fence.light();
-        // Relaxed: invariant 5.
-        self.is_light(newest, self.plain.top.load(Relaxed), MARGIN) || self.win_with_fence()
+        self.passes_gate(newest.wrapping_add(1)) || self.win_with_fence()
     }
 
     #[cold]
@@ -151,7 +148,7 @@ impl<const N: usize> LightDeque<N> {
 
     /// Removes the oldest item if `wanted` gives something for its index.
     ///
-    /// An item that the owner has not opened is left alone, unless there is a `barrier` to force it.
+    /// An item beyond the margin is left alone, unless there is a `barrier` to force it.
     #[inline]
     pub(crate) fn steal_if<R>(
         &self,
@@ -159,19 +156,22 @@ impl<const N: usize> LightDeque<N> {
         wanted: impl Fn(usize) -> Option<R>,
     ) -> Option<(Item, R)> {
         loop {
-            // Acquire: invariant 6. Pairs with the stores in `notice_steals` and below.
+            // Acquire: invariant 7. Pairs with the stores in `finish_push` and below.
             let noticed = self.noticed.load(Acquire);
             let sighting = self.plain.sight()?;
             let reason = wanted(sighting.index)?;
-            // Relaxed: `sight` acquired a push that followed `lighten`, if any light call has.
-            let is_plain = self.light_places.load(Relaxed) == 0;
-            if is_plain || sighting.index.wrapping_sub(noticed) < MARGIN {
+            // Relaxed: `sight` acquired a push that followed `adopt`.
+            if sighting.index.wrapping_sub(noticed) < MARGIN || !self.is_ever_light.load(Relaxed) {
                 if let Some(item) = self.plain.take(sighting) {
+                    // So that the owner's next push moves the margin up, and no barrier is needed.
+                    self.shut_gate(sighting.index);
                     return Some((item, reason));
                 }
             } else {
-                self.fence.heavy(barrier?);
-                // Release: invariant 6. Undoing a later store is harmless, since both are true.
+                let barrier = barrier?;
+                self.shut_gate(sighting.index);
+                self.fence.heavy(barrier);
+                // Release: invariant 7. Undoing a later store is harmless, since both are true.
                 self.noticed.store(sighting.index, Release);
             }
         }

@@ -35,7 +35,7 @@ use core::ptr::NonNull;
 #[cfg(feature = "alloc")]
 pub(crate) use buffer::Growing;
 pub(crate) use buffer::{Buffer, Fixed};
-pub(crate) use light::{LightDeque, Pushed};
+pub(crate) use light::LightDeque;
 
 use crate::shim::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence};
 

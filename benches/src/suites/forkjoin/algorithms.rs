@@ -6,6 +6,9 @@
 /// Makes a module whose `run` does any job through the `join` method of `$context`.
 macro_rules! algorithms {
     ($module:ident, $context:ty) => {
+        algorithms!($module, $context, runs_second_first: false);
+    };
+    ($module:ident, $context:ty, runs_second_first: $runs_second_first:literal) => {
         pub mod $module {
             use $crate::suites::forkjoin::job::*;
             use $crate::tasks::Work;
@@ -40,6 +43,9 @@ macro_rules! algorithms {
 
             fn tree_sum(cx: $context, node: &Node) -> u64 {
                 let Some((left, right)) = &node.children else { return node.value };
+                // Everyone starts with the child that was allocated last, and so walks memory in one
+                // direction. The other order is several times slower, whichever library takes it.
+                let (left, right) = if $runs_second_first { (left, right) } else { (right, left) };
                 let (a, b) = cx.join(|cx| tree_sum(cx, left), |cx| tree_sum(cx, right));
                 node.value + a + b
             }

@@ -2,7 +2,9 @@
 
 use super::algorithms::algorithms;
 
-algorithms!(with_chili, &mut chili::Scope<'_>);
+algorithms!(with_corepool, &corepool_std::ForkContext);
+algorithms!(with_free_join, super::FreeJoin);
+algorithms!(with_chili, &mut chili::Scope<'_>, runs_second_first: true);
 algorithms!(with_rayon, super::Rayon);
 algorithms!(with_serial, super::Serial);
 
@@ -25,6 +27,7 @@ macro_rules! free_join {
     };
 }
 
+free_join!(FreeJoin, corepool_std::join);
 free_join!(Rayon, rayon::join);
 free_join!(Serial, one_after_the_other);
 

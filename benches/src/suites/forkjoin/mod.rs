@@ -9,10 +9,14 @@ use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::time::Duration;
 
+use corepool_std::ForkJoinPool;
+
 use crate::executors::rayon_pool;
 use crate::harness::{Round, Row, Target};
 use crate::tasks::{Work, await_tally, sum_up_to, tally};
-use contexts::{Rayon, Serial, with_chili, with_rayon, with_serial};
+use contexts::{
+    FreeJoin, Rayon, Serial, with_chili, with_corepool, with_free_join, with_rayon, with_serial,
+};
 use job::{Input, Job};
 
 pub fn rows(workers: usize) -> Vec<Row> {
@@ -62,6 +66,7 @@ fn joins(name: &str, workers: usize, job: Job, join: Join) -> Row {
     let for_check = Rc::clone(&input);
     let row = Row::new(name)
         .each_job(1, move || with_serial::run(Serial, &for_check))
+        .ours("", on_input(if join == Join::Free { play_free_join } else { play_corepool }))
         .peer("rayon", on_input(play_rayon))
         .peer("chili", on_input(play_chili));
     match join {
@@ -70,6 +75,20 @@ fn joins(name: &str, workers: usize, job: Job, join: Join) -> Row {
             .baseline("serial", on_input(play_serial)),
         Join::Free => row,
     }
+}
+
+fn our_pool(workers: usize) -> ForkJoinPool {
+    ForkJoinPool::new(workers).expect("the parallelism is in range")
+}
+
+fn play_corepool(round: &mut Round, workers: usize, input: &Input) {
+    let pool = our_pool(workers);
+    round.repeat(|| pool.invoke(|cx| with_corepool::run(cx, input)));
+}
+
+fn play_free_join(round: &mut Round, workers: usize, input: &Input) {
+    let pool = our_pool(workers);
+    round.repeat(|| pool.invoke(|_| with_free_join::run(FreeJoin, input)));
 }
 
 fn play_rayon(round: &mut Round, workers: usize, input: &Input) {
@@ -95,6 +114,17 @@ fn scope(workers: usize) -> Row {
     Row::new("scope with 100,000 tiny forks")
         .each_job(FORKS, || sum_up_to(FORKS))
         .target(Target::times(2.0, "rayon"))
+        .ours("", move |round| {
+            let pool = our_pool(workers);
+            round.repeat(|| {
+                pool.invoke(|cx| {
+                    cx.scope(|scope| {
+                        (1..=FORKS).for_each(|value| drop(scope.fork(move |_| tally(value))))
+                    })
+                });
+                await_tally(FORKS)
+            });
+        })
         .peer("rayon", move |round| {
             let pool = rayon_pool(workers);
             round.repeat(|| {
