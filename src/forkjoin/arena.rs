@@ -13,7 +13,7 @@ use crate::shim::{AcqRel, AtomicUsize, Padded};
 
 const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
 /// How many forks get a box each, so that a small scope never pays for a block.
-const BOXED_FIRST: usize = if cfg!(corepool_loom) { 1 } else { 16 };
+const BOXED_FIRST: usize = if crate::shim::SHRUNK { 1 } else { 16 };
 /// More than a block can have, so that its count cannot reach zero while it is being filled.
 const ALL_PLACES: usize = BLOCK_BYTES + 1;
 

@@ -30,7 +30,7 @@ use crate::lockfree::{Table, Vacant};
 use crate::shim::{Acquire, AtomicPtr, AtomicUsize, Relaxed, Release, SeqCst};
 
 /// With `alloc` there can be more. Without, a joiner this deep waits and does not help.
-const INLINE_LEVELS: usize = if cfg!(corepool_loom) { 2 } else { 8 };
+const INLINE_LEVELS: usize = if crate::shim::SHRUNK { 2 } else { 8 };
 
 /// The address of a half, a fork or a scope. It is only ever compared.
 pub(super) type Subject = NonNull<()>;

@@ -15,7 +15,7 @@ use crate::wait::WaitSet;
 /// It is 511, and 31 on a chip with no operating system.
 pub const DEQUE_CAPACITY: usize = SLOTS - 1;
 
-const SLOTS: usize = match (cfg!(corepool_loom), cfg!(target_os = "none")) {
+const SLOTS: usize = match (crate::shim::SHRUNK, cfg!(target_os = "none")) {
     (true, _) => 8,
     (_, true) => 32,
     _ => 512,

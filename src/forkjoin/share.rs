@@ -31,7 +31,7 @@ use crate::wait::{Patience, Spin};
 
 const CREDIT_BATCH: usize = 256;
 /// With one fork a thief takes one in this many of those that remain, up to `LARGEST_HAUL`.
-const BACKLOG_SHARE: usize = if cfg!(corepool_loom) { 2 } else { 8 };
+const BACKLOG_SHARE: usize = if crate::shim::SHRUNK { 2 } else { 8 };
 const LARGEST_HAUL: usize = 64;
 /// A fork that runs in less time than this is quicker where it was made.
 const TINY_FORK: Duration = Duration::from_nanos(60);

@@ -1,13 +1,18 @@
 //! The one door to atomics and shared cells.
 //!
 //! `--cfg corepool_loom` puts loom's types behind it, so the models check the code that ships.
+//! `--cfg corepool_sim` puts types there that let a simulation switch threads at each access.
 
 #[cfg_attr(corepool_loom, path = "model.rs")]
-#[cfg_attr(not(corepool_loom), path = "native.rs")]
+#[cfg_attr(corepool_sim, path = "simulated.rs")]
+#[cfg_attr(not(any(corepool_loom, corepool_sim)), path = "native.rs")]
 mod backend;
 
 pub(crate) use backend::*;
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+/// Whether buffers and thresholds shrink, so that a short model or simulation crosses their edges.
+pub(crate) const SHRUNK: bool = cfg!(any(corepool_loom, corepool_sim));
 
 /// The widest integer that has lock-free atomics here, and its atomic.
 #[cfg(target_has_atomic = "64")]

@@ -52,7 +52,7 @@ mod growing {
     use super::Buffer;
     use crate::shim::{Acquire, AtomicPtr, Relaxed, Release};
 
-    const FIRST_LENGTH: usize = if cfg!(corepool_loom) { 2 } else { 16 };
+    const FIRST_LENGTH: usize = if crate::shim::SHRUNK { 2 } else { 16 };
 
     /// Slots on the heap, which double when they are full. Nothing is allocated before a push.
     pub(crate) struct Growing(AtomicPtr<Generation>);

@@ -30,7 +30,7 @@ use super::{ChaseLev, Fixed, Item};
 use crate::shim::{Acquire, AtomicBool, AtomicUsize, Relaxed, Release, SeqCst, fence};
 
 /// How many items thieves can take before the owner must notice. Each makes more calls fence.
-const MARGIN: usize = if cfg!(corepool_loom) { 1 } else { 2 };
+const MARGIN: usize = if crate::shim::SHRUNK { 1 } else { 2 };
 
 /// A deque of at most `N - 1` items.
 #[repr(C)]

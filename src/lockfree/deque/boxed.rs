@@ -20,7 +20,13 @@ unsafe impl<T: Send> Sync for BoxDeque<T> {}
 impl<T> BoxDeque<T> {
     const_fn! {
         pub(crate) const fn new() -> Self {
-            Self { items: ChaseLev::new(Growing::new()), owns: PhantomData }
+            Self::starting_at(0)
+        }
+    }
+
+    const_fn! {
+        pub(crate) const fn starting_at(index: usize) -> Self {
+            Self { items: ChaseLev::starting_at(index, Growing::new()), owns: PhantomData }
         }
     }
 

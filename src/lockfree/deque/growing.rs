@@ -44,7 +44,13 @@ impl<T> Default for Owner<T> {
 impl<T> Owner<T> {
     /// An empty deque. Its buffer keeps its largest size until the owner and all thieves are gone.
     pub fn new() -> Self {
-        Self { deque: Arc::new(Padded::new(BoxDeque::new())), not_sync: PhantomData }
+        Self::starting_at(0)
+    }
+
+    /// An empty deque whose indices start at `index`, so that a test can reach their wrap.
+    #[doc(hidden)]
+    pub fn starting_at(index: usize) -> Self {
+        Self { deque: Arc::new(Padded::new(BoxDeque::starting_at(index))), not_sync: PhantomData }
     }
 
     /// A thief of this deque. It goes on working after the owner is dropped.

@@ -9,7 +9,7 @@ use crate::lockfree::storage::prefetch::{self, Intent};
 use crate::shim::{AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release};
 
 /// The most slots in a segment, and the most bytes that its items take unless one alone is larger.
-const LIMITS: (usize, usize) = match (cfg!(corepool_loom), cfg!(target_os = "none")) {
+const LIMITS: (usize, usize) = match (crate::shim::SHRUNK, cfg!(target_os = "none")) {
     (true, _) => (2, 1 << 10),
     (_, true) => (8, 1 << 8),
     _ => (256, 1 << 15),

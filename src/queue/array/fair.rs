@@ -97,11 +97,11 @@ impl<T, P: Platform> LinedRing<T, P> {
     /// What a consumer is told while others are in line.
     #[cold]
     fn refuse_taker(&self) -> PopError {
-        // In this order, because a closed queue that is empty stays so.
-        match (self.is_closed(), self.is_empty()) {
-            (true, true) => PopError::Closed,
-            (false, true) => PopError::Empty,
-            (_, false) => PopError::Busy,
+        // Only an unchanged flag shows whether the queue was closed at the moment it was empty.
+        match (self.is_closed(), self.is_empty(), self.is_closed()) {
+            (true, true, _) => PopError::Closed,
+            (false, true, false) => PopError::Empty,
+            _ => PopError::Busy,
         }
     }
 }

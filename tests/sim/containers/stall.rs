@@ -1,0 +1,144 @@
+//! The stall test, on which every "lock-free" and "an interrupt may" in the docs rests.
+//!
+//! A victim's call is frozen before each of its steps in turn. An intruder must then finish its own
+//! calls within a budget of steps, as an interrupt would have to. The victim then goes on, and the
+//! outcome must still be right.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use corepool::queue::{PutError, StaticFairSynchronousQueue, StaticSynchronousQueue, TakeError};
+use corepool::wait::{Wait, WaitSet};
+
+use super::history::Call;
+use super::linearizable::Session;
+use super::subjects::{self, CAPACITY, Kind, Maker};
+use crate::world::{Sim, chance, each_stall, pick, random, settle, spawn};
+
+const SITUATIONS: u64 = 600;
+
+/// Calls that the docs say can wait.
+fn may_block(kind: Kind) -> bool {
+    matches!(kind(0), Call::TimedPush(_) | Call::TimedPop | Call::Purge)
+}
+
+/// Whether an intruder ever had to wait, over random contents and every kind of victim.
+fn can_be_stalled(make: Maker) -> bool {
+    let was_stalled = Cell::new(false);
+    each_stall(SITUATIONS, |stall| {
+        make(&|specimen| {
+            let session = &Session::new(specimen);
+            let prompt_kinds = |thread| {
+                Vec::from_iter(session.kinds(thread).into_iter().filter(|&kind| !may_block(kind)))
+            };
+            let mut prelude = prompt_kinds(0);
+            prelude.retain(|kind| kind(0) != Call::Close);
+            session.improvise(0, &prelude, random(0..12));
+
+            let (victim, intruder) = if chance(2) { (0, 1) } else { (1, 0) };
+            let mut kinds = session.kinds(victim);
+            kinds.retain(|kind| kind(0) != Call::Purge);
+            let kind = pick(&kinds);
+            // Enough calls to go round a ring and meet the victim's slot again.
+            let calls = 4 * CAPACITY as u64;
+            let finished = stall.intrude(
+                || _ = session.call(victim, kind),
+                || session.improvise(intruder, &prompt_kinds(intruder), calls),
+            );
+            was_stalled.set(was_stalled.get() || !finished);
+            session.conclude();
+        });
+    });
+    was_stalled.get()
+}
+
+macro_rules! never_stalled {
+    ($($subject:ident)*) => {$(
+        #[test]
+        fn $subject() {
+            assert!(!can_be_stalled(subjects::$subject), "a frozen call made another wait");
+        }
+    )*};
+}
+
+never_stalled!(static_ring static_array_queue static_deque dual_stack dual_queue);
+#[cfg(feature = "alloc")]
+never_stalled!(heap_ring lock_free_queue growing_deque);
+
+#[test]
+fn a_queue_under_a_lock_is_found_to_block() {
+    assert!(can_be_stalled(subjects::static_priority_queue));
+}
+
+#[cfg(feature = "alloc")]
+#[test]
+fn the_stamped_ring_and_the_segment_queue_are_found_to_block() {
+    for make in [subjects::stamped_ring as Maker, subjects::array_queue, subjects::segment_queue] {
+        assert!(can_be_stalled(make));
+    }
+}
+
+#[test]
+fn waking_a_wait_set() {
+    each_stall(100, |stall| {
+        let (set, permits) = (&WaitSet::<Sim, 3>::new(), &Cell::new(0_u32));
+        let acquire = |wait: Wait<'_, Sim>| {
+            let attempt = || permits.get().checked_sub(1).map(|left| permits.set(left));
+            set.wait(&wait, attempt, || permits.get() > 0).is_ok()
+        };
+        let release = |count| {
+            permits.set(permits.get() + count);
+            if chance(2) { set.wake_one() } else { set.wake_all() }
+        };
+        let sleepers = [(); 2].map(|()| spawn(|| assert!(acquire(Wait::forever()))));
+        settle();
+        let victim = || match random(0..3) {
+            0 => release(1),
+            1 => assert!(acquire(Wait::forever())),
+            _ => _ = acquire(Wait::timeout(Duration::from_millis(1))),
+        };
+        stall.assert_prompt(victim, || release(3));
+        drop(sleepers);
+    });
+}
+
+macro_rules! hand_off {
+    ($($test:ident: $queue:ident,)*) => {$(
+        #[test]
+        fn $test() {
+            each_stall(100, |stall| {
+                let queue = $queue::<u32, Sim, 3>::new();
+                let (given, taken) = (Cell::new(0), Cell::new(0));
+                let give = |outcome: Result<(), PutError<u32>>, item| {
+                    given.set(given.get() + outcome.map_or(0, |()| item));
+                };
+                let take = |outcome: Result<u32, TakeError>| {
+                    taken.set(taken.get() + outcome.unwrap_or(0));
+                };
+                let wait = |item| match random(0..4) {
+                    0 => give(queue.put(item), item),
+                    1 => give(queue.offer_timeout(item, Duration::from_millis(1)), item),
+                    2 => take(queue.take()),
+                    _ => take(queue.poll_timeout(Duration::from_millis(1))),
+                };
+                let sleeper = spawn(|| wait(1));
+                settle();
+                stall.assert_prompt(
+                    || wait(2),
+                    || {
+                        give(queue.offer(4), 4);
+                        take(queue.poll());
+                        queue.close();
+                    },
+                );
+                sleeper.join();
+                assert_eq!(given.get(), taken.get());
+            });
+        }
+    )*};
+}
+
+hand_off! {
+    unfair_hand_off_queue: StaticSynchronousQueue,
+    fair_hand_off_queue: StaticFairSynchronousQueue,
+}

@@ -1,0 +1,10 @@
+//! The shipped code on a simulated platform. `ci/simulate` runs it all; `ci/simulate NAME` some.
+//!
+//! Threads are coroutines, which can change places before any atomic access. That explores orders
+//! of events, but not weak memory: the loom models do that.
+
+#![cfg(corepool_sim)]
+
+mod containers;
+mod pools;
+mod world;

@@ -1,0 +1,46 @@
+//! An allocator that counts blocks, and spoils freed ones so that a late use goes wrong at once.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+const POISON: u8 = 0xdf;
+
+thread_local! {
+    static LIVE_BLOCKS: Cell<isize> = const { Cell::new(0) };
+}
+
+struct Auditor;
+
+#[global_allocator]
+static ALLOCATOR: Auditor = Auditor;
+
+// SAFETY: `System` does the work.
+unsafe impl GlobalAlloc for Auditor {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LIVE_BLOCKS.set(LIVE_BLOCKS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        LIVE_BLOCKS.set(LIVE_BLOCKS.get() - 1);
+        // SAFETY: the caller's promise. The block is ours until it is freed.
+        unsafe {
+            block.write_bytes(POISON, layout.size());
+            System.dealloc(std::hint::black_box(block), layout);
+        }
+    }
+}
+
+/// The blocks that this OS thread has allocated, less those that it has freed.
+pub fn live_blocks() -> isize {
+    LIVE_BLOCKS.get()
+}
+
+/// Runs `work`, whose allocations outlive the schedule on purpose.
+pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
+    let before = LIVE_BLOCKS.get();
+    let result = work();
+    LIVE_BLOCKS.set(before);
+    result
+}

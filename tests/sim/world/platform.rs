@@ -1,0 +1,126 @@
+//! The simulated [`Platform`].
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use corepool::platform::{Clock, Context, Instant, Parker, Platform, RawLock};
+
+use super::scheduler::{block_until, fail_with, now, step, world, yield_now};
+
+pub enum Sim {}
+
+/// The payload of a panic that a test means to happen. Any other fails the schedule.
+pub struct Planned;
+
+pub fn planned_panic() -> ! {
+    panic::resume_unwind(Box::new(Planned))
+}
+
+/// Runs `work`, and catches a planned panic.
+pub fn survive<R>(work: impl FnOnce() -> R) -> Result<R, Box<dyn Any + Send>> {
+    panic::catch_unwind(AssertUnwindSafe(work)).inspect_err(|payload| {
+        if !payload.is::<Planned>() {
+            fail_with(&**payload);
+        }
+    })
+}
+
+impl Parker for Sim {
+    type Unparker = usize;
+
+    fn unparker() -> usize {
+        world().current.get()
+    }
+
+    fn park() {
+        Self::park_until(Instant::NEVER);
+    }
+
+    fn unpark(thread: usize) {
+        step();
+        world().records[thread].token.set(true);
+    }
+
+    fn yield_now() {
+        yield_now();
+    }
+
+    fn cores() -> usize {
+        world().cores
+    }
+}
+
+impl Clock for Sim {
+    fn now() -> Instant {
+        now()
+    }
+
+    fn park_until(deadline: Instant) {
+        step();
+        let me = world().me();
+        me.alarm.set(Some(deadline).filter(|&deadline| deadline != Instant::NEVER));
+        block_until(|| me.token.get() || now() >= deadline);
+        me.alarm.set(None);
+        me.token.set(false);
+    }
+}
+
+// SAFETY: each simulated thread has its own context, and `catch_unwind` calls its closure once.
+// Only one thread runs at a time, so there is nothing for a barrier to do.
+unsafe impl Platform for Sim {
+    type Parker = Self;
+    type Clock = Self;
+    type Lock = SimLock;
+
+    const YIELDS_BEFORE_SLEEP: bool = true;
+
+    fn context() -> *const Context {
+        world().me().context.get().map_or(ptr::null(), |context| context.as_ptr())
+    }
+
+    unsafe fn set_context(context: *const Context) {
+        world().me().context.set(NonNull::new(context.cast_mut()));
+    }
+
+    #[cfg(feature = "alloc")]
+    fn catch_panic<R>(work: impl FnOnce() -> R) -> Result<R, corepool::platform::Panic> {
+        survive(work).map_err(corepool::platform::Panic::new)
+    }
+
+    #[cfg(feature = "alloc")]
+    fn resume_panic(panic: corepool::platform::Panic) -> ! {
+        panic::resume_unwind(panic.into_payload())
+    }
+
+    fn has_barrier() -> bool {
+        world().cores > 1
+    }
+}
+
+/// A mutex whose holder can be preempted. It holds the holder's number plus one, or 0.
+pub struct SimLock(AtomicUsize);
+
+// SAFETY: no other thread runs between the look and the store, a guard unlocks, and re-entry panics.
+unsafe impl RawLock for SimLock {
+    const UNLOCKED: Self = Self(AtomicUsize::new(0));
+
+    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
+        struct Held<'a>(&'a AtomicUsize);
+
+        impl Drop for Held<'_> {
+            fn drop(&mut self) {
+                self.0.store(0, Relaxed);
+            }
+        }
+
+        step();
+        let me = world().current.get() + 1;
+        assert_ne!(self.0.load(Relaxed), me, "a lock's holder asked for it again");
+        block_until(|| self.0.load(Relaxed) == 0);
+        self.0.store(me, Relaxed);
+        let _held = Held(&self.0);
+        section()
+    }
+}
