@@ -127,7 +127,8 @@ impl<P: Platform> Stealing<P> {
                 unsafe { seat.desk.tasks.pop() }
             }
         };
-        let submitted = || self.submissions.poll().ok();
+        // A poll writes to the queue even if it is empty, which would slow the next submitter.
+        let submitted = || (!self.submissions.is_empty()).then(|| self.submissions.poll().ok())?;
         let stolen = || self.steal(cx, force);
         // Relaxed: only the seat's holder uses it.
         let looks = seat.desk.looks.load(Relaxed).wrapping_add(1);
