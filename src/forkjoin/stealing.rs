@@ -20,6 +20,9 @@ use crate::wait::{Patience, Wait};
 /// Once in this many looks a worker tries its sources in reverse, so that none of them starves.
 const FAIRNESS_PERIOD: usize = 32;
 
+/// An idle worker yields early, because the caller of an `invoke` may be waiting for its core.
+const IDLE: Patience = Patience { first_pause: 2, longest_pause: 4, budget: 8, yields: 56 };
+
 pub(super) type Engine<P> = HeapEngine<P, Stealing<P>>;
 
 /// What makes a [`Pool`](crate::pool::Pool) a [`ForkJoinPool`](super::ForkJoinPool).
@@ -164,7 +167,7 @@ impl<P: Platform> Stealing<P> {
             let found = self.find(cx, Force::IfNeeded).map(|job| Ok(Some(job)));
             found.or_else(|| self.is_finished().then_some(Err(TakeError::Closed)))
         };
-        self.team.idle.wait_with(Patience::REPLY, wait, attempt, || self.has_work())?
+        self.team.idle.wait_with(IDLE, wait, attempt, || self.has_work())?
     }
 
     /// The context and the pool of the worker in `slot`, which is the caller.
