@@ -5,11 +5,14 @@
 //! there, and else a new thread. With more, as after a blocked worker has woken, the next worker to
 //! look for a job goes to the bench, where it is recruited again or times out.
 //!
+//! A sleeping joiner does not rest, so a join adds no thread. But while any worker is blocked it
+//! does, since it may be waiting for that worker, and that one for a task which nobody else can run.
+//!
 //! # Why no work waits for a worker that could be had
 //!
 //! A recruit is needed when there is work, no idle worker, and too few that run. Whoever makes one of
 //! these true then looks at the other two, and all of that is in the `SeqCst` order: an announcer, a
-//! worker that takes a job, one that blocks, and one that has retired.
+//! worker that takes a job, one that blocks or goes to sleep in a join, and one that has retired.
 
 use super::seat::Seat;
 use super::stealing::Engine;
@@ -23,7 +26,8 @@ use crate::wait::{Patience, Wait, WaitSet};
 const RECRUITS_SKIPPED: usize = 1024;
 
 pub(super) struct Staff<P: Platform> {
-    resting: AtomicUsize,
+    blocked: AtomicUsize,
+    benched: AtomicUsize,
     recruits_to_skip: AtomicUsize,
     pub(super) bench: WaitSet<P, 0>,
     /// The workers that are not waiting for a job. After a shutdown the others stay while there are
@@ -34,7 +38,8 @@ pub(super) struct Staff<P: Platform> {
 impl<P: Platform> Staff<P> {
     pub(super) fn new() -> Self {
         Self {
-            resting: AtomicUsize::new(0),
+            blocked: AtomicUsize::new(0),
+            benched: AtomicUsize::new(0),
             recruits_to_skip: AtomicUsize::new(0),
             bench: WaitSet::new(),
             busy: Padded::new(AtomicUsize::new(0)),
@@ -62,26 +67,31 @@ impl<P: Platform> Engine<P> {
         &self.queue().staff
     }
 
-    /// How many workers the pool should have while this many rest.
+    /// How many workers the pool should have while this many are on the bench.
     #[inline]
-    fn wanted_workers(&self, resting: usize) -> usize {
-        self.queue().settings.parallelism + resting
+    fn wanted_workers(&self, benched: usize) -> usize {
+        // SeqCst: see the module's argument.
+        let stood_in_for = match self.staff_counts().blocked.load(SeqCst) {
+            0 => 0,
+            blocked => blocked + self.queue().team.drowsy_joiners(),
+        };
+        self.queue().settings.parallelism + benched + stood_in_for
     }
 
     #[inline]
-    fn resting(&self) -> usize {
+    fn benched(&self) -> usize {
         // SeqCst: see the module's argument.
-        self.staff_counts().resting.load(SeqCst)
+        self.staff_counts().benched.load(SeqCst)
     }
 
     #[inline]
     pub(super) fn is_overstaffed(&self) -> bool {
-        self.control.load().workers() > self.wanted_workers(self.resting())
+        self.control.load().workers() > self.wanted_workers(self.benched())
     }
 
     #[inline]
     pub(super) fn needs_recruit(&self) -> bool {
-        self.control.load().workers() < self.wanted_workers(self.resting())
+        self.control.load().workers() < self.wanted_workers(self.benched())
             && !self.queue().team.idle.has_waiters()
     }
 
@@ -99,7 +109,7 @@ impl<P: Platform> Engine<P> {
         if bench.has_waiters() {
             return bench.wake_one_after_seq_cst();
         }
-        let wanted = self.wanted_workers(self.resting()).min(self.host.max_threads());
+        let wanted = self.wanted_workers(self.benched()).min(self.host.max_threads());
         // Relaxed, here and below: a hint.
         if self.control.load().workers() < wanted
             && recruits_to_skip.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err()
@@ -140,22 +150,22 @@ impl<P: Platform> Engine<P> {
 
     /// If the pool has too many workers, waits on the bench until it needs this one.
     pub(super) fn sit_out_while_overstaffed(&self, wait: &Wait<'_, P>) -> Result<(), TakeError> {
-        let (queue, Staff { resting, bench, .. }) = (self.queue(), self.staff_counts());
+        let (queue, Staff { benched, bench, .. }) = (self.queue(), self.staff_counts());
         let workers = || self.control.load().workers();
         // SeqCst, all three updates: see the module's argument.
         let sit_down = |now| (workers() > self.wanted_workers(now)).then_some(now + 1);
-        if resting.fetch_update(SeqCst, SeqCst, sit_down).is_err() {
+        if benched.fetch_update(SeqCst, SeqCst, sit_down).is_err() {
             return Ok(());
         }
         let is_needed = |now| workers() < self.wanted_workers(now) && queue.has_work();
         let attempt =
-            || match resting.fetch_update(SeqCst, SeqCst, |now| is_needed(now).then(|| now - 1)) {
+            || match benched.fetch_update(SeqCst, SeqCst, |now| is_needed(now).then(|| now - 1)) {
                 Ok(_) => Some(Ok(())),
                 Err(_) => queue.is_finished().then_some(Err(TakeError::Closed)),
             };
-        let waited = bench.wait_with(Patience::NONE, wait, attempt, || is_needed(self.resting()));
+        let waited = bench.wait_with(Patience::NONE, wait, attempt, || is_needed(self.benched()));
         waited.unwrap_or_else(|ended| Err(ended.into())).inspect_err(|_| {
-            resting.fetch_sub(1, SeqCst);
+            benched.fetch_sub(1, SeqCst);
         })
     }
 
@@ -176,8 +186,8 @@ impl<P: Platform> Engine<P> {
         }
         let staff = self.staff_counts();
         // SeqCst: see the module's argument.
-        staff.resting.fetch_add(1, SeqCst);
-        let _blocked = Blocked(seat, &staff.resting);
+        staff.blocked.fetch_add(1, SeqCst);
+        let _blocked = Blocked(seat, &staff.blocked);
         staff.forgive_spawner();
         self.recruit_for_backlog();
         sleep();

@@ -282,7 +282,7 @@ impl<P: Platform> Crew<P> for Engine<P> {
     }
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: Subject, is_done: &dyn Fn() -> bool) {
-        self.queue().team.help_until(cx, awaited, is_done);
+        self.queue().team.leapfrog(cx, awaited, is_done, &|| self.recruit_for_backlog());
     }
 
     fn wake_joiner_of(&self, finished: Subject) {

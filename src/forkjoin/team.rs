@@ -154,10 +154,30 @@ impl<P: Platform, const N: usize> Team<P, N> {
 
     fn wake_joiners(&self, is_concerned: impl Fn(Subject) -> bool) {
         for seat in self.seats.iter() {
-            // SeqCst: as in `announce`.
+            // SeqCst: pairs with the fence with which a joiner enlists at its bell.
             if NonNull::new(seat.awaited.load(SeqCst)).is_some_and(&is_concerned) {
                 seat.bell.wake_one_after_seq_cst();
             }
+        }
+    }
+
+    /// How many joiners may be asleep.
+    #[inline]
+    pub(super) fn drowsy_joiners(&self) -> usize {
+        // SeqCst: pairs with the update in `await_descendant`.
+        self.drowsy_joiners.load(SeqCst)
+    }
+
+    /// [`Crew::help_until`], calling `on_drowsy` whenever the joiner has counted itself as drowsy.
+    pub(super) fn leapfrog(
+        &self,
+        cx: &ForkContext<P>,
+        awaited: Subject,
+        is_done: &dyn Fn() -> bool,
+        on_drowsy: &dyn Fn(),
+    ) {
+        while let Some(loot) = self.await_descendant(cx.seat(), awaited, is_done, on_drowsy) {
+            loot.run(cx, Some(awaited));
         }
     }
 
@@ -167,6 +187,7 @@ impl<P: Platform, const N: usize> Team<P, N> {
         seat: &'a Seat<P>,
         awaited: Subject,
         is_done: &dyn Fn() -> bool,
+        on_drowsy: &dyn Fn(),
     ) -> Option<Loot<'a, P>> {
         let can_help = seat.levels.has_room();
         let attempt = |force| match is_done() {
@@ -183,13 +204,15 @@ impl<P: Platform, const N: usize> Team<P, N> {
             }
         }
 
-        // Relaxed, all four: rule 1's fence follows the first two, and the last two only save a scan.
+        // Relaxed: rule 1's fence follows it. SeqCst: for what `on_drowsy` looks at.
         seat.awaited.store(awaited.as_ptr(), Relaxed);
-        self.drowsy_joiners.fetch_add(1, Relaxed);
+        self.drowsy_joiners.fetch_add(1, SeqCst);
+        on_drowsy();
         // This is the wait of a worker that is still at work, so the pool adds no spare for it.
         let wait = Wait::for_work(Instant::NEVER, &|| false);
         let outcome =
             seat.bell.wait_with(Patience::REPLY, &wait, || attempt(Force::IfNeeded), || false);
+        // Relaxed: whoever misses these only looks or wakes in vain.
         self.drowsy_joiners.fetch_sub(1, Relaxed);
         seat.awaited.store(ptr::null_mut(), Relaxed);
         outcome.expect("nothing ends this wait, and the bell has a slot for its one waiter")
@@ -200,8 +223,7 @@ impl<P: Platform, const N: usize> Crew<P> for Team<P, N> {
     #[inline]
     fn announce(&self, level: Option<&Level>) {
         self.idle.wake_one_after_seq_cst();
-        // SeqCst: pairs with the fence with which a joiner enlists at its bell.
-        if let Some(level) = level.filter(|_| self.drowsy_joiners.load(SeqCst) != 0) {
+        if let Some(level) = level.filter(|_| self.drowsy_joiners() != 0) {
             self.wake_joiners(|awaited| level.descends_from(awaited));
         }
     }
@@ -214,8 +236,6 @@ impl<P: Platform, const N: usize> Crew<P> for Team<P, N> {
     }
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: Subject, is_done: &dyn Fn() -> bool) {
-        while let Some(loot) = self.await_descendant(cx.seat(), awaited, is_done) {
-            loot.run(cx, Some(awaited));
-        }
+        self.leapfrog(cx, awaited, is_done, &|| ());
     }
 }
