@@ -1,13 +1,193 @@
-//! loom's atomics and cells.
+//! loom's atomics and cells, with the two additions that the models and `ci/mutate` need.
+//!
+//! **The `SeqCst` order.** loom treats such accesses as `AcqRel`. So where [`between_seq_cst`] really
+//! stands between a `SeqCst` write and a `SeqCst` read, a fence is put before that read.
+//!
+//! **Weakening.** `COREPOOL_WEAKEN=FILE:LINE:COLUMN:N:ORDERING` replaces the `N`th ordering (from 0)
+//! of the call at that place, so one build serves every mutant. With `COREPOOL_LIST_SITES` set, each
+//! call that is stronger than `Relaxed` prints its place the first time that it is reached.
 
-#[allow(unused_imports, reason = "which of these are used depends on the features")]
-pub(crate) use loom::{
-    cell::UnsafeCell,
-    hint::spin_loop,
-    sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence},
-};
+#![allow(dead_code, reason = "which methods are used depends on the features")]
+
+extern crate std;
+
+use core::cell::Cell;
+use core::panic::Location;
+use core::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex};
+use std::{env, eprintln, format, string::String, vec::Vec};
+
+pub(crate) use loom::{cell::UnsafeCell, hint::spin_loop};
+
+/// The one ordering that this process replaces.
+struct Mutant {
+    file: String,
+    line_and_column: (u32, u32),
+    argument: usize,
+    weaker: Ordering,
+}
+
+impl Mutant {
+    fn parse(text: &str) -> Option<Self> {
+        let [file, line, column, argument, name] = Vec::from_iter(text.split(':'))[..] else {
+            return None;
+        };
+        let orderings = [Relaxed, Acquire, Release, AcqRel];
+        Some(Self {
+            file: file.into(),
+            line_and_column: (line.parse().ok()?, column.parse().ok()?),
+            argument: argument.parse().ok()?,
+            weaker: orderings.into_iter().find(|order| format!("{order:?}") == name)?,
+        })
+    }
+}
+
+static MUTANT: LazyLock<Option<Mutant>> = LazyLock::new(|| {
+    let text = env::var("COREPOOL_WEAKEN").ok()?;
+    Some(Mutant::parse(&text).expect("COREPOOL_WEAKEN must be FILE:LINE:COLUMN:N:ORDERING"))
+});
+
+static LISTED: LazyLock<Option<Mutex<BTreeSet<&Location<'_>>>>> =
+    LazyLock::new(|| env::var_os("COREPOOL_LIST_SITES").map(|_| Mutex::default()));
+
+/// The ordering to use for the caller's `argument`th, which is `order` in the source.
+#[track_caller]
+fn in_force(argument: usize, order: Ordering) -> Ordering {
+    let site = Location::caller();
+    if order != Relaxed && LISTED.as_ref().is_some_and(|seen| seen.lock().unwrap().insert(site)) {
+        eprintln!("reached {site}");
+    }
+    let is_here = |mutant: &&Mutant| {
+        (mutant.line_and_column, mutant.argument) == ((site.line(), site.column()), argument)
+            && mutant.file == site.file()
+    };
+    MUTANT.as_ref().filter(is_here).map_or(order, |mutant| mutant.weaker)
+}
+
+/// How far a thread has come through the sequence write, [`between_seq_cst`], read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sequence {
+    Unstarted,
+    Written,
+    FenceIsDue,
+}
+
+loom::thread_local! {
+    static SEQUENCE: Cell<Sequence> = Cell::new(Sequence::Unstarted);
+}
+
+/// Moves this thread's sequence on if it is at `from`, and says whether it was.
+fn advance(from: Sequence, to: Sequence) -> bool {
+    SEQUENCE.try_with(|now| (now.get() == from).then(|| now.set(to))).is_ok_and(|set| set.is_some())
+}
+
+fn before_read(order: Ordering) {
+    if order == SeqCst && advance(Sequence::FenceIsDue, Sequence::Unstarted) {
+        loom::sync::atomic::fence(SeqCst);
+    }
+}
+
+fn after_write(order: Ordering) {
+    if order == SeqCst {
+        advance(Sequence::Unstarted, Sequence::Written);
+    }
+}
 
 /// Gives two `SeqCst` accesses the order that Rust promises and loom leaves out.
+#[track_caller]
 pub(crate) fn between_seq_cst() {
-    fence(super::SeqCst);
+    if in_force(0, SeqCst) == SeqCst {
+        advance(Sequence::Written, Sequence::FenceIsDue);
+    }
 }
+
+#[track_caller]
+pub(crate) fn fence(order: Ordering) {
+    match in_force(0, order) {
+        Relaxed => {}
+        order => loom::sync::atomic::fence(order),
+    }
+}
+
+/// Read-modify-writes that always write.
+macro_rules! updates {
+    ($value:ty: $($method:ident)*) => {$(
+        #[track_caller]
+        pub(crate) fn $method(&self, value: $value, order: Ordering) -> $value {
+            let order = in_force(0, order);
+            before_read(order);
+            after_write(order);
+            self.0.$method(value, order)
+        }
+    )*};
+}
+
+/// Runs a read-modify-write that may fail.
+#[track_caller]
+fn attempt<T>(
+    won: Ordering,
+    lost: Ordering,
+    update: impl FnOnce(Ordering, Ordering) -> Result<T, T>,
+) -> Result<T, T> {
+    let (won, lost) = (in_force(0, won), in_force(1, lost));
+    before_read(won);
+    before_read(lost);
+    update(won, lost).inspect(|_| after_write(won))
+}
+
+macro_rules! atomic {
+    ($name:ident $(<$pointee:ident>)? of $value:ty $(, $update:ident)*) => {
+        #[derive(Debug, Default)]
+        pub struct $name$(<$pointee>)?(loom::sync::atomic::$name$(<$pointee>)?);
+
+        impl$(<$pointee>)? $name$(<$pointee>)? {
+            #[track_caller]
+            pub(crate) fn new(value: $value) -> Self {
+                Self(loom::sync::atomic::$name::new(value))
+            }
+
+            #[track_caller]
+            pub(crate) fn load(&self, order: Ordering) -> $value {
+                let order = in_force(0, order);
+                before_read(order);
+                self.0.load(order)
+            }
+
+            #[track_caller]
+            pub(crate) fn store(&self, value: $value, order: Ordering) {
+                let order = in_force(0, order);
+                after_write(order);
+                self.0.store(value, order);
+            }
+
+            updates!($value: swap $($update)*);
+
+            #[track_caller]
+            pub(crate) fn compare_exchange(
+                &self,
+                old: $value,
+                new: $value,
+                won: Ordering,
+                lost: Ordering,
+            ) -> Result<$value, $value> {
+                attempt(won, lost, |won, lost| self.0.compare_exchange(old, new, won, lost))
+            }
+
+            #[track_caller]
+            pub(crate) fn fetch_update(
+                &self,
+                won: Ordering,
+                lost: Ordering,
+                change: impl FnMut($value) -> Option<$value>,
+            ) -> Result<$value, $value> {
+                attempt(won, lost, |won, lost| self.0.fetch_update(won, lost, change))
+            }
+        }
+    };
+}
+
+atomic!(AtomicBool of bool, fetch_and, fetch_or, fetch_xor);
+atomic!(AtomicPtr<T> of *mut T);
+atomic!(AtomicUsize of usize, fetch_add, fetch_sub, fetch_and, fetch_or, fetch_xor, fetch_max, fetch_min);
+atomic!(AtomicU64 of u64, fetch_add, fetch_sub, fetch_and, fetch_or, fetch_xor, fetch_max, fetch_min);

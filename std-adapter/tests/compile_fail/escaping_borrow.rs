@@ -1,0 +1,96 @@
+//! No task, handle or item outlives what it borrows.
+
+use std::time::Duration;
+
+use corepool::lockfree::deque::{Owner, StaticDeque, Thief};
+use corepool::lockfree::{self, DualQueue};
+use corepool::platform::NoSpawner;
+use corepool::pool::StaticPool;
+use corepool::queue::StaticArrayQueue;
+use corepool_std::*;
+
+fn a_plain_task_borrows(pool: &ThreadPoolExecutor, timers: &ScheduledThreadPoolExecutor) {
+    let (one, two, three) = (1, 2, 3);
+    pool.execute(|| assert_eq!(one, 1)); //~ closure may outlive the current function
+    pool.submit(|| two + 1); //~ closure may outlive the current function
+    timers.schedule(Duration::ZERO, || three + 1); //~ closure may outlive the current function
+}
+
+fn a_static_pool_lies_on_the_stack() {
+    let pool = StaticPool::<Std, NoSpawner, 0, 1>::new(NoSpawner);
+    pool.execute(|| ()); //~ `pool` does not live long enough
+}
+
+fn a_fork_borrows_from_the_body(cx: &ForkContext) {
+    cx.scope(|scope| {
+        let local = 1;
+        scope.fork(|_| local + 1); //~ closure may outlive the current function
+    });
+}
+
+fn a_fork_borrows_from_its_parent(cx: &ForkContext) {
+    cx.scope(|scope| {
+        scope.fork(move |_| {
+            let local = 1;
+            scope.fork(|_| local + 1); //~ closure may outlive the current function
+        });
+    });
+}
+
+fn a_fork_is_returned(cx: &ForkContext) {
+    cx.scope(|scope| scope.fork(|_| 1)); //~ lifetime may not live long enough
+}
+
+fn a_fork_scope_is_kept(cx: &ForkContext) {
+    let mut kept = None;
+    cx.scope(|scope| kept = Some(scope)); //~ borrowed data escapes
+}
+
+fn a_context_is_kept() {
+    let mut kept = None;
+    ForkContext::with_current(|cx| kept = cx); //~ borrowed data escapes
+}
+
+fn two_forks_change_one_value(cx: &ForkContext, mut count: u8) {
+    cx.scope(|scope| {
+        scope.fork(|_| count += 1);
+        scope.fork(|_| count += 1); //~ as mutable more than once
+    });
+}
+
+fn a_fork_scope_is_shortened<'short, 'long>(scope: &'short ForkScope<'long, 'long>) {
+    let _: &ForkScope<'short, 'long> = scope; //~ lifetime may not live long enough
+}
+
+/// A container that could be seen as one of shorter borrows would give them out as long ones.
+macro_rules! every_container {
+    ($($name:ident: $container:ty;)*) => {$(
+        mod $name {
+            use super::*;
+
+            type With<T> = $container;
+
+            fn shorten<'short>(long: With<&'static u8>) -> With<&'short u8> {
+                long //~ 15 lifetime may not live long enough
+            }
+        }
+    )*};
+}
+
+every_container! {
+    array: ArrayBlockingQueue<T>;
+    lock_free: LockFreeBlockingQueue<T>;
+    linked: LinkedBlockingQueue<T>;
+    deque: LinkedBlockingDeque<T>;
+    priority: PriorityBlockingQueue<T>;
+    delay: DelayQueue<T>;
+    synchronous: SynchronousQueue<T>;
+    static_array: StaticArrayQueue<T, Std, 1, 1>;
+    ring: lockfree::StaticRing<T, 1>;
+    stamped_ring: lockfree::StampedRing<T>;
+    segment_queue: lockfree::SegmentQueue<T>;
+    dual: DualQueue<T, 1>;
+    static_deque: StaticDeque<T, 2>;
+    owner: Owner<T>;
+    thief: Thief<T>;
+}
