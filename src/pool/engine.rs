@@ -9,7 +9,7 @@ use crate::lockfree::Table;
 use crate::platform::{Lock, Panic, PanicHandler, Platform, SpawnError, Token};
 use crate::queue::WorkQueue;
 use crate::shim::{AtomicUsize, Padded, SeqCst};
-use crate::task::{Abandoned, Origin, Runnable};
+use crate::task::{Abandoned, Origin, RunInPlace, Runnable};
 use crate::wait::WaitSet;
 
 /// A pool's storage, settings and hooks. No method unwinds, except `spawn`.
@@ -20,7 +20,7 @@ use crate::wait::WaitSet;
 /// until it is given to [`release`](Self::release).
 pub unsafe trait Host: Sync + Sized + 'static {
     type Platform: Platform;
-    type Job: Runnable;
+    type Job: RunInPlace;
     type Queue: WorkQueue<Self::Job, Self::Platform>;
 
     /// False if workers are only ever lent, so that tasks queue with no worker.
@@ -62,8 +62,8 @@ pub unsafe trait Host: Sync + Sized + 'static {
     }
 
     #[inline]
-    fn run_job(&self, job: Self::Job) {
-        if let Err(panic) = Self::Platform::catch_panic(|| job.run()) {
+    fn run_job(&self, job: &mut Self::Job) {
+        if let Err(panic) = Self::Platform::catch_panic(|| job.run_in_place()) {
             self.report(panic);
         }
     }

@@ -127,7 +127,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     /// Makes every worker look at the pool again, and returns the number of this roll call.
     pub(crate) fn recall_workers(&self) -> usize {
-        // Release: pairs with the load in `next_job`.
+        // Release: pairs with the load in `serve`.
         let roll_call =
             self.roll_call.fetch_add(NEXT_ROLL_CALL, Release).wrapping_add(NEXT_ROLL_CALL);
         // A worker that sits down after this lock sees the new number by itself.

@@ -6,7 +6,7 @@ use super::control::RunState;
 use super::seat::{Door, Roster, Seat, SeatState};
 use super::worker::Tenure;
 use super::{Engine, Host};
-use crate::platform::{self, Platform, SpawnError, Token, TokenFate};
+use crate::platform::{self, Platform, Token, TokenFate};
 use crate::queue::WorkQueue;
 use crate::shim::Relaxed;
 
@@ -97,9 +97,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             }
         });
         self.end_visit(0);
-        match spawned {
-            Err(panic) => self.host.report(panic),
-            Ok(Ok(()) | Err(SpawnError)) => {}
+        if let Err(panic) = spawned {
+            self.host.report(panic);
         }
         if has_started { Ok(()) } else { Err(NotStarted::SpawnFailed) }
     }

@@ -10,13 +10,14 @@
 //!                                     └──▶ stop hook ──▶ gone
 //! ```
 
+use core::mem::ManuallyDrop;
+
 use super::control::RunState;
 use super::seat::Seat;
 use super::{Engine, Host};
 use crate::platform::{self, Clock, Context, Employer, Instant, Platform};
 use crate::queue::{NO_WORKER, TakeError, WorkQueue};
 use crate::shim::{Acquire, Relaxed, Release, SeqCst, fence};
-use crate::task::Runnable;
 use crate::wait::Wait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,61 +87,43 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     ) {
         self.on_duty(Some(slot), || {
             self.host.run_worker(slot, &mut || {
-                let mut next = first_job.take();
-                loop {
-                    let Some(job) = next.take().or_else(|| self.next_job(slot, seat, tenure))
-                    else {
-                        return;
-                    };
-                    self.run(seat, job);
+                if let Some(job) = first_job.take() {
+                    self.run(seat, &mut ManuallyDrop::new(job));
                 }
+                self.serve(slot, seat, tenure);
             });
         });
         self.end_visit(0);
     }
 
+    /// Runs jobs until the worker has retired.
     #[inline]
-    fn run(&self, seat: &Seat<H>, job: H::Job) {
-        // Relaxed: a statistic.
-        seat.is_active.store(true, Relaxed);
-        if self.host.is_part(&job) {
-            job.run();
-            return seat.is_active.store(false, Relaxed);
-        }
-        self.host.run_job(job);
-        self.settle(1);
-        seat.is_active.store(false, Relaxed);
-        // Release: pairs with `completed`, so whoever sees the count sees the task's work.
-        seat.completed.store(seat.completed.load(Relaxed).wrapping_add(1), Release);
-    }
-
-    /// The next job, or `None` once the worker has retired.
-    #[inline]
-    fn next_job(&self, slot: usize, seat: &Seat<H>, tenure: Tenure) -> Option<H::Job> {
+    fn serve(&self, slot: usize, seat: &Seat<H>, tenure: Tenure) {
         let mut idle = Idle::default();
         loop {
             // Acquire: pairs with `recall_workers`, so the settings read below are at least as new.
             let roll_call = self.roll_call.load(Acquire);
             let seen = self.control.load();
             if seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork) {
-                return None;
+                return;
             }
             if seen.workers() > self.host.max_threads() && self.retire(seat, Exit::AboveMax) {
-                return None;
+                return;
             }
-            let taken = match self.queue().poll_job(slot) {
-                Err(TakeError::Empty) => {
-                    self.wait_for_job(slot, seat, tenure, roll_call, &mut idle)
-                }
-                settled => settled,
-            };
-            match taken {
+            // A job that has run in place leaves nothing to drop.
+            let mut taken = ManuallyDrop::new(self.queue().poll_job(slot));
+            if let Err(TakeError::Empty) = *taken {
+                taken =
+                    ManuallyDrop::new(self.wait_for_job(slot, seat, tenure, roll_call, &mut idle));
+            }
+            match &mut *taken {
                 Ok(job) => {
                     self.host.on_room();
-                    return Some(job);
+                    self.run(seat, job);
+                    idle = Idle::default();
                 }
-                Err(TakeError::Closed) if self.retire(seat, Exit::NoMoreWork) => return None,
-                Err(TakeError::TimedOut) if self.retire(seat, Exit::Idle) => return None,
+                Err(TakeError::Closed) if self.retire(seat, Exit::NoMoreWork) => return,
+                Err(TakeError::TimedOut) if self.retire(seat, Exit::Idle) => return,
                 Err(TakeError::TimedOut) => {
                     idle.is_kept_on = true;
                     // If a submitter in flight kept us, let it finish.
@@ -149,6 +132,17 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                 Err(_) => idle.is_kept_on = false,
             }
         }
+    }
+
+    #[inline]
+    fn run(&self, seat: &Seat<H>, job: &mut H::Job) {
+        // Relaxed: a statistic.
+        seat.is_active.store(true, Relaxed);
+        self.host.run_job(job);
+        self.settle(1);
+        seat.is_active.store(false, Relaxed);
+        // Release: pairs with `stats`, so whoever sees the count sees the task's work.
+        seat.completed.store(seat.completed.load(Relaxed).wrapping_add(1), Release);
     }
 
     fn wait_for_job(
@@ -174,7 +168,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         };
         let is_recalled = || {
             self.host.on_room();
-            // Relaxed: the unpark in `recall_workers` orders it, and `next_job` reads it again.
+            // Relaxed: the unpark in `recall_workers` orders it, and `serve` reads it again.
             self.roll_call.load(Relaxed) != roll_call
                 || (guards_queue && self.queue().queued_jobs() == 0)
         };
@@ -249,7 +243,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         let has_job = job.is_some();
         if let Some(job) = job {
             self.host.on_room();
-            self.on_duty(None, || self.host.run_job(job));
+            self.on_duty(None, || self.host.run_job(&mut ManuallyDrop::new(job)));
             self.settle(1);
         }
         self.end_visit(usize::from(has_job));

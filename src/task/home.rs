@@ -10,6 +10,8 @@ use super::{Job, Origin, TaskHandle};
 use crate::platform::Platform;
 use crate::shim::{Acquire, AtomicBool, Relaxed, Release};
 
+type NewTask<T, P, const BYTES: usize> = (Job<P, BYTES>, TaskHandle<T, P>);
+
 /// Memory for one cell.
 pub(crate) trait Home {
     /// Memory that is fit for a `C`.
@@ -47,7 +49,7 @@ impl Home for OnHeap {
 pub(crate) unsafe fn on_heap<P: Platform, F: FnOnce() -> T + Send, T: Send>(
     task: F,
     origin: Origin,
-) -> (Job<P>, TaskHandle<T, P>) {
+) -> NewTask<T, P, 32> {
     // SAFETY: the caller's promise.
     unsafe { allocate::<P, F, T, false>(task, origin) }
 }
@@ -62,7 +64,7 @@ pub(crate) unsafe fn on_heap<P: Platform, F: FnOnce() -> T + Send, T: Send>(
 pub(crate) unsafe fn borrowing_on_heap<P: Platform, F: FnOnce() -> T + Send, T: Send>(
     task: F,
     origin: Origin,
-) -> (Job<P>, TaskHandle<T, P>) {
+) -> NewTask<T, P, 32> {
     // SAFETY: the caller's promise.
     unsafe { allocate::<P, F, T, true>(task, origin) }
 }
@@ -75,7 +77,7 @@ pub(crate) unsafe fn borrowing_on_heap<P: Platform, F: FnOnce() -> T + Send, T: 
 unsafe fn allocate<P: Platform, F: FnOnce() -> T + Send, T: Send, const BORROWS: bool>(
     task: F,
     origin: Origin,
-) -> (Job<P>, TaskHandle<T, P>) {
+) -> NewTask<T, P, 32> {
     // SAFETY: the place is fresh from the heap, and the caller answers for borrows.
     unsafe { Cell::create::<OnHeap, 32, BORROWS>(OnHeap.into_place(), task, origin) }
 }
@@ -102,7 +104,7 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
         slots: &'static [Self],
         task: F,
         origin: Origin,
-    ) -> Result<(Job<P, BYTES>, TaskHandle<T, P>), F>
+    ) -> Result<NewTask<T, P, BYTES>, F>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,

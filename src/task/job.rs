@@ -40,6 +40,13 @@ pub trait Runnable: Send + Sized {
     }
 }
 
+/// A job that can run where it lies. Moving one that was just written costs more than a small task:
+/// the wide loads of the copy must wait for the narrow stores before them.
+pub trait RunInPlace: Runnable {
+    /// Runs the task, and leaves a job that does nothing and need not be dropped.
+    fn run_in_place(&mut self);
+}
+
 struct Closure<F>(F);
 
 impl<F: FnOnce() + Send> Runnable for Closure<F> {
@@ -229,6 +236,15 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
     fn standing(&self) -> Standing {
         // SAFETY: this action leaves the contents in place.
         unsafe { self.act(Action::Inspect) }
+    }
+}
+
+impl<P, const BYTES: usize> RunInPlace for Job<P, BYTES> {
+    #[inline]
+    fn run_in_place(&mut self) {
+        let act = core::mem::replace(&mut self.act, |_, _| Standing::Spent);
+        // SAFETY: `store` paired this function with the contents, which the new one never touches.
+        unsafe { act((&raw const self.space).cast(), Action::Run) };
     }
 }
 

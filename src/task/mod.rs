@@ -18,7 +18,7 @@ pub(crate) use home::{Home, Taken, TaskSlot};
 #[cfg(feature = "alloc")]
 pub(crate) use home::{OnHeap, borrowing_on_heap, on_heap};
 pub use job::Job;
-pub(crate) use job::{Abandoned, Runnable, Standing};
+pub(crate) use job::{Abandoned, RunInPlace, Runnable, Standing};
 
 use portable_atomic::{AtomicUsize, Ordering::Relaxed};
 

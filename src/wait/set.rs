@@ -192,7 +192,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     pub fn wake_all(&self) {
         // SeqCst: rule 1. Pairs with the fence in `enlist`. Relaxed: the fence orders the load.
         fence(SeqCst);
-        if self.counts.load(Relaxed) % SEARCHER != 0 {
+        if self.counts.load(Relaxed) & (SEARCHER - 1) != 0 {
             for slot in self.slots.iter() {
                 self.wake(slot);
             }

@@ -11,7 +11,7 @@ use crate::platform::{Lock, PanicHandler, Platform, SpawnError, Spawner, Token};
 use crate::pool::{Engine, Host, Refusal};
 use crate::queue::{PutError, TakeError, WorkQueue};
 use crate::shim::{AtomicBool, AtomicUsize, Padded, Relaxed};
-use crate::task::{Job, Runnable, Standing};
+use crate::task::{Job, RunInPlace, Runnable, Standing};
 use crate::wait::{Wait, WaitSet};
 
 pub type HeapEngine<P, Q> = Engine<Heap<P, Q>, 0>;
@@ -246,8 +246,8 @@ unsafe impl<P: Platform, Q: PoolKind<P>> Host for Heap<P, Q> {
     }
 
     #[inline]
-    fn run_job(&self, job: Job<P>) {
-        self.hooks.around_task::<P>(|| Runnable::run(job));
+    fn run_job(&self, job: &mut Job<P>) {
+        self.hooks.around_task::<P>(|| job.run_in_place());
     }
 
     #[inline]

@@ -18,9 +18,11 @@ type Handler<P> = dyn Fn(Job<P>, Reason, &PoolView<'_, P>) -> Result<(), Job<P>>
 /// After shutdown, or when the pool has no worker and cannot start one, every built-in policy hands
 /// the task back in an error.
 #[doc(alias = "RejectedExecutionHandler")]
+#[derive(Default)]
 pub enum Rejection<P: Platform> {
     /// Hands the task back in an error.
     #[doc(alias = "AbortPolicy")]
+    #[default]
     Abort,
     /// Runs the task on the submitting thread, which slows the submitter down.
     #[doc(alias = "CallerRunsPolicy")]
@@ -56,12 +58,6 @@ impl<P: Platform> Rejection<P> {
         handler: impl Fn(Job<P>, Reason, &PoolView<'_, P>) -> Result<(), Job<P>> + Send + Sync + 'static,
     ) -> Self {
         Self::Handler(Arc::new(handler))
-    }
-}
-
-impl<P: Platform> Default for Rejection<P> {
-    fn default() -> Self {
-        Self::Abort
     }
 }
 
