@@ -5,6 +5,8 @@ use alloc::{collections::VecDeque, vec::Vec};
 use core::iter::{self, Chain, Once};
 
 use crate::platform;
+#[cfg(feature = "alloc")]
+use crate::platform::Context;
 use crate::queue::{BlockingQueue, PutError, TakeError};
 
 /// What `put_all` did not add: the refused item, and then the rest.
@@ -43,13 +45,16 @@ pub(crate) fn put_batch<Q: BlockingQueue>(
         }
     }
 
-    let Lent(rest, _) = &mut Lent(core::mem::take(items).into(), items);
-    // Each round begins with a plain `put`, which does the waiting and meets the errors.
-    while let Some(item) = rest.pop_front() {
-        queue.put(item).map_err(|refusal| refusal.map(|item| rest.push_front(item)))?;
-        queue.offer_batch(rest);
+    if Context::is_cancelled::<Q::Platform>() {
+        return Err(PutError::Cancelled(()));
     }
-    Ok(())
+    let Lent(rest, _) = &mut Lent(core::mem::take(items).into(), items);
+    loop {
+        queue.offer_batch(rest);
+        // A plain `put` does the waiting, and meets the errors.
+        let Some(item) = rest.pop_front() else { return Ok(()) };
+        queue.put(item).map_err(|refusal| refusal.map(|item| rest.push_front(item)))?;
+    }
 }
 
 #[cfg(feature = "alloc")]
@@ -58,7 +63,13 @@ pub(crate) fn take_batch<Q: BlockingQueue>(
     items: &mut Vec<Q::Item>,
     limit: usize,
 ) -> Result<usize, TakeError> {
-    let Some(more) = limit.checked_sub(1) else { return Ok(0) };
+    if Context::is_cancelled::<Q::Platform>() {
+        return Err(TakeError::Cancelled);
+    }
+    let ready = queue.drain_to(items, limit);
+    if ready > 0 || limit == 0 {
+        return Ok(ready);
+    }
     items.push(queue.take()?);
-    Ok(1 + queue.drain_to(items, more))
+    Ok(1 + queue.drain_to(items, limit - 1))
 }
