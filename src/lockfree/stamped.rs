@@ -28,7 +28,7 @@
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 
 use super::container::drop_items;
-use super::storage::prefetch::{self, Intent};
+use super::storage::prefetch;
 use super::storage::{self, Freeze, ItemCell, Laps, Zeroed};
 use super::{Busy, CapacityError, Container, PopError, PushError};
 use crate::shim::{Acquire, AtomicUsize, Padded, Relaxed, Release, SeqCst};
@@ -51,19 +51,33 @@ unsafe impl<T> Zeroed for Slot<T> {
     }
 }
 
-/// Slots that one caller has claimed, and the stamp that hands each to the other side.
+/// Slots that one caller has claimed, and must each `put` or each `take` before it drops this.
+///
+/// The first is stamped last, by the drop. The other side thus finds a batch whole, and does not
+/// chase the caller through its cache lines.
 struct Run<'a, T> {
     /// The claimed slots, and the rest of the lap after them.
     onwards: &'a [Slot<T>],
     count: usize,
+    /// The stamp that hands a slot to the other side.
     stamp: usize,
 }
 
 impl<T> Run<'_, T> {
     #[inline(always)]
-    fn slot(&self, index: usize) -> &Slot<T> {
-        prefetch::ahead(self.onwards, index, Intent::Write);
-        &self.onwards[index]
+    fn visit<R>(&self, index: usize, work: impl FnOnce(&ItemCell<T>) -> R) -> R {
+        prefetch::ahead(self.onwards, index, self.count);
+        let result = work(&self.onwards[index].item);
+        if index > 0 {
+            self.hand_over(index);
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn hand_over(&self, index: usize) {
+        // Release: gives the item, or the empty cell, to the other side's load in `claim`.
+        self.onwards[index].stamp.store(self.stamp, Release);
     }
 
     /// # Safety
@@ -71,11 +85,8 @@ impl<T> Run<'_, T> {
     /// The run was claimed at the tail, and this is the only use of `index`, below `count`.
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
-        let slot = self.slot(index);
         // SAFETY: the claim made the slot ours.
-        unsafe { slot.item.put(item) };
-        // Release: publishes the item to the consumer's load in `claim`.
-        slot.stamp.store(self.stamp, Release);
+        self.visit(index, |cell| unsafe { cell.put(item) });
     }
 
     /// # Safety
@@ -83,12 +94,15 @@ impl<T> Run<'_, T> {
     /// The run was claimed at the head, and this is the only use of `index`, below `count`.
     #[inline(always)]
     unsafe fn take(&self, index: usize) -> T {
-        let slot = self.slot(index);
         // SAFETY: the claim made the slot ours, and its stamp was `FILLED`.
-        let item = unsafe { slot.item.take() };
-        // Release: hands the empty cell to the producer's load in `claim`.
-        slot.stamp.store(self.stamp, Release);
-        item
+        self.visit(index, |cell| unsafe { cell.take() })
+    }
+}
+
+impl<T> Drop for Run<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.hand_over(0);
     }
 }
 
@@ -155,7 +169,7 @@ impl<T> StampedRing<T> {
         // SAFETY: `Laps::advance` keeps the offset of every position below the capacity.
         let onwards = unsafe { self.slots.get_unchecked(laps.offset(position)..) };
         let due = laps.lap(position) + turn;
-        // Acquire: pairs with the other side's stamp in `Run::put` or `Run::take`.
+        // Acquire: pairs with the other side's stamp in `Run::hand_over`.
         let is_due = |slot: &&Slot<T>| slot.stamp.load(Acquire) == due;
         let count = onwards.iter().take(most).take_while(is_due).count();
         if count == 0 || position & laps.flag() != flag {
@@ -292,7 +306,7 @@ unsafe impl<T> Freeze for StampedRing<T> {
         let positions = core::iter::successors(Some(head), |&at| Some(laps.advance(at, 1)));
         let cell = |position| {
             let slot = &self.slots[laps.offset(position)];
-            // Acquire: pairs with `Run::put`.
+            // Acquire: pairs with `Run::hand_over`.
             let is_filled = slot.stamp.load(Acquire) == laps.lap(position) + FILLED;
             is_filled.then_some(&slot.item).ok_or(Busy)
         };

@@ -104,7 +104,7 @@ impl<T> Segment<T> {
     pub(super) unsafe fn put(this: *const Self, offset: usize, item: T) {
         // SAFETY: a segment with an unread slot is alive, and the claim made the cell ours.
         unsafe {
-            prefetch::ahead(&(*this).cells, offset, Intent::Write);
+            prefetch::ahead(&(*this).cells, offset, 1);
             (*this).cell(offset).put(item);
             // Release: publishes the item to `written_from`.
             (&(*this).written)[offset].store(true, Release);

@@ -23,11 +23,13 @@ pub(crate) fn start<S>(slots: &[S], intent: Intent) {
     }
 }
 
-/// Asks for the slot that a stream which is now at `offset` will soon reach, if there is one.
+/// Asks to write the slot that a stream, now at `offset`, will soon reach, if there is one. A stream
+/// that moves `batch` slots at a time looks a whole batch ahead, within reason.
 #[inline(always)]
-pub(crate) fn ahead<S>(slots: &[S], offset: usize, intent: Intent) {
-    if let Some(slot) = slots.get(offset + LEAD.div_ceil(size_of::<S>().max(1))) {
-        start(core::slice::from_ref(slot), intent);
+pub(crate) fn ahead<S>(slots: &[S], offset: usize, batch: usize) {
+    let slots_in = |bytes: usize| bytes.div_ceil(size_of::<S>().max(1));
+    if let Some(slot) = slots.get(offset + batch.clamp(slots_in(LEAD), slots_in(4 * LEAD))) {
+        start(core::slice::from_ref(slot), Intent::Write);
     }
 }
 

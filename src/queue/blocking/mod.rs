@@ -200,6 +200,10 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         limit: usize,
         pop_some: impl Fn(&C, &mut Vec<T>, usize) -> Result<(), PopError>,
     ) -> usize {
+        // Fast producers could feed a huge limit for ever. A small one is not worth reading the
+        // length for, which takes their cache line.
+        const SMALL: usize = 1024;
+        let limit = if limit > SMALL { limit.min(self.len()) } else { limit };
         let before = items.len();
         while let left @ 1.. = limit.saturating_sub(items.len() - before)
             && self.poll_with(|inner| pop_some(inner, items, left)).is_ok()

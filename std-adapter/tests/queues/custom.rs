@@ -68,6 +68,41 @@ fn busy_is_never_reported_as_full_or_empty() {
 }
 
 #[test]
+fn a_drain_with_no_limit_ends_even_if_items_keep_coming() {
+    /// Holds three items, however many are taken.
+    struct Spring;
+
+    impl Container for Spring {
+        type Item = ();
+
+        fn push(&self, (): ()) -> Result<(), PushError<()>> {
+            Err(PushError::Full(()))
+        }
+
+        fn pop(&self) -> Result<(), PopError> {
+            Ok(())
+        }
+
+        fn close(&self) {}
+
+        fn is_closed(&self) -> bool {
+            false
+        }
+
+        fn len(&self) -> usize {
+            3
+        }
+
+        fn capacity(&self) -> Option<usize> {
+            Some(3)
+        }
+    }
+
+    let _watchdog = watchdog();
+    assert_eq!(Blocking::<_, Observed>::new(Spring).drain_to(&mut Vec::new(), usize::MAX), 3);
+}
+
+#[test]
 fn a_users_container_blocks_wakes_and_closes() {
     let _watchdog = watchdog();
     let queue = Blocking::<_, Observed>::new(BusyStack::default());
