@@ -2,8 +2,10 @@
 
 #![cfg(corepool_loom)]
 
+mod deque;
 mod fifo_containers;
 mod fifo_queues;
+mod forkjoin;
 mod handoff;
 mod pool;
 mod support;

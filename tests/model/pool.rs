@@ -12,10 +12,16 @@ use loom::thread;
 use crate::support::{Flag, Model, explore};
 
 /// Starts loom threads, on the calls that `succeeds` names.
-struct Threads {
+pub struct Threads {
     succeeds: fn(usize) -> bool,
     calls: AtomicUsize,
     started: Mutex<Vec<thread::JoinHandle<()>>>,
+}
+
+impl Threads {
+    pub fn new(succeeds: fn(usize) -> bool) -> Self {
+        Self { succeeds, calls: AtomicUsize::new(0), started: Mutex::default() }
+    }
 }
 
 // SAFETY: loom runs all of a model's threads on one OS thread.
@@ -45,7 +51,7 @@ fn pool(
     succeeds: fn(usize) -> bool,
 ) -> Arc<Pool<Model>> {
     let queue = DynQueue::new(LockFreeBlockingQueue::new(1).unwrap());
-    let threads = Threads { succeeds, calls: AtomicUsize::new(0), started: Mutex::default() };
+    let threads = Threads::new(succeeds);
     Arc::new(Pool::new(settings, queue, rejection, Hooks::default(), threads).unwrap())
 }
 
