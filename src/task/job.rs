@@ -1,7 +1,9 @@
 //! A task of any type, stored inline.
 
+use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
+use core::panic::RefUnwindSafe;
 
 use crate::platform::{Context, Platform};
 
@@ -76,12 +78,15 @@ impl<R: Runnable> Runnable for alloc::boxed::Box<R> {
 }
 
 /// Room for any value of up to `BYTES` bytes and an alignment of up to 8.
+///
+/// The value may hold cells of its own, and only a cell can lend those through a shared reference.
 #[repr(C, align(8))]
-pub(super) struct Space<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+pub(super) struct Space<const BYTES: usize>(UnsafeCell<MaybeUninit<[u8; BYTES]>>);
 
 impl<const BYTES: usize> Space<BYTES> {
     pub(super) const fn fits<T>() -> bool {
-        size_of::<T>() <= size_of::<Self>() && align_of::<T>() <= align_of::<Self>()
+        // Not the size of `Self`, which ends in padding that a move need not copy.
+        size_of::<T>() <= BYTES && align_of::<T>() <= align_of::<Self>()
     }
 }
 
@@ -129,8 +134,12 @@ pub struct Job<P, const BYTES: usize = 32> {
     platform: PhantomData<fn() -> P>,
 }
 
-// A job is `Send` because a `Runnable` is. It is `Sync` because `&Job` reaches only `adopt` and
-// `standing`, which never touch a user's closure.
+// A job is `Send` because a `Runnable` is.
+
+// SAFETY: `&Job` reaches only `adopt` and `standing`, which never touch a user's closure.
+unsafe impl<P, const BYTES: usize> Sync for Job<P, BYTES> {}
+
+impl<P, const BYTES: usize> RefUnwindSafe for Job<P, BYTES> {}
 
 opaque_debug!(Job<P, BYTES> where [P, const BYTES: usize]);
 
@@ -144,6 +153,11 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     }
 
     /// Wraps a closure without allocating. One that does not fit is a compile error.
+    ///
+    /// ```compile_fail,E0080
+    /// let bytes = [0_u8; 13];
+    /// corepool::task::Job::<corepool_std::Std, 12>::inline(move || println!("{bytes:?}")).run();
+    /// ```
     #[inline]
     pub fn inline<F: FnOnce() + Send + 'static>(task: F) -> Self {
         // SAFETY: the closure borrows nothing.
@@ -198,7 +212,7 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     /// As for `from_small`, and `R` fits.
     #[inline]
     unsafe fn store<R: Runnable>(task: R) -> Self {
-        let mut space = Space(MaybeUninit::uninit());
+        let mut space = Space(UnsafeCell::new(MaybeUninit::uninit()));
         // SAFETY: the space is large and aligned enough.
         unsafe { (&raw mut space).cast::<R>().write(task) };
         Self { space, act: act::<R>, platform: PhantomData }
@@ -212,7 +226,7 @@ impl<P, const BYTES: usize> Job<P, BYTES> {
     #[inline]
     unsafe fn act(&self, action: Action) -> Standing {
         // SAFETY: `store` paired this function with the contents, which are still there.
-        unsafe { (self.act)((&raw const self.space).cast(), action) }
+        unsafe { (self.act)(self.space.0.get().cast(), action) }
     }
 }
 
