@@ -144,7 +144,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
                 reservation.listen(Sleeper(platform::unparker::<P>()));
                 while !reservation.is_decided() {
                     wait.check()?;
-                    wait.park();
+                    wait.park_unless(|| reservation.is_decided());
                 }
             }
         }

@@ -44,8 +44,8 @@ enum Waiter<'a> {
 /// The limits of one blocking call.
 ///
 /// Code that sleeps follows one pattern: make itself known to whoever will unpark it, and then
-/// alternate [`check`](Self::check) and [`park`](Self::park) until its own condition holds.
-/// [`WaitSet::wait`](super::WaitSet::wait) does that for you.
+/// alternate [`check`](Self::check) and [`park_unless`](Self::park_unless) until its own condition
+/// holds. [`WaitSet::wait`](super::WaitSet::wait) does that for you.
 pub struct Wait<'a, P> {
     deadline: Instant,
     waiter: Waiter<'a>,
@@ -133,20 +133,25 @@ impl<'a, P: Platform> Wait<'a, P> {
     }
 
     /// Sleeps until the thread is unparked or [`check`](Self::check) would fail. It may return early.
-    #[inline]
-    pub fn park(&self) {
-        self.park_until(Instant::NEVER);
-    }
-
-    /// Like [`park`](Self::park), but also returns at `alarm`.
-    pub fn park_until(&self, alarm: Instant) {
-        let mut park = || platform::park_until::<P>(self.deadline.min(alarm));
+    ///
+    /// `is_over` is the caller's own condition, and is the last thing looked at before the sleep. A
+    /// pool may first call a thread factory or a waker, and if that parks it uses a wake-up up.
+    pub fn park_unless(&self, is_over: impl Fn() -> bool) {
+        let park = || {
+            if !is_over() {
+                platform::park_until::<P>(self.deadline);
+            }
+        };
         if matches!(self.waiter, Waiter::Worker(_)) {
             return park();
         }
         Context::with::<P, _>(|context| {
             let mut block = || match context.employer() {
-                Some(employer) => employer.while_blocked(&mut park),
+                Some(employer) => employer.while_blocked(&mut || {
+                    if self.check().is_ok() {
+                        park();
+                    }
+                }),
                 None => park(),
             };
             match (self.waiter, context.task()) {
@@ -160,7 +165,7 @@ impl<'a, P: Platform> Wait<'a, P> {
     pub fn sleep(&self) -> WaitError {
         loop {
             match self.check() {
-                Ok(()) => self.park(),
+                Ok(()) => self.park_unless(|| false),
                 Err(reason) => return reason,
             }
         }

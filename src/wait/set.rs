@@ -310,7 +310,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
                     spin = Spin::new(patience);
                 } else {
                     wait.check()?;
-                    wait.park();
+                    wait.park_unless(|| slot.is_woken());
                 }
             }
         }

@@ -41,9 +41,10 @@ impl<P: Platform> Line<P> {
             ticket
         });
         let place = Place { line: self, ticket };
-        while self.by_ticket.with(|line| line.keys().next() != Some(&ticket)) {
+        let is_first = || self.by_ticket.with(|line| line.keys().next() == Some(&ticket));
+        while !is_first() {
             wait.check()?;
-            wait.park();
+            wait.park_unless(is_first);
         }
         Ok(place)
     }

@@ -1,9 +1,10 @@
 //! Thread factories that fail.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use std::{io, thread};
 
-use corepool_std::{Queue, Reason, ThreadPoolBuilder, Worker};
+use corepool_std::{ForkJoinPool, LinkedBlockingQueue, Queue, Reason, ThreadPoolBuilder, Worker};
 
 use crate::support::{Counter, Gate, LONG, watchdog};
 use crate::{built_in_policies, occupied, sized};
@@ -102,4 +103,27 @@ fn a_worker_that_is_dropped_after_its_start_was_reported_loses_no_task() {
     let handles = [1, 2].map(|value| pool.submit(move || value).unwrap());
     drop(kept.recv().unwrap());
     assert_eq!(handles.map(|handle| handle.join().unwrap()), [1, 2]);
+}
+
+#[test]
+fn a_factory_that_parks_takes_no_wake_up_from_the_worker_that_called_it() {
+    let _watchdog = watchdog();
+    let queue = Arc::new(LinkedBlockingQueue::new());
+    let (calls, producer) = (Counter::default(), Arc::clone(&queue));
+    let builder = ForkJoinPool::builder().parallelism(1).thread_factory(move |worker| {
+        if calls.bump() == 1 {
+            // The caller is about to sleep in `take`. This wakes it, and uses its token up.
+            producer.put(7).unwrap();
+            thread::park_timeout(Duration::ZERO);
+        }
+        worker.builder().spawn(|| worker.run())
+    });
+    let pool = builder.build().unwrap();
+    let backlog = Gate::default();
+    let queued = backlog.task();
+    let taken = pool.submit(move || (queued(), queue.take()).1).unwrap();
+    backlog.await_arrivals(1);
+    pool.execute(|| ()).unwrap();
+    backlog.open();
+    assert_eq!(taken.join().unwrap(), Ok(7));
 }
