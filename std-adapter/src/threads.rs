@@ -1,5 +1,6 @@
 //! The spawner of OS threads, and the builder settings that every pool has for it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,6 +14,11 @@ pub(crate) type Factory = Box<dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Sen
 
 /// The largest stack that a builder accepts: 1 TiB, or half of a 32-bit address space.
 const LARGEST_STACK: u64 = if usize::BITS >= 64 { 1 << 40 } else { 1 << 31 };
+
+thread_local! {
+    /// The id of the [`Handles`] that this thread was last a worker of, or 0.
+    static STARTED_FOR: Cell<u64> = const { Cell::new(0) };
+}
 
 /// How a pool's threads are made.
 #[derive(Default)]
@@ -48,7 +54,7 @@ impl ThreadSettings {
             stack_size: self.stack_size,
             factory: self.factory,
             started: AtomicU64::new(0),
-            handles: Arc::default(),
+            handles: Arc::new(Handles::new()),
         })
     }
 }
@@ -78,6 +84,10 @@ impl Spawner for Threads {
     }
 
     fn join_all(&self) {
+        // A thread-local can drop the pool after its worker has left, while another joins this one.
+        if STARTED_FOR.get() == self.handles.id {
+            return;
+        }
         let Unjoined { running, finished } = mem::take(&mut *self.handles.lock());
         join(running.into_values().flatten().chain(finished));
     }
@@ -87,8 +97,10 @@ impl Spawner for Threads {
 ///
 /// A thread keeps its stack until it is joined, so each worker that ends joins those before it. A
 /// pool that has shrunk thus holds one dead thread, however large it was.
-#[derive(Default)]
-struct Handles(Mutex<Unjoined>);
+struct Handles {
+    id: u64,
+    unjoined: Mutex<Unjoined>,
+}
 
 #[derive(Default)]
 struct Unjoined {
@@ -98,8 +110,14 @@ struct Unjoined {
 }
 
 impl Handles {
+    fn new() -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        // Relaxed: the numbers only have to differ.
+        Self { id: NEXT_ID.fetch_add(1, Relaxed), unjoined: Mutex::default() }
+    }
+
     fn lock(&self) -> MutexGuard<'_, Unjoined> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.unjoined.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -187,6 +205,7 @@ impl Worker {
 
     /// Runs the pool's tasks, until the pool lets this worker go.
     pub fn run(self) {
+        STARTED_FOR.set(self.place.handles.id);
         self.token.run();
         self.place.leave();
     }

@@ -114,3 +114,26 @@ fn detach_lets_go_of_a_pool_whose_task_is_stuck() {
     gate.open();
     assert_eq!(queued.join().unwrap(), 1);
 }
+
+#[test]
+fn a_thread_that_has_left_the_pool_may_drop_it() {
+    let _watchdog = watchdog();
+    let (give, given) = mpsc::channel::<corepool_std::ThreadPoolExecutor>();
+    let (given, dropped) = (Arc::new(std::sync::Mutex::new(given)), Gate::default());
+    let gate = dropped.clone();
+    // Like a thread-local that holds the last reference, while the other thread waits for this one.
+    let builder = sized(2, 2, Queue::Linked).thread_factory(move |worker| {
+        let (given, gate) = (Arc::clone(&given), gate.clone());
+        worker.builder().spawn(move || {
+            worker.run();
+            drop(given.lock().unwrap().recv());
+            gate.pass();
+        })
+    });
+    let pool = builder.build().unwrap();
+    pool.prestart();
+    pool.shutdown();
+    give.send(pool).unwrap();
+    dropped.await_arrivals(1);
+    dropped.open();
+}
