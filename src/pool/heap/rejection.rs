@@ -108,6 +108,7 @@ impl<P: Platform> PoolView<'_, P> {
     ///
     /// The job, if no room came free.
     pub fn offer(&self, job: Job<P>, timeout: Duration) -> Result<(), Job<P>> {
+        job.adopt(self.pool.id());
         self.pool
             .admit_within(job, self.priority, &Wait::timeout(timeout))
             .map_err(|refusal| refusal.task)?;

@@ -167,3 +167,25 @@ fn a_handler_may_run_discard_offer_again_or_refuse() {
     assert_eq!(pool.submit(|| 6).unwrap_err().reason(), Reason::Shutdown);
     assert_eq!(pool.stats().rejected, 4);
 }
+
+#[test]
+fn a_job_that_a_handler_swaps_in_can_be_run_by_its_joiner() {
+    let _watchdog = watchdog();
+    let closed = sized(1, 1, Queue::Linked).build().unwrap();
+    closed.shutdown();
+    let (spare, answer) = closed.submit(|| 42).unwrap_err().into_parts();
+    let (spare, first, second) =
+        (std::sync::Mutex::new(Some(spare)), Gate::default(), Gate::default());
+    let make_room = first.clone();
+    let policy = Rejection::handler(move |_job, _reason, pool| {
+        make_room.open();
+        pool.offer(spare.lock().unwrap().take().unwrap(), LONG)
+    });
+    let pool = sized(1, 1, Queue::Array(1)).rejection(policy).build().unwrap();
+    pool.execute(first.task()).unwrap();
+    let swapped = second.task();
+    let joiner = pool.submit(move || (swapped(), answer.join().unwrap()).1).unwrap();
+    pool.execute(|| unreachable!()).unwrap();
+    second.open();
+    assert_eq!(joiner.join().unwrap(), 42);
+}
