@@ -9,8 +9,11 @@
 //! - the last worker clears `STAFFED`, fences, and stays if it sees a pin or a queued task.
 //!
 //! Either the worker stays, or the submitter sees no staff and starts a worker while it still holds
-//! its task. Other pools skip the pin. A resize can turn one into the first kind under a submitter's
-//! feet, so every submitter reads the control word once more after its offer.
+//! its task. A core worker that times out takes the same look, so no task is queued for one that
+//! has gone.
+//!
+//! Other pools skip the pin. A resize can turn one into the first kind under a submitter's feet,
+//! so every submitter reads the control word once more after its offer.
 
 use super::start::{Growth, NotStarted};
 use super::{Engine, Host, Reason};

@@ -83,7 +83,7 @@ pub unsafe trait Host: Sync + Sized + 'static {
         sleep();
     }
 
-    /// A worker has taken a job or begun to wait for one, so an offer may now succeed.
+    /// A worker has taken a job, begun to wait for one or left its seat, so a task may now fit.
     #[inline]
     fn on_room(&self) {}
 

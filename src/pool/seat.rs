@@ -87,7 +87,7 @@ impl<T> Maybe<T> {
     }
 }
 
-/// What a token points to. It is written once, under the lock, before the seat's first token.
+/// What a token points to. It is written once, by the seat's first starter, before any token.
 #[repr(C)]
 pub(super) struct Door {
     pub(super) launch: Cell<Option<Launch>>,

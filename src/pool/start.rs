@@ -248,6 +248,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             _ => None,
         });
         if let Some(first_job) = orphan {
+            self.host.on_room();
             self.run_as_visitor(first_job);
             while !self.control.load().is_staffed() && self.run_one() {}
         }

@@ -125,7 +125,11 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                 Err(TakeError::Closed) if self.retire(seat, Exit::NoMoreWork) => return,
                 Err(TakeError::TimedOut) if self.retire(seat, Exit::Idle) => return,
                 Err(TakeError::TimedOut) => {
-                    idle.is_kept_on = true;
+                    if self.control.load().workers() == 1 {
+                        idle.is_kept_on = true;
+                    } else {
+                        idle = Idle::default();
+                    }
                     // If a submitter in flight kept us, let it finish.
                     platform::yield_now::<H::Platform>();
                 }
@@ -212,6 +216,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         if retired.is_none() {
             // A submitter may have seen the pool without staff, and be waiting for the outcome.
             self.rare.events.wake_all();
+        } else {
+            self.host.on_room();
         }
         retired.is_some()
     }
@@ -220,13 +226,15 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     fn is_still_needed(&self, was_last: bool, exit: Exit, workers_left: usize) -> bool {
         // SeqCst: pairs with the pin, the offer and the count of a submitter. See `admission`.
         fence(SeqCst);
-        let has_customers = || {
-            self.host.keeps_last_worker()
-                || self.pins.load(SeqCst) > 0
-                || self.queue().queued_jobs() > 0
+        let is_pinned = self.pins.load(SeqCst) > 0;
+        let has_customers =
+            || self.host.keeps_last_worker() || is_pinned || self.queue().queued_jobs() > 0;
+        // A submitter that saw a full core has started nobody, and the others may all be busy.
+        let is_counted_on = || {
+            workers_left < self.host.core_threads() && (is_pinned || self.queue().needs_worker())
         };
         (was_last && has_customers())
-            || (exit == Exit::Idle && self.is_short_of_workers(workers_left))
+            || (exit == Exit::Idle && (self.is_short_of_workers(workers_left) || is_counted_on()))
     }
 
     /// Runs one ready task on the calling thread, and says whether there was one.
@@ -255,6 +263,6 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 #[derive(Default)]
 struct Idle {
     since: Option<Instant>,
-    /// The keep-alive is over, but the pool could not let this worker go.
+    /// The keep-alive is over, but the pool could not let its last worker go.
     is_kept_on: bool,
 }

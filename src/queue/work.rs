@@ -28,8 +28,8 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
 
     /// Waits for a job, just after [`poll_job`](Self::poll_job) found none.
     ///
-    /// It sleeps only in [`Wait::park`], which is how a resize wakes it. It calls [`Wait::check`]
-    /// before each sleep, at a point where an offer would already reach this worker.
+    /// It sleeps only in [`Wait::park_unless`], which is how a resize wakes it. It calls
+    /// [`Wait::check`] before each sleep, at a point where an offer would already reach this worker.
     ///
     /// # Errors
     ///
@@ -58,6 +58,12 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
 
     /// How many jobs wait, ready or not.
     fn queued_jobs(&self) -> usize;
+
+    /// Whether a job waits that a core worker must not time out on. A queue that holds jobs back
+    /// says no while another idle worker has an alarm set for the first of them.
+    fn needs_worker(&self) -> bool {
+        self.queued_jobs() > 0
+    }
 
     /// Whether an offer can ever fail with `Full`.
     fn is_bounded(&self) -> bool;

@@ -70,6 +70,10 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
         self.due.inspect(|state| state.agenda.len())
     }
 
+    fn needs_worker(&self) -> bool {
+        self.due.inspect(|state| state.needs_taker())
+    }
+
     fn is_bounded(&self) -> bool {
         F::Storage::CAPACITY.is_some()
     }

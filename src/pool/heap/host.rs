@@ -106,6 +106,10 @@ impl<P: Platform> WorkQueue<Job<P>, P> for DynQueue<P> {
         self.0.queued_jobs()
     }
 
+    fn needs_worker(&self) -> bool {
+        self.0.needs_worker()
+    }
+
     fn is_bounded(&self) -> bool {
         self.0.is_bounded()
     }

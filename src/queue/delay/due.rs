@@ -69,7 +69,7 @@ impl<A: Agenda> Due<A> {
     }
 
     #[inline]
-    fn needs_taker(&mut self) -> bool {
+    pub(crate) fn needs_taker(&mut self) -> bool {
         match self.agenda.first_deadline() {
             Some(first) => first < self.watch.unwrap_or(Instant::NEVER),
             None => self.is_closed,
