@@ -1,5 +1,7 @@
 //! The FIFO queues and the containers under them.
 
+#[path = "../support/allocator.rs"]
+mod allocator;
 #[path = "../support/mod.rs"]
 mod support;
 

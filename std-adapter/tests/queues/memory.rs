@@ -1,50 +1,22 @@
 //! What the queues allocate, and when they give it back.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use corepool::queue::StaticArrayQueue;
 use corepool_std::{ArrayBlockingQueue, LinkedBlockingQueue, LockFreeBlockingQueue, Std};
 
-thread_local! {
-    static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-/// Counts by thread, so that tests beside each other do not mix.
-struct Counting;
-
-// SAFETY: it forwards to the system allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_add_unsigned(layout.size()));
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_sub_unsigned(layout.size()));
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+use crate::allocator::{allocations, bytes_held};
 
 #[test]
 fn a_linked_queue_gives_a_burst_back_and_leaks_nothing() {
-    let before = LIVE_BYTES.get();
+    let before = bytes_held();
     let queue = LinkedBlockingQueue::new();
-    let one_segment = LIVE_BYTES.get() - before;
+    let one_segment = bytes_held() - before;
     queue.put_all(0..100_000_u64).unwrap();
-    assert!(LIVE_BYTES.get() - before >= 800_000);
+    assert!(bytes_held() - before >= 800_000);
     assert_eq!(queue.drain().count(), 100_000);
-    assert!(LIVE_BYTES.get() - before <= 2 * one_segment);
+    assert!(bytes_held() - before <= 2 * one_segment);
     queue.put_all(0..1000).unwrap();
     drop(queue);
-    assert_eq!(LIVE_BYTES.get(), before);
+    assert_eq!(bytes_held(), before);
 }
 
 #[test]
@@ -65,7 +37,7 @@ fn a_steady_stream_allocates_nothing() {
         }
     };
     stream();
-    let warmed_up = ALLOCATIONS.get();
+    let warmed_up = allocations();
     stream();
-    assert_eq!(ALLOCATIONS.get(), warmed_up);
+    assert_eq!(allocations(), warmed_up);
 }

@@ -25,6 +25,10 @@ struct Counting;
 // SAFETY: it forwards to the system allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // A sanitizer's allocator would abort on a terabyte instead of refusing it.
+        if layout.size() as u64 >= 1 << 40 {
+            return std::ptr::null_mut();
+        }
         LIVE_BYTES.set(LIVE_BYTES.get().wrapping_add_unsigned(layout.size()));
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: the caller's promise.
