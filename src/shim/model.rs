@@ -1,7 +1,11 @@
-//! loom's atomics and cells, with the two additions that the models and `ci/mutate` need.
+//! loom's atomics and cells, with the additions that the models and `ci/mutate` need.
 //!
 //! **The `SeqCst` order.** loom treats such accesses as `AcqRel`. So where [`between_seq_cst`] really
 //! stands between a `SeqCst` write and a `SeqCst` read, a fence is put before that read.
+//!
+//! **Freeing.** Dropping an atomic or a cell counts as writing it, so loom reports a free that is not
+//! ordered after every use. loom cannot see the order that a plain `Arc` gives, so a model joins its
+//! threads before it drops what they share.
 //!
 //! **Weakening.** `COREPOOL_WEAKEN=FILE:LINE:COLUMN:N:ORDERING` replaces the `N`th ordering (from 0)
 //! of the call at that place, so one build serves every mutant. With `COREPOOL_LIST_SITES` set, each
@@ -16,9 +20,9 @@ use core::panic::Location;
 use core::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, Mutex};
-use std::{env, eprintln, format, string::String, vec::Vec};
+use std::{env, eprintln, format, string::String, thread, vec::Vec};
 
-pub(crate) use loom::{cell::UnsafeCell, hint::spin_loop};
+pub(crate) use loom::hint::spin_loop;
 
 /// The one ordering that this process replaces.
 struct Mutant {
@@ -185,6 +189,49 @@ macro_rules! atomic {
             }
         }
     };
+}
+
+/// Runs `touch` when a `$name` is dropped, unless the model has failed already.
+macro_rules! checked_drop {
+    ($($name:ident $(<$value:ident>)?: |$inner:ident| $touch:expr;)*) => {$(
+        impl$(<$value>)? Drop for $name$(<$value>)? {
+            fn drop(&mut self) {
+                let $inner = &mut self.0;
+                if !thread::panicking() {
+                    $touch;
+                }
+            }
+        }
+    )*};
+}
+
+checked_drop! {
+    // SAFETY: loom checks this very claim. It has no `with_mut` for this type.
+    AtomicBool: |flag| unsafe { flag.unsync_load() };
+    AtomicPtr<T>: |pointer| pointer.with_mut(|_| ());
+    AtomicUsize: |word| word.with_mut(|_| ());
+    AtomicU64: |word| word.with_mut(|_| ());
+    UnsafeCell<T>: |cell| cell.with_mut(|_| ());
+}
+
+#[derive(Debug)]
+pub(crate) struct UnsafeCell<T>(loom::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    #[track_caller]
+    pub(crate) fn new(value: T) -> Self {
+        Self(loom::cell::UnsafeCell::new(value))
+    }
+
+    #[track_caller]
+    pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        self.0.with(read)
+    }
+
+    #[track_caller]
+    pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        self.0.with_mut(write)
+    }
 }
 
 atomic!(AtomicBool of bool, fetch_and, fetch_or, fetch_xor);
