@@ -16,7 +16,8 @@
 //!    was there all along, so by 1 and 2 the chain did not change. If not, it forgets what it read.
 //!
 //! The fields are therefore `Relaxed`: the push of an item publishes them, and only a reader whose
-//! CAS will fail can see them change. Such a reader still finds valid levels and a finite chain.
+//! CAS will fail can see them change. Such a reader still finds a finite chain of valid levels,
+//! because `parent` alone is released and acquired.
 //!
 //! `first_half` is a deque index. If a level stays open for a multiple of 2^`usize::BITS` joins, a
 //! few of its halves are credited to the level outside it, and its joiners do not help with those.
@@ -79,8 +80,10 @@ impl Level {
 
     /// Whether this level's items descend from `subject`.
     pub(super) fn descends_from(&self, subject: Subject) -> bool {
+        // Acquire: pairs with the store in `within`. If weaker, a thief that is late could follow a
+        // new parent into a table segment whose initialization it has not seen.
         // SAFETY: a parent is a level of the same pool, and levels live as long as their pool.
-        core::iter::successors(Some(self), |level| unsafe { level.parent.load(Relaxed).as_ref() })
+        core::iter::successors(Some(self), |level| unsafe { level.parent.load(Acquire).as_ref() })
             .take(self.ancestors.load(Relaxed).saturating_add(1))
             .any(|level| level.subject.load(Relaxed) == subject.as_ptr())
     }
@@ -128,7 +131,8 @@ impl Levels {
         let outer = self.open.load(Relaxed);
         let level = self.table.get_or_grow(outer).expect("the worker checked for room");
         level.subject.store(subject.as_ptr(), Relaxed);
-        level.parent.store(parent.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
+        // Release: pairs with `descends_from`. If weaker, a late thief could read uninitialized memory.
+        level.parent.store(parent.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
         let ancestors = parent.map_or(0, |parent| parent.ancestors.load(Relaxed) + 1);
         level.ancestors.store(ancestors, Relaxed);
         level.first_half.store(first_half, Relaxed);
