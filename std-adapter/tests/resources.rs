@@ -52,8 +52,11 @@ fn execute_of_a_small_closure_allocates_nothing_and_submit_once() {
     let execute = |_| pool.execute(move || assert_eq!(black_box(small).len(), 32)).unwrap();
     assert_eq!(allocations_in(|| (0..500).for_each(execute)), 0);
 
-    let submit = |_| assert_eq!(pool.submit(move || large).unwrap().join().unwrap(), large);
+    // The joins are not counted: one that has to sleep allocates a waiter slot.
+    let mut handles = Vec::with_capacity(500);
+    let submit = |_| handles.push(pool.submit(move || large).unwrap());
     assert_eq!(allocations_in(|| (0..500).for_each(submit)), 500);
+    handles.into_iter().for_each(|handle| assert_eq!(handle.join().unwrap(), large));
 }
 
 #[test]
