@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use corepool::platform::{SpawnError, Spawner, Token};
 use corepool::pool::{DynQueue, Hooks, Pool, Reason, Rejection, Settings};
-use corepool::queue::LockFreeBlockingQueue;
+use corepool::queue::{LockFreeBlockingQueue, SynchronousQueue};
 use loom::thread;
 
 use crate::support::{Flag, Model, explore};
@@ -50,7 +50,15 @@ fn pool(
     rejection: Rejection<Model>,
     succeeds: fn(usize) -> bool,
 ) -> Arc<Pool<Model>> {
-    let queue = DynQueue::new(LockFreeBlockingQueue::new(1).unwrap());
+    pool_over(DynQueue::new(LockFreeBlockingQueue::new(1).unwrap()), settings, rejection, succeeds)
+}
+
+fn pool_over(
+    queue: DynQueue<Model>,
+    settings: Settings,
+    rejection: Rejection<Model>,
+    succeeds: fn(usize) -> bool,
+) -> Arc<Pool<Model>> {
     let threads = Threads::new(succeeds);
     Arc::new(Pool::new(settings, queue, rejection, Hooks::default(), threads).unwrap())
 }
@@ -139,6 +147,33 @@ fn a_blocked_submitter_hears_of_room() {
         pool.shutdown();
         assert!(pool.await_termination(Duration::MAX));
         pool.stats().completed
+    });
+}
+
+#[test]
+fn a_blocked_submitter_hears_of_a_seat_that_was_given_up() {
+    explore(2, [Ok(())], || {
+        let queue = DynQueue::new(SynchronousQueue::<_, Model>::new());
+        let mut settings = Settings::new(0, 1);
+        settings.keep_alive = Duration::ZERO;
+        let pool = pool_over(queue, settings, Rejection::Block, |call| call < 2);
+        pool.execute(|| ()).unwrap();
+        round_trip(&pool)
+    });
+}
+
+#[test]
+fn a_core_worker_does_not_time_out_on_a_task_that_counts_on_it() {
+    explore(1, [Ok(())], || {
+        let mut settings = Settings::new(2, 2);
+        settings.core_timeout = true;
+        let pool = pool(settings, Rejection::Abort, |_| true);
+        let (release, released) = loom::sync::mpsc::channel();
+        pool.execute(move || released.recv().unwrap()).unwrap();
+        pool.prestart(1);
+        let outcome = round_trip(&pool);
+        release.send(()).unwrap();
+        outcome
     });
 }
 
