@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::marker::PhantomData;
 
-use critical_section::Mutex;
+use critical_section::{CriticalSection, Mutex, RestoreState};
 
 use super::{Clock, NoClock, Parker, Platform, RawLock};
 
@@ -35,19 +35,34 @@ unsafe impl RawLock for CriticalSectionLock {
 
     #[inline]
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        struct Held<'a>(&'a Cell<bool>);
+        let _held = Held::enter(self);
+        section()
+    }
+}
 
-        impl Drop for Held<'_> {
-            fn drop(&mut self) {
-                self.0.set(false);
-            }
+/// A critical section in which the lock is held. Its ends are functions, to be in flash only once.
+struct Held<'a>(&'a Cell<bool>, RestoreState);
+
+impl<'a> Held<'a> {
+    #[inline(never)]
+    fn enter(lock: &'a CriticalSectionLock) -> Self {
+        // SAFETY: the only caller drops `Held` on its way out, so sections end in order.
+        let (before, inside) = unsafe { (critical_section::acquire(), CriticalSection::new()) };
+        let held = lock.held.borrow(inside);
+        if held.replace(true) {
+            // SAFETY: this ends the section that has just begun. The outer one keeps the lock.
+            unsafe { critical_section::release(before) };
+            panic!("a comparator or predicate called back into its queue");
         }
+        Self(held, before)
+    }
+}
 
-        critical_section::with(|token| {
-            let held = self.held.borrow(token);
-            assert!(!held.replace(true), "a comparator or predicate called back into its queue");
-            let _held = Held(held);
-            section()
-        })
+impl Drop for Held<'_> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        self.0.set(false);
+        // SAFETY: this ends the section that `enter` began.
+        unsafe { critical_section::release(self.1) }
     }
 }

@@ -57,6 +57,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         if !H::SPAWNS {
             return self.offer(job, priority);
         }
+        if cfg!(target_os = "none") {
+            // A chip saves the flash of the short cut.
+            return self.admit_with_care(job, priority);
+        }
         let seen = self.control.load();
         let is_settled =
             seen.is_running() && seen.is_staffed() && seen.workers() >= self.host.core_threads();
@@ -92,7 +96,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         Ok(inserted)
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn admit_with_care(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
         if let Some(outstanding) = self.host.outstanding() {
             // SeqCst: see `is_short_of_workers`.
@@ -101,12 +105,16 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
         let _pin = self.pin();
         let mut job = Some(job);
-        let admitted = match (self.staff(&mut job), job) {
-            (_, None) => Ok(()),
-            (Ok(()), Some(job)) => self.queue_or_grow(job, priority),
-            (Err(reason), Some(task)) => Err(Refusal { task, reason }),
+        let staffed = self.staff(&mut job);
+        let Some(task) = job else { return Ok(()) };
+        let admitted = match staffed {
+            Ok(()) => self.queue_or_grow(task, priority),
+            Err(reason) => Err(Refusal { task, reason }),
         };
-        admitted.inspect_err(|_| self.settle(1))
+        if admitted.is_err() {
+            self.settle(1);
+        }
+        admitted
     }
 
     /// Starts a worker if the pool is short of one, giving it `first_job`. Unless this fails, a
@@ -156,6 +164,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     #[cold]
     fn grow(&self, refusal: Refusal<H::Job>) -> Result<(), Refusal<H::Job>> {
+        if H::IS_STEADY && self.host.core_threads() == self.host.max_threads() {
+            // `staff` has just tried for every worker that there can be.
+            return Err(refusal);
+        }
         let mut job = Some(refusal.task);
         if refusal.reason == Reason::Saturated
             && self.wants_worker(Growth::Extra, self.control.load().workers())

@@ -77,9 +77,7 @@ impl Control {
 
     /// Moves on to `state`, unless the pool is already past it.
     pub(super) fn advance(&self, roster: &mut Roster, state: RunState) {
-        if !self.load().has_reached(state) {
-            self.change(roster, |word| word & !STATE | state as usize);
-        }
+        self.change(roster, |word| word & !STATE | (word & STATE).max(state as usize));
     }
 
     /// Counts a worker that is about to be started.

@@ -25,6 +25,9 @@ pub unsafe trait Host: Sync + Sized + 'static {
 
     /// False if workers are only ever lent, so that tasks queue with no worker.
     const SPAWNS: bool = true;
+    /// True if the limits never change, nobody waits for room or for idleness, and `while_blocked`
+    /// is the default. Workers then skip roll calls, and a chip is spared their code.
+    const IS_STEADY: bool = false;
 
     fn queue(&self) -> &Self::Queue;
     fn core_threads(&self) -> usize;
@@ -110,20 +113,23 @@ pub unsafe trait Host: Sync + Sized + 'static {
 /// A pool, less its storage. `SEATS` workers fit without allocating.
 ///
 /// Its methods are in the files beside this one, by topic.
+// Thumb's short loads reach only 124 bytes, so on a chip the small fields stay in front.
+#[cfg_attr(target_os = "none", repr(C))]
 pub struct Engine<H: Host, const SEATS: usize> {
-    pub(crate) host: H,
     pub(crate) control: Control,
+    pub(super) rare: Padded<Rare<H::Platform>>,
     /// Rises whenever idle workers must look at the pool again.
     pub(super) roll_call: AtomicUsize,
     pub(super) seats: Table<Padded<Seat<H>>, SEATS>,
     /// Submitters in flight that count on the last worker to stay.
     pub(super) pins: Padded<AtomicUsize>,
-    pub(super) rare: Padded<Rare<H::Platform>>,
+    pub(crate) host: H,
 }
 
 opaque_debug!(Engine<H, SEATS> where [H: Host, const SEATS: usize]);
 
 /// What the usual path never writes, kept away from what it reads.
+#[cfg_attr(target_os = "none", repr(C))]
 pub(super) struct Rare<P: Platform> {
     pub(super) roster: Lock<Roster, P>,
     /// Those who wait for a worker to start, for the pool to fall idle, or for termination.

@@ -146,7 +146,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     #[inline]
     pub(super) fn answer_roll_call(&self, seat: &Seat<H>, roll_call: usize) {
         // Relaxed: only this worker writes it while it has the seat.
-        if seat.answered.load(Relaxed) != roll_call {
+        if !H::IS_STEADY && seat.answered.load(Relaxed) != roll_call {
             // Release: pairs with `have_all_answered`, which then sees this worker's count.
             seat.answered.store(roll_call, Release);
             self.rare.events.wake_all();

@@ -152,7 +152,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
     }
 
-    fn has_work(&self) -> bool {
+    pub(super) fn has_work(&self) -> bool {
         !self.control.load().has_reached(RunState::Stop) && self.queue().queued_jobs() > 0
     }
 
@@ -171,8 +171,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
         let (slot, seat) = self.seats.claim(|seat| seat.state(roster) == SeatState::Vacant)?;
         self.control.reserve_worker(roster);
-        // Relaxed: `await_idle` reads it under this lock.
-        seat.answered.store(super::lifecycle::NO_ANSWER, Relaxed);
+        if !H::IS_STEADY {
+            // Relaxed: `await_idle` reads it under this lock.
+            seat.answered.store(super::lifecycle::NO_ANSWER, Relaxed);
+        }
         let generation = seat.desk(roster, |desk| {
             desk.state = SeatState::Starting;
             desk.generation = desk.generation.wrapping_add(1);

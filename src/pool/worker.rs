@@ -67,6 +67,8 @@ impl<H: Host, const SEATS: usize> Employer for OnDuty<'_, H, SEATS> {
 }
 
 impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+    const CAN_TIME_OUT: bool = H::SPAWNS && <H::Platform as Platform>::Clock::EXISTS;
+
     /// Runs `work` as one of the pool's own threads, which never wait for the pool.
     #[inline]
     pub(crate) fn on_duty<R>(&self, slot: Option<usize>, work: impl FnOnce() -> R) -> R {
@@ -102,12 +104,13 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         let mut idle = Idle::default();
         loop {
             // Acquire: pairs with `recall_workers`, so the settings read below are at least as new.
-            let roll_call = self.roll_call.load(Acquire);
+            let roll_call = if H::IS_STEADY { 0 } else { self.roll_call.load(Acquire) };
             let seen = self.control.load();
             if seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork) {
                 return;
             }
-            if seen.workers() > self.host.max_threads() && self.retire(seat, Exit::AboveMax) {
+            let is_above_max = !H::IS_STEADY && seen.workers() > self.host.max_threads();
+            if is_above_max && self.retire(seat, Exit::AboveMax) {
                 return;
             }
             // A job that has run in place leaves nothing to drop.
@@ -123,8 +126,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                     idle = Idle::default();
                 }
                 Err(TakeError::Closed) if self.retire(seat, Exit::NoMoreWork) => return,
-                Err(TakeError::TimedOut) if self.retire(seat, Exit::Idle) => return,
-                Err(TakeError::TimedOut) => {
+                Err(TakeError::TimedOut) if Self::CAN_TIME_OUT => {
+                    if self.retire(seat, Exit::Idle) {
+                        return;
+                    }
                     if self.control.load().workers() == 1 {
                         idle.is_kept_on = true;
                     } else {
@@ -157,9 +162,11 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         roll_call: usize,
         idle: &mut Idle,
     ) -> Result<H::Job, TakeError> {
+        if H::IS_STEADY && !Self::CAN_TIME_OUT {
+            return self.queue().take_job(slot, &Wait::forever().uncancellable());
+        }
         self.answer_roll_call(seat, roll_call);
-        let can_time_out =
-            H::SPAWNS && <H::Platform as Platform>::Clock::EXISTS && tenure == Tenure::Spawned;
+        let can_time_out = Self::CAN_TIME_OUT && tenure == Tenure::Spawned;
         let is_expendable = can_time_out && self.is_expendable(self.control.load().workers());
         // A worker that was kept for tasks not yet due sleeps until they are, or until they are gone.
         let guards_queue = is_expendable && idle.is_kept_on;
@@ -173,7 +180,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         let is_recalled = || {
             self.host.on_room();
             // Relaxed: the unpark in `recall_workers` orders it, and `serve` reads it again.
-            self.roll_call.load(Relaxed) != roll_call
+            (!H::IS_STEADY && self.roll_call.load(Relaxed) != roll_call)
                 || (guards_queue && self.queue().queued_jobs() == 0)
         };
         self.queue().take_job(slot, &Wait::for_work(deadline, &is_recalled))
@@ -239,7 +246,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     /// Runs one ready task on the calling thread, and says whether there was one.
     pub(crate) fn run_one(&self) -> bool {
-        if self.queue().queued_jobs() == 0 || self.control.load().has_reached(RunState::Stop) {
+        if !self.has_work() {
             return false;
         }
         self.with_roster(|roster| roster.visitors += 1);

@@ -7,6 +7,8 @@
 #[cfg_attr(corepool_sim, path = "simulated.rs")]
 #[cfg_attr(not(any(corepool_loom, corepool_sim)), path = "native.rs")]
 mod backend;
+#[cfg(not(target_has_atomic = "ptr"))]
+mod masked;
 
 pub(crate) use backend::*;
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};

@@ -3,8 +3,13 @@
 #[allow(unused_imports, reason = "which of these are used depends on the features")]
 pub(crate) use {
     core::hint::spin_loop,
-    portable_atomic::{AtomicBool, AtomicPtr, AtomicUsize, fence},
+    portable_atomic::{AtomicBool, AtomicPtr, fence},
 };
+
+#[cfg(not(target_has_atomic = "ptr"))]
+pub(crate) use super::masked::AtomicUsize;
+#[cfg(target_has_atomic = "ptr")]
+pub(crate) use portable_atomic::AtomicUsize;
 
 #[cfg(target_has_atomic = "64")]
 pub(crate) use portable_atomic::AtomicU64;

@@ -9,6 +9,8 @@ use crate::platform::{Context, Platform};
 
 /// Why a task will never run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// As wide as the other payload of an `Action`, which is then passed in registers.
+#[repr(usize)]
 pub enum Abandoned {
     Cancelled,
     Discarded,

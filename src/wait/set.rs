@@ -37,7 +37,7 @@
 //! Waiters take the lowest free slot and notifiers wake the lowest waiting one. The same few threads
 //! thus do the work, and the others time out. Waking is wait-free in the number of slots.
 
-use core::mem::MaybeUninit;
+use core::mem::{self, MaybeUninit};
 use core::task::Waker;
 
 use super::{Patience, Spin, Wait, WaitError};
@@ -292,26 +292,24 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         wait.check()?;
         let mut search = Search::begin(self, is_ready);
         let mut spin = Spin::<P>::new(patience);
+        let mut was_woken = false;
         loop {
-            if !spin.pause() {
+            if !was_woken && !spin.pause() {
                 search.enlist()?;
             }
             if let Some(found) = attempt() {
                 return Ok(found);
             }
-            while let Some(slot) = search.slot {
-                if slot.is_woken() {
-                    slot.free();
-                    search.slot = None;
-                    if let Some(found) = attempt() {
-                        return Ok(found);
-                    }
-                    wait.check()?;
-                    spin = Spin::new(patience);
-                } else {
+            if mem::take(&mut was_woken) {
+                wait.check()?;
+                spin = Spin::new(patience);
+            } else if let Some(slot) = search.slot {
+                while !slot.is_woken() {
                     wait.check()?;
                     wait.park_unless(|| slot.is_woken());
                 }
+                slot.free();
+                (search.slot, was_woken) = (None, true);
             }
         }
     }

@@ -54,7 +54,7 @@ impl<P: Platform> Spin<P> {
     }
 
     /// Pauses once. Returns false, at once, when it is time to sleep instead.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pause(&mut self) -> bool {
         let left = &mut self.left;
         if left.budget > 0 {

@@ -169,8 +169,8 @@ struct Contention {
 impl Contention {
     /// A microcontroller has no cache line to fight over, and a model needs only the hint.
     const MATTERS: bool = cfg!(not(any(target_os = "none", corepool_loom)));
-    const FIRST_PAUSE: u32 = if Self::MATTERS { 32 } else { 1 };
-    const LONGEST_PAUSE: u32 = if Self::MATTERS { 256 } else { 1 };
+    const FIRST_PAUSE: u32 = 32;
+    const LONGEST_PAUSE: u32 = 256;
 
     #[inline]
     fn new() -> Self {
@@ -179,6 +179,9 @@ impl Contention {
 
     #[inline]
     fn back_off(&mut self) {
+        if !Self::MATTERS {
+            return spin_loop();
+        }
         for _ in 0..self.pause {
             spin_loop();
         }

@@ -102,6 +102,8 @@ impl<T> Storage for Box<[Slot<T>]> {
 }
 
 /// A bounded, lock-free FIFO [`Container`]. Name it as a [`StaticRing`] or a `HeapRing`.
+// On a chip the ends stay in front, within reach of short loads.
+#[cfg_attr(target_os = "none", repr(C))]
 pub struct Ring<S: Storage> {
     ends: [Ends; 2],
     storage: S,

@@ -128,6 +128,7 @@ unsafe impl<
     type Queue = StaticArrayQueue<Job<P, BYTES>, P, QUEUE, WORKERS, 0>;
 
     const SPAWNS: bool = S::SPAWNS;
+    const IS_STEADY: bool = true;
 
     fn queue(&self) -> &Self::Queue {
         &self.queue

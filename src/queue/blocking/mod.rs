@@ -33,10 +33,12 @@ use crate::wait::{Patience, Spin, Wait, WaitSet};
 /// assert_eq!(queue.take()?, "hello");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+// On a chip the wait sets stay in front, within reach of short loads.
+#[cfg_attr(target_os = "none", repr(C))]
 pub struct Blocking<C, P: Platform, const TAKERS: usize = 0, const PUTTERS: usize = TAKERS> {
-    container: C,
     takers: Padded<WaitSet<P, TAKERS>>,
     putters: Padded<WaitSet<P, PUTTERS>>,
+    container: C,
 }
 
 opaque_debug!(
@@ -233,6 +235,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     }
 
     /// `wait_to_take`, with another way to pop.
+    #[inline]
     pub(crate) fn wait_to_take_with<T>(
         &self,
         wait: &Wait<'_, P>,
@@ -276,7 +279,8 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize> Block
         self.wait_to_put_with(item, wait, C::push)
     }
 
-    #[inline(never)]
+    #[cfg_attr(target_os = "none", inline)]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<C::Item, TakeError> {
         self.wait_to_take_with(wait, C::pop)
     }

@@ -1,0 +1,44 @@
+//! The word of a chip without CAS, where each access is a critical section.
+//!
+//! The commonest accesses are functions, to be in flash only once. Each is `SeqCst`.
+
+use core::ops::Deref;
+use core::sync::atomic::Ordering::{self, SeqCst};
+
+#[derive(Debug, Default)]
+#[repr(transparent)]
+pub struct AtomicUsize(portable_atomic::AtomicUsize);
+
+macro_rules! outlined {
+    ($(fn $method:ident($($name:ident),*; $($order:ident),+) -> $result:ty;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $method(&self, $($name: usize,)* $($order: Ordering),+) -> $result {
+            #[inline(never)]
+            fn access(word: &portable_atomic::AtomicUsize, $($name: usize),*) -> $result {
+                $(let $order = SeqCst;)+
+                word.$method($($name,)* $($order),+)
+            }
+            access(&self.0, $($name),*)
+        }
+    )*};
+}
+
+impl AtomicUsize {
+    pub(crate) const fn new(value: usize) -> Self {
+        Self(portable_atomic::AtomicUsize::new(value))
+    }
+
+    outlined! {
+        fn load(; _order) -> usize;
+        fn store(value; _order) -> ();
+        fn compare_exchange(old, new; _won, _lost) -> Result<usize, usize>;
+    }
+}
+
+impl Deref for AtomicUsize {
+    type Target = portable_atomic::AtomicUsize;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
