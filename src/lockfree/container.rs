@@ -200,6 +200,8 @@ impl<T> error::Error for PushError<T> {}
 /// A [`Container`] gave no item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+// A whole word, like `TakeError`.
+#[repr(usize)]
 pub enum PopError {
     /// It holds nothing.
     Empty,

@@ -10,7 +10,7 @@
 //!                                     └──▶ stop hook ──▶ gone
 //! ```
 
-use core::mem::ManuallyDrop;
+use core::mem::{self, ManuallyDrop};
 
 use super::control::RunState;
 use super::seat::Seat;
@@ -113,16 +113,16 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             if is_above_max && self.retire(seat, Exit::AboveMax) {
                 return;
             }
-            // A job that has run in place leaves nothing to drop.
-            let mut taken = ManuallyDrop::new(self.queue().poll_job(slot));
-            if let Err(TakeError::Empty) = *taken {
-                taken =
-                    ManuallyDrop::new(self.wait_for_job(slot, seat, tenure, roll_call, &mut idle));
+            let mut taken = self.queue().poll_job(slot);
+            if let Err(TakeError::Empty) = taken {
+                taken = self.wait_for_job(slot, seat, tenure, roll_call, &mut idle);
             }
-            match &mut *taken {
+            match &mut taken {
                 Ok(job) => {
                     self.host.on_room();
                     self.run(seat, job);
+                    // A job that has run in place leaves nothing to drop.
+                    mem::forget(taken);
                     idle = Idle::default();
                 }
                 Err(TakeError::Closed) if self.retire(seat, Exit::NoMoreWork) => return,
@@ -133,6 +133,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                     if self.control.load().workers() == 1 {
                         idle.is_kept_on = true;
                     } else {
+                        // A job that has run in place leaves nothing to drop.
+                        mem::forget(taken);
                         idle = Idle::default();
                     }
                     // If a submitter in flight kept us, let it finish.

@@ -92,6 +92,9 @@ impl<T> error::Error for PutError<T> {}
 /// A queue gave no item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+// In a `Result` this can overlap the item. As one byte it would split each move of the item into
+// unaligned pieces, which stall the loads that follow.
+#[repr(usize)]
 pub enum TakeError {
     /// No item is ready.
     Empty,
