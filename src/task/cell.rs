@@ -30,6 +30,12 @@ pub struct Origin {
     pub(crate) panic_handler: PanicHandler,
 }
 
+impl Origin {
+    /// Stands for a pool that can have no worker, so whoever joins its task runs it. It is not the
+    /// address of any pool.
+    pub(crate) const NO_WORKERS: usize = 1;
+}
+
 /// The part of a cell that does not depend on the closure's type.
 #[repr(C)]
 pub(super) struct Header<P: Platform> {
@@ -249,9 +255,10 @@ impl<P: Platform> TaskRef<P> {
     #[inline]
     pub(super) fn run_if_ours(&self) {
         let header = self.header();
-        let is_ours = Context::works_for::<P>(header.pool.load(Relaxed));
+        let pool = header.pool.load(Relaxed);
+        let is_ours = pool == Origin::NO_WORKERS || Context::works_for::<P>(pool);
         if is_ours && self.await_turn() && header.state.claim() {
-            super::note_spent_job(header.pool.load(Relaxed));
+            super::note_spent_job(pool);
             // SAFETY: we have claimed the task.
             unsafe { self.finish((header.vtable.run)(self.0)) };
         }

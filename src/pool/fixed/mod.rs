@@ -15,7 +15,7 @@ pub use submitter::InterruptSubmitter;
 use super::{Engine, Reason, Refusal, Rejected, Stats, SubmitError};
 use crate::platform::{Platform, WorkerSource};
 use crate::shim::Relaxed;
-use crate::task::{Job, TaskHandle, TaskSlot};
+use crate::task::{Job, Origin, Runnable, TaskHandle, TaskSlot};
 use crate::wait::Wait;
 
 /// A thread pool that needs no allocator, and starts as all-zero bytes.
@@ -26,21 +26,52 @@ use crate::wait::Wait;
 /// | `S` | The [`Spawner`](crate::platform::Spawner), or [`NoSpawner`](crate::platform::NoSpawner) for lent cores and superloops. |
 /// | `WORKERS` | The most workers. 0 suits a superloop. |
 /// | `QUEUE` | How many tasks can wait. |
-/// | `BYTES` | The largest closure, and the largest result. |
+/// | `BYTES` | The largest closure, and the largest result. It is rounded up to a multiple of 8. |
 /// | `HANDLES` | How many tasks from [`submit`](Self::submit) can be alive at once. |
 /// | `C` | The other settings: see [`StaticConfig`]. |
 ///
 /// ```
-/// use corepool::platform::NoSpawner;
+/// use corepool::platform::{Bare, NoSpawner, SpinParker};
 /// use corepool::pool::StaticPool;
-/// use corepool_std::Std;
 ///
-/// static POOL: StaticPool<Std, NoSpawner, 0, 8, 16, 2> = StaticPool::new(NoSpawner);
+/// static POOL: StaticPool<Bare<SpinParker>, NoSpawner, 0, 8, 16, 2> = StaticPool::new(NoSpawner);
 ///
 /// let answer = POOL.submit(|| 6 * 7)?;
 /// while POOL.run_one() {}
 /// assert_eq!(answer.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// A closure that is too large does not compile:
+///
+/// ```compile_fail,E0080
+/// # use corepool::{platform::NoSpawner, pool::StaticPool};
+/// static POOL: StaticPool<corepool_std::Std, NoSpawner, 0, 8, 16> = StaticPool::new(NoSpawner);
+///
+/// let samples = [0_u8; 17];
+/// POOL.execute(move || assert_eq!(samples.len(), 17)).unwrap();
+/// ```
+///
+/// Nor does one that is aligned to more than 8 bytes:
+///
+/// ```compile_fail,E0080
+/// # use corepool::{platform::NoSpawner, pool::StaticPool};
+/// static POOL: StaticPool<corepool_std::Std, NoSpawner, 0, 8, 64> = StaticPool::new(NoSpawner);
+///
+/// #[repr(align(16))]
+/// struct DmaBuffer([u8; 16]);
+///
+/// let buffer = DmaBuffer([0; 16]);
+/// POOL.execute(move || drop(buffer)).unwrap();
+/// ```
+///
+/// Nor does a result that is too large:
+///
+/// ```compile_fail,E0080
+/// # use corepool::{platform::NoSpawner, pool::StaticPool};
+/// static POOL: StaticPool<corepool_std::Std, NoSpawner, 0, 8, 16, 1> = StaticPool::new(NoSpawner);
+///
+/// POOL.submit(|| [0_u8; 17]).unwrap();
 /// ```
 #[doc(alias = "ThreadPoolExecutor")]
 pub struct StaticPool<
@@ -99,9 +130,7 @@ impl<
     /// As for [`execute`](Self::execute).
     pub fn execute_job(&'static self, job: Job<P, BYTES>) -> Result<(), Rejected<P, BYTES>> {
         let engine = &self.engine;
-        if HANDLES > 0 {
-            crate::task::Runnable::adopt(&job, engine.id());
-        }
+        self.adopt(&job);
         let refusal = match (engine.admit(job, 0), C::REJECTION) {
             (Ok(()), _) => return Ok(()),
             (Err(Refusal { task, reason: Reason::Saturated }), StaticRejection::CallerRuns) => {
@@ -122,10 +151,19 @@ impl<
         Err(engine.reject(refusal))
     }
 
-    /// Runs `task` on a worker, and gives a handle to its result.
+    /// Tells a task that has a handle who may run it in `join`.
+    #[inline]
+    fn adopt(&self, job: &Job<P, BYTES>) {
+        if HANDLES > 0 {
+            job.adopt(if WORKERS == 0 { Origin::NO_WORKERS } else { self.engine.id() });
+        }
+    }
+
+    /// Runs `task` on a worker, and gives a handle to its result. If `WORKERS` is 0, joining a task
+    /// that has not started runs it.
     ///
-    /// The task holds one of the `HANDLES` slots until its job has left the queue and its handle is
-    /// dropped.
+    /// The task holds one of the `HANDLES` slots until both its handle and the pool have let go of
+    /// it. A worker lets go just after it has woken the joiner, so allow one slot more a worker.
     ///
     /// # Errors
     ///
@@ -170,6 +208,9 @@ impl<
     ///
     /// If the pool is shut down, or that worker cannot be started.
     pub fn interrupt_submitter(&'static self) -> Result<InterruptSubmitter<Self>, Reason> {
+        if self.is_shutdown() {
+            return Err(Reason::Shutdown);
+        }
         // Relaxed: `ensure_worker` and a retiring worker both take the roster's lock.
         self.engine.host.keeps_last_worker.store(true, Relaxed);
         self.engine.ensure_worker().map(|()| InterruptSubmitter(self))

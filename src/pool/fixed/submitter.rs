@@ -58,6 +58,7 @@ impl<
     ///
     /// As for [`execute`](Self::execute).
     pub fn execute_job(self, job: Job<P, BYTES>) -> Result<(), Rejected<P, BYTES>> {
+        self.0.adopt(&job);
         let engine = &self.0.engine;
         engine.offer(job, 0).map_err(|refusal| engine.reject(refusal))
     }
