@@ -14,5 +14,7 @@ pub mod platform;
 pub mod pool;
 pub mod queue;
 pub mod schedule;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub mod service;
 pub mod task;
 pub mod wait;

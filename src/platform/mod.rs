@@ -113,6 +113,18 @@ pub unsafe trait Platform: Sized + 'static {
 
     /// Makes every other thread of the program pass a `SeqCst` fence before this returns.
     fn barrier() {}
+
+    /// Whether the calling thread has something that should follow its tasks, such as a tracing span.
+    #[inline]
+    fn has_baggage() -> bool {
+        false
+    }
+
+    /// Wraps a task so that it runs with the calling thread's baggage.
+    #[inline]
+    fn with_baggage<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+        task
+    }
 }
 
 pub(crate) fn unparker<P: Platform>() -> Unparker<P> {

@@ -95,6 +95,13 @@ pub unsafe trait Host: Sync + Sized + 'static {
 
     fn on_terminated(&self) {}
 
+    /// The pool now counts as terminated.
+    fn after_termination(&self) {}
+
+    fn times(&self) -> Option<super::TaskTimes> {
+        None
+    }
+
     fn panic_handler(&self) -> PanicHandler {
         PanicHandler::default()
     }

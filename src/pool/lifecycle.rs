@@ -110,6 +110,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         if is_ours_to_tidy {
             self.on_duty(None, || self.host.on_terminated());
             self.with_roster(|roster| self.control.advance(roster, RunState::Terminated));
+            self.host.after_termination();
         }
         self.rare.events.wake_all();
     }

@@ -24,4 +24,4 @@ pub use heap::*;
 pub use rejected::{Reason, Rejected, SubmitError};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub(crate) use start::{Growth, NotStarted};
-pub use stats::Stats;
+pub use stats::{Stats, TaskTimes, TimeSummary};

@@ -1,6 +1,7 @@
 //! A pool's counters.
 
 use core::fmt;
+use core::time::Duration;
 
 use super::control::RunState;
 use super::{Engine, Host};
@@ -36,6 +37,50 @@ pub struct Stats {
     /// Halves, forks and tasks that a fork/join worker took from another's deque.
     #[doc(alias = "getStealCount")]
     pub steals: u64,
+    /// How long tasks have waited and run, if the pool was built to measure that.
+    pub times: Option<TaskTimes>,
+}
+
+/// How long the tasks that workers took have waited and run.
+///
+/// A task that its submitter or its joiner runs is in neither, and nor is one that was cancelled in
+/// the queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct TaskTimes {
+    /// The time in the queue. A task that starts a thread of its own never enters the queue.
+    pub queue_wait: TimeSummary,
+    /// The time from a task's start to its end, without its hooks.
+    pub run: TimeSummary,
+}
+
+/// A summary of many times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct TimeSummary {
+    /// How many there were.
+    pub count: u64,
+    /// Their sum.
+    pub total: Duration,
+    /// The longest.
+    pub longest: Duration,
+}
+
+impl TimeSummary {
+    /// Their mean, or zero if there were none.
+    pub fn mean(&self) -> Duration {
+        let nanos = self.total.as_nanos().checked_div(self.count.into()).unwrap_or(0);
+        Duration::from_nanos(nanos.try_into().unwrap_or(u64::MAX))
+    }
+
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(super) fn record(&mut self, time: Duration) {
+        self.count += 1;
+        self.total = self.total.saturating_add(time);
+        self.longest = self.longest.max(time);
+    }
 }
 
 impl fmt::Display for Stats {
@@ -68,6 +113,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             rejected: self.rare.rejected.load(Relaxed) as u64,
             removed: self.rare.removed.load(Relaxed) as u64,
             steals: self.host.steals() as u64,
+            times: self.host.times(),
         }
     }
 

@@ -52,7 +52,11 @@ impl<P: Platform> Scheduler<P> {
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
-        self.engine.schedule_once((OnHeap, Arc::clone(&self.engine)), due, task)
+        let place = (OnHeap, Arc::clone(&self.engine));
+        if P::has_baggage() {
+            return self.engine.schedule_once(place, due, P::with_baggage(task));
+        }
+        self.engine.schedule_once(place, due, task)
     }
 
     /// Runs `task` at `first`, and then at each multiple of `period` after that.

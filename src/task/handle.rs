@@ -206,6 +206,12 @@ impl<P: Platform> Canceller<P> {
         self.0.cancel_if_unstarted()
     }
 
+    /// Runs the task here, if it is still queued in the pool that this thread works for.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(crate) fn run_if_ours(&self) {
+        self.0.run_if_ours();
+    }
+
     /// The same as [`TaskHandle::is_finished`].
     pub fn is_finished(&self) -> bool {
         self.0.header().state.load().is_finished()

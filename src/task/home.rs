@@ -79,7 +79,13 @@ unsafe fn allocate<P: Platform, F: FnOnce() -> T + Send, T: Send, const BORROWS:
     origin: Origin,
 ) -> NewTask<T, P, 32> {
     // SAFETY: the place is fresh from the heap, and the caller answers for borrows.
-    unsafe { Cell::create::<OnHeap, 32, BORROWS>(OnHeap.into_place(), task, origin) }
+    unsafe {
+        if P::has_baggage() {
+            let task = P::with_baggage(task);
+            return Cell::create::<OnHeap, 32, BORROWS>(OnHeap.into_place(), task, origin);
+        }
+        Cell::create::<OnHeap, 32, BORROWS>(OnHeap.into_place(), task, origin)
+    }
 }
 
 /// Room for one task whose closure and result each take up to `BYTES` bytes.

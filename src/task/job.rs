@@ -151,7 +151,12 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     #[inline]
     pub fn new(task: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: the closure borrows nothing.
-        unsafe { Self::from_runnable(Closure(task)) }
+        unsafe {
+            if P::has_baggage() {
+                return Self::from_runnable(Closure(P::with_baggage(task)));
+            }
+            Self::from_runnable(Closure(task))
+        }
     }
 
     /// Wraps a closure without allocating. One that does not fit is a compile error.

@@ -40,6 +40,50 @@ macro_rules! every_pool {
                 self.pool.execute_job(job)
             }
 
+            /// Waits for room without blocking a thread, and then gives `task` to the pool.
+            ///
+            /// No rejection policy applies. Futures are served in the order in which they began to
+            /// wait. Dropping one before it is ready drops its task unrun.
+            ///
+            /// # Errors
+            ///
+            /// The task, if the pool is shut down, or has no worker and cannot start one.
+            pub async fn execute_async(
+                &self,
+                task: impl FnOnce() + Send + 'static,
+            ) -> Result<(), $crate::Rejected> {
+                self.pool.execute_async(task).await
+            }
+
+            /// Like [`execute_async`](Self::execute_async), with a handle to the result.
+            ///
+            /// ```
+            /// # futures_executor::block_on(async {
+            /// # let pool = corepool_std::executors::fixed(2)?;
+            /// let answer = pool.submit_async(|| 6 * 7).await?;
+            /// assert_eq!(answer.await?, 42);
+            /// # Ok::<(), Box<dyn std::error::Error>>(())
+            /// # }).unwrap();
+            /// ```
+            ///
+            /// # Errors
+            ///
+            /// As for [`execute_async`](Self::execute_async).
+            pub async fn submit_async<T: Send + 'static>(
+                &self,
+                task: impl FnOnce() -> T + Send + 'static,
+            ) -> Result<$crate::TaskHandle<T>, $crate::SubmitError<T>> {
+                self.pool.submit_async(task).await
+            }
+
+            /// A future that is ready once the pool has terminated. It starts no shutdown, and
+            /// may outlive the pool.
+            pub fn terminated(&self) -> impl Future<Output = ()> + Send + use<> {
+                self.pool.terminated()
+            }
+
+            $crate::service::bulk_calls!(pub);
+
             /// A cloneable handle that can only submit, and does not keep the pool running.
             pub fn handle(&self) -> $crate::PoolHandle {
                 self.pool.handle()
@@ -97,6 +141,8 @@ macro_rules! every_pool {
                 self.pool.detach();
             }
         }
+
+        $crate::service::impl_service!($name, |self| self.pool);
 
         impl std::fmt::Debug for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

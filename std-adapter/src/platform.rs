@@ -109,6 +109,20 @@ unsafe impl Platform for Std {
     fn barrier() {
         crate::barrier::run();
     }
+
+    #[cfg(feature = "tracing")]
+    #[inline]
+    fn has_baggage() -> bool {
+        // Without a subscriber this is one load of a static.
+        tracing::level_filters::LevelFilter::current().into_level().is_some()
+            && !tracing::Span::current().is_none()
+    }
+
+    #[cfg(feature = "tracing")]
+    fn with_baggage<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+        let span = tracing::Span::current();
+        move || span.in_scope(task)
+    }
 }
 
 /// A mutex that panics on re-entry instead of hanging.

@@ -1,5 +1,7 @@
 //! The rest of the executor service, each call beside its nearest peer.
 
+use std::ops::Range;
+
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::executors::{
@@ -10,6 +12,9 @@ use crate::tasks::{await_tally, batches, sum_up_to, tally};
 
 /// The tasks in one call of `invoke_all`, or awaited together.
 const GROUP: u64 = 1_000;
+
+/// How far `map` reads ahead.
+const IN_FLIGHT: usize = 4_096;
 
 pub fn rows(workers: usize) -> Vec<Row> {
     vec![
@@ -28,6 +33,14 @@ fn invoke_all(workers: usize) -> Row {
     Row::new("invoke_all of 1,000")
         .batch(GROUP)
         .target(Target::times(2.0, "JDK"))
+        .ours("", move |round| {
+            let pool = default_pool(workers);
+            let sum_of = |values: Range<u64>| {
+                let results = pool.invoke_all(values.map(|value| move || value));
+                results.expect("there is room").into_iter().flatten().sum::<u64>()
+            };
+            round.run(|tasks| batches(1..tasks + 1, GROUP).map(sum_of).sum());
+        })
         .peer("crossbeam", move |round| {
             Submit::<1>(load).play(round, &Crossbeam::unbounded(workers));
         })
@@ -37,13 +50,16 @@ fn invoke_all(workers: usize) -> Row {
 
 /// rayon has the easier job: its bridge does not keep the order.
 fn map(workers: usize) -> Row {
-    Row::new("map over an iterator").target(Target::times(2.0, "rayon")).peer(
-        "rayon par_bridge",
-        move |round| {
+    Row::new("map over an iterator")
+        .target(Target::times(2.0, "rayon"))
+        .ours("", move |round| {
+            let pool = default_pool(workers);
+            round.run(|items| pool.map(0..items, IN_FLIGHT, |n| n + 1).flatten().sum());
+        })
+        .peer("rayon par_bridge", move |round| {
             let pool = rayon_pool(workers);
             round.run(|items| pool.install(|| (0..items).par_bridge().map(|n| n + 1).sum()));
-        },
-    )
+        })
 }
 
 fn scope(workers: usize) -> Row {
@@ -60,6 +76,13 @@ fn scope(workers: usize) -> Row {
     Row::new("scope with 10,000 tasks")
         .each_job(TASKS, || sum_up_to(TASKS))
         .target(Target::times(2.0, "rayon"))
+        .ours("", move |round| {
+            let pool = default_pool(workers);
+            play(round, || {
+                pool.scope(|s| (1..=TASKS).try_for_each(|value| s.execute(move || tally(value))))
+                    .expect("there is room");
+            });
+        })
         .peer("rayon scope", move |round| {
             let pool = rayon_pool(workers);
             play(round, || pool.scope(spawn_all));

@@ -3,13 +3,14 @@
 use alloc::sync::{Arc, Weak};
 use core::fmt;
 
-use super::{HeapEngine, PoolKind};
+use super::line::{Line, Room};
+use super::{HeapEngine, PoolKind, Rejection};
 use crate::platform::{Context, Platform};
 use crate::pool::{Engine, Refusal, Rejected, Stats, SubmitError};
 use crate::task::{self, Job, Origin, Runnable, TaskHandle};
 use crate::wait::Wait;
 
-/// A heap pool without the type of its queue. Each method is the engine's own.
+/// A heap pool without the type of its queue.
 pub(crate) trait AnyPool<P: Platform>: Send + Sync {
     fn id(&self) -> usize;
     fn origin(&self) -> Origin;
@@ -20,7 +21,17 @@ pub(crate) trait AnyPool<P: Platform>: Send + Sync {
         priority: i32,
         wait: &Wait<'_, P>,
     ) -> Result<(), Refusal<Job<P>>>;
+    /// Like `execute`, but a pool that blocks does so only within `wait`.
+    fn execute_within(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>>;
+    /// Waits for room, whatever the policy.
+    fn execute_when_room(&self, job: Job<P>) -> Result<(), Rejected<P>>;
+    /// One attempt of a future that waits for room. `None` leaves the job in `held`.
+    fn try_execute(&self, held: &mut Option<Job<P>>) -> Option<Result<(), Rejected<P>>>;
+    fn room(&self) -> &Room<P>;
+    fn awaiting_termination(&self) -> &Line<P>;
     fn count_rejection(&self);
+    fn is_own_thread(&self) -> bool;
+    fn is_terminated(&self) -> bool;
     fn is_shutdown(&self) -> bool;
     fn stats(&self) -> Stats;
     fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result;
@@ -46,6 +57,38 @@ impl<P: Platform, Q: PoolKind<P>> AnyPool<P> for HeapEngine<P, Q> {
         wait: &Wait<'_, P>,
     ) -> Result<(), Refusal<Job<P>>> {
         Engine::admit_within(self, job, priority, wait)
+    }
+
+    fn execute_within(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>> {
+        if matches!(self.host.rejection, Rejection::Block) {
+            Engine::admit_within(self, job, 0, wait).map_err(|refusal| self.reject(refusal))
+        } else {
+            Engine::execute(self, job, 0)
+        }
+    }
+
+    fn execute_when_room(&self, job: Job<P>) -> Result<(), Rejected<P>> {
+        Engine::admit_within(self, job, 0, &Wait::forever()).map_err(|refusal| self.reject(refusal))
+    }
+
+    fn try_execute(&self, held: &mut Option<Job<P>>) -> Option<Result<(), Rejected<P>>> {
+        Some(self.try_admit(held, 0)?.map_err(|refusal| self.reject(refusal)))
+    }
+
+    fn room(&self) -> &Room<P> {
+        &self.host.room
+    }
+
+    fn awaiting_termination(&self) -> &Line<P> {
+        &self.host.awaiting_termination
+    }
+
+    fn is_own_thread(&self) -> bool {
+        Engine::is_own_thread(self)
+    }
+
+    fn is_terminated(&self) -> bool {
+        Engine::is_terminated(self)
     }
 
     fn count_rejection(&self) {

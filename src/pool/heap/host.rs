@@ -6,13 +6,15 @@ use core::any::Any;
 use core::ptr::NonNull;
 use core::time::Duration;
 
+use super::line::{Line, Room};
+use super::stopwatch::{StampedJob, Stamping, Stopwatch};
 use super::{AnyPool, Hooks, Rejection, Settings};
 use crate::platform::{Lock, PanicHandler, Platform, SpawnError, Spawner, Token};
-use crate::pool::{Engine, Host, Refusal};
+use crate::pool::{Engine, Host, Refusal, TaskTimes};
 use crate::queue::{PutError, TakeError, WorkQueue};
 use crate::shim::{AtomicBool, AtomicUsize, Padded, Relaxed};
 use crate::task::{Job, RunInPlace, Runnable, Standing};
-use crate::wait::{Wait, WaitSet};
+use crate::wait::Wait;
 
 pub type HeapEngine<P, Q> = Engine<Heap<P, Q>, 0>;
 
@@ -45,6 +47,12 @@ pub trait PoolKind<P: Platform>: WorkQueue<Job<P>, P> + Sized + 'static {
         0
     }
 
+    /// What times the tasks, if anything does.
+    #[inline]
+    fn stopwatch(&self) -> Option<&Stopwatch<P>> {
+        None
+    }
+
     /// Whether the pool is a whole program's, which none of its users may shut down.
     fn ignores_shutdown(&self) -> bool {
         false
@@ -58,18 +66,29 @@ pub trait PoolKind<P: Platform>: WorkQueue<Job<P>, P> + Sized + 'static {
 }
 
 /// Any [`WorkQueue`], chosen at run time.
-pub struct DynQueue<P: Platform>(Box<dyn WorkQueue<Job<P>, P>>);
+pub struct DynQueue<P: Platform>(Box<dyn WorkQueue<Job<P>, P>>, Option<Arc<Stopwatch<P>>>);
 
 opaque_debug!(DynQueue<P> where [P: Platform]);
 
 impl<P: Platform> DynQueue<P> {
     /// Boxes a queue, which should be empty and open.
     pub fn new(queue: impl WorkQueue<Job<P>, P> + 'static) -> Self {
-        Self(Box::new(queue))
+        Self(Box::new(queue), None)
+    }
+
+    /// Like [`new`](Self::new), for a pool that measures how long its tasks wait and run.
+    pub fn measuring(queue: impl WorkQueue<StampedJob<P>, P> + 'static) -> Self {
+        let stopwatch = Stopwatch::new();
+        Self(Box::new(Stamping { queue, stopwatch: Arc::clone(&stopwatch) }), Some(stopwatch))
     }
 }
 
-impl<P: Platform> PoolKind<P> for DynQueue<P> {}
+impl<P: Platform> PoolKind<P> for DynQueue<P> {
+    #[inline]
+    fn stopwatch(&self) -> Option<&Stopwatch<P>> {
+        self.1.as_deref()
+    }
+}
 
 impl<P: Platform> WorkQueue<Job<P>, P> for DynQueue<P> {
     #[inline]
@@ -137,7 +156,8 @@ pub struct Heap<P: Platform, Q: PoolKind<P>> {
     is_detached: AtomicBool,
     pub(super) settings: Padded<Lock<Settings, P>>,
     /// Submitters that wait for room.
-    pub(crate) room: Padded<WaitSet<P, 1>>,
+    pub(crate) room: Padded<Room<P>>,
+    pub(super) awaiting_termination: Line<P>,
     /// The count of spent jobs at the last purge.
     pub(super) purged_at: AtomicUsize,
 }
@@ -166,7 +186,8 @@ impl<P: Platform, Q: PoolKind<P>> Heap<P, Q> {
             this_as_any_pool: Weak::<HeapEngine<P, Q>>::clone(this),
             is_detached: AtomicBool::new(false),
             settings: Padded::new(Lock::new(settings)),
-            room: Padded::new(WaitSet::new()),
+            room: Padded::new(Room::new()),
+            awaiting_termination: Line::new(),
             purged_at: AtomicUsize::new(0),
         }
     }
@@ -251,7 +272,14 @@ unsafe impl<P: Platform, Q: PoolKind<P>> Host for Heap<P, Q> {
 
     #[inline]
     fn run_job(&self, job: &mut Job<P>) {
-        self.hooks.around_task::<P>(|| job.run_in_place());
+        self.hooks.around_task::<P>(|| match self.queue.stopwatch() {
+            None => job.run_in_place(),
+            Some(stopwatch) => stopwatch.time(job),
+        });
+    }
+
+    fn times(&self) -> Option<TaskTimes> {
+        self.queue.stopwatch().map(Stopwatch::read)
     }
 
     #[inline]
@@ -274,11 +302,16 @@ unsafe impl<P: Platform, Q: PoolKind<P>> Host for Heap<P, Q> {
 
     fn on_shutdown(&self) {
         self.room.wake_all();
+        self.room.futures.wake_all();
         Q::on_shutdown(self.engine());
     }
 
     fn on_terminated(&self) {
         self.hooks.terminated::<P>();
+    }
+
+    fn after_termination(&self) {
+        self.awaiting_termination.wake_all();
     }
 
     #[inline]

@@ -1,10 +1,13 @@
 //! The pool on the heap, with settings that can change, hooks, and every rejection policy.
 
+mod futures;
 mod handle;
 mod hooks;
 mod host;
+mod line;
 mod rejection;
 mod settings;
+mod stopwatch;
 mod tuning;
 
 use alloc::boxed::Box;
@@ -20,6 +23,7 @@ pub use host::DynQueue;
 pub(crate) use host::{Heap, HeapEngine, PoolKind};
 pub use rejection::{PoolView, Rejection};
 pub use settings::{BuildError, MAX_THREADS, Settings};
+pub use stopwatch::StampedJob;
 
 use super::{Engine, Reason, Refusal, Rejected, Stats, SubmitError};
 use crate::platform::{Platform, Spawner};

@@ -20,6 +20,7 @@ pub struct ThreadPoolBuilder {
     pub(crate) settings: Settings,
     queue: Queue,
     own_queue: Option<DynQueue<Std>>,
+    measure_times: bool,
     rejection: Rejection,
     threads: ThreadSettings,
     hooks: Hooks,
@@ -33,6 +34,7 @@ impl Default for ThreadPoolBuilder {
             settings: Settings::new(0, 0),
             queue: Queue::default(),
             own_queue: None,
+            measure_times: false,
             rejection: Rejection::default(),
             threads: ThreadSettings::default(),
             hooks: Hooks::default(),
@@ -101,6 +103,13 @@ impl ThreadPoolBuilder {
         self
     }
 
+    /// Whether the statistics tell how long tasks wait and run: see [`TaskTimes`](crate::TaskTimes).
+    /// It costs each task four readings of the clock. The default is false.
+    pub fn measure_times(mut self, measure_times: bool) -> Self {
+        self.measure_times = measure_times;
+        self
+    }
+
     /// Builds the pool. It has no threads until its first task.
     ///
     /// # Errors
@@ -112,7 +121,11 @@ impl ThreadPoolBuilder {
             .core_threads
             .unwrap_or_else(|| Std::cores().min(self.max_threads.unwrap_or(usize::MAX)));
         settings.max_threads = self.max_threads.unwrap_or(settings.core_threads.max(1));
-        let queue = self.own_queue.map_or_else(|| self.queue.build(), Ok)?;
+        if self.measure_times && self.own_queue.is_some() {
+            let problem = "a custom queue carries no times; use a built-in queue, or turn this off";
+            return Err(BuildError::new("measure_times", problem));
+        }
+        let queue = self.own_queue.map_or_else(|| self.queue.build(self.measure_times), Ok)?;
         let pool = Pool::new(settings, queue, self.rejection, self.hooks, self.threads.build()?)?;
         Ok(ThreadPoolExecutor { pool })
     }

@@ -7,6 +7,7 @@ use crate::{BuildError, Std};
 
 /// Where a pool's tasks wait. A capacity is exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Queue {
     /// First in, first out, with no bound.
@@ -34,23 +35,29 @@ pub enum Queue {
     PriorityBounded(usize),
 }
 
-impl Queue {
-    pub(super) fn build(self) -> Result<DynQueue<Std>, BuildError> {
-        self.allocate().map_err(|error| BuildError::new("queue", error))
-    }
+/// Makes the queue that `$kind` names, and gives it to `$wrap`, which decides what it holds.
+macro_rules! allocate {
+    ($kind:expr, $wrap:path) => {
+        match $kind {
+            Queue::Linked => Ok($wrap(queue::LinkedBlockingQueue::new())),
+            Queue::LinkedBounded(limit) => queue::LinkedBlockingQueue::bounded(limit).map($wrap),
+            Queue::Array(limit) => queue::ArrayBlockingQueue::new(limit).map($wrap),
+            Queue::LockFree(limit) => queue::LockFreeBlockingQueue::new(limit).map($wrap),
+            Queue::Synchronous => Ok($wrap(crate::SynchronousQueue::new())),
+            Queue::SynchronousFair => Ok($wrap(crate::SynchronousQueue::fair())),
+            Queue::Priority => Ok($wrap(PriorityWorkQueue::<_, _, Growable>::new())),
+            Queue::PriorityBounded(limit) => PriorityWorkQueue::bounded(limit).map($wrap),
+        }
+    };
+}
 
-    fn allocate(self) -> Result<DynQueue<Std>, CapacityError> {
-        Ok(match self {
-            Self::Linked => DynQueue::new(queue::LinkedBlockingQueue::new()),
-            Self::LinkedBounded(capacity) => {
-                DynQueue::new(queue::LinkedBlockingQueue::bounded(capacity)?)
-            }
-            Self::Array(capacity) => DynQueue::new(queue::ArrayBlockingQueue::new(capacity)?),
-            Self::LockFree(capacity) => DynQueue::new(queue::LockFreeBlockingQueue::new(capacity)?),
-            Self::Synchronous => DynQueue::new(crate::SynchronousQueue::new()),
-            Self::SynchronousFair => DynQueue::new(crate::SynchronousQueue::fair()),
-            Self::Priority => DynQueue::new(PriorityWorkQueue::<_, _, Growable>::new()),
-            Self::PriorityBounded(capacity) => DynQueue::new(PriorityWorkQueue::bounded(capacity)?),
-        })
+impl Queue {
+    pub(super) fn build(self, measures_times: bool) -> Result<DynQueue<Std>, BuildError> {
+        let allocated: Result<_, CapacityError> = if measures_times {
+            allocate!(self, DynQueue::measuring)
+        } else {
+            allocate!(self, DynQueue::new)
+        };
+        allocated.map_err(|error| BuildError::new("queue", error))
     }
 }

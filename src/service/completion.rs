@@ -1,0 +1,254 @@
+//! Results in the order in which they come.
+//!
+//! Each task's closure holds a [`Notice`], which lists the task as ready when it is dropped. That
+//! happens exactly once, whether the task returns, panics, is cancelled or is thrown away.
+
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::time::Duration;
+use core::{fmt, mem};
+
+use super::executor::{Dispatch, Executor};
+use crate::platform::{Lock, Platform};
+use crate::pool::Rejected;
+use crate::task::{Canceller, TaskError, TaskHandle};
+use crate::wait::{Patience, Wait, WaitError, WaitSet};
+
+/// A task that a completion service has finished with.
+#[derive(Debug)]
+pub struct Completed<T> {
+    /// The [`id`](Ticket::id) of its ticket.
+    pub id: u64,
+    /// Its value, or why it has none.
+    pub result: Result<T, TaskError>,
+}
+
+/// Names a task of a completion service. Dropping it changes nothing.
+pub struct Ticket<P: Platform> {
+    id: u64,
+    canceller: Canceller<P>,
+}
+
+impl<P: Platform> Ticket<P> {
+    /// How many tasks were offered to the service before this one.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// The same as [`TaskHandle::cancel`]. The service still delivers the task.
+    pub fn cancel(&self) -> bool {
+        self.canceller.cancel()
+    }
+}
+
+impl<P: Platform> fmt::Debug for Ticket<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Ticket").field(&self.id).finish()
+    }
+}
+
+/// No user code runs under this lock: handles are dropped and cancelled outside it.
+struct Books<T, P: Platform> {
+    outstanding: BTreeMap<u64, TaskHandle<T, P>>,
+    ready: VecDeque<u64>,
+    next_id: u64,
+    /// A worker that waits here has already tried to run every task below this.
+    next_to_help: u64,
+}
+
+struct Shared<T, P: Platform> {
+    books: Lock<Books<T, P>, P>,
+    takers: WaitSet<P, 1>,
+}
+
+impl<T, P: Platform> Shared<T, P> {
+    fn cancel_all(&self) {
+        let cancellers: Vec<_> = self
+            .books
+            .with(|books| books.outstanding.values().map(TaskHandle::canceller).collect());
+        // Newest first, so that a worker that is set free finds nothing more to start.
+        for canceller in cancellers.iter().rev() {
+            canceller.cancel();
+        }
+    }
+}
+
+struct Notice<T, P: Platform> {
+    shared: Arc<Shared<T, P>>,
+    id: u64,
+    cancels_the_rest: bool,
+}
+
+impl<T, P: Platform> Drop for Notice<T, P> {
+    fn drop(&mut self) {
+        self.shared.books.with(|books| {
+            if books.outstanding.contains_key(&self.id) {
+                books.ready.push_back(self.id);
+            }
+        });
+        self.shared.takers.wake_one_after_seq_cst();
+        // Only now, so that a task that gives up cannot be listed ahead of this one.
+        if self.cancels_the_rest {
+            self.shared.cancel_all();
+        }
+    }
+}
+
+/// Submits tasks to an executor, and delivers each one once, as it finishes.
+///
+/// Dropping it lets the tasks run on.
+#[doc(alias = "ExecutorCompletionService")]
+pub struct CompletionService<E, T, P: Platform> {
+    executor: E,
+    shared: Arc<Shared<T, P>>,
+}
+
+impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> {
+    /// A service with no tasks.
+    pub fn new(executor: E) -> Self {
+        let (outstanding, ready) = (BTreeMap::new(), VecDeque::new());
+        let books = Lock::new(Books { outstanding, ready, next_id: 0, next_to_help: 0 });
+        Self { executor, shared: Arc::new(Shared { books, takers: WaitSet::new() }) }
+    }
+
+    /// Runs `task` on the executor.
+    ///
+    /// # Errors
+    ///
+    /// The task, if the executor refuses it. The service will then never deliver it.
+    pub fn submit(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<Ticket<P>, Rejected<P>> {
+        self.enter(task, |_| false, &Wait::forever())
+    }
+
+    /// [`submit`](Self::submit) for a task that cancels all others if its value `wins`.
+    pub(super) fn enter(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+        wins: fn(&T) -> bool,
+        wait: &Wait<'_, P>,
+    ) -> Result<Ticket<P>, Rejected<P>> {
+        let id = self.shared.books.with(|books| {
+            books.next_id += 1;
+            books.next_id - 1
+        });
+        // A tuple, because its fields are dropped in order and a closure's captures need not be.
+        let parts =
+            (task, Notice { shared: Arc::clone(&self.shared), id, cancels_the_rest: false });
+        let (job, handle) = self.executor.prepare(move || {
+            let (task, mut notice) = { parts };
+            let value = task();
+            notice.cancels_the_rest = wins(&value);
+            value
+        });
+        let canceller = handle.canceller();
+        self.shared.books.with(|books| {
+            books.next_to_help = books.next_to_help.min(id);
+            books.outstanding.insert(id, handle)
+        });
+        match self.executor.dispatch(job, wait) {
+            Ok(()) => Ok(Ticket { id, canceller }),
+            Err(rejected) => {
+                drop(self.shared.books.with(|books| books.outstanding.remove(&id)));
+                self.shared.takers.wake_one_after_seq_cst();
+                Err(rejected)
+            }
+        }
+    }
+
+    /// Waits for the next task to finish, or gives `None` if none is outstanding.
+    ///
+    /// Like a `join`, it is not ended by the caller's cancellation flag, and on one of the pool's own
+    /// workers it runs the service's unstarted tasks.
+    pub fn take(&self) -> Option<Completed<T>> {
+        self.next_helping(&Wait::forever().uncancellable()).expect("nothing ends this wait")
+    }
+
+    /// A task that has already finished, if there is one.
+    pub fn poll(&self) -> Option<Completed<T>> {
+        self.try_next().flatten()
+    }
+
+    /// Waits at most `timeout` for the next task to finish, or gives `None` if none is outstanding.
+    ///
+    /// # Errors
+    ///
+    /// If the time runs out, or the calling task is cancelled.
+    pub fn poll_timeout(&self, timeout: Duration) -> Result<Option<Completed<T>>, WaitError> {
+        self.next_within(&Wait::timeout(timeout))
+    }
+
+    /// How many tasks have been submitted and not yet delivered.
+    pub fn outstanding(&self) -> usize {
+        self.shared.books.with(|books| books.outstanding.len())
+    }
+
+    /// Cancels every outstanding task. Each is still delivered.
+    pub fn cancel_all(&self) {
+        self.shared.cancel_all();
+    }
+
+    pub(super) fn next_helping(
+        &self,
+        wait: &Wait<'_, P>,
+    ) -> Result<Option<Completed<T>>, WaitError> {
+        if !self.executor.is_own_thread() {
+            return self.next_within(wait);
+        }
+        loop {
+            if let Some(next) = self.try_next() {
+                return Ok(next);
+            }
+            wait.check()?;
+            let untried = self.shared.books.with(|books| {
+                let (&id, handle) = books.outstanding.range(books.next_to_help..).next()?;
+                books.next_to_help = id + 1;
+                Some(handle.canceller())
+            });
+            match untried {
+                Some(task) => task.run_if_ours(),
+                None => return self.next_within(wait),
+            }
+        }
+    }
+
+    pub(super) fn next_within(
+        &self,
+        wait: &Wait<'_, P>,
+    ) -> Result<Option<Completed<T>>, WaitError> {
+        // Each taker that leaves wakes the next, so all of them learn that nothing is outstanding.
+        let attempt = || self.try_next();
+        attempt().map_or_else(
+            || self.shared.takers.wait_with(Patience::REPLY, wait, attempt, || true),
+            Ok,
+        )
+    }
+
+    /// `None` if the caller must wait, and `Some(None)` if there is nothing to wait for.
+    fn try_next(&self) -> Option<Option<Completed<T>>> {
+        let next = self.shared.books.with(|books| {
+            while let Some(id) = books.ready.pop_front() {
+                if let Some(handle) = books.outstanding.remove(&id) {
+                    if books.ready.len() < books.ready.capacity() / 8 {
+                        books.ready.shrink_to(64.max(2 * books.ready.len()));
+                    }
+                    return Some(Some((id, handle)));
+                }
+            }
+            books.outstanding.is_empty().then_some(None)
+        })?;
+        // A notice comes a few instructions before the result.
+        Some(next.map(|(id, handle)| Completed { id, result: handle.join() }))
+    }
+}
+
+impl<E, T, P: Platform> Drop for CompletionService<E, T, P> {
+    fn drop(&mut self) {
+        drop(self.shared.books.with(|books| mem::take(&mut books.outstanding)));
+    }
+}
+
+opaque_debug!(CompletionService<E, T, P> where [E, T, P: Platform]);

@@ -1,0 +1,261 @@
+//! An ordered parallel map over an iterator.
+//!
+//! A task for each item would cost more than a quick item does. So each task times itself, and items
+//! that prove quick travel in batches. Slow items may follow quick ones: a consumer that has to wait
+//! long *recalls* the batches, which stop after their current item and return the rest to be spread.
+
+use alloc::collections::VecDeque;
+use alloc::sync::Arc;
+use alloc::vec::{self, Vec};
+use core::iter::{Fuse, FusedIterator};
+use core::time::Duration;
+
+use super::executor::{Dispatch, Executor};
+use crate::platform::{self, Clock, Panic, PanicHandler, Platform};
+use crate::pool::{Reason, Rejected};
+use crate::shim::{AtomicUsize, Padded, Relaxed};
+use crate::task::{TaskError, TaskHandle};
+use crate::wait::Wait;
+
+/// How long a batch should run: long beside the cost of a task, and short beside a time slice.
+const BATCH_TIME: Duration = Duration::from_micros(20);
+/// How long the consumer waits for a batch before it recalls them all.
+const PATIENCE: Duration = Duration::from_millis(1);
+/// The window holds at least so many batches for each core.
+const BATCHES_A_CORE: usize = 2;
+
+struct Shared<F> {
+    function: F,
+    /// Relaxed throughout: a batch that misses a recall only runs one item more.
+    recalls: AtomicUsize,
+    panic_handler: PanicHandler,
+}
+
+/// What became of a batch: some values, then perhaps a panic, then the items that it did not reach.
+struct Report<A, T, P: Platform> {
+    values: Vec<T>,
+    panic: Option<UnseenPanic<P>>,
+    rest: vec::IntoIter<A>,
+    time: Duration,
+}
+
+/// Goes to the pool's panic handler, unless the consumer takes it.
+struct UnseenPanic<P: Platform>(Option<Panic>, PanicHandler, core::marker::PhantomData<fn() -> P>);
+
+impl<P: Platform> Drop for UnseenPanic<P> {
+    fn drop(&mut self) {
+        if let Some(panic) = self.0.take() {
+            self.1.report::<P>(panic);
+        }
+    }
+}
+
+impl<F> Shared<F> {
+    fn run<A, T, P: Platform>(&self, items: Vec<A>, recalls: usize) -> Report<A, T, P>
+    where
+        F: Fn(A) -> T,
+    {
+        let start = platform::now::<P>();
+        let mut values = Vec::with_capacity(items.len());
+        let mut rest = items.into_iter();
+        let outcome = P::catch_panic(|| {
+            for item in &mut rest {
+                values.push((self.function)(item));
+                if self.recalls.load(Relaxed) != recalls {
+                    break;
+                }
+            }
+        });
+        let unseen = |panic| UnseenPanic(Some(panic), self.panic_handler.clone(), <_>::default());
+        let time = platform::now::<P>().saturating_duration_since(start);
+        Report { values, panic: outcome.err().map(unseen), rest, time }
+    }
+}
+
+/// Consecutive items whose results have not been yielded.
+enum Part<A, T, P: Platform> {
+    Batch { items: usize, task: TaskHandle<Report<A, T, P>, P> },
+    Panicked(UnseenPanic<P>),
+    NeverRan { items: usize, was_discarded: bool },
+}
+
+/// The results of a function that an executor applies to each item, in the order of the items.
+///
+/// Dropping it cancels what is in flight.
+#[must_use = "iterators are lazy, and do nothing unless consumed"]
+pub struct Map<E, I: Iterator, F, T, P: Platform> {
+    executor: E,
+    source: Fuse<I>,
+    shared: Arc<Padded<Shared<F>>>,
+    /// The next results. Those of `parts` follow.
+    values: vec::IntoIter<T>,
+    parts: VecDeque<Part<I::Item, T, P>>,
+    /// How many more items may be in `parts`.
+    room: usize,
+    batch_size: usize,
+    largest_batch: usize,
+}
+
+opaque_debug!(Map<E, I, F, T, P> where [E, I: Iterator, F, T, P: Platform]);
+
+impl<E, I, F, T, P> Map<E, I, F, T, P>
+where
+    E: Executor<P>,
+    I: Iterator<Item: Send + 'static>,
+    F: Fn(I::Item) -> T + Send + Sync + 'static,
+    T: Send + 'static,
+    P: Platform,
+{
+    /// Reads at most `in_flight` items ahead of the results that it has yielded.
+    ///
+    /// # Panics
+    ///
+    /// If `in_flight` is zero.
+    #[track_caller]
+    pub fn new(executor: E, items: I, in_flight: usize, function: F) -> Self {
+        assert!(in_flight > 0, "in_flight: 0 would map nothing; use at least 1");
+        let panic_handler = executor.origin().panic_handler;
+        let shared = Shared { function, recalls: AtomicUsize::new(0), panic_handler };
+        let batches = BATCHES_A_CORE * platform::cores::<P>().max(1);
+        Self {
+            executor,
+            source: items.fuse(),
+            shared: Arc::new(Padded::new(shared)),
+            values: Vec::new().into_iter(),
+            parts: VecDeque::new(),
+            room: in_flight,
+            batch_size: 1,
+            largest_batch: if P::Clock::EXISTS { (in_flight / batches).max(1) } else { 1 },
+        }
+    }
+
+    /// The next result, once `values` has run out.
+    #[inline(never)]
+    fn advance(&mut self) -> Option<Result<T, TaskError>> {
+        loop {
+            self.read_ahead();
+            match self.parts.pop_front()? {
+                Part::Batch { items, task } => self.collect(items, task),
+                Part::Panicked(mut panic) => {
+                    self.room += 1;
+                    return panic.0.take().map(|panic| Err(TaskError::Panicked(panic)));
+                }
+                Part::NeverRan { items, was_discarded } => {
+                    self.room += 1;
+                    if items > 1 {
+                        self.parts.push_front(Part::NeverRan { items: items - 1, was_discarded });
+                    }
+                    let why =
+                        if was_discarded { TaskError::Discarded } else { TaskError::Cancelled };
+                    return Some(Err(why));
+                }
+            }
+            if let Some(value) = self.values.next() {
+                return Some(Ok(value));
+            }
+        }
+    }
+
+    fn read_ahead(&mut self) {
+        while self.room >= self.batch_size && !self.is_far_ahead() {
+            let items: Vec<_> = self.source.by_ref().take(self.batch_size).collect();
+            if items.is_empty() {
+                return;
+            }
+            self.room -= items.len();
+            let part = self.launch(items);
+            self.parts.push_back(part);
+        }
+    }
+
+    /// Whether many batches have finished already. A wide window would otherwise fill with batches
+    /// of one before the first had reported its time.
+    fn is_far_ahead(&self) -> bool {
+        const MANY: usize = 32;
+        matches!(self.parts.get(MANY), Some(Part::Batch { task, .. }) if task.is_finished())
+            && matches!(&self.parts[0], Part::Batch { task, .. } if task.is_finished())
+    }
+
+    fn launch(&self, batch: Vec<I::Item>) -> Part<I::Item, T, P> {
+        let (items, shared) = (batch.len(), Arc::clone(&self.shared));
+        let recalls = shared.recalls.load(Relaxed);
+        let (job, task) = self.executor.prepare(move || shared.run(batch, recalls));
+        let admitted = match self.executor.as_pool() {
+            Some(pool) => pool.0.execute_when_room(job),
+            None => self.executor.execute_job(job),
+        };
+        // A pool lets none of its own workers wait for room, and another executor lets nobody.
+        if let Some(job) =
+            admitted.err().filter(|why| why.reason() == Reason::Saturated).map(Rejected::into_job)
+        {
+            job.run();
+        }
+        Part::Batch { items, task }
+    }
+
+    /// Waits for the first batch, and puts what it leaves in its place.
+    fn collect(&mut self, items: usize, task: TaskHandle<Report<I::Item, T, P>, P>) {
+        if !task.is_finished() && self.largest_batch > 1 {
+            task.canceller().run_if_ours();
+            let deadline = platform::now::<P>().saturating_add(PATIENCE);
+            if !task.wait(&Wait::until(deadline).uncancellable()) {
+                self.shared.recalls.fetch_add(1, Relaxed);
+            }
+        }
+        let Report { values, panic, mut rest, time } = match task.join() {
+            Ok(report) => report,
+            Err(why) => {
+                let was_discarded = why.is_discarded();
+                return self.parts.push_front(Part::NeverRan { items, was_discarded });
+            }
+        };
+        self.resize_batches(items - rest.len(), time);
+        let mut relaunched = Vec::from_iter(panic.map(Part::Panicked));
+        while rest.len() > 0 {
+            relaunched.push(self.launch(rest.by_ref().take(self.batch_size).collect()));
+        }
+        relaunched.into_iter().rev().for_each(|part| self.parts.push_front(part));
+        // The room is used only once these values are gone.
+        self.room += values.len();
+        self.values = values.into_iter();
+    }
+
+    fn resize_batches(&mut self, items: usize, time: Duration) {
+        let fitting = (BATCH_TIME.as_nanos() * items as u128) / time.as_nanos().max(1);
+        let limit = self.largest_batch.min(self.batch_size.saturating_mul(2));
+        self.batch_size = fitting.clamp(1, limit as u128) as usize;
+    }
+}
+
+impl<E, I, F, T, P> Iterator for Map<E, I, F, T, P>
+where
+    E: Executor<P>,
+    I: Iterator<Item: Send + 'static>,
+    F: Fn(I::Item) -> T + Send + Sync + 'static,
+    T: Send + 'static,
+    P: Platform,
+{
+    type Item = Result<T, TaskError>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.values.next() {
+            Some(value) => Some(Ok(value)),
+            None => self.advance(),
+        }
+    }
+}
+
+impl<E, I: Iterator, F, T, P: Platform> FusedIterator for Map<E, I, F, T, P> where Self: Iterator {}
+
+impl<E, I: Iterator, F, T, P: Platform> Drop for Map<E, I, F, T, P> {
+    fn drop(&mut self) {
+        self.shared.recalls.fetch_add(1, Relaxed);
+        // Newest first, so that a worker that is set free finds nothing more to start.
+        for part in self.parts.iter().rev() {
+            if let Part::Batch { task, .. } = part {
+                task.cancel();
+            }
+        }
+    }
+}

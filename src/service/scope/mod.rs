@@ -1,0 +1,338 @@
+//! Tasks that borrow from their caller's stack.
+//!
+//! # Why no borrow escapes
+//!
+//! 1. Every closure sits in a [`Borrower`], which is counted from before it leaves the caller until
+//!    the closure has been run or dropped. That holds whoever ends up with the job.
+//! 2. A result never enters a task's cell. It goes to a [`Mailbox`] that the closure shares with the
+//!    handle, so it is dropped inside a counted closure or by a handle, which cannot leave the scope.
+//! 3. The owner catches the body's panic, and nothing else ends its wait for a count of zero.
+//!
+//! Forgetting a handle leaks its result. A queue that forgot a job would hang the scope.
+
+mod census;
+
+use alloc::collections::VecDeque;
+use alloc::sync::Arc;
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, MaybeUninit};
+use core::ptr::NonNull;
+use core::time::Duration;
+
+use self::census::Census;
+use crate::platform::{self, Lock, Panic, Platform};
+use crate::pool::{AnyPool, Pool, PoolHandle, PoolKind, Reason};
+use crate::task::{self, Canceller, Job, Runnable, Standing, TaskError, TaskHandle};
+use crate::wait::{Patience, Wait};
+
+/// The part of a scope that its tasks use.
+struct Shared<'env, P: Platform> {
+    pool: &'env dyn AnyPool<P>,
+    census: Arc<Census<P>>,
+    first_panic: Lock<Option<Panic>, P>,
+    /// If the owner is one of the pool's workers: the tasks that it may have to run itself.
+    backlog: Option<Lock<VecDeque<Canceller<P>>, P>>,
+}
+
+impl<P: Platform> Shared<'_, P> {
+    /// Keeps the first panic for the owner, and gives any other to the pool's handler.
+    #[cold]
+    fn report(&self, panic: Panic) {
+        let surplus = self.first_panic.with(|first| match first {
+            Some(_) => Some(panic),
+            None => first.replace(panic),
+        });
+        if let Some(panic) = surplus {
+            self.pool.origin().panic_handler.report::<P>(panic);
+        }
+    }
+
+    fn wait_for_tasks(&self) {
+        let wait = Wait::forever().uncancellable();
+        let look = || {
+            let next = self.backlog.as_ref().and_then(|backlog| backlog.with(VecDeque::pop_front));
+            next.map(Some).or_else(|| self.census.is_empty().then_some(None))
+        };
+        let sleep = || self.census.owner.wait_with(Patience::REPLY, &wait, look, || false);
+        while let Some(task) = look().map_or_else(sleep, Ok).expect("nothing ends this wait") {
+            task.run_if_ours();
+        }
+    }
+}
+
+/// A closure that its scope waits for.
+struct Borrower<'env, F, P: Platform> {
+    /// Always there. A plain field would promise that its borrows outlast the call that departs.
+    task: MaybeUninit<F>,
+    shared: NonNull<Shared<'env, P>>,
+}
+
+// SAFETY: the closure is `Send`, and `Shared` is `Sync`.
+unsafe impl<F: Send, P: Platform> Send for Borrower<'_, F, P> {}
+
+impl<'env, F, P: Platform> Borrower<'env, F, P> {
+    /// # Safety
+    ///
+    /// The caller is the scope's body or one of its tasks.
+    #[inline]
+    unsafe fn new(task: F, shared: &Shared<'env, P>) -> Self {
+        shared.census.arrive();
+        Self { task: MaybeUninit::new(task), shared: shared.into() }
+    }
+
+    /// # Safety
+    ///
+    /// This is the borrower's last use.
+    #[inline]
+    unsafe fn end(&self, consume: impl FnOnce(F)) {
+        // SAFETY: the scope lasts until we depart, and the closure has not been taken.
+        unsafe {
+            if let Err(panic) = P::catch_panic(|| consume(self.task.assume_init_read())) {
+                self.shared.as_ref().report(panic);
+            }
+            Census::depart(Arc::as_ptr(&(*self.shared.as_ptr()).census));
+        }
+    }
+}
+
+impl<F: FnOnce() + Send, P: Platform> Runnable for Borrower<'_, F, P> {
+    #[inline]
+    fn run(self) {
+        // SAFETY: the borrower is forgotten.
+        unsafe { ManuallyDrop::new(self).end(|task| task()) };
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::Borrowing
+    }
+}
+
+impl<F, P: Platform> Drop for Borrower<'_, F, P> {
+    fn drop(&mut self) {
+        // SAFETY: this is its last use.
+        unsafe { self.end(drop) };
+    }
+}
+
+/// Where a scoped task leaves its outcome.
+struct Mailbox<'scope, T, P: Platform> {
+    outcome: Lock<Option<Result<T, Panic>>, P>,
+    shared: &'scope Shared<'scope, P>,
+}
+
+impl<T, P: Platform> Drop for Mailbox<'_, T, P> {
+    fn drop(&mut self) {
+        if let Some(Err(unseen)) = self.outcome.with(Option::take) {
+            self.shared.report(unseen);
+        }
+    }
+}
+
+/// Runs tasks that may borrow anything that outlives the scope, and the scope itself.
+///
+/// A task cannot borrow what the body owns:
+///
+/// ```compile_fail,E0373
+/// let pool = corepool_std::executors::single().unwrap();
+/// pool.scope(|s| {
+///     let short_lived = 1;
+///     s.execute(|| assert_eq!(short_lived, 1)).unwrap();
+/// });
+/// ```
+///
+/// Neither a handle nor the scope can get out:
+///
+/// ```compile_fail
+/// let pool = corepool_std::executors::single().unwrap();
+/// let handle = pool.scope(|s| s.submit(|| 1).unwrap());
+/// ```
+///
+/// ```compile_fail,E0521
+/// let pool = corepool_std::executors::single().unwrap();
+/// let mut kept = None;
+/// pool.scope(|s| kept = Some(s));
+/// ```
+///
+/// What a task captures, and what it returns, must be `Send`:
+///
+/// ```compile_fail,E0277
+/// let pool = corepool_std::executors::single().unwrap();
+/// let count = std::cell::Cell::new(0);
+/// pool.scope(|s| s.execute(|| count.set(1)).unwrap());
+/// ```
+///
+/// ```compile_fail,E0277
+/// let pool = corepool_std::executors::single().unwrap();
+/// pool.scope(|s| drop(s.submit(|| std::rc::Rc::new(1))));
+/// ```
+pub struct Scope<'scope, 'env: 'scope, P: Platform> {
+    shared: Shared<'env, P>,
+    // Invariant, or a task could shorten `'scope` to that of its own locals.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+opaque_debug!(Scope<'_, '_, P> where [P: Platform]);
+
+impl<'scope, P: Platform> Scope<'scope, '_, P> {
+    /// Runs `task` on a worker, or applies the pool's rejection policy. A handler of your own is
+    /// never given a scoped task, which is refused instead.
+    ///
+    /// # Errors
+    ///
+    /// Why the pool refused the task, which has been dropped.
+    #[doc(alias = "spawn")]
+    #[inline]
+    pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Reason> {
+        if self.shared.backlog.is_some() || P::has_baggage() {
+            return self.execute_with_handle(task).map(drop);
+        }
+        // SAFETY: only the body and its tasks have `self`, and the scope waits for the borrower.
+        let job = unsafe { Job::from_runnable(Borrower::new(task, &self.shared)) };
+        self.shared.pool.execute(job).map_err(|rejected| rejected.reason())
+    }
+
+    /// Like [`execute`](Self::execute), with a handle to the result.
+    ///
+    /// # Errors
+    ///
+    /// Why the pool refused the task, which has been dropped.
+    pub fn submit<T: Send + 'scope>(
+        &'scope self,
+        task: impl FnOnce() -> T + Send + 'scope,
+    ) -> Result<ScopedHandle<'scope, T, P>, Reason> {
+        let mailbox = Arc::new(Mailbox { outcome: Lock::new(None), shared: &self.shared });
+        let address = Arc::clone(&mailbox);
+        let task = self.execute_with_handle(move || {
+            let outcome = P::catch_panic(task);
+            address.outcome.with(|empty| *empty = Some(outcome));
+        })?;
+        Ok(ScopedHandle { task, mailbox })
+    }
+
+    #[inline(never)]
+    fn execute_with_handle(
+        &'scope self,
+        task: impl FnOnce() + Send + 'scope,
+    ) -> Result<TaskHandle<(), P>, Reason> {
+        let shared = &self.shared;
+        // SAFETY: as in `execute`. The cell's own result borrows nothing.
+        let (job, handle) = unsafe {
+            let borrower = Borrower::new(task, shared);
+            task::borrowing_on_heap(|| borrower.run(), shared.pool.origin())
+        };
+        shared.pool.execute(job).map_err(|rejected| rejected.reason())?;
+        if let Some(backlog) = &shared.backlog {
+            backlog.with(|backlog| {
+                while backlog.front().is_some_and(Canceller::is_finished) {
+                    backlog.pop_front();
+                }
+                backlog.push_back(handle.canceller());
+            });
+            shared.census.owner.wake_one_after_seq_cst();
+        }
+        Ok(handle)
+    }
+}
+
+/// The one owner of a scoped task's result. Dropping it lets the task run on.
+pub struct ScopedHandle<'scope, T, P: Platform> {
+    task: TaskHandle<(), P>,
+    mailbox: Arc<Mailbox<'scope, T, P>>,
+}
+
+impl<T, P: Platform> ScopedHandle<'_, T, P> {
+    /// The same as [`TaskHandle::join`]. A panic that it returns does not leave the scope.
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked, or never ran.
+    pub fn join(self) -> Result<T, TaskError> {
+        self.task.join()?;
+        let outcome = self.mailbox.outcome.with(Option::take);
+        outcome.ok_or(TaskError::Cancelled)?.map_err(TaskError::Panicked)
+    }
+
+    /// The same as [`TaskHandle::wait_timeout`].
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.task.wait_timeout(timeout)
+    }
+
+    /// The same as [`TaskHandle::is_finished`].
+    pub fn is_finished(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// The same as [`TaskHandle::cancel`]. The scope still waits for a task that is running.
+    pub fn cancel(&self) -> bool {
+        self.task.cancel()
+    }
+
+    /// The same as [`TaskHandle::canceller`].
+    pub fn canceller(&self) -> Canceller<P> {
+        self.task.canceller()
+    }
+}
+
+impl<T, P: Platform> fmt::Debug for ScopedHandle<'_, T, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ScopedHandle").field(&self.task).finish()
+    }
+}
+
+fn scope<'env, P: Platform, R>(
+    pool: &'env dyn AnyPool<P>,
+    body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
+) -> R {
+    let backlog = pool.is_own_thread().then(|| Lock::new(VecDeque::new()));
+    let shared = Shared { pool, census: Census::open(), first_panic: Lock::new(None), backlog };
+    let scope = Scope { shared, lifetimes: PhantomData };
+    let outcome = P::catch_panic(|| body(&scope));
+    platform::abort_on_panic(|| {
+        // SAFETY: the body has ended.
+        unsafe { Census::close(&scope.shared.census) };
+        scope.shared.wait_for_tasks();
+    });
+    match (outcome, scope.shared.first_panic.with(Option::take)) {
+        (Ok(value), None) => value,
+        (Ok(value), Some(panic)) => {
+            // Not while unwinding, when a second panic would abort.
+            platform::contain::<P>(|| drop(value));
+            P::resume_panic(panic)
+        }
+        (Err(panic), of_a_task) => {
+            if let Some(surplus) = of_a_task {
+                pool.origin().panic_handler.report::<P>(surplus);
+            }
+            P::resume_panic(panic)
+        }
+    }
+}
+
+impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
+    /// Runs `body`, whose tasks may borrow, and waits for all of them.
+    ///
+    /// # Panics
+    ///
+    /// Once every task has ended, if `body` panicked or a task's panic was not joined.
+    pub fn scope<'env, R>(
+        &'env self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
+    ) -> R {
+        scope(&*self.engine, body)
+    }
+}
+
+impl<P: Platform> PoolHandle<P> {
+    /// The same as [`Pool::scope`].
+    ///
+    /// # Panics
+    ///
+    /// Once every task has ended, if `body` panicked or a task's panic was not joined.
+    pub fn scope<'env, R>(
+        &'env self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
+    ) -> R {
+        scope(&*self.0, body)
+    }
+}

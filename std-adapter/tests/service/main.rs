@@ -1,0 +1,18 @@
+//! The traits, the bulk calls, scopes, futures, and the optional features.
+
+mod awaiting;
+mod completion;
+#[cfg(feature = "serde")]
+mod config;
+mod invoke;
+mod map;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod pools;
+mod scope;
+#[cfg(feature = "tracing")]
+mod spans;
+#[path = "../support/mod.rs"]
+mod support;
+mod times;
+mod traits;

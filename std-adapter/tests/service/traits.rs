@@ -1,0 +1,76 @@
+//! `Executor` and `ExecutorService`.
+
+use std::sync::{Arc, Mutex};
+
+use corepool_std::{Executor, ExecutorExt, Job, Reason, Rejected};
+
+use crate::pools::{counting_panics, every_kind};
+use crate::support::{Counter, LONG, watchdog};
+
+/// Runs each job on its submitter.
+pub struct Direct;
+
+impl Executor for Direct {
+    fn execute_job(&self, job: Job) -> Result<(), Rejected> {
+        job.run();
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Shelf(Mutex<Vec<Job>>);
+
+impl Executor for Shelf {
+    fn execute_job(&self, job: Job) -> Result<(), Rejected> {
+        self.0.lock().unwrap().push(job);
+        Ok(())
+    }
+}
+
+#[test]
+fn every_pool_lives_its_whole_life_behind_dyn() {
+    let _watchdog = watchdog();
+    for service in every_kind(2) {
+        let runs = Counter::default();
+        service.execute(runs.task()).unwrap();
+        let executor: &dyn Executor = &*service;
+        assert_eq!(executor.submit(|| 42).unwrap().join().unwrap(), 42);
+        assert!(!service.is_shutdown());
+        service.shutdown();
+        assert_eq!(service.submit(|| 0).unwrap_err().reason(), Reason::Shutdown);
+        assert!(service.await_termination(LONG) && service.is_terminated());
+        assert!(service.shutdown_now().is_empty());
+        assert_eq!(runs.get(), 1);
+    }
+}
+
+#[test]
+fn an_executor_of_ones_own_decides_the_fate_of_each_handle() {
+    let shelf = Arc::new(Shelf::default());
+    let executor: Arc<dyn Executor> = shelf.clone();
+    let (dropped, run) = (executor.submit(|| 1).unwrap(), executor.submit(|| 2).unwrap());
+    assert!(!run.is_finished());
+    let mut jobs = shelf.0.lock().unwrap();
+    jobs.pop().unwrap().run();
+    jobs.clear();
+    assert_eq!(run.join().unwrap(), 2);
+    assert!(dropped.join().unwrap_err().is_cancelled());
+}
+
+#[test]
+fn an_executor_of_ones_own_has_the_bulk_calls() {
+    let tasks = || (1..=3).map(|n| move || n);
+    assert_eq!(Direct.invoke_all(tasks()).unwrap().into_iter().flatten().sum::<i32>(), 6);
+    assert_eq!(Direct.invoke_any(tasks()).unwrap(), 1);
+    assert!(Direct.map(0..1000, 64, |n| n + 1).flatten().eq(1..=1000));
+}
+
+#[test]
+fn a_panic_behind_dyn_still_reaches_the_pools_handler() {
+    let _watchdog = watchdog();
+    let (pool, panics) = counting_panics(1);
+    let executor: Box<dyn Executor> = Box::new(pool.handle());
+    drop(executor.submit(|| panic!("unseen")).unwrap());
+    drop(pool);
+    assert_eq!(panics.get(), 1);
+}
