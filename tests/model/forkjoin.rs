@@ -41,15 +41,15 @@ unsafe impl Platform for Barriered {
 
 /// Counts that a thread can sleep on.
 #[derive(Default)]
-struct Latch(Mutex<usize>, Condvar);
+pub struct Latch(Mutex<usize>, Condvar);
 
 impl Latch {
-    fn arrive(&self) {
+    pub fn arrive(&self) {
         *self.0.lock().unwrap() += 1;
         self.1.notify_all();
     }
 
-    fn wait_for(&self, arrivals: usize) {
+    pub fn wait_for(&self, arrivals: usize) {
         let mut count = self.0.lock().unwrap();
         while *count < arrivals {
             count = self.1.wait(count).unwrap();
@@ -58,7 +58,7 @@ impl Latch {
 }
 
 /// Invokes `work` beside one helper, and gives its result and the number of steals.
-fn with_helper<P: Platform, R>(work: impl FnOnce(&ForkContext<P>) -> R) -> (R, usize) {
+pub fn with_helper<P: Platform, R>(work: impl FnOnce(&ForkContext<P>) -> R) -> (R, usize) {
     let pool = Arc::new(StaticForkJoinPool::<P, 2>::new());
     let lent = Arc::clone(&pool);
     let helper = thread::spawn(move || lent.run_worker());
@@ -152,7 +152,7 @@ fn a_scope_outlasts_its_forks_and_their_results() {
     });
 }
 
-fn heap_pool(parallelism: usize) -> Arc<ForkJoinPool<Model>> {
+pub fn heap_pool(parallelism: usize) -> Arc<ForkJoinPool<Model>> {
     let mut settings = ForkJoinSettings::new(parallelism);
     settings.keep_alive = Duration::MAX;
     Arc::new(ForkJoinPool::fork_join(settings, Hooks::default(), Threads::new(|_| true)).unwrap())

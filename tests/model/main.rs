@@ -6,6 +6,7 @@ mod deque;
 mod fifo_containers;
 mod fifo_queues;
 mod forkjoin;
+mod hand_overs;
 mod handoff;
 mod pool;
 mod support;

@@ -20,6 +20,14 @@ pub fn explore<T>(
 ) where
     T: Ord + Debug + Send + 'static,
 {
+    assert_eq!(outcomes(preemptions, scenario), BTreeSet::from_iter(expected));
+}
+
+/// Explores `scenario`, and gives every outcome that it had.
+pub fn outcomes<T: Ord + Send + 'static>(
+    preemptions: usize,
+    scenario: impl Fn() -> T + Send + Sync + 'static,
+) -> BTreeSet<T> {
     let reached = Arc::new(std::sync::Mutex::new(BTreeSet::new()));
     let mut model = loom::model::Builder::new();
     model.preemption_bound.get_or_insert(preemptions);
@@ -29,7 +37,7 @@ pub fn explore<T>(
         let outcome = scenario();
         record.lock().unwrap().insert(outcome);
     });
-    assert_eq!(*reached.lock().unwrap(), BTreeSet::from_iter(expected));
+    std::mem::take(&mut *reached.lock().unwrap())
 }
 
 /// One thread's sticky token. loom's own `unpark` orders memory even when nobody parks.
