@@ -160,8 +160,8 @@ impl<P: Platform> ForkHeader<P> {
 #[doc(alias = "ForkJoinTask")]
 pub struct Fork<'scope, T, P: Platform> {
     fork: NonNull<ForkHeader<P>>,
-    /// Invariant in both, since the fork writes a `T` and borrows for `'scope`.
-    marker: PhantomData<(T, fn(&'scope (), T) -> &'scope ())>,
+    /// Covariant in both: the handle only takes a `T` out, and may be kept for less than `'scope`.
+    marker: PhantomData<(T, &'scope ())>,
 }
 
 // SAFETY: the closure and the result are `Send`, and `state` gives each to one thread.

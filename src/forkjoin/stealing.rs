@@ -122,11 +122,11 @@ impl<P: Platform> Stealing<P> {
     #[inline]
     fn find(&self, cx: &ForkContext<P>, force: Force) -> Option<Job<P>> {
         let seat = cx.seat();
-        // SAFETY: a context belongs to the thread that holds its seat.
         let own = || {
             if self.settings.fifo {
                 seat.desk.tasks.steal()
             } else {
+                // SAFETY: a context belongs to the thread that holds its seat.
                 unsafe { seat.desk.tasks.pop() }
             }
         };
