@@ -9,6 +9,7 @@ mod hand_off;
 mod pool;
 mod port;
 mod runtime;
+mod timers;
 
 #[riscv_rt::entry]
 fn main(hart: usize) -> ! {
@@ -22,5 +23,6 @@ fn main(hart: usize) -> ! {
     pool::check();
     hand_off::check();
     fork_join::check();
+    timers::check();
     semihosting::process::exit(0)
 }
