@@ -9,6 +9,7 @@ mod forkjoin;
 mod hand_overs;
 mod handoff;
 mod pool;
+mod scheduler;
 mod support;
 mod task;
 mod wait_set;

@@ -16,6 +16,7 @@ const FIRST_ROW: &str = "schedule 200,000, then cancel";
 pub fn rows(workers: usize) -> Vec<Row> {
     let row = |name: &str, workload: Workload| {
         Row::new(name)
+            .ours("", workload.on(workers, schedulers::corepool))
             .peer("scheduled-thread-pool", workload.on(workers, schedulers::scheduled_thread_pool))
             .peer("tokio", workload.on(workers, Tokio::new))
             .jdk("ScheduledThreadPoolExecutor", format!("timers {workers} {}", workload.in_java()))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use corepool_std::{ScheduledThreadPoolExecutor, TaskHandle};
 use scheduled_thread_pool::{JobHandle, OnPoolDropBehavior, ScheduledThreadPool};
 
 pub trait Scheduler: 'static {
@@ -12,6 +13,24 @@ pub trait Scheduler: 'static {
 
     /// Cancels the timers in order, and returns how many will never run.
     fn cancel(&self, timers: Vec<Self::Handle>) -> usize;
+}
+
+pub fn corepool(workers: usize) -> ScheduledThreadPoolExecutor {
+    let scheduler = ScheduledThreadPoolExecutor::new(workers).expect("the size is valid");
+    scheduler.prestart();
+    scheduler
+}
+
+impl Scheduler for ScheduledThreadPoolExecutor {
+    type Handle = TaskHandle<()>;
+
+    fn schedule(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> TaskHandle<()> {
+        self.schedule(delay, task).expect("the scheduler is running")
+    }
+
+    fn cancel(&self, timers: Vec<TaskHandle<()>>) -> usize {
+        timers.into_iter().filter(TaskHandle::cancel).count()
+    }
 }
 
 pub fn scheduled_thread_pool(workers: usize) -> ScheduledThreadPool {

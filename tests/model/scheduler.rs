@@ -1,0 +1,130 @@
+//! A timer that is cancelled as it fires, and the watch over a delay queue's first deadline.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use corepool::platform::NoSpawner;
+use corepool::queue::{StaticDelayQueue, TakeError};
+use corepool::schedule::StaticScheduler;
+use loom::cell::UnsafeCell;
+use loom::thread;
+
+use crate::support::{Model, explore};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+type Scheduler = StaticScheduler<Model, NoSpawner, 1, 1>;
+
+/// Lends a scheduler for as long as `scenario` runs, which ends every thread and task that uses it.
+fn with_scheduler<R>(scenario: impl FnOnce(&'static Scheduler) -> R) -> R {
+    let scheduler = Box::into_raw(Box::new(Scheduler::new(NoSpawner)));
+    // SAFETY: the scenario keeps no reference.
+    unsafe {
+        let outcome = scenario(&*scheduler);
+        drop(Box::from_raw(scheduler));
+        outcome
+    }
+}
+
+/// Counts runs and drops. It orders nothing that loom can see.
+#[derive(Default)]
+struct Tally {
+    runs: AtomicUsize,
+    drops: AtomicUsize,
+}
+
+/// A closure's state, each use of which loom checks for a race.
+struct Captured(Box<UnsafeCell<()>>, Arc<Tally>);
+
+impl Captured {
+    fn new() -> (Self, Arc<Tally>) {
+        let tally = Arc::<Tally>::default();
+        (Self(Box::new(UnsafeCell::new(())), Arc::clone(&tally)), tally)
+    }
+
+    fn run(&self) {
+        self.0.with_mut(|_| self.1.runs.fetch_add(1, SeqCst));
+    }
+}
+
+impl Drop for Captured {
+    fn drop(&mut self) {
+        self.0.with_mut(|_| self.1.drops.fetch_add(1, SeqCst));
+    }
+}
+
+#[test]
+fn a_timer_either_fires_or_is_cancelled_and_frees_its_slot() {
+    // Whether it was cancelled, and whether the worker got its entry.
+    explore(3, [(true, false), (true, true), (false, true)], || {
+        with_scheduler(|scheduler| {
+            let (state, tally) = Captured::new();
+            let timer = scheduler.schedule(Duration::ZERO, move || state.run()).unwrap();
+            let worker = thread::spawn(|| scheduler.run_one());
+            let is_cancelled = timer.cancel();
+            assert_eq!(timer.join().is_err(), is_cancelled);
+            let was_taken = worker.join().unwrap();
+            assert_eq!(tally.runs.load(SeqCst), usize::from(!is_cancelled));
+            assert_eq!(tally.drops.load(SeqCst), 1);
+            assert!(scheduler.schedule(SECOND, || ()).unwrap().cancel());
+            (is_cancelled, was_taken)
+        })
+    });
+}
+
+#[test]
+fn a_cancelled_series_leaves_no_entry_wherever_its_run_had_got_to() {
+    // How many runs it made, and whether the canceller was the one to end it.
+    explore(3, [(0, true), (1, true), (1, false)], || {
+        with_scheduler(|scheduler| {
+            let (state, tally) = Captured::new();
+            let task = move || state.run();
+            let series = scheduler.schedule_at_fixed_rate(Duration::ZERO, SECOND, task).unwrap();
+            let worker = thread::spawn(|| scheduler.run_one());
+            assert!(series.cancel_if_unstarted());
+            let is_over_at_once = series.is_finished();
+            assert_eq!(scheduler.next_deadline(), None);
+            assert!(series.join().unwrap_err().is_cancelled());
+            worker.join().unwrap();
+            assert_eq!((scheduler.next_deadline(), tally.drops.load(SeqCst)), (None, 1));
+            (tally.runs.load(SeqCst), is_over_at_once)
+        })
+    });
+}
+
+#[test]
+fn a_series_does_not_slip_back_in_behind_a_shutdown() {
+    for is_abrupt in [false, true] {
+        explore(2, [0, 1], move || {
+            with_scheduler(|scheduler| {
+                let (state, tally) = Captured::new();
+                let task = move || state.run();
+                let series = scheduler.schedule_at_fixed_rate(Duration::ZERO, SECOND, task);
+                let worker = thread::spawn(|| scheduler.run_one());
+                if is_abrupt {
+                    scheduler.shutdown_now(drop)
+                } else {
+                    scheduler.shutdown()
+                }
+                worker.join().unwrap();
+                assert!(scheduler.is_terminated());
+                assert!(series.unwrap().join().unwrap_err().is_cancelled());
+                tally.runs.load(SeqCst)
+            })
+        });
+    }
+}
+
+#[test]
+fn a_taker_that_gives_up_hands_the_watch_on() {
+    explore(2, [(Ok(7), true)], || {
+        let queue = Arc::new(StaticDelayQueue::<u8, Model, 1, 2>::new());
+        let [patient, hasty] = [Duration::MAX, SECOND].map(|timeout| {
+            let queue = Arc::clone(&queue);
+            thread::spawn(move || queue.poll_timeout(timeout))
+        });
+        queue.offer_after(7, 2 * SECOND).unwrap();
+        (patient.join().unwrap().map_err(drop), hasty.join().unwrap() == Err(TakeError::TimedOut))
+    });
+}
