@@ -1,18 +1,16 @@
 //! A scheduler's tasks, in the order of their deadlines and then of their submission.
 //!
-//! Timers are in a heap and know their places in it, so one that is cancelled leaves at once. Plain
-//! jobs are due when they come, so they are in order already and need only a FIFO beside it.
+//! Plain jobs are due when they come, so they are in order already and need only a FIFO beside the
+//! timers.
+
+use core::marker::PhantomData;
 
 use super::ScheduleOptions;
+use super::timers::{Timers, Turn};
 use crate::platform::{Instant, Platform};
-use crate::queue::Storage;
 use crate::queue::delay::Agenda;
-use crate::queue::heap::{Heap, Order};
 use crate::task::Job;
 use crate::task::timer::{Place, Timer};
-
-/// A deadline and a rank.
-pub(super) type Turn = (Instant, u64);
 
 /// Where plain jobs wait.
 pub trait Backlog<P>: Send {
@@ -45,35 +43,24 @@ impl<P> Backlog<P> for () {
     }
 }
 
-struct ByTurn;
-
-impl<P: Platform> Order<Timer<P>> for ByTurn {
-    #[inline]
-    fn precedes(&self, a: &Timer<P>, b: &Timer<P>) -> bool {
-        // One wide comparison needs no branch.
-        let key = |timer: &Timer<P>| {
-            (u128::from(timer.deadline.as_nanos()) << u64::BITS) | u128::from(timer.rank)
-        };
-        key(a) < key(b)
-    }
-
-    #[inline]
-    fn placed(&self, timer: &Timer<P>, index: usize) {
-        timer.place().set(Some(index));
-    }
-}
-
-pub(super) struct Tasks<P: Platform, S: Storage, B> {
-    timers: Heap<Timer<P>, S>,
+pub(super) struct Tasks<P, T, B> {
+    timers: T,
     jobs: B,
     /// The next rank. At one task a nanosecond, it wraps after 584 years.
     submitted: u64,
     pub(super) options: ScheduleOptions,
+    platform: PhantomData<fn() -> P>,
 }
 
-impl<P: Platform, S: Storage, B: Backlog<P>> Tasks<P, S, B> {
+impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
     pub(super) const fn new() -> Self {
-        Self { timers: Heap::new(), jobs: B::EMPTY, submitted: 0, options: ScheduleOptions::new() }
+        Self {
+            timers: T::EMPTY,
+            jobs: B::EMPTY,
+            submitted: 0,
+            options: ScheduleOptions::new(),
+            platform: PhantomData,
+        }
     }
 
     #[inline]
@@ -89,15 +76,13 @@ impl<P: Platform, S: Storage, B: Backlog<P>> Tasks<P, S, B> {
 
     #[inline]
     pub(super) fn add_job(&mut self, now: Instant, job: Job<P>) -> Result<(), Job<P>> {
-        let turn = (now, self.next_rank());
+        let turn = Turn { deadline: now, rank: self.next_rank() };
         self.jobs.push(turn, job)
     }
 
-    /// Fixed storage has room, because it has as many entries as there are cells.
     #[inline]
     pub(super) fn add_timer(&mut self, timer: Timer<P>) {
-        let place = self.timers.place_for(&ByTurn, |old| ByTurn.precedes(&timer, old));
-        self.timers.push_at(place, timer, &ByTurn);
+        self.timers.add(timer);
     }
 
     pub(super) fn deadline_at(&self, place: &Place) -> Option<Instant> {
@@ -106,7 +91,7 @@ impl<P: Platform, S: Storage, B: Backlog<P>> Tasks<P, S, B> {
 
     #[inline]
     pub(super) fn remove_at(&mut self, place: &Place) -> Option<Timer<P>> {
-        self.timers.remove(place.get()?, &ByTurn).inspect(|_| place.set(None))
+        self.timers.remove(place.get()?).inspect(|_| place.set(None))
     }
 
     pub(super) fn extract(
@@ -118,32 +103,26 @@ impl<P: Platform, S: Storage, B: Backlog<P>> Tasks<P, S, B> {
             timer.place().set(None);
             sink(timer);
         };
-        self.timers.extract(is_unwanted, release, &ByTurn);
-    }
-
-    #[inline]
-    fn first_timer(&mut self) -> Option<Turn> {
-        self.timers.first(&ByTurn).map(|timer| (timer.deadline, timer.rank))
+        self.timers.extract(is_unwanted, release);
     }
 }
 
-impl<P: Platform, S: Storage, B: Backlog<P>> Agenda for Tasks<P, S, B> {
+impl<P: Platform, T: Timers<P>, B: Backlog<P>> Agenda for Tasks<P, T, B> {
     type Entry = Job<P>;
 
     #[inline]
     fn first_deadline(&mut self) -> Option<Instant> {
-        self.first_timer().into_iter().chain(self.jobs.first_turn()).map(|turn| turn.0).min()
+        let (job, timer) = (self.jobs.first_turn(), self.timers.first());
+        if Turn::leads(job, timer) { job } else { timer }.map(|turn| turn.deadline)
     }
 
     #[inline]
     fn pop_first(&mut self) -> Option<Job<P>> {
-        match (self.jobs.first_turn(), self.first_timer()) {
-            (Some(job), timer) if timer.is_none_or(|timer| job < timer) => self.jobs.pop(),
-            _ => {
-                let timer = self.timers.pop(&ByTurn)?;
-                timer.place().set(None);
-                Some(timer.into_job())
-            }
+        if Turn::leads(self.jobs.first_turn(), self.timers.first()) {
+            return self.jobs.pop();
         }
+        let timer = self.timers.pop()?;
+        timer.place().set(None);
+        Some(timer.into_job())
     }
 }

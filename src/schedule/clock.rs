@@ -5,12 +5,12 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::heap::Timers;
+use super::heap::HeapQueue;
 use crate::platform::{self, Instant, Lock, Platform};
 use crate::pool::HeapEngine;
 use crate::wait::Wait;
 
-type Driven<P> = HeapEngine<P, Timers<P>>;
+type Driven<P> = HeapEngine<P, HeapQueue<P>>;
 
 /// The last moment that a manual clock can show, so that never stays never.
 const END_OF_TIME: Instant = Instant::from_nanos(Instant::NEVER.as_nanos() - 1);

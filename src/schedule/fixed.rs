@@ -4,6 +4,7 @@ use core::fmt;
 use core::time::Duration;
 
 use super::queue::{Form, TimerQueue};
+use super::timers::TimerHeap;
 use super::{Repeat, ScheduleOptions, Scheduled};
 use crate::platform::{self, Instant, Platform, SpawnError, Token, WorkerSource};
 use crate::pool::{Engine, Host, LendError, StaticSubmitError, Stats};
@@ -222,6 +223,7 @@ struct InPlace<P, const TIMERS: usize>(core::marker::PhantomData<fn() -> P>);
 
 impl<P: Platform, const TIMERS: usize> Form<P> for InPlace<P, TIMERS> {
     type Storage = Fixed<TIMERS>;
+    type Timers = TimerHeap<P, Fixed<TIMERS>>;
     type Backlog = ();
 }
 

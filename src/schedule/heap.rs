@@ -4,8 +4,10 @@ use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use core::time::Duration;
 
-use super::agenda::{Backlog, Turn};
+use super::agenda::Backlog;
+use super::batches::Batched;
 use super::queue::{Form, TimerQueue};
+use super::timers::Turn;
 use super::{ManualClock, Repeat, ScheduleOptions, Scheduled};
 use crate::platform::{self, Instant, Platform, Spawner};
 use crate::pool::{BuildError, HeapEngine, Hooks, Pool, PoolKind, Refusal, Rejection, Settings};
@@ -15,13 +17,13 @@ use crate::queue::{Deadline, Growable, WorkQueue};
 use crate::task::timer::{Cadence, Period};
 use crate::task::{Job, OnHeap};
 
-pub(super) type Timers<P> = TimerQueue<P, Growing<P>, 0>;
+pub(super) type HeapQueue<P> = TimerQueue<P, Growing<P>, 0>;
 
 /// A [`Pool`] that also takes delayed and periodic tasks. `corepool-std` wraps it for OS threads.
 ///
 /// Dropping it cancels the periodic tasks and those that are not yet due, and finishes the rest.
 #[doc(alias = "ScheduledThreadPoolExecutor")]
-pub type Scheduler<P> = Pool<P, Timers<P>>;
+pub type Scheduler<P> = Pool<P, HeapQueue<P>>;
 
 impl<P: Platform> Scheduler<P> {
     /// A scheduler with no workers yet, on `clock` or else on the platform's.
@@ -107,7 +109,7 @@ impl<P: Platform> Scheduler<P> {
     }
 }
 
-impl<P: Platform> PoolKind<P> for Timers<P> {
+impl<P: Platform> PoolKind<P> for HeapQueue<P> {
     /// No job starts a worker of its own, which would let it overtake the queue.
     #[inline]
     fn admit(engine: &HeapEngine<P, Self>, job: Job<P>, _: i32) -> Result<(), Refusal<Job<P>>> {
@@ -131,6 +133,7 @@ opaque_debug!(Growing<P> where [P: Platform]);
 
 impl<P: Platform> Form<P> for Growing<P> {
     type Storage = Growable;
+    type Timers = Batched<P>;
     type Backlog = VecDeque<(Turn, Job<P>)>;
 }
 

@@ -5,12 +5,15 @@
 
 mod agenda;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod batches;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod clock;
 mod fixed;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod heap;
 mod options;
 mod queue;
+mod timers;
 mod timetable;
 
 pub use fixed::{StaticScheduled, StaticScheduler};

@@ -1,6 +1,7 @@
 //! The work queue of a scheduler.
 
 use super::agenda::{Backlog, Tasks};
+use super::timers::Timers;
 use crate::platform::{Clock, Instant, Platform};
 use crate::queue::delay::{Agenda, DueQueue, Time};
 use crate::queue::{PutError, Storage, TakeError, WorkQueue};
@@ -8,14 +9,15 @@ use crate::task::Job;
 use crate::wait::Wait;
 
 /// What the static and the heap scheduler each bring to the queue: its storage, and its clock.
-pub trait Form<P>: Time + Send + Sync + 'static {
+pub trait Form<P: Platform>: Time + Send + Sync + 'static {
     type Storage: Storage;
+    type Timers: Timers<P>;
     type Backlog: Backlog<P>;
 }
 
 /// The work queue of a scheduler, which gives each job only when it is due.
 pub struct TimerQueue<P: Platform, F: Form<P>, const WAITERS: usize> {
-    pub(super) due: DueQueue<Tasks<P, F::Storage, F::Backlog>, P, WAITERS>,
+    pub(super) due: DueQueue<Tasks<P, F::Timers, F::Backlog>, P, WAITERS>,
     pub(super) time: F,
 }
 

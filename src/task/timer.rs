@@ -101,12 +101,14 @@ pub(super) type TimingOf<P> = for<'a> unsafe fn(&'a TaskRef<P>) -> Timing<'a, P>
 
 /// A timer's entry in a timetable, and then its job. It always ends with `run` or `abandon`, unless
 /// a canceller has the task.
-pub(crate) struct Timer<P: Platform> {
+pub struct Timer<P: Platform> {
     pub(crate) deadline: Instant,
     /// Breaks ties between deadlines. The timetable chooses it.
     pub(crate) rank: u64,
     task: TaskRef<P>,
 }
+
+opaque_debug!(Timer<P> where [P: Platform]);
 
 /// What keeps a timetable alive: an `Arc`, or a `&'static`.
 pub(crate) trait Link<P: Platform>:

@@ -72,6 +72,31 @@ impl<T, S: Storage> Heap<T, S> {
         self.raise(self.len() - 1, place, order);
     }
 
+    /// Adds an entry in one step, for an order that does not panic.
+    #[inline]
+    pub(crate) fn push(&mut self, entry: T, order: &impl Order<T>) {
+        let place = self.place_for(order, |old| order.precedes(&entry, old));
+        self.push_at(place, entry, order);
+    }
+
+    /// Puts `entry` in the place of the first, for an order that does not panic. It is quickest if
+    /// the new one is the first too.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    #[inline]
+    pub(crate) fn replace_first(&mut self, entry: T, order: &impl Order<T>) {
+        let entries = &mut **self.entries;
+        let mut index = 0;
+        entries[0] = entry;
+        while let Some(child) = first_child(entries, index, order)
+            && order.precedes(&entries[child], &entries[index])
+        {
+            entries.swap(index, child);
+            order.placed(&entries[index], index);
+            index = child;
+        }
+        order.placed(&entries[index], index);
+    }
+
     #[inline]
     pub(crate) fn pop(&mut self, order: &impl Order<T>) -> Option<T> {
         self.settle(order);
@@ -93,7 +118,10 @@ impl<T, S: Storage> Heap<T, S> {
             return removed;
         }
         // The last entry nearly always belongs near the bottom, so look for its place from there.
-        let mut place = first_leaf_under(rest, index, order);
+        let mut place = index;
+        while let Some(child) = first_child(rest, place, order) {
+            place = child;
+        }
         while place != index && order.precedes(last, &rest[place]) {
             place = parent(place);
         }
@@ -164,16 +192,23 @@ impl<T, S: Storage> Heap<T, S> {
     }
 }
 
-/// Follows the first child of each generation, from `index` to a leaf.
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+impl<T> Heap<T, super::Growable> {
+    /// Empties the heap, in no particular order, and keeps its memory.
+    pub(crate) fn take_all(&mut self) -> impl DoubleEndedIterator<Item = T> {
+        self.unsettled = 0;
+        self.entries.drain(..)
+    }
+}
+
+/// The child of `index` that leaves first.
 #[inline]
-fn first_leaf_under<T>(entries: &[T], mut index: usize, order: &impl Order<T>) -> usize {
+fn first_child<T>(entries: &[T], index: usize, order: &impl Order<T>) -> Option<usize> {
     let earlier =
         |a: usize, b: usize| select_unpredictable(order.precedes(&entries[b], &entries[a]), b, a);
-    loop {
-        let child = index * ARITY + 1;
-        if child + ARITY > entries.len() {
-            return (child..entries.len()).reduce(earlier).unwrap_or(index);
-        }
-        index = earlier(earlier(child, child + 1), earlier(child + 2, child + 3));
+    let child = index * ARITY + 1;
+    if child + ARITY > entries.len() {
+        return (child..entries.len()).reduce(earlier);
     }
+    Some(earlier(earlier(child, child + 1), earlier(child + 2, child + 3)))
 }
