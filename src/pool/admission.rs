@@ -81,7 +81,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     /// Admits a task that must go through the queue, by way of `insert`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit_to_queue<T, R>(
         &self,
         task: T,

@@ -32,7 +32,7 @@ pub struct Stats {
     pub completed: u64,
     /// Tasks that were handed back, discarded, or run by their submitter.
     pub rejected: u64,
-    /// Tasks that `purge` or `shutdown_now` took out of the queue.
+    /// Tasks that `purge` or `shutdown_now` took out of the queue, and timers that were cancelled.
     pub removed: u64,
     /// Halves, forks and tasks that a fork/join worker took from another's deque.
     #[doc(alias = "getStealCount")]
@@ -111,7 +111,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             queued: self.queue().queued_jobs(),
             completed: completed as u64,
             rejected: self.rare.rejected.load(Relaxed) as u64,
-            removed: self.rare.removed.load(Relaxed) as u64,
+            removed: self.rare.removed.load(Relaxed).wrapping_add(self.queue().withdrawn_jobs())
+                as u64,
             steals: self.host.steals() as u64,
             times: self.host.times(),
         }

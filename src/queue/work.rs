@@ -65,6 +65,11 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
         self.queued_jobs() > 0
     }
 
+    /// How many jobs have been taken out by their own `cancel`, for the pool's statistics.
+    fn withdrawn_jobs(&self) -> usize {
+        0
+    }
+
     /// Whether an offer can ever fail with `Full`.
     fn is_bounded(&self) -> bool;
 

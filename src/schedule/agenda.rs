@@ -48,6 +48,8 @@ pub(super) struct Tasks<P, T, B> {
     jobs: B,
     /// The next rank. At one task a nanosecond, it wraps after 584 years.
     submitted: u64,
+    /// How many timers [`Self::remove_at`] has found.
+    pub(super) withdrawn: usize,
     pub(super) options: ScheduleOptions,
     platform: PhantomData<fn() -> P>,
 }
@@ -58,6 +60,7 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
             timers: T::EMPTY,
             jobs: B::EMPTY,
             submitted: 0,
+            withdrawn: 0,
             options: ScheduleOptions::new(),
             platform: PhantomData,
         }
@@ -91,7 +94,10 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
 
     #[inline]
     pub(super) fn remove_at(&mut self, place: &Place) -> Option<Timer<P>> {
-        self.timers.remove(place.get()?).inspect(|_| place.set(None))
+        let timer = self.timers.remove(place.get()?)?;
+        place.set(None);
+        self.withdrawn = self.withdrawn.wrapping_add(1);
+        Some(timer)
     }
 
     pub(super) fn extract(

@@ -37,6 +37,9 @@ impl<P: Platform> Scheduler<P> {
         hooks: Hooks,
         spawner: impl Spawner + Send + 'static,
     ) -> Result<Self, BuildError> {
+        if settings.grow_first {
+            return Err(BuildError::new("grow_first", "a scheduler has one size; turn it off"));
+        }
         let queue = TimerQueue::new(Growing(clock.cloned()));
         let scheduler = Self::new(settings, queue, Rejection::Abort, hooks, spawner)?;
         clock.inspect(|clock| clock.drive(&scheduler.engine));

@@ -76,6 +76,10 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
         self.due.inspect(|state| state.needs_taker())
     }
 
+    fn withdrawn_jobs(&self) -> usize {
+        self.due.inspect(|state| state.agenda.withdrawn)
+    }
+
     fn is_bounded(&self) -> bool {
         F::Storage::CAPACITY.is_some()
     }

@@ -152,20 +152,18 @@ where
     P: Platform,
     F: Form<P>,
 {
-    fn withdraw(&self, place: &Place) {
+    fn withdraw(&self, place: &Place) -> Option<Timer<P>> {
         let (timer, left) =
             self.queue().due.edit(|state| (state.agenda.remove_at(place), state.agenda.len()));
-        if timer.is_none() {
-            return;
-        }
-        self.count_removed(1);
-        if left == 0 && H::SPAWNS && self.can_lose_all_workers() {
+        let was_last = left == 0 && timer.is_some();
+        if was_last && H::SPAWNS && self.can_lose_all_workers() {
             // The worker that stayed for this timer may now go.
             self.recall_workers();
         }
-        if left == 0 && self.is_shutdown() {
+        if was_last && self.is_shutdown() {
             self.try_terminate();
         }
+        timer
     }
 
     fn time_left(&self, place: &Place) -> Duration {

@@ -214,7 +214,7 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
 impl<P: Platform> Header<P> {
     /// Wakes whoever sleeps on the change that was made to `before`.
     #[inline]
-    fn announce(&self, before: super::state::Snapshot) {
+    pub(super) fn announce(&self, before: super::state::Snapshot) {
         if before.is_watched() {
             self.waiters.wake_all();
         }

@@ -80,7 +80,7 @@ impl Snapshot {
     }
 
     #[inline]
-    fn is_last_reference(self) -> bool {
+    pub(super) fn is_last_reference(self) -> bool {
         self.0 / REFERENCE == 1
     }
 
@@ -148,6 +148,14 @@ impl State {
         Snapshot(self.0.fetch_add(outcome as usize - Phase::Claimed as usize, Release))
     }
 
+    /// `finish` and `release` in one step, for a caller that holds another reference too.
+    #[inline]
+    pub(super) fn finish_with_spare_reference(&self, outcome: Phase) -> Snapshot {
+        let change = (outcome as usize - Phase::Claimed as usize).wrapping_sub(REFERENCE);
+        // Release: as in `finish`. The caller's other reference keeps this from being the last.
+        Snapshot(self.0.fetch_add(change, Release))
+    }
+
     /// `finish` and `release` in one step, if the handle is alive and nobody sleeps.
     ///
     /// It takes a pointer because its success lets the handle free the cell.
@@ -178,7 +186,13 @@ impl State {
     }
 
     /// Gives up the claim to the outcome, and returns the word from before.
+    #[inline]
     pub(super) fn drop_handle(&self) -> Snapshot {
+        // Once the task is finished nobody asks again whether it has a handle.
+        let seen = self.load();
+        if seen.is_finished() {
+            return seen;
+        }
         // Acquire: pairs with `finish`, as the caller drops an outcome that is already there.
         Snapshot(self.0.fetch_and(!HANDLE, Acquire))
     }

@@ -52,7 +52,7 @@ impl Period {
 /// Where timers wait.
 pub(crate) trait Timetable<P: Platform>: Sync {
     /// Takes out the entry at `place`, if there is one.
-    fn withdraw(&self, place: &Place);
+    fn withdraw(&self, place: &Place) -> Option<Timer<P>>;
 
     /// The time until the entry at `place` is due, or zero if there is none.
     fn time_left(&self, place: &Place) -> Duration;
@@ -220,7 +220,15 @@ impl<P: Platform> Timer<P> {
 impl<P: Platform> Runnable for Timer<P> {
     #[inline]
     fn run(self) {
-        if self.is_periodic() { self.run_series() } else { RightToRun::<P, false>(self.task).run() }
+        let seen = self.task.header().state.load();
+        if self.is_periodic() {
+            self.run_series();
+        } else if seen.is_last_reference() && seen.phase() == Phase::Queued {
+            // SAFETY: nobody else can reach the cell, so it needs no claim and the outcome is ours.
+            unsafe { self.task.clear((self.task.header().vtable.run)(self.task.0)) };
+        } else {
+            RightToRun::<P, false>(self.task).run();
+        }
     }
 
     fn abandon(self, why: Abandoned) {
@@ -315,9 +323,17 @@ impl<P: Platform> TaskRef<P> {
         if before.phase() != Phase::Queued {
             return timing.cadence.is_some() && !before.is_finished() && !before.is_last_run();
         }
-        timing.timetable.withdraw(timing.place);
-        // SAFETY: `end_runs` claimed the task.
-        unsafe { self.cancel_claimed() };
+        // SAFETY: `end_runs` claimed the task. The entry's reference is given up once, as it is
+        // never dropped, and `Cancelled` leaves no outcome to clear.
+        unsafe {
+            if timing.timetable.withdraw(timing.place).map(ManuallyDrop::new).is_some() {
+                self.clear(Phase::Claimed);
+                let header = self.header();
+                header.announce(header.state.finish_with_spare_reference(Phase::Cancelled));
+            } else {
+                self.cancel_claimed();
+            }
+        }
         true
     }
 

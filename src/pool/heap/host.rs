@@ -129,6 +129,10 @@ impl<P: Platform> WorkQueue<Job<P>, P> for DynQueue<P> {
         self.0.needs_worker()
     }
 
+    fn withdrawn_jobs(&self) -> usize {
+        self.0.withdrawn_jobs()
+    }
+
     fn is_bounded(&self) -> bool {
         self.0.is_bounded()
     }

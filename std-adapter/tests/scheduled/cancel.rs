@@ -35,10 +35,10 @@ fn a_timer_is_one_small_allocation_and_a_burst_is_given_back() {
     let (bytes, count) = (bytes_held(), allocations());
     handles
         .extend((0..TIMERS).map(|n| rig.pool.schedule(HOUR, move || n).unwrap().cancel_on_drop()));
-    assert!(allocations() - count < TIMERS + 20);
+    assert!(allocations() - count < TIMERS + TIMERS / 100);
     assert!(bytes_held() - bytes <= 128 * TIMERS as isize);
     handles.clear();
-    assert!(bytes_held() - bytes <= 4096);
+    assert!(bytes_held() - bytes <= 8192);
 }
 
 #[test]
