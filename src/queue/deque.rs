@@ -109,7 +109,7 @@ impl<T, P: Platform> LinkedBlockingDeque<T, P> {
         /// An empty deque with no bound. If producers can outrun consumers, use
         /// [`bounded`](Self::bounded).
         pub const fn new() -> Self {
-            Self(Blocking::new(Locked::new(Items(VecDeque::new()), Bound::OF_STORAGE)))
+            Self(Blocking::new(Locked::new(Items::new(), Bound::OF_STORAGE)))
         }
     }
 
@@ -119,7 +119,7 @@ impl<T, P: Platform> LinkedBlockingDeque<T, P> {
     ///
     /// If the capacity is zero or above the limit.
     pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(Self(Blocking::new(Locked::new(Items(VecDeque::new()), Bound::at(capacity)?))))
+        Ok(Self(Blocking::new(Locked::new(Items::new(), Bound::at(capacity)?))))
     }
 
     end_methods! {
@@ -207,9 +207,13 @@ impl<T, P: Platform, const IS_FIRST: bool> BlockingQueue for End<'_, T, P, IS_FI
     }
 }
 
-struct Items<T>(VecDeque<T>);
+pub(super) struct Items<T>(VecDeque<T>);
 
 impl<T> Items<T> {
+    pub(super) const fn new() -> Self {
+        Self(VecDeque::new())
+    }
+
     #[inline]
     fn push(&mut self, item: &mut Option<T>, is_first: bool) {
         match item.take() {
@@ -220,7 +224,7 @@ impl<T> Items<T> {
     }
 
     #[inline]
-    fn pop(&mut self, is_first: bool) -> Option<T> {
+    pub(super) fn pop(&mut self, is_first: bool) -> Option<T> {
         self.give_memory_back();
         if is_first { self.0.pop_front() } else { self.0.pop_back() }
     }

@@ -28,10 +28,13 @@ pub use heap::{Fixed, Storage};
 pub use interface::BlockingQueue;
 #[cfg(feature = "alloc")]
 pub use linked::LinkedBlockingQueue;
-pub use priority::{Comparator, Natural, PriorityQueue, PriorityWorkQueue, StaticPriorityQueue};
+pub use priority::{Comparator, Natural, PriorityQueue, StaticPriorityQueue};
 pub use synchronous::{StaticFairSynchronousQueue, StaticSynchronousQueue, SynchronousQueue};
 pub use work::{NO_WORKER, WorkQueue};
 #[cfg(feature = "alloc")]
 pub use {
-    delay::DelayQueue, deque::LinkedBlockingDeque, heap::Growable, priority::PriorityBlockingQueue,
+    delay::DelayQueue,
+    deque::LinkedBlockingDeque,
+    heap::Growable,
+    priority::{PriorityBlockingQueue, PriorityWorkQueue},
 };

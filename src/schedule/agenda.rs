@@ -48,6 +48,7 @@ pub(super) struct Tasks<P, T, B> {
     jobs: B,
     /// The next rank. At one task a nanosecond, it wraps after 584 years.
     submitted: u64,
+    latest_was_plain: bool,
     /// How many timers [`Self::remove_at`] has found.
     pub(super) withdrawn: usize,
     pub(super) options: ScheduleOptions,
@@ -60,6 +61,7 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
             timers: T::EMPTY,
             jobs: B::EMPTY,
             submitted: 0,
+            latest_was_plain: false,
             withdrawn: 0,
             options: ScheduleOptions::new(),
             platform: PhantomData,
@@ -80,11 +82,13 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
     #[inline]
     pub(super) fn add_job(&mut self, now: Instant, job: Job<P>) -> Result<(), Job<P>> {
         let turn = Turn { deadline: now, rank: self.next_rank() };
+        self.latest_was_plain = true;
         self.jobs.push(turn, job)
     }
 
     #[inline]
     pub(super) fn add_timer(&mut self, timer: Timer<P>) {
+        self.latest_was_plain = false;
         self.timers.add(timer);
     }
 
@@ -120,6 +124,10 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Agenda for Tasks<P, T, B> {
     fn first_deadline(&mut self) -> Option<Instant> {
         let (job, timer) = (self.jobs.first_turn(), self.timers.first());
         if Turn::leads(job, timer) { job } else { timer }.map(|turn| turn.deadline)
+    }
+
+    fn is_streaming(&self) -> bool {
+        self.latest_was_plain
     }
 
     #[inline]

@@ -147,6 +147,8 @@ impl<P: Platform> Batched<P> {
                 batch.sort(number);
             }
             if let Some(Some(first)) = batch.timers.last() {
+                // Timers leave in no order that the processor can foresee.
+                first.prefetch();
                 let head = Head { turn: Turn::of(first), batch: number };
                 self.heads.replace_first(head, &self.batches);
             }

@@ -78,3 +78,14 @@ macro_rules! opaque_debug {
         }
     };
 }
+
+/// Starts to fetch the cache line at `address`, which need not be valid. Only x86-64 has a stable way.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+    // SAFETY: the target has the instruction, which never faults and changes nothing.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}

@@ -178,6 +178,16 @@ impl<P: Platform> Timer<P> {
         unsafe { self.task.0.add(1).cast().as_ref() }
     }
 
+    /// Starts to fetch the cell, for a timer that is about to fire.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        crate::shim::prefetch(self.task.0.as_ptr());
+        crate::shim::prefetch(
+            self.task.0.as_ptr().wrapping_add(1).wrapping_byte_add(size_of::<Place>()),
+        );
+    }
+
     pub(crate) fn is_periodic(&self) -> bool {
         self.task.timing().is_some_and(|timing| timing.cadence.is_some())
     }

@@ -25,6 +25,11 @@ pub(crate) trait Agenda {
     fn first_deadline(&mut self) -> Option<Instant>;
 
     fn pop_first(&mut self) -> Option<Self::Entry>;
+
+    /// Whether the next entry is likely to come soon and be due at once, so that spinning pays.
+    fn is_streaming(&self) -> bool {
+        false
+    }
 }
 
 /// The time in which an [`Agenda`]'s deadlines are given.
@@ -153,6 +158,7 @@ impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
 
     /// Waits for the first entry to fall due.
     pub(crate) fn take(&self, time: &impl Time, wait: &Wait<'_, P>) -> Result<A::Entry, TakeError> {
+        let is_streaming = self.inspect(|state| state.agenda.is_streaming());
         let mut watch = None;
         let mut step = self.step(time, &mut watch);
         loop {
@@ -162,7 +168,7 @@ impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
             let alarm = watch.map_or(Instant::NEVER, |deadline| time.alarm_for(deadline));
             let limited = wait.with_alarm(alarm);
             let waited = self.takers.wait_with(
-                Patience::NONE,
+                if is_streaming && watch.is_none() { Patience::STREAM } else { Patience::NONE },
                 &limited,
                 || self.step(time, &mut watch),
                 || self.state.with(Due::needs_taker),

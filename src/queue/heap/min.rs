@@ -10,8 +10,12 @@ use core::hint::select_unpredictable;
 use core::mem;
 
 use super::{Entries, Slots, Storage};
+use crate::shim::prefetch;
 
 const ARITY: usize = 4;
+const CACHE_LINE: usize = 64;
+/// Fetching more than this ahead, of which a quarter is used, costs more than it saves.
+const PREFETCHED_BYTES: usize = 512;
 
 /// A strict total order on the entries of a [`Heap`].
 pub(crate) trait Order<T> {
@@ -209,6 +213,13 @@ fn first_child<T>(entries: &[T], index: usize, order: &impl Order<T>) -> Option<
     let child = index * ARITY + 1;
     if child + ARITY > entries.len() {
         return (child..entries.len()).reduce(earlier);
+    }
+    // The choice is made without a branch, so the processor does not guess its way ahead.
+    if ARITY * ARITY * size_of::<T>() <= PREFETCHED_BYTES {
+        let grandchildren = entries.as_ptr().wrapping_add(child * ARITY + 1);
+        for offset in (0..=ARITY * ARITY * size_of::<T>()).step_by(CACHE_LINE) {
+            prefetch(grandchildren.wrapping_byte_add(offset));
+        }
     }
     Some(earlier(earlier(child, child + 1), earlier(child + 2, child + 3)))
 }

@@ -1,11 +1,9 @@
-//! The heaps under the priority queues, the delay queue and the scheduler.
+//! The heap under the priority queue, the delay queue and the scheduler.
 
 mod min;
-mod min_max;
 mod storage;
 
 pub(crate) use min::{Heap, Order};
-pub(crate) use min_max::{Keyed, MinMaxHeap};
 #[cfg(feature = "alloc")]
 pub use storage::Growable;
 #[cfg(feature = "alloc")]

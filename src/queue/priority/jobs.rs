@@ -1,58 +1,43 @@
 //! The queue of a pool that honours priorities.
+//!
+//! Programs use few priorities and many jobs, so there is a FIFO for each priority in use, in a
+//! sorted map. Unlike a heap, that also has the least urgent job within reach.
+
+use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::OccupiedEntry;
+use core::mem;
 
 use crate::platform::Platform;
-use crate::queue::heap::{Bound, Keyed, MinMaxHeap, Storage};
+use crate::queue::deque::Items;
+use crate::queue::heap::Bound;
 use crate::queue::locked::{Collection, Locked};
-use crate::queue::{Blocking, forward_queue};
-#[cfg(feature = "alloc")]
-use crate::queue::{CapacityError, Growable};
+use crate::queue::{Blocking, CapacityError, Growable, forward_queue};
 
 /// A pool's queue, in which a priority travels beside each job.
 ///
 /// The smallest priority leaves first, and equal ones in the order in which they came. A job that is
 /// added with none has 0. Eviction gives up the job that would have left last, which may be the new
-/// one. Each of these takes the short lock, for logarithmic time.
+/// one. Each of these takes the short lock, for a time logarithmic in the number of priorities.
 ///
 /// ```
-/// use corepool::queue::{Fixed, PriorityWorkQueue, WorkQueue};
+/// use corepool::queue::{PriorityWorkQueue, WorkQueue};
 /// use corepool_std::Std;
 ///
-/// let queue = PriorityWorkQueue::<&str, Std, Fixed<2>>::new();
+/// let queue = PriorityWorkQueue::<&str, Std>::bounded(2)?;
 /// queue.offer_job("tidy up", 9)?;
 /// queue.offer_job("answer", -1)?;
 /// assert_eq!(queue.evict_job(9), None);
 /// assert_eq!(queue.evict_job(0), Some("tidy up"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct PriorityWorkQueue<T, P: Platform, S: Storage, const WAITERS: usize = 0>(
-    Blocking<Locked<Jobs<T, S>, P>, P, WAITERS>,
-);
+pub struct PriorityWorkQueue<T, P: Platform>(Blocking<Locked<Lanes<T>, P>, P>);
 
-impl<T, P: Platform, S: Storage, const WAITERS: usize> PriorityWorkQueue<T, P, S, WAITERS> {
-    const_fn! {
-        /// An empty queue, which holds as many jobs as its storage does.
-        pub const fn new() -> Self {
-            Self::within(Bound::OF_STORAGE)
-        }
+impl<T, P: Platform> PriorityWorkQueue<T, P> {
+    /// An empty queue with no bound.
+    pub fn new() -> Self {
+        Self::within(Bound::OF_STORAGE)
     }
 
-    const_fn! {
-        const fn within(bound: Bound) -> Self {
-            Self(Blocking::new(Locked::new(Jobs { heap: MinMaxHeap::new(), arrivals: 0 }, bound)))
-        }
-    }
-}
-
-impl<T, P: Platform, S: Storage, const WAITERS: usize> Default
-    for PriorityWorkQueue<T, P, S, WAITERS>
-{
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-#[cfg(feature = "alloc")]
-impl<T, P: Platform> PriorityWorkQueue<T, P, Growable> {
     /// An empty queue for at most `capacity` jobs.
     ///
     /// # Errors
@@ -61,56 +46,84 @@ impl<T, P: Platform> PriorityWorkQueue<T, P, Growable> {
     pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
         Bound::at(capacity).map(Self::within)
     }
+
+    fn within(bound: Bound) -> Self {
+        let lanes = Lanes { by_priority: BTreeMap::new(), spare: Items::new(), len: 0 };
+        Self(Blocking::new(Locked::new(lanes, bound)))
+    }
 }
 
-forward_queue!(
-    [T, P: Platform, S: Storage, const WAITERS: usize] PriorityWorkQueue<T, P, S, WAITERS> => 0
-);
-
-struct Jobs<T, S: Storage> {
-    heap: MinMaxHeap<Entry<T>, S>,
-    arrivals: u64,
+impl<T, P: Platform> Default for PriorityWorkQueue<T, P> {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
-impl<T, S: Storage> Collection for Jobs<T, S> {
+forward_queue!([T, P: Platform] PriorityWorkQueue<T, P> => 0);
+
+struct Lanes<T> {
+    /// A lane is empty only if a predicate has panicked.
+    by_priority: BTreeMap<i32, Items<T>>,
+    /// The last lane that ran dry, so that a pool which keeps up allocates nothing.
+    spare: Items<T>,
+    len: usize,
+}
+
+impl<T> Lanes<T> {
+    /// Takes the first or last job of the first lane that `choose` gives and that has one.
+    #[inline]
+    fn take(
+        &mut self,
+        is_first: bool,
+        choose: impl Fn(&mut BTreeMap<i32, Items<T>>) -> Option<OccupiedEntry<'_, i32, Items<T>>>,
+    ) -> Option<T> {
+        loop {
+            let mut lane = choose(&mut self.by_priority)?;
+            let job = lane.get_mut().pop(is_first);
+            if lane.get().len() == 0 {
+                self.spare = lane.remove();
+            }
+            if job.is_some() {
+                self.len -= 1;
+                return job;
+            }
+        }
+    }
+}
+
+impl<T> Collection for Lanes<T> {
     type Item = T;
-    type Storage = S;
+    type Storage = Growable;
 
     const HAS_PRIORITIES: bool = true;
 
     fn len(&self) -> usize {
-        self.heap.len()
+        self.len
     }
 
+    #[inline]
     fn insert(&mut self, job: &mut Option<T>, priority: i32) {
-        if let Some(job) = job.take() {
-            self.heap.push(Entry { priority, arrival: self.arrivals, job });
-            self.arrivals += 1;
-        }
+        let new_lane = || mem::replace(&mut self.spare, Items::new());
+        self.by_priority.entry(priority).or_insert_with(new_lane).insert(job, priority);
+        self.len += 1;
     }
 
+    #[inline]
     fn remove_next(&mut self) -> Option<T> {
-        self.heap.pop_least().map(|entry| entry.job)
+        self.take(true, BTreeMap::first_entry)
     }
 
     fn evict(&mut self, priority: i32) -> Option<T> {
-        self.heap.pop_greatest_if(|last| last.priority > priority).map(|entry| entry.job)
+        self.take(false, |lanes| lanes.last_entry().filter(|last| *last.key() > priority))
     }
 
     fn extract(&mut self, mut is_unwanted: impl FnMut(&T) -> bool, mut sink: impl FnMut(T)) {
-        self.heap.extract(|entry| is_unwanted(&entry.job), |entry| sink(entry.job));
-    }
-}
-
-struct Entry<T> {
-    priority: i32,
-    arrival: u64,
-    job: T,
-}
-
-impl<T> Keyed for Entry<T> {
-    #[inline]
-    fn key(&self) -> i128 {
-        (i128::from(self.priority) << u64::BITS) | i128::from(self.arrival)
+        for lane in self.by_priority.values_mut() {
+            lane.extract(&mut is_unwanted, |job| {
+                self.len -= 1;
+                sink(job);
+            });
+        }
+        self.by_priority.retain(|_, lane| lane.len() > 0);
     }
 }

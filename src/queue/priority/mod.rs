@@ -1,8 +1,10 @@
 //! The queues that give their smallest item first.
 
+#[cfg(feature = "alloc")]
 mod jobs;
 mod ranked;
 
+#[cfg(feature = "alloc")]
 pub use jobs::PriorityWorkQueue;
 pub(super) use ranked::Ranked;
 pub use ranked::{Comparator, Natural};

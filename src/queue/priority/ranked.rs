@@ -44,8 +44,14 @@ struct ThenArrival<C>(C);
 impl<T, C: Comparator<T>> Order<Arrived<T>> for ThenArrival<C> {
     #[inline]
     fn precedes(&self, a: &Arrived<T>, b: &Arrived<T>) -> bool {
-        // Without a branch, which random items would mispredict.
-        (self.0.compare(&a.item, &b.item) as i8) < i8::from(a.arrival < b.arrival)
+        #[cold]
+        fn came_first<T>(a: &Arrived<T>, b: &Arrived<T>) -> bool {
+            a.arrival < b.arrival
+        }
+
+        // A branch for ties alone keeps the arrivals out of the usual comparison.
+        let order = self.0.compare(&a.item, &b.item);
+        if order.is_eq() { came_first(a, b) } else { order.is_lt() }
     }
 }
 

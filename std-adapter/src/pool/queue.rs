@@ -1,7 +1,7 @@
 //! The choice of a pool's queue.
 
 use corepool::pool::DynQueue;
-use corepool::queue::{self, CapacityError, Growable, PriorityWorkQueue};
+use corepool::queue::{self, CapacityError, PriorityWorkQueue};
 
 use crate::{BuildError, Std};
 
@@ -45,7 +45,7 @@ macro_rules! allocate {
             Queue::LockFree(limit) => queue::LockFreeBlockingQueue::new(limit).map($wrap),
             Queue::Synchronous => Ok($wrap(crate::SynchronousQueue::new())),
             Queue::SynchronousFair => Ok($wrap(crate::SynchronousQueue::fair())),
-            Queue::Priority => Ok($wrap(PriorityWorkQueue::<_, _, Growable>::new())),
+            Queue::Priority => Ok($wrap(PriorityWorkQueue::new())),
             Queue::PriorityBounded(limit) => PriorityWorkQueue::bounded(limit).map($wrap),
         }
     };

@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 
-use corepool::queue::{Growable, PriorityWorkQueue, WorkQueue};
+use corepool::queue::{PriorityWorkQueue, WorkQueue};
 use corepool_std::{PutError, Std};
 
 #[test]
 fn any_calls_agree_with_a_sorted_set() {
     let mut random = fastrand::Rng::with_seed(3);
     for capacity in [1, 2, 3, 7, 200] {
-        let queue = PriorityWorkQueue::<_, Std, Growable>::bounded(capacity).unwrap();
+        let queue = PriorityWorkQueue::<_, Std>::bounded(capacity).unwrap();
         let mut model = BTreeSet::new();
         for serial in 0..10_000 {
             let priority = random.choice([i32::MIN, -2, -1, 0, 1, 2, 3, i32::MAX]).unwrap();
