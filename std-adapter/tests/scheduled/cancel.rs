@@ -108,3 +108,35 @@ fn a_timer_that_is_cancelled_as_it_fires_has_one_fate() {
     let stats = pool.stats();
     assert_eq!((ran.get() + cancelled, stats.completed + stats.removed), (12_000, 12_000));
 }
+
+#[test]
+fn the_few_survivors_of_a_burst_keep_their_order_and_little_memory() {
+    let rig = Rig::new(threads(1));
+    rig.pool.prestart();
+    let mut random = fastrand::Rng::with_seed(5);
+    let (mut pending, mut survivors) = (Vec::with_capacity(20_000), Vec::with_capacity(100));
+    let bytes = bytes_held();
+    let mut seconds: Vec<u32> = (1..=20_000).collect();
+    random.shuffle(&mut seconds);
+    for second in seconds {
+        let clock = rig.clock.clone();
+        pending
+            .push((second, rig.pool.schedule(second * SECOND, move || clock.elapsed()).unwrap()));
+    }
+    pending.sort_unstable_by_key(|timer| timer.0);
+    for (second, timer) in pending.drain(..) {
+        if second > 10_000 && second % 100 == 0 {
+            survivors.push((second, timer));
+        } else {
+            assert_eq!(rig.pool.next_delay(), Some(second.min(10_100) * SECOND));
+            assert!(timer.cancel());
+        }
+    }
+    assert!(bytes_held() - bytes < 100 * 500);
+    let never = rig.pool.schedule(Duration::MAX, || ()).unwrap();
+    rig.pool.shutdown();
+    assert!(never.is_finished());
+    assert!(survivors.iter().all(|(second, timer)| timer.time_left() == *second * SECOND));
+    rig.clock.advance(6 * HOUR);
+    assert!(survivors.into_iter().all(|(second, timer)| timer.join().unwrap() == second * SECOND));
+}
