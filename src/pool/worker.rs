@@ -18,6 +18,7 @@ use super::{Engine, Host};
 use crate::platform::{self, Clock, Context, Employer, Instant, Platform};
 use crate::queue::{NO_WORKER, TakeError, WorkQueue};
 use crate::shim::{Acquire, Relaxed, Release, SeqCst, fence};
+use crate::task::RunInPlace;
 use crate::wait::Wait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,8 +134,6 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                     if self.control.load().workers() == 1 {
                         idle.is_kept_on = true;
                     } else {
-                        // A job that has run in place leaves nothing to drop.
-                        mem::forget(taken);
                         idle = Idle::default();
                     }
                     // If a submitter in flight kept us, let it finish.
@@ -149,6 +148,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     fn run(&self, seat: &Seat<H>, job: &mut H::Job) {
         // Relaxed: a statistic.
         seat.is_active.store(true, Relaxed);
+        if self.host.is_part(job) {
+            job.run_in_place();
+            return seat.is_active.store(false, Relaxed);
+        }
         self.host.run_job(job);
         self.settle(1);
         seat.is_active.store(false, Relaxed);
