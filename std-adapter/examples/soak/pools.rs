@@ -85,6 +85,57 @@ fn thread_pool(queue: Queue, rejection: Rejection, tasks: usize) -> Workload {
     })
 }
 
+/// Scoped tasks, a completion service and `async` submission, on one small queue.
+fn services() -> Workload {
+    let pool = builder(Queue::Array(16)).rejection(Rejection::Block).build().unwrap();
+    Workload::new("scopes and services", 20_000, move |tickets| {
+        in_parallel(SUBMITTERS, tickets, |share| {
+            in_batches(share, |batch| match fastrand::u8(..3) {
+                0 => run_in_scope(&pool, batch),
+                1 => run_to_completion(&pool, batch),
+                _ => futures_executor::block_on(await_each(&pool, batch)),
+            });
+        });
+    })
+}
+
+fn run_in_scope(pool: &ThreadPoolExecutor, batch: Vec<Ticket>) {
+    let (ran, mut accepted) = (&AtomicU64::new(0), 0);
+    pool.scope(|scope| {
+        for ticket in batch {
+            let stub = ticket.stub();
+            let outcome = scope.execute(move || _ = (ticket.run(), ran.fetch_add(1, Relaxed)));
+            accepted += u64::from(outcome.is_ok());
+            stub.settle(outcome.is_ok());
+        }
+    });
+    assert_eq!(ran.load(Relaxed), accepted, "a scope ended before its tasks");
+}
+
+fn run_to_completion(pool: &ThreadPoolExecutor, batch: Vec<Ticket>) {
+    let (service, mut accepted) = (pool.completion_service(), 0);
+    for ticket in batch {
+        let stub = ticket.stub();
+        let is_accepted = service.submit(ticket.into_task()).is_ok();
+        accepted += usize::from(is_accepted);
+        stub.settle(is_accepted);
+    }
+    assert_eq!(service.iter().count(), accepted, "a completion was lost or repeated");
+}
+
+async fn await_each(pool: &ThreadPoolExecutor, batch: Vec<Ticket>) {
+    let mut handles = Vec::new();
+    for ticket in batch {
+        handles.push((ticket.stub(), pool.submit_async(|| ticket.run()).await.ok()));
+    }
+    for (stub, handle) in handles {
+        stub.settle(handle.is_some());
+        if let Some(handle) = handle {
+            handle.await.unwrap();
+        }
+    }
+}
+
 /// Pools that are stopped and dropped while their submitters carry on.
 fn short_lived_pools(tickets: Vec<Ticket>) {
     macro_rules! stop_under_load {
@@ -214,6 +265,7 @@ pub fn workloads() -> Vec<Workload> {
         thread_pool(Queue::Priority, Rejection::Abort, 20_000),
         thread_pool(Queue::PriorityBounded(100), Rejection::Discard, 20_000),
         Workload::new("short-lived pools", 10_000, short_lived_pools),
+        services(),
         scheduler(),
         fork_join_pool(false),
         fork_join_pool(true),

@@ -21,6 +21,27 @@ fn a_static_pool_lies_on_the_stack() {
     pool.execute(|| ()); //~ `pool` does not live long enough
 }
 
+fn a_scoped_task_borrows_from_the_body(pool: &ThreadPoolExecutor) {
+    pool.scope(|scope| {
+        let (one, two) = (1, 2);
+        scope.execute(|| assert_eq!(one, 1)); //~ closure may outlive the current function
+        scope.submit(|| two + 1); //~ closure may outlive the current function
+    });
+}
+
+fn a_scoped_handle_is_returned(pool: &ThreadPoolExecutor) {
+    pool.scope(|scope| scope.submit(|| 1)); //~ lifetime may not live long enough
+}
+
+fn a_scope_is_kept(pool: &ThreadPoolExecutor) {
+    let mut kept = None;
+    pool.scope(|scope| kept = Some(scope)); //~ borrowed data escapes
+}
+
+fn a_scope_is_shortened<'short, 'long>(scope: &'short Scope<'long, 'long>) {
+    let _: &Scope<'short, 'long> = scope; //~ lifetime may not live long enough
+}
+
 fn a_fork_borrows_from_the_body(cx: &ForkContext) {
     cx.scope(|scope| {
         let local = 1;

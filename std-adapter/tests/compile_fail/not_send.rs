@@ -62,6 +62,27 @@ fn other_ways_in(pool: &ThreadPoolExecutor, fixed: &'static Static) {
     interrupt.submit(local); //~ cannot be sent between threads
 }
 
+fn bulk_and_async_calls(pool: &ThreadPoolExecutor, any: &dyn Executor) {
+    pool.execute_async(task()); //~ cannot be sent between threads
+    pool.submit_async(local); //~ cannot be sent between threads
+    pool.invoke_all([task()]); //~ cannot be sent between threads
+    pool.invoke_all([local]); //~ cannot be sent between threads
+    pool.invoke_any([task()]); //~ cannot be sent between threads
+    pool.invoke_any_ok([|| Err::<(), _>(local())]); //~ cannot be sent between threads
+    pool.map([local()], 1, drop); //~ cannot be sent between threads
+    pool.map([()], 1, |()| local()); //~ cannot be sent between threads
+    pool.completion_service::<Local>(); //~ cannot be sent between threads
+    pool.completion_service().submit(task()); //~ cannot be sent between threads
+    any.execute(task()); //~ cannot be sent between threads
+    any.submit(local); //~ cannot be sent between threads
+}
+
+fn scoped_tasks<'scope>(scope: &'scope Scope<'scope, '_>) {
+    scope.execute(task()); //~ cannot be sent between threads
+    scope.submit(task()); //~ cannot be sent between threads
+    scope.submit(local); //~ cannot be sent between threads
+}
+
 fn timers(heap: &ScheduledThreadPoolExecutor, fixed: &'static StaticScheduler<Std, NoSpawner, 0, 4>) {
     let ends = || ControlFlow::<Local>::Break(local());
     heap.schedule(SOON, task()); //~ cannot be sent between threads
