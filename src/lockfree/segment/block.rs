@@ -6,7 +6,9 @@ use core::ptr;
 use super::STEP;
 use crate::lockfree::storage::ItemCell;
 use crate::lockfree::storage::prefetch::{self, Intent};
-use crate::shim::{AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release};
+use crate::shim::{
+    AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, UnsafeCell,
+};
 
 /// The most slots in a segment, and the most bytes that its items take unless one alone is larger.
 const LIMITS: (usize, usize) = match (crate::shim::SHRUNK, cfg!(target_os = "none")) {
@@ -17,8 +19,8 @@ const LIMITS: (usize, usize) = match (crate::shim::SHRUNK, cfg!(target_os = "non
 
 /// A run of slots. Flags lie apart from items, so each cache line has one side as its only writer.
 pub(super) struct Segment<T> {
-    /// The position of the first slot.
-    start: AtomicUsize,
+    /// The position of the first slot. It is written only while the segment is unshared.
+    start: UnsafeCell<usize>,
     pub(super) next: AtomicPtr<Self>,
     next_retired: AtomicPtr<Self>,
     cells: Box<[ItemCell<T>]>,
@@ -44,7 +46,7 @@ impl<T> Segment<T> {
         #[cfg(not(corepool_loom))]
         let cells = unsafe { Box::new_uninit_slice(Self::LEN).assume_init() };
         Box::new(Self {
-            start: AtomicUsize::new(0),
+            start: UnsafeCell::new(0),
             next: AtomicPtr::new(ptr::null_mut()),
             next_retired: AtomicPtr::new(ptr::null_mut()),
             cells,
@@ -62,8 +64,8 @@ impl<T> Segment<T> {
 
     /// Gives an unshared segment its place in the queue.
     pub(super) fn starting_at(self: Box<Self>, start: usize) -> *mut Self {
-        // Relaxed: published with the pointer.
-        self.start.store(start, Relaxed);
+        // SAFETY: the box is the only way to the segment.
+        self.start.with_mut(|cell| unsafe { *cell = start });
         prefetch::start(&self.cells, Intent::Write);
         prefetch::start(&*self.written, Intent::Write);
         Box::into_raw(self)
@@ -71,8 +73,8 @@ impl<T> Segment<T> {
 
     /// The position after the last slot.
     pub(super) fn end(&self) -> usize {
-        // Relaxed: received with the pointer.
-        self.start.load(Relaxed).wrapping_add(Self::SPAN)
+        // SAFETY: nobody writes it while the segment is shared.
+        self.start.with(|start| unsafe { *start }).wrapping_add(Self::SPAN)
     }
 
     #[inline(always)]
@@ -133,6 +135,9 @@ impl<T> Segment<T> {
     }
 
     fn reset(&mut self) {
+        // These two do nothing, except let a model see whether anybody could still be here.
+        self.start.with_mut(|_| ());
+        self.cells.iter_mut().for_each(ItemCell::reclaim);
         self.next = AtomicPtr::new(ptr::null_mut());
         self.written = Padded::new(array_of![AtomicBool::new(false); LIMITS.0]);
         self.read = Padded::new(array_of![AtomicBool::new(false); LIMITS.0]);

@@ -48,6 +48,12 @@ impl<T> ItemCell<T> {
         // SAFETY: the caller's promise.
         self.0.with_mut(|cell| unsafe { cell.cast::<T>().read() })
     }
+
+    /// Counts as a write, so that a model checks that it follows every earlier access.
+    #[cfg(feature = "alloc")]
+    pub(super) fn reclaim(&mut self) {
+        self.0.with_mut(|_| ());
+    }
 }
 
 /// A slot that starts as zero bytes.
