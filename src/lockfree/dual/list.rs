@@ -19,9 +19,9 @@
 //! earns the difference in new slots before the next one. So there are at most about twice as many
 //! slots as the most reservations ever held at once, and sweeping costs each a constant on average.
 
-use super::Order;
 use super::link::{LAST_INDEX, Link, NONE, Target};
 use super::slot::{Cells, Holder, Slot, State, Words};
+use super::{Order, Refusal};
 use crate::lockfree::{Table, Vacant};
 use crate::shim::{AtomicUsize, Relaxed};
 
@@ -229,14 +229,22 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
         }
     }
 
-    /// A slot that the caller now owns, unless all are held and the table cannot grow.
+    /// A slot that the caller now owns.
+    ///
+    /// # Errors
+    ///
+    /// `TooManyWaiters` if all are held and the table cannot grow, at a moment when the caller
+    /// `must_wait`. `NoPartner` if it finds that it need not.
     #[inline]
-    pub(super) fn allocate(&self) -> Option<Slot<'_, T, W>> {
+    pub(super) fn allocate(&self, must_wait: impl Fn() -> bool) -> Result<Slot<'_, T, W>, Refusal> {
         loop {
             let free = Cursor::at(&self.free);
             let slot = if free.seen.index() == NONE {
+                if !must_wait() {
+                    return Err(Refusal::NoPartner);
+                }
                 match self.unused(free) {
-                    Ok(slot) => slot?,
+                    Ok(slot) => slot.ok_or(Refusal::TooManyWaiters)?,
                     Err(Stale) => continue,
                 }
             } else {
@@ -248,7 +256,7 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
             };
             // This fails only after a tag has wrapped, and keeps even that from sharing a slot.
             if slot.acquire() {
-                return Some(slot);
+                return Ok(slot);
             }
         }
     }

@@ -298,10 +298,11 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         if reason == Refusal::Closed {
             return Stage::Over((Err(reason), item));
         }
-        let Some(slot) = self.list.allocate() else {
-            return Stage::Over((Err(Refusal::TooManyWaiters), item));
-        };
         let gives = item.is_some();
+        let slot = match self.list.allocate(|| self.partner(gives).err() == Some(reason)) {
+            Ok(slot) => slot,
+            Err(refusal) => return Stage::Over((Err(refusal), item)),
+        };
         // SAFETY: `allocate` has just acquired the slot.
         unsafe { slot.open(item) };
         if !self.list.insert(slot, gives) {
