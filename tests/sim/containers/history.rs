@@ -54,6 +54,8 @@ pub struct Event {
     pub in_flight: usize,
     /// Whether one of them purged or closed, which takes many steps.
     pub met_purge_or_close: bool,
+    /// Whether it made a reservation that turned out to have no slot.
+    pub got_no_slot: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +119,10 @@ impl History {
         };
         let others = || all.iter().filter(overlaps);
         let threads = others().fold(0_u32, |threads, other| threads | 1 << other.thread);
+        let got_no_slot = matches!(entry.call, Call::Put(ticket) | Call::Take(ticket)
+            if all.iter().any(|end| (end.call, end.reply) == (Call::Finish(ticket), Reply::NoSlot)));
         Event {
+            got_no_slot,
             call: entry.call,
             reply: entry.reply,
             in_flight: threads.count_ones() as usize,

@@ -87,7 +87,7 @@ impl Line {
 }
 
 /// A dual stack or queue. Each list has the waiter to match next in front.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Exchange {
     pub is_fair: bool,
     /// How many waiters are sure to fit.
@@ -98,20 +98,14 @@ pub struct Exchange {
     pub is_closed: bool,
 }
 
-impl std::hash::Hash for Exchange {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (&self.givers, &self.takers, &self.decided).hash(state);
-    }
-}
-
 impl Exchange {
     /// A giver in flight may hold one taker, whom other givers then pass over.
     fn after(&self, event: &Event) -> impl Iterator<Item = Self> {
-        let choices = (0..=event.in_flight).flat_map(|held| [(held, true), (held, false)]);
-        choices.filter_map(|(held, has_slot)| self.clone().choose(event, held, has_slot))
+        (0..=event.in_flight).filter_map(|held| self.clone().choose(event, held))
     }
 
-    fn choose(mut self, event: &Event, held: usize, has_slot: bool) -> Option<Self> {
+    fn choose(mut self, event: &Event, held: usize) -> Option<Self> {
+        let has_slot = !event.got_no_slot;
         let reservations = self.givers.len() + self.takers.len() + self.decided.len();
         if !has_slot && reservations + event.in_flight < self.slots {
             return None;

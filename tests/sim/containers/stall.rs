@@ -44,6 +44,7 @@ fn can_be_stalled(make: Maker) -> bool {
             let finished = stall.intrude(
                 || _ = session.call(victim, kind),
                 || session.improvise(intruder, &prompt_kinds(intruder), calls),
+                || {},
             );
             was_stalled.set(was_stalled.get() || !finished);
             session.conclude();
@@ -97,7 +98,7 @@ fn waking_a_wait_set() {
             1 => assert!(acquire(Wait::forever())),
             _ => _ = acquire(Wait::timeout(Duration::from_millis(1))),
         };
-        stall.assert_prompt(victim, || release(3));
+        stall.assert_prompt(victim, || release(3), || {});
         drop(sleepers);
     });
 }
@@ -130,6 +131,7 @@ macro_rules! hand_off {
                         take(queue.poll());
                         queue.close();
                     },
+                    || {},
                 );
                 sleeper.join();
                 assert_eq!(given.get(), taken.get());

@@ -9,7 +9,7 @@ mod thread;
 
 use std::io::Write;
 use std::ops::RangeInclusive;
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{LazyLock, Mutex, Once, PoisonError};
 use std::{env, io, panic};
 
 pub use platform::{Planned, Sim, planned_panic, survive};
@@ -52,8 +52,10 @@ pub fn simulate(seed: u64, scenario: impl Fn()) -> Result<u64, String> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     announce_seed_on_panic();
+    static IS_REPLAY: LazyLock<bool> = LazyLock::new(|| setting("COREPOOL_SEED").is_some());
+    let is_replay = *IS_REPLAY;
     let blocks = memory::live_blocks();
-    let steps = scheduler::run(seed, &scenario)?;
+    let steps = scheduler::run(seed, is_replay, &scenario)?;
     match memory::live_blocks() - blocks {
         0 => Ok(steps),
         leaked => Err(format!("{leaked} blocks of memory leaked")),
@@ -70,14 +72,15 @@ fn how_to_replay(seed: u64) -> String {
     format!("replay it with: COREPOOL_SEED={seed} ci/simulate {test}")
 }
 
-/// A panic that aborts never reaches `explore`, so the hook names the seed too.
+/// Planned panics bypass the hook, so each that comes here fails its schedule. One that aborts
+/// never reaches `explore`, so the hook names the seed too.
 fn announce_seed_on_panic() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             report(panic);
-            if let Some(seed) = scheduler::seed() {
+            if let Some(seed) = scheduler::note_panic() {
                 let _ = writeln!(io::stderr(), "{}", how_to_replay(seed));
             }
         }));

@@ -4,6 +4,7 @@
 //! from seed to seed. Some preempted threads are also benched for many steps, since most races need
 //! one thread to stand still while the others do a lot.
 
+use std::backtrace::Backtrace;
 use std::cell::{Cell, RefCell};
 use std::ops::RangeBounds;
 use std::panic::{self, AssertUnwindSafe};
@@ -20,6 +21,8 @@ const STACK_BYTES: usize = 1 << 20;
 const MOST_THREADS: usize = 256;
 /// A schedule that takes this many steps never comes to rest.
 const STEP_LIMIT: u64 = 2_000_000;
+
+const PANICKED: &str = "a thread panicked: see its message above";
 
 /// What a platform may do at any moment, and a correct program survives.
 #[derive(Clone, Copy, Default)]
@@ -44,6 +47,8 @@ pub(super) struct Record {
     yielder: Cell<Option<ptr::NonNull<Yielder<(), Pause>>>>,
     /// The value of `events` at which it last found that it could not go on.
     blocked_at: Cell<Option<u64>>,
+    /// Where it last blocked, in a replay.
+    place: RefCell<Option<Backtrace>>,
     benched_until: Cell<u64>,
     is_settling: Cell<bool>,
     pub(super) is_finished: Cell<bool>,
@@ -57,6 +62,7 @@ pub(super) struct Record {
 
 pub(super) struct World {
     seed: u64,
+    is_replay: bool,
     random: RefCell<fastrand::Rng>,
     pub(super) records: Box<[Record]>,
     threads: Cell<usize>,
@@ -67,6 +73,7 @@ pub(super) struct World {
     events: Cell<u64>,
     mean_run: u64,
     next_preemption: Cell<u64>,
+    has_panicked: Cell<bool>,
     is_atomic: Cell<bool>,
     noise: Cell<Noise>,
     now: Cell<Instant>,
@@ -87,14 +94,16 @@ pub(super) fn world<'a>() -> &'a World {
     try_world().expect("this works only inside a simulation")
 }
 
-pub(super) fn seed() -> Option<u64> {
-    try_world().map(|world| world.seed)
+/// Dooms the present schedule, if there is one, and returns its seed.
+pub(super) fn note_panic() -> Option<u64> {
+    try_world().inspect(|world| world.has_panicked.set(true)).map(|world| world.seed)
 }
 
-pub(super) fn run(seed: u64, scenario: &dyn Fn()) -> Result<u64, String> {
+pub(super) fn run(seed: u64, is_replay: bool, scenario: &dyn Fn()) -> Result<u64, String> {
     let mut random = fastrand::Rng::with_seed(seed);
     let world = World {
         seed,
+        is_replay,
         mean_run: 1 << random.u32(0..8),
         cores: random.usize(1..=2),
         random: RefCell::new(random),
@@ -105,6 +114,7 @@ pub(super) fn run(seed: u64, scenario: &dyn Fn()) -> Result<u64, String> {
         steps: Cell::new(0),
         events: Cell::new(0),
         next_preemption: Cell::new(0),
+        has_panicked: Cell::new(false),
         is_atomic: Cell::new(false),
         noise: Cell::default(),
         now: Cell::new(Instant::ZERO),
@@ -116,6 +126,12 @@ pub(super) fn run(seed: u64, scenario: &dyn Fn()) -> Result<u64, String> {
     let outcome = world.schedule(&mut live);
     WORLD.set(ptr::null());
     if outcome.is_err() {
+        for (id, _) in &live {
+            world.records[*id]
+                .place
+                .take()
+                .inspect(|place| eprintln!("thread {id} was at:\n{place}"));
+        }
         // Unwinding them would run the destructors of a broken pool.
         mem::forget((live, world.newcomers.take()));
     }
@@ -160,6 +176,7 @@ impl World {
             self.current.set(*id);
             self.next_preemption.set(self.steps.get() + 1 + random(0..2 * self.mean_run));
             match body.resume(()) {
+                _ if self.has_panicked.get() => return Err(String::from(PANICKED)),
                 CoroutineResult::Yield(Pause::Failed(why)) => return Err(why),
                 CoroutineResult::Yield(Pause::Blocked) => {
                     record.blocked_at.set(Some(self.events.get()));
@@ -213,6 +230,12 @@ impl World {
         }
     }
 
+    fn note_place(&self) {
+        if self.is_replay {
+            self.me().place.replace(Some(Backtrace::force_capture()));
+        }
+    }
+
     fn note_event(&self) {
         self.events.set(self.events.get() + 1);
     }
@@ -235,9 +258,8 @@ pub(super) fn fail(why: String) -> ! {
 }
 
 pub(super) fn fail_with(payload: &(dyn std::any::Any + Send)) -> ! {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    let text = text.or(payload.downcast_ref::<&str>().copied());
-    fail(text.unwrap_or("a planned panic escaped").to_owned())
+    let is_planned = payload.is::<super::Planned>();
+    fail(String::from(if is_planned { "a planned panic escaped" } else { PANICKED }))
 }
 
 #[unsafe(no_mangle)]
@@ -256,6 +278,7 @@ pub fn step() {
     fuse.set(fuse.get().map(|steps| steps - 1));
     world.steps.set(world.steps.get() + 1);
     if world.steps.get() > STEP_LIMIT {
+        world.note_place();
         fail(format!("livelock: thread {} still runs", world.current.get()));
     }
     if world.steps.get() >= world.next_preemption.get() {
@@ -275,6 +298,9 @@ pub fn yield_now() {
 pub fn block_until(holds: impl Fn() -> bool) {
     let world = world();
     world.note_event();
+    if !holds() {
+        world.note_place();
+    }
     while !holds() {
         assert!(!world.is_atomic.get(), "a call inside `atomically` has to wait");
         world.pause(Pause::Blocked);

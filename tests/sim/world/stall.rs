@@ -28,9 +28,14 @@ pub fn each_stall(situations: u64, scenario: impl Fn(&Stall)) {
 }
 
 impl Stall {
-    /// Runs `intruder` while `victim` is frozen, and says whether it finished by itself. Both have
-    /// finished when this returns.
-    pub fn intrude(&self, victim: impl FnOnce(), intruder: impl FnOnce()) -> bool {
+    /// Runs `intruder` while `victim` is frozen, and says whether it finished by itself. It then
+    /// calls `release`, which lets go of a victim that waits, and joins both.
+    pub fn intrude(
+        &self,
+        victim: impl FnOnce(),
+        intruder: impl FnOnce(),
+        release: impl FnOnce(),
+    ) -> bool {
         let victim = spawn(victim).freeze_after(self.steps);
         // A victim that sleeps has more steps to take when its time is up.
         while !victim.is_frozen() && !victim.is_finished() && advance_clock() {
@@ -41,13 +46,19 @@ impl Stall {
         let finished = intruder.is_finished();
         victim.thaw();
         intruder.join();
+        release();
         victim.join();
         finished
     }
 
     /// Like [`intrude`](Self::intrude), but the intruder must finish by itself.
-    pub fn assert_prompt(&self, victim: impl FnOnce(), intruder: impl FnOnce()) {
-        let finished = self.intrude(victim, intruder);
+    pub fn assert_prompt(
+        &self,
+        victim: impl FnOnce(),
+        intruder: impl FnOnce(),
+        release: impl FnOnce(),
+    ) {
+        let finished = self.intrude(victim, intruder, release);
         assert!(finished, "a call that was frozen after {} steps made another wait", self.steps);
     }
 }

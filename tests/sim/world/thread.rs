@@ -64,10 +64,6 @@ impl<T> Thread<'_, T> {
 
 impl<T> Drop for Thread<'_, T> {
     fn drop(&mut self) {
-        if std::thread::panicking() && !self.is_finished() {
-            // Waiting could turn the real complaint into a deadlock.
-            super::scheduler::fail(String::from("a thread panicked: see its message above"));
-        }
         self.finish();
     }
 }

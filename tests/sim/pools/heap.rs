@@ -1,0 +1,282 @@
+//! The thread pool on the heap, with every queue and every policy.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use corepool::pool::{DynQueue, Hooks, Pool, PoolHandle, Reason, Rejection, Settings};
+use corepool::queue::{
+    ArrayBlockingQueue, Growable, LinkedBlockingDeque, LinkedBlockingQueue, LockFreeBlockingQueue,
+    PriorityWorkQueue, SynchronousQueue, WorkQueue,
+};
+
+use super::client::Client;
+use super::director::{perform, with_ledger};
+use super::ledger::{Ledger, Script, Task};
+use super::threads::Flaky;
+use super::{Executor, some_time};
+use crate::world::{Coverage, Sim, chance, explore, now, pick, planned_panic, random, step};
+
+const SCHEDULES_A_QUEUE: u64 = 12_000;
+
+/// A heap pool of any kind. A task that uses it while its owner lets go will be the one to drop it.
+pub struct Owned<T> {
+    pool: RefCell<Option<Rc<T>>>,
+    pub handle: PoolHandle<Sim>,
+}
+
+impl<T> Owned<T> {
+    pub fn new(handle: PoolHandle<Sim>, pool: T) -> Self {
+        Self { pool: RefCell::new(Some(Rc::new(pool))), handle }
+    }
+
+    pub fn get(&self) -> Option<Rc<T>> {
+        self.pool.borrow().clone()
+    }
+
+    pub fn idle_limits(&self, settings: fn(&T) -> Settings) -> (usize, usize) {
+        let Some(settings) = self.get().as_deref().map(settings) else { return (usize::MAX, 0) };
+        (settings.max_threads, if settings.core_timeout { 0 } else { settings.core_threads })
+    }
+
+    pub fn let_go(&self) -> bool {
+        self.pool.take().and_then(Rc::into_inner).is_some()
+    }
+}
+
+/// The methods of [`Executor`] that are the same for every [`Owned`] pool in the field `owned`.
+macro_rules! common_calls {
+    () => {
+        fn execute(&self, task: Task) -> Result<(), corepool::pool::Rejected<Sim>> {
+            self.owned.handle.execute(task.into_job())
+        }
+
+        fn execute_job(
+            &self,
+            job: corepool::task::Job<Sim>,
+        ) -> Result<(), corepool::pool::Rejected<Sim>> {
+            self.owned.handle.execute_job(job)
+        }
+
+        fn submit(&self, task: Task) -> super::Submitted {
+            self.owned.handle.submit(task.into_call()).map_err(Some)
+        }
+
+        fn shutdown(&self) {
+            match self.owned.get() {
+                Some(pool) => pool.shutdown(),
+                None => {
+                    while !self.is_shutdown() {
+                        crate::world::yield_now();
+                    }
+                }
+            }
+        }
+
+        fn shutdown_now(&self) -> Vec<corepool::task::Job<Sim>> {
+            self.owned.get().unwrap().shutdown_now()
+        }
+
+        fn is_shutdown(&self) -> bool {
+            self.owned.handle.is_shutdown()
+        }
+
+        fn await_termination(&self, timeout: Duration) -> bool {
+            self.owned.get().unwrap().await_termination(timeout)
+        }
+
+        fn stats(&self) -> corepool::pool::Stats {
+            self.owned.handle.stats()
+        }
+
+        fn close(&self) -> bool {
+            self.owned.let_go()
+        }
+    };
+}
+
+pub(super) use common_calls;
+
+/// Hooks that sometimes panic, and that check their own order.
+pub fn hooks(ledger: &'static Ledger) -> Hooks {
+    let mut hooks = Hooks::default();
+    ledger.has_panic_handler.set(true);
+    hooks.on_panic = Some(Arc::new(move |_| {
+        ledger.receive_panic();
+        if chance(8) {
+            planned_panic();
+        }
+    }));
+    if chance(2) {
+        let misbehave = move || {
+            assert!(!ledger.has_terminated.get(), "a hook ran after termination");
+            ledger.pool().stats();
+            ledger.misbehave();
+        };
+        hooks.on_thread_start = Some(Box::new(misbehave));
+        hooks.on_thread_stop = Some(Box::new(misbehave));
+        hooks.before_task = Some(Box::new(misbehave));
+        hooks.after_task = Some(Box::new(move |_| misbehave()));
+        hooks.on_terminated = Some(Box::new(misbehave));
+    }
+    hooks
+}
+
+/// If `await_idle` says so, no task that was ready before the call may run any more.
+pub fn check_idle(ledger: &Ledger, await_idle: impl FnOnce(Duration) -> bool) {
+    let (start, timeout) = (now(), some_time());
+    let mut earlier = ledger.entries.borrow().clone();
+    earlier.retain(|entry| {
+        entry.is_accepted.get() && entry.due_by.get() <= start && !entry.is_periodic.get()
+    });
+    if !await_idle(timeout) {
+        assert!(now() >= start.saturating_add(timeout), "a wait ended early");
+    } else if !ledger.pool().is_shutdown() {
+        ledger.coverage.note("idle");
+        for entry in earlier {
+            assert_eq!(entry.runner.get(), None, "an idle pool runs {entry:?}");
+            entry.barred_by.set(Some("await_idle"));
+        }
+    }
+}
+
+struct ThreadPool {
+    owned: Owned<Pool<Sim>>,
+    /// The largest `max_threads` that has been asked for.
+    ceiling: Cell<usize>,
+}
+
+fn some_sizes() -> (usize, usize) {
+    let core = random(0..=3) as usize;
+    (core, core.max(1) + pick(&[0, 0, 1, 2]))
+}
+
+impl Executor for ThreadPool {
+    common_calls!();
+
+    fn improvise(&self, client: &mut Client) {
+        let (pool, script, time) = (self.owned.get().unwrap(), Script::any(), some_time());
+        match random(0..13) {
+            0..3 => {
+                let (core, max) = some_sizes();
+                self.ceiling.update(|ceiling| ceiling.max(max));
+                _ = pool.resize(core, max);
+            }
+            3 => _ = pool.set_keep_alive(time),
+            4 => _ = pool.set_core_timeout(chance(2)),
+            5 => _ = pool.prestart(2),
+            6 => _ = pool.purge(),
+            7 => check_idle(client.ledger, |timeout| pool.await_idle(timeout)),
+            8 => client.execute_by(script, false, |task| pool.try_execute(task.into_job())),
+            9 => {
+                client.execute_by(script, true, |task| pool.execute_timeout(task.into_job(), time))
+            }
+            10 => client.submit_by(script, true, |task| {
+                pool.submit_timeout(task.into_call(), Duration::MAX).map_err(Some)
+            }),
+            _ => client.submit_by(script, false, |task| {
+                pool.submit_with_priority(pick(&[-1, 0, 1]), task.into_call()).map_err(Some)
+            }),
+        }
+        assert!(pool.stats().largest_threads <= self.ceiling.get());
+    }
+
+    fn make_room(&self) -> usize {
+        let settings = self.owned.get().unwrap().settings();
+        if settings.grow_first { settings.max_threads } else { settings.core_threads.max(1) }
+    }
+
+    fn insist(&self, task: Task) {
+        self.owned.get().unwrap().execute_timeout(task.into_job(), Duration::MAX).unwrap();
+    }
+
+    fn idle_limits(&self) -> (usize, usize) {
+        self.owned.idle_limits(Pool::settings)
+    }
+}
+
+fn some_policy(ledger: &'static Ledger) -> Rejection<Sim> {
+    let handler = Rejection::handler(move |job, reason, pool| {
+        step();
+        match random(0..3) {
+            0 if reason == Reason::Saturated => pool.offer(job, some_time()),
+            1 if reason == Reason::Saturated => {
+                pool.discard(job);
+                Ok(())
+            }
+            _ => Err(job),
+        }
+    });
+    let policy = match random(0..6) {
+        0 => Rejection::Abort,
+        1 => Rejection::CallerRuns,
+        2 => Rejection::Block,
+        3 => Rejection::Discard,
+        4 => Rejection::DiscardOldest,
+        _ => handler,
+    };
+    ledger.blocks_when_full.set(matches!(policy, Rejection::Block));
+    ledger
+        .may_discard
+        .set(!matches!(policy, Rejection::Abort | Rejection::CallerRuns | Rejection::Block));
+    policy
+}
+
+fn play(ledger: &'static Ledger, queue: DynQueue<Sim>) {
+    let (core, max) = some_sizes();
+    let mut settings = Settings::new(core, max);
+    settings.keep_alive = some_time();
+    settings.core_timeout = !settings.keep_alive.is_zero() && chance(3);
+    settings.grow_first = chance(4) || max > core.max(1) && !queue.is_bounded();
+    let pool =
+        Pool::new(settings, queue, some_policy(ledger), hooks(ledger), Flaky(ledger)).unwrap();
+    // This catches the pool up with a count that earlier schedules have left, so that seeds replay.
+    crate::world::atomically(|| pool.purge());
+    perform(ledger, ThreadPool { owned: Owned::new(pool.handle(), pool), ceiling: Cell::new(max) });
+}
+
+macro_rules! with_queue {
+    ($($test:ident: $queue:expr => $outcomes:expr;)*) => {$(
+        #[test]
+        fn $test() {
+            static COVERAGE: Coverage = Coverage::new();
+            explore(SCHEDULES_A_QUEUE, || {
+                with_ledger(&COVERAGE, |ledger| play(ledger, DynQueue::new($queue)));
+            });
+            COVERAGE.assert_reached(&ALWAYS);
+            $outcomes.iter().for_each(|outcomes| COVERAGE.assert_reached(outcomes));
+        }
+    )*};
+}
+
+const ALWAYS: [&str; 10] = [
+    "joined",
+    "joined a panic",
+    "joined a cancelled task",
+    "cancelled",
+    "a sleep was cancelled",
+    "a spawn failed",
+    "no thread",
+    "refused after shutdown",
+    "idle",
+    "tasks met",
+];
+const HOLDS_JOBS: &[&str] = &["jobs came back"];
+const BOUNDED: &[&str] = &["saturated", "joined a discarded task"];
+
+fn capacity() -> usize {
+    random(1..=3) as usize
+}
+
+with_queue! {
+    linked: LinkedBlockingQueue::new() => [HOLDS_JOBS];
+    linked_bounded: LinkedBlockingQueue::bounded(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
+    array: ArrayBlockingQueue::new(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
+    lock_free: LockFreeBlockingQueue::new(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
+    synchronous: SynchronousQueue::<_, Sim>::new() => [BOUNDED];
+    synchronous_fair: SynchronousQueue::<_, Sim>::fair() => [BOUNDED];
+    priority: PriorityWorkQueue::<_, Sim, Growable>::new() => [HOLDS_JOBS];
+    priority_bounded: PriorityWorkQueue::bounded(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
+    deque: LinkedBlockingDeque::bounded(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
+}
