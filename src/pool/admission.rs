@@ -40,7 +40,7 @@ impl<T> From<PutError<T>> for Refusal<T> {
     }
 }
 
-/// Keeps the last worker from leaving.
+/// Keeps the last worker from leaving, and awake. So no task runs under one.
 struct Pin<'a>(&'a AtomicUsize);
 
 impl Drop for Pin<'_> {
@@ -65,7 +65,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         let is_settled =
             seen.is_running() && seen.is_staffed() && seen.workers() >= self.host.core_threads();
         if is_settled && !self.can_lose_all_workers() && self.host.outstanding().is_none() {
-            self.queue_or_grow(job, priority)
+            self.queue_or_grow(job, priority, None)
         } else {
             self.admit_with_care(job, priority)
         }
@@ -74,8 +74,12 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Only queues a job. It never waits, starts a worker or calls a hook, so an interrupt may.
     #[inline]
     pub(crate) fn offer(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
-        if !self.control.load().is_running() {
+        let seen = self.control.load();
+        if !seen.is_running() {
             return Err(Refusal { task: job, reason: Reason::Shutdown });
+        }
+        if H::SPAWNS && !seen.is_staffed() {
+            return Err(Refusal { task: job, reason: Reason::NoThread });
         }
         Ok(self.queue().offer_job(job, priority)?)
     }
@@ -87,11 +91,12 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         task: T,
         insert: impl FnOnce(T) -> Result<R, PutError<T>>,
     ) -> Result<R, Refusal<T>> {
-        let _pin = self.pin();
+        let pin = self.pin();
         if let Err(reason) = self.staff(&mut None) {
             return Err(Refusal { task, reason });
         }
         let inserted = insert(task)?;
+        drop(pin);
         self.check_staff_after_offer();
         Ok(inserted)
     }
@@ -103,12 +108,12 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             outstanding.fetch_add(1, SeqCst);
             between_seq_cst();
         }
-        let _pin = self.pin();
+        let pin = self.pin();
         let mut job = Some(job);
         let staffed = self.staff(&mut job);
         let Some(task) = job else { return Ok(()) };
         let admitted = match staffed {
-            Ok(()) => self.queue_or_grow(task, priority),
+            Ok(()) => self.queue_or_grow(task, priority, pin),
             Err(reason) => Err(Refusal { task, reason }),
         };
         if admitted.is_err() {
@@ -152,8 +157,15 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     #[inline]
-    fn queue_or_grow(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
-        match self.queue().offer_job(job, priority) {
+    fn queue_or_grow(
+        &self,
+        job: H::Job,
+        priority: i32,
+        pin: Option<Pin<'_>>,
+    ) -> Result<(), Refusal<H::Job>> {
+        let offered = self.queue().offer_job(job, priority);
+        drop(pin);
+        match offered {
             Ok(()) => {
                 self.check_staff_after_offer();
                 Ok(())

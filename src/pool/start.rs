@@ -96,6 +96,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                 _ => true,
             }
         });
+        if !has_started {
+            // A submitter may have found this seat taken, and be waiting for room.
+            self.host.on_room();
+        }
         self.end_visit(0);
         if let Err(panic) = spawned {
             self.host.report(panic);
@@ -253,6 +257,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             self.host.on_room();
             self.run_as_visitor(first_job);
             while !self.control.load().is_staffed() && self.run_one() {}
+            if !H::IS_STEADY {
+                // What is left is not yet due, and only a worker can wait for it.
+                self.rescue_queue();
+            }
         }
     }
 }

@@ -57,7 +57,8 @@ impl<H: Host, const SEATS: usize> Employer for OnDuty<'_, H, SEATS> {
     fn while_blocked(&self, sleep: &mut dyn FnMut()) {
         match self.slot {
             Some(slot) => self.engine.host.while_blocked(slot, sleep),
-            None => sleep(),
+            // A roll call reaches only seats, so this is how `shutdown_now` wakes the others.
+            None => self.engine.events().while_listening(sleep),
         }
     }
 
@@ -205,6 +206,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             let is_allowed = match exit {
                 Exit::NoMoreWork => true,
                 Exit::AboveMax => workers > self.host.max_threads(),
+                // An interrupt must not find the pool without staff even for a moment.
+                Exit::Idle if self.host.keeps_last_worker() && roster.confirmed == 1 => false,
                 Exit::Idle => self.is_expendable(workers),
             };
             if !is_allowed {
@@ -239,8 +242,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         // SeqCst: pairs with the pin, the offer and the count of a submitter. See `admission`.
         fence(SeqCst);
         let is_pinned = self.pins.load(SeqCst) > 0;
-        let has_customers =
-            || self.host.keeps_last_worker() || is_pinned || self.queue().queued_jobs() > 0;
+        let has_customers = || is_pinned || self.queue().queued_jobs() > 0;
         // A submitter that saw a full core has started nobody, and the others may all be busy.
         let is_counted_on = || {
             workers_left < self.host.core_threads() && (is_pinned || self.queue().needs_worker())
@@ -263,8 +265,9 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         let has_job = job.is_some();
         if let Some(job) = job {
             self.host.on_room();
-            self.on_duty(None, || self.host.run_job(&mut ManuallyDrop::new(job)));
+            // Counting it while it runs would keep an idle worker from leaving, and from sleeping.
             self.settle(1);
+            self.on_duty(None, || self.host.run_job(&mut ManuallyDrop::new(job)));
         }
         self.end_visit(usize::from(has_job));
         has_job

@@ -2,7 +2,7 @@
 
 use core::task::{Poll, Waker};
 
-use super::set::Sleeper;
+use super::set::{Sleeper, Slot};
 use super::{WaitError, WaitSet};
 use crate::platform::{self, Platform};
 
@@ -97,13 +97,19 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread if a slot
     /// was free for it. `sleep` looks at the condition before it parks.
     pub(crate) fn while_listening(&self, sleep: impl FnOnce()) {
-        let listed = self.enlist(Sleeper::Thread(platform::unparker::<P>()));
-        platform::abort_on_panic(sleep);
-        if let Some((_, slot)) = listed
-            && !self.withdraw(slot)
-        {
-            // Parking here could use up a token that belongs to the caller's own wait.
-            slot.orphan();
+        struct Listed<'a, P: Platform, const N: usize>(&'a WaitSet<P, N>, &'a Slot<P>);
+
+        impl<P: Platform, const N: usize> Drop for Listed<'_, P, N> {
+            fn drop(&mut self) {
+                if !self.0.withdraw(self.1) {
+                    // Parking here could use up a token that belongs to the caller's own wait.
+                    self.1.orphan();
+                }
+            }
         }
+
+        let listed = self.enlist(Sleeper::Thread(platform::unparker::<P>()));
+        let _listed = listed.map(|(_, slot)| Listed(self, slot));
+        sleep();
     }
 }

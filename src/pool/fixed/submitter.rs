@@ -46,7 +46,8 @@ impl<
     ///
     /// # Errors
     ///
-    /// The task, if the queue is full or the pool is shut down.
+    /// The task, if the queue is full or the pool is shut down. Also if its last worker has died
+    /// without running its token: `interrupt_submitter` then starts another.
     #[inline]
     pub fn execute(self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P, BYTES>> {
         self.execute_job(Job::inline(task))
