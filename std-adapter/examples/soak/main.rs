@@ -113,7 +113,9 @@ fn main() {
     println!("{total}, in {cycles} cycles over {} workloads", workloads.len());
     println!("the OS refused {refused_threads} threads");
     assert!(!threads_are_scarce || refused_threads > 0, "the limit on threads had no effect");
-    memory::assert_flat(&footprints);
     rounds.send("dropping the pools".to_owned()).unwrap();
-    drop(workloads);
+    for Workload { name, load, .. } in workloads {
+        memory::drop_and_report(&name, load);
+    }
+    memory::assert_flat(&footprints);
 }

@@ -49,6 +49,16 @@ impl Footprint {
     }
 }
 
+/// Drops a pool or queue, and names it if it held much, which tells where any growth was.
+pub fn drop_and_report(name: &str, holder: impl Sized) {
+    let before = HEAP_BYTES.load(Relaxed);
+    drop(holder);
+    let held = before.saturating_sub(HEAP_BYTES.load(Relaxed));
+    if held > HEAP_SLACK / 8 {
+        println!("{name} held {} KiB", held >> 10);
+    }
+}
+
 /// Compares the middle third of the run with the last, by their lowest samples: a leak raises the
 /// floor, and a worker that is still tidying up does not.
 pub fn assert_flat(samples: &[Footprint]) {
