@@ -22,6 +22,12 @@ pub(crate) use {backend::AtomicU64 as AtomicWide, core::primitive::u64 as Wide};
 #[cfg(not(target_has_atomic = "64"))]
 pub(crate) use {backend::AtomicUsize as AtomicWide, core::primitive::usize as Wide};
 
+/// An `Arc` whose last owner may be any thread, so that a model must see the order that it gives.
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr", not(corepool_loom)))]
+pub(crate) use alloc::sync::Arc;
+#[cfg(corepool_loom)]
+pub(crate) use loom::sync::Arc;
+
 /// Keeps a value on cache lines of its own.
 #[cfg(not(target_os = "none"))]
 pub(crate) use crossbeam_utils::CachePadded as Padded;

@@ -14,11 +14,10 @@
 //!   32-bit chip, and each takes more than two bytes.
 //! - **Progress.** Arriving and departing are wait-free.
 
-use alloc::sync::Arc;
 use core::mem::ManuallyDrop;
 
 use crate::platform::Platform;
-use crate::shim::{AcqRel, Acquire, AtomicUsize, Padded, Relaxed};
+use crate::shim::{AcqRel, Acquire, Arc, AtomicUsize, Padded, Relaxed};
 use crate::wait::WaitSet;
 
 const TASK: usize = 2;

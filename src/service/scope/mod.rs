@@ -23,13 +23,14 @@ use core::time::Duration;
 use self::census::Census;
 use crate::platform::{self, Lock, Panic, Platform};
 use crate::pool::{AnyPool, Pool, PoolHandle, PoolKind, Reason};
+use crate::shim;
 use crate::task::{self, Canceller, Job, Runnable, Standing, TaskError, TaskHandle};
 use crate::wait::{Patience, Wait};
 
 /// The part of a scope that its tasks use.
 struct Shared<'env, P: Platform> {
     pool: &'env dyn AnyPool<P>,
-    census: Arc<Census<P>>,
+    census: shim::Arc<Census<P>>,
     first_panic: Lock<Option<Panic>, P>,
     /// If the owner is one of the pool's workers: the tasks that it may have to run itself.
     backlog: Option<Lock<VecDeque<Canceller<P>>, P>>,
@@ -91,7 +92,7 @@ impl<'env, F, P: Platform> Borrower<'env, F, P> {
             if let Err(panic) = P::catch_panic(|| consume(self.task.assume_init_read())) {
                 self.shared.as_ref().report(panic);
             }
-            Census::depart(Arc::as_ptr(&(*self.shared.as_ptr()).census));
+            Census::depart(shim::Arc::as_ptr(&(*self.shared.as_ptr()).census));
         }
     }
 }
