@@ -1,6 +1,10 @@
 //! Thread pools, a scheduler, fork/join and blocking queues on a `no_std` lock-free core.
 
 #![no_std]
+#![cfg_attr(
+    not(all(feature = "alloc", target_has_atomic = "ptr")),
+    allow(dead_code, unused_imports, reason = "some shared code serves only the heap's pools")
+)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
