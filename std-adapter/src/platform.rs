@@ -132,12 +132,15 @@ pub struct OsLock {
     /// The address of the holder's thread-local, or 0. Relaxed throughout: a thread only looks for
     /// its own address, which only it writes.
     holder: AtomicUsize,
+    /// How often the lock has been taken. Only its holder writes it. Relaxed: it is a hint.
+    turns: AtomicUsize,
 }
 
 impl OsLock {
-    /// Pauses, in spin-loop hints, before the thread sleeps. They are long so that a busy holder
-    /// makes many calls while the data is in its own cache, instead of trading it on every call.
-    const PAUSES: [u32; 4] = [128, 256, 256, 256];
+    /// Pauses, in spin-loop hints, before the thread sleeps.
+    const PAUSES: [u32; 6] = [32, 64, 128, 256, 512, 512];
+    /// More turns than this during one pause mean that the holder is in a tight loop.
+    const FEW_TURNS: usize = 2;
 
     #[inline]
     fn try_lock(&self) -> Option<MutexGuard<'_, ()>> {
@@ -154,8 +157,12 @@ impl OsLock {
         assert!(!is_reentry, "a comparator or predicate called back into its queue");
         let pauses = if Std::cores() > 1 { &Self::PAUSES[..] } else { &[] };
         let after_a_pause = pauses.iter().find_map(|&pause| {
+            let before = self.turns.load(Relaxed);
             (0..pause).for_each(|_| hint::spin_loop());
-            self.try_lock()
+            // Taking the lock from a busy holder moves the data between caches, which costs more
+            // than many calls. So it keeps the lock until it is done or our pauses are.
+            let is_calm = self.turns.load(Relaxed).wrapping_sub(before) <= Self::FEW_TURNS;
+            if is_calm { self.try_lock() } else { None }
         });
         after_a_pause.unwrap_or_else(|| self.mutex.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -163,7 +170,8 @@ impl OsLock {
 
 // SAFETY: the mutex excludes and orders, its guard unlocks on a panic, and re-entry panics.
 unsafe impl RawLock for OsLock {
-    const UNLOCKED: Self = Self { mutex: Mutex::new(()), holder: AtomicUsize::new(0) };
+    const UNLOCKED: Self =
+        Self { mutex: Mutex::new(()), holder: AtomicUsize::new(0), turns: AtomicUsize::new(0) };
 
     #[inline]
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
@@ -179,6 +187,7 @@ unsafe impl RawLock for OsLock {
         let this_thread = CONTEXT.with(|cell| ptr::from_ref(cell).addr());
         let _locked = self.try_lock().unwrap_or_else(|| self.lock_contended(this_thread));
         self.holder.store(this_thread, Relaxed);
+        self.turns.store(self.turns.load(Relaxed).wrapping_add(1), Relaxed);
         let _holding = Holding(&self.holder);
         section()
     }
