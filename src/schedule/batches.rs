@@ -5,6 +5,7 @@
 //! as one *batch*, in which they do not move, and a second heap orders the batches by their first
 //! timers. It is a sequence heap (Sanders, 2000) of one level, sorted lazily:
 //!
+//! - While timers keep coming, they go straight to the end of an *open* batch.
 //! - A batch is sorted only when it has to yield a timer. Most timeouts are cancelled before that.
 //! - A cancelled timer leaves a hole. A batch that is mostly holes is packed, and an empty one freed.
 //! - The head of a batch may be *stale*: earlier than its first timer, because that was cancelled.
@@ -34,6 +35,8 @@ pub struct Batched<P: Platform> {
     unused: Vec<usize>,
     heads: Heap<Head, Growable>,
     in_batches: usize,
+    /// The latest batch, until a timer leaves it. It has no holes, and is neither sorted nor stale.
+    open: Option<usize>,
 }
 
 opaque_debug!(Batched<P> where [P: Platform]);
@@ -104,8 +107,7 @@ impl<P: Platform> Batch<P> {
 
 impl<P: Platform> Batched<P> {
     #[cold]
-    fn set_aside(&mut self, first: Turn) {
-        let timers: Vec<_> = self.recent.take_all().rev().map(Some).collect();
+    fn open_batch(&mut self, first: Turn, timers: Vec<Option<Timer<P>>>) {
         let len = timers.len();
         let batch = Batch { timers, len, is_sorted: false, is_stale: false, head: Cell::new(0) };
         let number = self.unused.pop().unwrap_or(self.batches.len());
@@ -116,6 +118,26 @@ impl<P: Platform> Batched<P> {
         }
         self.heads.push(Head { turn: first, batch: number }, &self.batches);
         self.in_batches += len;
+        self.open = Some(number);
+    }
+
+    #[inline]
+    fn append(&mut self, number: usize, timer: Timer<P>) {
+        let (batch, turn) = (&mut self.batches[number], Turn::of(&timer));
+        if batch.len == BATCH {
+            let mut timers = Vec::with_capacity(BATCH);
+            timers.push(Some(timer));
+            return self.open_batch(turn, timers);
+        }
+        timer.place().set(Some((number + 1) * BATCH + batch.len));
+        batch.timers.push(Some(timer));
+        batch.len += 1;
+        self.in_batches += 1;
+        let head = batch.head.get();
+        if Turn::leads(Some(turn), self.heads.get(head).map(|head| head.turn)) {
+            self.heads.remove(head, &self.batches);
+            self.heads.push(Head { turn, batch: number }, &self.batches);
+        }
     }
 
     #[inline]
@@ -123,6 +145,7 @@ impl<P: Platform> Batched<P> {
         let batch = self.batches.get_mut(number)?;
         let timer = batch.take(index, number)?;
         self.in_batches -= 1;
+        self.open.take_if(|open| *open == number);
         let head = batch.head.get();
         if batch.len == 0 {
             self.heads.remove(head, &self.batches);
@@ -169,6 +192,7 @@ impl<P: Platform> Timers<P> for Batched<P> {
         unused: Vec::new(),
         heads: Heap::new(),
         in_batches: 0,
+        open: None,
     };
 
     #[inline]
@@ -194,9 +218,13 @@ impl<P: Platform> Timers<P> for Batched<P> {
         if self.recent.len() == BATCH
             && let Some(first) = Timers::first(&self.recent)
         {
-            self.set_aside(first);
+            let timers = self.recent.take_all().map(Some).collect();
+            self.open_batch(first, timers);
         }
-        self.recent.add(timer);
+        match self.open {
+            Some(number) => self.append(number, timer),
+            None => self.recent.add(timer),
+        }
     }
 
     #[inline]

@@ -58,18 +58,22 @@ where
         due.resolve(|| now).max(now)
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit_timer(&self, timer: Timer<P>) -> Result<(), Refusal<Timer<P>>> {
-        self.admit_to_queue(timer, |mut timer| {
-            self.queue().due.edit(|state| {
-                if state.is_closed {
-                    return Err(PutError::Closed(timer));
-                }
-                timer.rank = state.agenda.next_rank();
-                state.agenda.add_timer(timer);
-                Ok(())
-            })
-        })
+        self.admit_to_queue(
+            timer,
+            #[inline(always)]
+            |mut timer| {
+                self.queue().due.edit(|state| {
+                    if state.is_closed {
+                        return Err(PutError::Closed(timer));
+                    }
+                    timer.rank = state.agenda.next_rank();
+                    state.agenda.add_timer(timer);
+                    Ok(())
+                })
+            },
+        )
     }
 
     #[inline]

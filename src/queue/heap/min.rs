@@ -199,7 +199,7 @@ impl<T, S: Storage> Heap<T, S> {
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 impl<T> Heap<T, super::Growable> {
     /// Empties the heap, in no particular order, and keeps its memory.
-    pub(crate) fn take_all(&mut self) -> impl DoubleEndedIterator<Item = T> {
+    pub(crate) fn take_all(&mut self) -> impl Iterator<Item = T> {
         self.unsettled = 0;
         self.entries.drain(..)
     }
