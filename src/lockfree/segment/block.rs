@@ -194,9 +194,10 @@ impl<T> Retired<T> {
         self.scouts.fetch_add(1, Acquire);
         let found = look();
         // Release: pairs with the count in `sweep`, which then frees after our last look.
-        self.scouts.fetch_sub(1, Release);
+        let is_last = self.scouts.fetch_sub(1, Release) == 1;
+        // Beside a stopped scout every sweep would walk a growing stack, and free nothing.
         // Relaxed: a hint. What it misses is left to the next scout.
-        if !self.top.load(Relaxed).is_null() {
+        if is_last && !self.top.load(Relaxed).is_null() {
             self.sweep(spare);
         }
         found
@@ -237,5 +238,26 @@ impl<T> Retired<T> {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retired_segments_are_left_alone_until_the_last_scout_goes() {
+        let (retired, spare) = (Retired::<u8>::none(), Spare::none());
+        retired.scout(&spare, || {
+            for _ in 0..3 {
+                let segment = Segment::new().skipping(Segment::<u8>::LEN).starting_at(0);
+                // SAFETY: nobody else has this segment.
+                unsafe { retired.push(segment) };
+                retired.scout(&spare, || ());
+                // A sweep that frees nothing turns the stack over.
+                assert_eq!(retired.top.load(Relaxed), segment);
+            }
+        });
+        assert!(retired.top.load(Relaxed).is_null());
     }
 }

@@ -26,6 +26,7 @@
 //!   `SeqCst`, so a waiter that misses a claim is seen by the claimer.
 //! - **Reclamation.** The scout that moves the head out of a segment retires it. It is freed once
 //!   every slot is marked as read and there has been a moment with no scout. One is kept as a spare.
+//!   A stopped scout thus keeps every segment that is retired meanwhile, even in a bounded queue.
 //! - **Wrap.** Positions wrap after `2^(usize::BITS - 1)` items. A thread must not stall within a
 //!   call for half as many.
 //! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A producer that
