@@ -188,9 +188,12 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         items: &mut VecDeque<T>,
         push_some: impl Fn(&C, &mut VecDeque<T>) -> Result<(), PushError<()>>,
     ) {
+        // A comparator can panic after some of a batch has gone in.
+        let after_a_panic = OnDrop(|| self.announce_item());
         while !items.is_empty() && self.offer_with((), |inner, ()| push_some(inner, items)).is_ok()
         {
         }
+        core::mem::forget(after_a_panic);
     }
 
     /// `drain_to`, with another way to pop.
@@ -207,9 +210,12 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         const SMALL: usize = 1024;
         let limit = if limit > SMALL { limit.min(self.len()) } else { limit };
         let before = items.len();
+        // A comparator can panic after some of a batch has come out.
+        let after_a_panic = OnDrop(|| self.announce_room());
         while let left @ 1.. = limit.saturating_sub(items.len() - before)
             && self.poll_with(|inner| pop_some(inner, items, left)).is_ok()
         {}
+        core::mem::forget(after_a_panic);
         items.len() - before
     }
 

@@ -8,6 +8,7 @@ mod support;
 mod containers;
 mod custom;
 mod fair;
+mod faults;
 mod fifo;
 mod memory;
 mod observed;
