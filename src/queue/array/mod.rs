@@ -58,7 +58,7 @@ impl<T, P: Platform> ArrayBlockingQueue<T, P> {
 forward_queue!([T, P: Platform] ArrayBlockingQueue<T, P> => 0);
 
 /// A bounded FIFO queue whose `offer` and `poll` are lock-free: a stopped thread holds one slot, and
-/// delays nobody.
+/// delays neither call. One that stops just as it wakes a sleeper does delay that side's sleepers.
 ///
 /// ```
 /// use corepool_std::{LockFreeBlockingQueue, PutError};

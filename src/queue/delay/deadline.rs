@@ -49,11 +49,12 @@ impl<P> Deadline<P> for Duration {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub trait Delayed {
-    /// An instant, or a `Duration` that counts from when the item is added.
+    /// An instant, or a `Duration` that counts from the call that adds the item, not from the end
+    /// of its wait for room.
     type Deadline;
 
-    /// When the item is due. The queue asks as the item is added, outside its lock, and keeps the
-    /// answer.
+    /// When the item is due. The queue asks outside its lock as the item is offered, once more if
+    /// it must wait for room, and keeps the answer.
     #[doc(alias = "getDelay")]
     fn deadline(&self) -> Self::Deadline;
 }
