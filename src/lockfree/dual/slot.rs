@@ -270,8 +270,8 @@ impl<'a, T, W> Slot<'a, T, W> {
                 let waker = unsafe { self.read_waker(before) };
                 Visit { result: Ok(()), waker, holds_slot: before.is_listening() }
             }
-            // SAFETY: rule 3.
             Err(_) => {
+                // SAFETY: rule 3.
                 Visit { result: Err(unsafe { self.read_item() }), waker: None, holds_slot: true }
             }
         }
