@@ -1,4 +1,34 @@
 //! Thread pools, a scheduler, fork/join and blocking queues on OS threads.
+//!
+//! They behave like those of `java.util.concurrent`, and a search for a Java name finds ours.
+//!
+//! ```
+//! use corepool_std::{Queue, Rejection, ThreadPoolExecutor};
+//!
+//! let pool = ThreadPoolExecutor::builder()
+//!     .queue(Queue::Array(1024))
+//!     .rejection(Rejection::Block)
+//!     .build()?;
+//! let answer = pool.submit(|| 6 * 7)?;
+//! assert_eq!(answer.join()?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Run tasks, with a bounded backlog | [`ThreadPoolExecutor`], [`Queue`], [`Rejection`] |
+//! | Get a pool in one call | [`executors`] |
+//! | Wait for a task, or cancel it | [`TaskHandle`], [`is_cancelled`], [`sleep`] |
+//! | Run tasks later, or again and again | [`ScheduledThreadPoolExecutor`], [`ManualClock`] |
+//! | Split work that borrows | [`join`], [`ForkJoinPool`] |
+//! | Accept any pool | [`Executor`], [`ExecutorService`], [`PoolHandle`] |
+//! | Pass items between threads | [`ArrayBlockingQueue`], [`LinkedBlockingQueue`], [`SynchronousQueue`], [`PriorityBlockingQueue`], [`DelayQueue`], [`LinkedBlockingDeque`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tracing` | A task runs in the span that it was submitted in |
+//! | `metrics` | `publish_metrics`, for a pool's statistics |
+//! | `serde` | `Deserialize` for the builders |
 
 mod barrier;
 #[cfg(feature = "serde")]
@@ -8,6 +38,8 @@ pub mod executors;
 mod forkjoin;
 #[cfg(feature = "metrics")]
 mod metrics;
+#[cfg(doctest)]
+mod manual;
 mod ordered;
 mod platform;
 mod pool;
