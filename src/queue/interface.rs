@@ -31,6 +31,20 @@ pub trait BlockingQueue {
     /// `Empty`, or `Closed` once the queue is closed and drained.
     fn poll(&self) -> Result<Self::Item, TakeError>;
 
+    /// The first attempt of a call that may wait. A fair queue says `Full` while others wait.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn offer_before_waiting(&self, item: Self::Item) -> Result<(), PutError<Self::Item>> {
+        self.offer(item)
+    }
+
+    /// The first attempt of a call that may wait. A fair queue says `Empty` while others wait.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn poll_before_waiting(&self) -> Result<Self::Item, TakeError> {
+        self.poll()
+    }
+
     /// Waits for room, just after [`offer`](Self::offer) found none.
     ///
     /// # Errors
@@ -132,6 +146,8 @@ pub trait BlockingQueue {
     #[doc(alias = "drainTo")]
     fn drain_to(&self, items: &mut Vec<Self::Item>, limit: usize) -> usize {
         let before = items.len();
+        // Fast producers could feed a huge limit for ever. A hand-off queue has no length to go by.
+        let limit = if self.capacity() == Some(0) { limit } else { limit.min(self.len()) };
         items.extend((0..limit).map_while(|_| self.poll().ok()));
         items.len() - before
     }
@@ -147,7 +163,7 @@ fn put_within<Q: BlockingQueue + ?Sized>(
     if Context::is_cancelled::<Q::Platform>() {
         return Err(PutError::Cancelled(item));
     }
-    match queue.offer(item) {
+    match queue.offer_before_waiting(item) {
         Err(PutError::Full(item)) => queue.wait_to_put(item, &wait()),
         settled => settled,
     }
@@ -161,7 +177,7 @@ fn take_within<Q: BlockingQueue + ?Sized>(
     if Context::is_cancelled::<Q::Platform>() {
         return Err(TakeError::Cancelled);
     }
-    match queue.poll() {
+    match queue.poll_before_waiting() {
         Ok(item) => Ok(item),
         Err(TakeError::Empty) => queue.wait_to_take(&wait()),
         Err(closed) => Err(closed),

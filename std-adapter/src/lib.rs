@@ -36,10 +36,10 @@ mod config;
 mod every_pool;
 pub mod executors;
 mod forkjoin;
-#[cfg(feature = "metrics")]
-mod metrics;
 #[cfg(doctest)]
 mod manual;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod ordered;
 mod platform;
 mod pool;

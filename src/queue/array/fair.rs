@@ -1,8 +1,8 @@
 //! Serving blocked threads in the order in which they came.
 //!
 //! On a fair queue, a thread that must wait joins a line, and only the first in line waits for the
-//! ring. While there is a line, a newcomer leaves the ring alone: it is refused if the ring has
-//! nothing for its side, and otherwise lets the line move first. An unfair queue's lines stay empty.
+//! ring. While there is a line, a newcomer that may wait joins it. Any other is refused if the ring
+//! has nothing for its side, and otherwise lets the line move first. An unfair queue's lines stay empty.
 
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
@@ -133,6 +133,20 @@ impl<T, P: Platform> BlockingQueue for LinedRing<T, P> {
                 if self.takers.is_occupied() { Err(self.refuse_taker()) } else { ring.pop() }
             },
         )
+    }
+
+    #[inline(always)]
+    fn offer_before_waiting(&self, item: T) -> Result<(), PutError<T>> {
+        if self.putters.is_occupied() && !self.is_closed() {
+            Err(PutError::Full(item))
+        } else {
+            self.queue.offer(item)
+        }
+    }
+
+    #[inline(always)]
+    fn poll_before_waiting(&self) -> Result<T, TakeError> {
+        if self.takers.is_occupied() { Err(TakeError::Empty) } else { self.queue.poll() }
     }
 
     #[inline(never)]

@@ -213,6 +213,8 @@ macro_rules! forward_queue {
                 $crate::queue::forward_queue! { $field as BlockingQueue:
                     fn offer(item: T) -> Result<(), PutError<T>>;
                     fn poll() -> Result<T, TakeError>;
+                    fn offer_before_waiting(item: T) -> Result<(), PutError<T>>;
+                    fn poll_before_waiting() -> Result<T, TakeError>;
                     fn wait_to_put(item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>>;
                     fn wait_to_take(wait: &Wait<'_, P>) -> Result<T, TakeError>;
                     fn close() -> ();
