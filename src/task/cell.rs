@@ -20,8 +20,9 @@ use crate::shim::{AtomicUsize, Relaxed, UnsafeCell};
 use crate::wait::WaitSet;
 
 /// Without `alloc` the set cannot grow, so it has room for a joiner and for the task itself. With
-/// it, only the few tasks that somebody sleeps on pay for a slot.
-const WAITERS: usize = if cfg!(feature = "alloc") { 0 } else { 2 };
+/// it, only the few tasks that somebody sleeps on pay for a slot, except on a chip: there an
+/// interrupt may await a task, and must not call the allocator.
+const WAITERS: usize = if cfg!(all(feature = "alloc", not(target_os = "none"))) { 0 } else { 2 };
 
 /// The pool that a task is made for.
 #[derive(Debug, Default)]

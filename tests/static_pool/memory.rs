@@ -23,7 +23,12 @@ fn the_whole_life_of_a_pool_allocates_nothing() {
         for number in 0..500 {
             POOL.execute(|| _ = RUNS.fetch_add(1, SeqCst)).unwrap();
             submitter.execute(|| _ = RUNS.fetch_add(1, SeqCst)).unwrap();
-            assert_eq!(POOL.submit(move || number).unwrap().join().unwrap(), number);
+            let handle = POOL.submit(move || number).unwrap();
+            // With `alloc` and an operating system, a join that sleeps allocates a waiter slot.
+            while cfg!(feature = "alloc") && !handle.is_finished() {
+                thread::yield_now();
+            }
+            assert_eq!(handle.join().unwrap(), number);
         }
         POOL.close();
         POOL.execute(|| ()).unwrap_err();
