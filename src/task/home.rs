@@ -88,10 +88,12 @@ unsafe fn allocate<P: Platform, F: FnOnce() -> T + Send, T: Send, const BORROWS:
     }
 }
 
+type LargestCell<P, const BYTES: usize, X> = Cell<P, Stage<Space<BYTES>, ()>, X>;
+
 /// Room for one task whose closure and result each take up to `BYTES` bytes.
 #[repr(C)]
 pub(crate) struct TaskSlot<P: Platform, const BYTES: usize, X = ()> {
-    place: UnsafeCell<MaybeUninit<Cell<P, Stage<Space<BYTES>, ()>, X>>>,
+    place: UnsafeCell<MaybeUninit<LargestCell<P, BYTES, X>>>,
     is_taken: AtomicBool,
 }
 
