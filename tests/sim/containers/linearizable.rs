@@ -99,11 +99,11 @@ macro_rules! histories_of {
     )*};
 }
 
-histories_of!(static_ring static_array_queue static_priority_queue static_deque dual_stack dual_queue);
+histories_of!(static_ring static_array_queue static_priority_queue static_delay_queue static_deque dual_stack dual_queue);
 #[cfg(feature = "alloc")]
 histories_of!(
     heap_ring stamped_ring segment_queue bounded_segment_queue growing_deque
-    array_queue fair_array_queue lock_free_queue linked_queue priority_queue delay_queue linked_deque
+    array_queue fair_array_queue lock_free_queue linked_queue priority_queue linked_deque
 );
 
 #[test]

@@ -13,7 +13,9 @@ use corepool::wait::{Wait, WaitSet};
 use super::history::Call;
 use super::linearizable::Session;
 use super::subjects::{self, CAPACITY, Kind, Maker};
-use crate::world::{Sim, chance, each_stall, pick, random, settle, spawn};
+use crate::world::{
+    Sim, chance, each_stall, lock_by_masking_interrupts, pick, random, settle, spawn,
+};
 
 const SITUATIONS: u64 = 600;
 
@@ -69,6 +71,14 @@ never_stalled!(heap_ring lock_free_queue growing_deque);
 #[test]
 fn a_queue_under_a_lock_is_found_to_block() {
     assert!(can_be_stalled(subjects::static_priority_queue));
+}
+
+#[test]
+fn the_priority_and_delay_queues_under_a_critical_section() {
+    assert!(!can_be_stalled(|test| {
+        lock_by_masking_interrupts();
+        pick(&[subjects::static_priority_queue as Maker, subjects::static_delay_queue])(test);
+    }));
 }
 
 #[cfg(feature = "alloc")]

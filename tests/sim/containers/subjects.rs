@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use corepool::lockfree::deque::StaticDeque;
 use corepool::lockfree::{Container, Dual, Fairness, PopError, PushError, Refusal, StaticRing};
-use corepool::queue::{BlockingQueue, PutError, StaticArrayQueue, StaticPriorityQueue, TakeError};
+use corepool::platform::Instant;
+use corepool::queue::{
+    BlockingQueue, PutError, StaticArrayQueue, StaticDelayQueue, StaticPriorityQueue, TakeError,
+};
 
 use super::history::{Call, Reply};
 use super::models::{Exchange, Line, Model};
@@ -158,6 +161,24 @@ pub fn static_priority_queue(test: &dyn Fn(Specimen<'_>)) {
     lend_queue(test, StaticPriorityQueue::<_, Sim, CAPACITY, 4>::new(), line);
 }
 
+/// Every item is due at once, and ties go in arrival order.
+pub fn static_delay_queue(test: &dyn Fn(Specimen<'_>)) {
+    let queue = StaticDelayQueue::<u32, Sim, CAPACITY, 4>::new();
+    let due = Instant::ZERO;
+    let subject = |call| match call {
+        Call::Push(item) => put_reply(queue.offer_after(item, due)),
+        Call::TimedPush(item) => put_reply(queue.offer_after_timeout(item, due, TIMEOUT)),
+        Call::Pop => take_reply(queue.poll()),
+        Call::TimedPop => take_reply(queue.poll_timeout(TIMEOUT)),
+        Call::Len => Reply::Count(queue.len()),
+        _ => {
+            queue.close();
+            Reply::Done
+        }
+    };
+    lend(test, subject, line(Some(CAPACITY), false), &TIMED_CALLS);
+}
+
 fn lend_deque(test: &dyn Fn(Specimen<'_>), subject: impl Subject, line: Line) {
     test(Specimen {
         subject: &subject,
@@ -253,8 +274,8 @@ mod on_the_heap {
     use corepool::lockfree::deque::Owner;
     use corepool::lockfree::{HeapRing, SegmentQueue, StampedRing};
     use corepool::queue::{
-        ArrayBlockingQueue, DelayQueue, LinkedBlockingDeque, LinkedBlockingQueue,
-        LockFreeBlockingQueue, PriorityBlockingQueue,
+        ArrayBlockingQueue, LinkedBlockingDeque, LinkedBlockingQueue, LockFreeBlockingQueue,
+        PriorityBlockingQueue,
     };
 
     use super::*;
@@ -324,24 +345,6 @@ mod on_the_heap {
     pub fn priority_queue(test: &dyn Fn(Specimen<'_>)) {
         let line = Line { is_sorted: true, ..line(None, false) };
         lend_queue(test, PriorityBlockingQueue::<_, Sim>::new(), line);
-    }
-
-    /// Every item is due at once, and ties go in arrival order.
-    pub fn delay_queue(test: &dyn Fn(Specimen<'_>)) {
-        let queue = DelayQueue::<u32, Sim>::bounded(CAPACITY).unwrap();
-        let due = corepool::platform::Instant::ZERO;
-        let subject = |call| match call {
-            Call::Push(item) => put_reply(queue.offer_after(item, due)),
-            Call::TimedPush(item) => put_reply(queue.offer_after_timeout(item, due, TIMEOUT)),
-            Call::Pop => take_reply(queue.poll()),
-            Call::TimedPop => take_reply(queue.poll_timeout(TIMEOUT)),
-            Call::Len => Reply::Count(queue.len()),
-            _ => {
-                queue.close();
-                Reply::Done
-            }
-        };
-        lend(test, subject, line(BOUND, false), &TIMED_CALLS);
     }
 
     pub fn linked_deque(test: &dyn Fn(Specimen<'_>)) {

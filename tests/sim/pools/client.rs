@@ -1,6 +1,6 @@
 //! A user of a pool, who makes random calls and checks each answer.
 
-use std::pin::Pin;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -31,6 +31,21 @@ impl Wake for Doorbell {
     }
 }
 
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    loop {
+        let bell = Arc::new(Doorbell::default());
+        let waker = Waker::from(Arc::clone(&bell));
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return output;
+        }
+        // An executor may also poll again for no reason, with another waker.
+        if !chance(3) {
+            block_until(|| bell.0.load(Relaxed));
+        }
+    }
+}
+
 impl Client {
     pub fn new(ledger: &'static Ledger) -> Self {
         Self { ledger, handles: Vec::new() }
@@ -46,6 +61,7 @@ impl Client {
                 46 => self.shut_down(),
                 47 => self.stop(),
                 48 => _ = self.await_termination(some_time()),
+                49..51 => self.ledger.pool().lend_to_tasks(&self),
                 _ => self.ledger.pool().improvise(&mut self),
             }
         }
@@ -97,7 +113,7 @@ impl Client {
     }
 
     /// Makes one submission. `None` means that the task, run by its submitter, panicked.
-    fn give<T, E>(
+    pub fn give<T, E>(
         &self,
         entry: Option<&Entry>,
         waits_for_room: bool,
@@ -169,10 +185,10 @@ impl Client {
 
     fn use_a_handle(&mut self) {
         let Some(last) = self.handles.len().checked_sub(1) else { return };
-        let (mut handle, entry) = self.handles.swap_remove(random(0..=last as u64) as usize);
+        let (handle, entry) = self.handles.swap_remove(random(0..=last as u64) as usize);
         match random(0..10) {
             0..3 => return self.check_fate(handle.join(), &entry),
-            3 => return self.check_fate(Self::await_handle(&mut handle), &entry),
+            3 => return self.check_fate(block_on(handle), &entry),
             4 => return drop(handle),
             5 => {
                 let (start, timeout) = (now(), some_time());
@@ -190,21 +206,6 @@ impl Client {
             }
         }
         self.handles.push((handle, entry));
-    }
-
-    fn await_handle(handle: &mut Handle) -> Result<usize, TaskError> {
-        loop {
-            let bell = Arc::new(Doorbell::default());
-            let waker = Waker::from(Arc::clone(&bell));
-            if let Poll::Ready(fate) = Pin::new(&mut *handle).poll(&mut Context::from_waker(&waker))
-            {
-                return fate;
-            }
-            // An executor may also poll again for no reason, with another waker.
-            if !chance(3) {
-                block_until(|| bell.0.load(Relaxed));
-            }
-        }
     }
 
     fn check_cancel(&self, is_cancelled: bool, entry: &Entry) {

@@ -8,15 +8,17 @@ use corepool::pool::{
     Defaults, InterruptSubmitter, Rejected, StaticConfig, StaticPool, StaticRejection,
     StaticSubmitError, Stats,
 };
+use corepool::schedule::StaticScheduler;
 use corepool::task::Job;
 
 use super::client::Client;
 use super::director::{perform, with_ledger};
 use super::ledger::{Ledger, Script, Task};
 use super::threads::Flaky;
-use super::{Executor, Submitted};
+use super::{Executor, Submitted, some_time};
 use crate::world::{
-    Coverage, Sim, atomically, chance, each_stall, explore, random, settle, with_static, yield_now,
+    Coverage, Sim, atomically, chance, each_stall, explore, lock_by_masking_interrupts, random,
+    settle, with_static, yield_now,
 };
 
 const SCHEDULES: u64 = 3000;
@@ -192,4 +194,38 @@ fn stall_of_an_interrupt_submit() {
         });
     });
     COVERAGE.assert_reached(&["open", "refused"]);
+}
+
+/// The same for the static scheduler, where the lock is a critical section.
+#[test]
+fn stall_of_an_interrupt_that_schedules_and_cancels() {
+    static COVERAGE: Coverage = Coverage::new();
+    each_stall(120, |stall| {
+        lock_by_masking_interrupts();
+        with_ledger(&COVERAGE, |ledger| {
+            ledger.threads.failure_odds.set(None);
+            with_static(StaticScheduler::<Sim, _, 1, 6>::new(Flaky(ledger)), |timers| {
+                assert_eq!(timers.prestart(), 1);
+                let schedule =
+                    || timers.schedule(some_time(), ledger.task(Script::Work).0.into_call());
+                let earlier = schedule().unwrap();
+                let choice = random(0..5);
+                let victim = || match choice {
+                    0 => drop(schedule()),
+                    1 => _ = earlier.cancel(),
+                    2 => _ = timers.run_one(),
+                    3 => timers.shutdown(),
+                    _ => timers.shutdown_now(drop),
+                };
+                let intruder = || {
+                    drop([schedule(), schedule()].map(|timer| timer.map(|timer| timer.cancel())));
+                    COVERAGE.note(if earlier.cancel() { "in time" } else { "too late" });
+                };
+                stall.assert_prompt(victim, intruder, || timers.shutdown());
+                assert!(timers.await_termination(Duration::MAX));
+                assert!(ledger.entries.borrow().iter().all(|entry| entry.is_dropped.get()));
+            });
+        });
+    });
+    COVERAGE.assert_reached(&["in time", "too late"]);
 }

@@ -7,16 +7,18 @@ use std::time::Duration;
 
 use corepool::pool::{DynQueue, Hooks, Pool, PoolHandle, Reason, Rejection, Settings};
 use corepool::queue::{
-    ArrayBlockingQueue, Growable, LinkedBlockingDeque, LinkedBlockingQueue, LockFreeBlockingQueue,
+    ArrayBlockingQueue, LinkedBlockingDeque, LinkedBlockingQueue, LockFreeBlockingQueue,
     PriorityWorkQueue, SynchronousQueue, WorkQueue,
 };
 
-use super::client::Client;
+use super::client::{Client, block_on};
 use super::director::{perform, with_ledger};
 use super::ledger::{Ledger, Script, Task};
 use super::threads::Flaky;
 use super::{Executor, some_time};
-use crate::world::{Coverage, Sim, chance, explore, now, pick, planned_panic, random, step};
+use crate::world::{
+    Coverage, Sim, atomically, chance, explore, now, pick, planned_panic, random, step, survive,
+};
 
 const SCHEDULES_A_QUEUE: u64 = 12_000;
 
@@ -93,6 +95,10 @@ macro_rules! common_calls {
         fn close(&self) -> bool {
             self.owned.let_go()
         }
+
+        fn lend_to_tasks(&self, client: &Client) {
+            super::heap::play_scope(&self.owned.handle, client);
+        }
     };
 }
 
@@ -121,6 +127,41 @@ pub fn hooks(ledger: &'static Ledger) -> Hooks {
         hooks.on_terminated = Some(Box::new(misbehave));
     }
     hooks
+}
+
+/// However a scope ends, none of its closures is left.
+pub fn play_scope(pool: &PoolHandle<Sim>, client: &Client) {
+    let (ledger, mut entries) = (client.ledger, Vec::new());
+    let waits_for_room = ledger.blocks_when_full.get();
+    let outcome = survive(|| {
+        pool.scope(|scope| {
+            for _ in 0..random(1..4) {
+                let sleep = Script::Sleep(some_time());
+                let (task, entry) = ledger.task(pick(&[Script::Work, Script::Panic, sleep]));
+                if chance(2) {
+                    client.give(Some(&entry), waits_for_room, || scope.execute(task.into_job()));
+                } else if let Some(Ok(handle)) =
+                    client.give(Some(&entry), waits_for_room, || scope.submit(task.into_call()))
+                {
+                    entry.is_excused.set(chance(3) && handle.cancel());
+                    if chance(2) && handle.join().is_err_and(|error| error.is_panic()) {
+                        ledger.receive_panic();
+                    }
+                }
+                entries.push(entry);
+            }
+            ledger.misbehave();
+        });
+    });
+    outcome.unwrap_or_else(|_| ledger.receive_panic());
+    ledger.coverage.note("a scope ended");
+    for entry in entries {
+        assert!(entry.is_dropped.get(), "a closure outlived its scope: {entry:?}");
+        // `shutdown_now` cancels it in place.
+        if ledger.has_stopped.get() || ledger.jobs_outside.get() > 0 {
+            entry.is_excused.set(true);
+        }
+    }
 }
 
 /// If `await_idle` says so, no task that was ready before the call may run any more.
@@ -157,7 +198,7 @@ impl Executor for ThreadPool {
 
     fn improvise(&self, client: &mut Client) {
         let (pool, script, time) = (self.owned.get().unwrap(), Script::any(), some_time());
-        match random(0..13) {
+        match random(0..15) {
             0..3 => {
                 let (core, max) = some_sizes();
                 self.ceiling.update(|ceiling| ceiling.max(max));
@@ -174,6 +215,9 @@ impl Executor for ThreadPool {
             }
             10 => client.submit_by(script, true, |task| {
                 pool.submit_timeout(task.into_call(), Duration::MAX).map_err(Some)
+            }),
+            11..13 => client.submit_by(script, true, |task| {
+                block_on(pool.submit_async(task.into_call())).map_err(Some)
             }),
             _ => client.submit_by(script, false, |task| {
                 pool.submit_with_priority(pick(&[-1, 0, 1]), task.into_call()).map_err(Some)
@@ -232,7 +276,7 @@ fn play(ledger: &'static Ledger, queue: DynQueue<Sim>) {
     let pool =
         Pool::new(settings, queue, some_policy(ledger), hooks(ledger), Flaky(ledger)).unwrap();
     // This catches the pool up with a count that earlier schedules have left, so that seeds replay.
-    crate::world::atomically(|| pool.purge());
+    atomically(|| pool.purge());
     perform(ledger, ThreadPool { owned: Owned::new(pool.handle(), pool), ceiling: Cell::new(max) });
 }
 
@@ -250,7 +294,8 @@ macro_rules! with_queue {
     )*};
 }
 
-const ALWAYS: [&str; 10] = [
+const ALWAYS: [&str; 11] = [
+    "a scope ended",
     "joined",
     "joined a panic",
     "joined a cancelled task",
@@ -276,7 +321,7 @@ with_queue! {
     lock_free: LockFreeBlockingQueue::new(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
     synchronous: SynchronousQueue::<_, Sim>::new() => [BOUNDED];
     synchronous_fair: SynchronousQueue::<_, Sim>::fair() => [BOUNDED];
-    priority: PriorityWorkQueue::<_, Sim, Growable>::new() => [HOLDS_JOBS];
+    priority: PriorityWorkQueue::<_, Sim>::new() => [HOLDS_JOBS];
     priority_bounded: PriorityWorkQueue::bounded(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
     deque: LinkedBlockingDeque::bounded(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
 }

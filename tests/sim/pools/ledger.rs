@@ -25,6 +25,8 @@ pub enum Script {
     Panic,
     /// Submits a task to its own pool, and joins it.
     Delegate,
+    /// Waits for a scope of tasks on its own pool.
+    Lend,
     ShutDown,
     PanicWhenDropped,
     CallBackWhenDropped,
@@ -41,6 +43,7 @@ impl Script {
             15..17 if CAN_PANIC => Self::PanicWhenDropped,
             17..19 => Self::CallBackWhenDropped,
             19 => Self::ShutDown,
+            20..22 => Self::Lend,
             _ => Self::Work,
         }
     }
@@ -215,6 +218,7 @@ impl Task {
             }
             Script::Panic => ledger.panic(),
             Script::Delegate => Client::new(ledger).delegate(),
+            Script::Lend => ledger.pool().lend_to_tasks(&Client::new(ledger)),
             Script::ShutDown => Client::new(ledger).shut_down(),
             Script::Meet(count) => {
                 ledger.met.update(|met| met + 1);

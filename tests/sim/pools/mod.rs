@@ -46,6 +46,9 @@ trait Executor {
     /// Makes one of the calls that only this kind of pool has.
     fn improvise(&self, client: &mut Client);
 
+    /// Runs some tasks in a scope, if this kind of pool has them.
+    fn lend_to_tasks(&self, _client: &Client) {}
+
     /// Makes sure that a quiet pool can run some number of tasks at once, and says how many.
     fn make_room(&self) -> usize;
 

@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 use std::sync::{LazyLock, Mutex, Once, PoisonError};
 use std::{env, io, panic};
 
-pub use platform::{Planned, Sim, planned_panic, survive};
+pub use platform::{Planned, Sim, lock_by_masking_interrupts, planned_panic, survive};
 pub use scheduler::{
     Noise, add_noise, advance_clock, atomically, block_until, chance, now, pick, random, settle,
     step, yield_now,

@@ -4,10 +4,13 @@ use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use corepool::platform::{Clock, Context, Instant, Parker, Platform, RawLock};
 
-use super::scheduler::{block_until, fail_with, now, step, world, yield_now};
+use super::scheduler::{
+    atomically, block_until, chance, fail_with, now, pass_time, step, world, yield_now,
+};
 
 pub enum Sim {}
 
@@ -44,6 +47,10 @@ impl Parker for Sim {
     }
 
     fn yield_now() {
+        // Without `alloc`, a waiter that finds no slot yields until there is one, and that takes time.
+        if !cfg!(feature = "alloc") && chance(64) {
+            pass_time(Duration::from_millis(4));
+        }
         yield_now();
     }
 
@@ -99,6 +106,11 @@ unsafe impl Platform for Sim {
     }
 }
 
+/// Makes every lock a critical section, for the rest of the schedule.
+pub fn lock_by_masking_interrupts() {
+    world().locks_mask_interrupts.set(true);
+}
+
 /// A mutex whose holder can be preempted. It holds the holder's number plus one, or 0.
 pub struct SimLock(AtomicUsize);
 
@@ -121,6 +133,6 @@ unsafe impl RawLock for SimLock {
         block_until(|| self.0.load(Relaxed) == 0);
         self.0.store(me, Relaxed);
         let _held = Held(&self.0);
-        section()
+        if world().locks_mask_interrupts.get() { atomically(section) } else { section() }
     }
 }

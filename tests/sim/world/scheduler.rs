@@ -78,6 +78,7 @@ pub(super) struct World {
     noise: Cell<Noise>,
     now: Cell<Instant>,
     pub(super) cores: usize,
+    pub(super) locks_mask_interrupts: Cell<bool>,
 }
 
 thread_local! {
@@ -116,6 +117,7 @@ pub(super) fn run(seed: u64, is_replay: bool, scenario: &dyn Fn()) -> Result<u64
         next_preemption: Cell::new(0),
         has_panicked: Cell::new(false),
         is_atomic: Cell::new(false),
+        locks_mask_interrupts: Cell::new(false),
         noise: Cell::default(),
         now: Cell::new(Instant::ZERO),
     };
@@ -226,7 +228,7 @@ impl World {
             self.records[live[random(0..live.len() as u64) as usize].0].token.set(true);
         }
         if noise.clock_jumps && chance(32) {
-            self.now.set(now().saturating_add(Duration::from_millis(1 << random(0..7))));
+            pass_time(Duration::from_millis(1 << random(0..7)));
         }
     }
 
@@ -328,6 +330,10 @@ pub fn add_noise(noise: Noise) {
 
 pub fn now() -> Instant {
     world().now.get()
+}
+
+pub(super) fn pass_time(time: Duration) {
+    world().now.set(now().saturating_add(time));
 }
 
 /// Moves the clock to the next alarm, and says whether there was one.
