@@ -2,7 +2,9 @@
 //!
 //! A task for each item would cost more than a quick item does. So each task times itself, and items
 //! that prove quick travel in batches. Slow items may follow quick ones: a consumer that has to wait
-//! long *recalls* the batches, which stop after their current item and return the rest to be spread.
+//! long *recalls* the batches. Those that are overrunning stop after their current item, and return
+//! the rest to be spread. One that was merely queued for long goes on, or a busy pool would yield one
+//! item for each trip through its queue.
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
@@ -11,7 +13,7 @@ use core::iter::{Fuse, FusedIterator};
 use core::time::Duration;
 
 use super::executor::{Dispatch, Executor};
-use crate::platform::{self, Clock, Panic, PanicHandler, Platform};
+use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
 use crate::shim::{AtomicUsize, Padded, Relaxed};
 use crate::task::{TaskError, TaskHandle};
@@ -19,6 +21,8 @@ use crate::wait::Wait;
 
 /// How long a batch should run: long beside the cost of a task, and short beside a time slice.
 const BATCH_TIME: Duration = Duration::from_micros(20);
+/// A recalled batch stops once it has run for this long.
+const OVERRUN: Duration = BATCH_TIME.saturating_mul(5);
 /// How long the consumer waits for a batch before it recalls them all.
 const PATIENCE: Duration = Duration::from_millis(1);
 /// The window holds at least so many batches for each core.
@@ -56,19 +60,20 @@ impl<F> Shared<F> {
         F: Fn(A) -> T,
     {
         let start = platform::now::<P>();
+        let elapsed = || platform::now::<P>().saturating_duration_since(start);
+        let must_stop = || elapsed() >= OVERRUN || Context::is_cancelled::<P>();
         let mut values = Vec::with_capacity(items.len());
         let mut rest = items.into_iter();
         let outcome = P::catch_panic(|| {
             for item in &mut rest {
                 values.push((self.function)(item));
-                if self.recalls.load(Relaxed) != recalls {
+                if self.recalls.load(Relaxed) != recalls && must_stop() {
                     break;
                 }
             }
         });
         let unseen = |panic| UnseenPanic(Some(panic), self.panic_handler.clone(), <_>::default());
-        let time = platform::now::<P>().saturating_duration_since(start);
-        Report { values, panic: outcome.err().map(unseen), rest, time }
+        Report { values, panic: outcome.err().map(unseen), rest, time: elapsed() }
     }
 }
 
