@@ -194,7 +194,9 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             };
             self.seats.iter().map(|seat| &**seat).all(is_settled) && roster.visitors == 0
         });
-        is_quiet && stats.active == 0 && stats.queued == 0
+        let has_no_backlog =
+            stats.queued == 0 || (stats.threads > 0 && !self.queue().has_ready_job());
+        is_quiet && stats.active == 0 && has_no_backlog
     }
 
     fn have_all_answered(&self, roster: &mut Roster, roll_call: usize) -> bool {

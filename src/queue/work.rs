@@ -59,6 +59,12 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
     /// How many jobs wait, ready or not.
     fn queued_jobs(&self) -> usize;
 
+    /// Whether [`poll_job`](Self::poll_job) would find a job. A queue that holds jobs back leaves
+    /// those out.
+    fn has_ready_job(&self) -> bool {
+        self.queued_jobs() > 0
+    }
+
     /// Whether a job waits that a core worker must not time out on. A queue that holds jobs back
     /// says no while another idle worker has an alarm set for the first of them.
     fn needs_worker(&self) -> bool {

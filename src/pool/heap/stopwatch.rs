@@ -103,6 +103,18 @@ impl<Q: WorkQueue<StampedJob<P>, P>, P: Platform> WorkQueue<Job<P>, P> for Stamp
         self.queue.queued_jobs()
     }
 
+    fn has_ready_job(&self) -> bool {
+        self.queue.has_ready_job()
+    }
+
+    fn needs_worker(&self) -> bool {
+        self.queue.needs_worker()
+    }
+
+    fn withdrawn_jobs(&self) -> usize {
+        self.queue.withdrawn_jobs()
+    }
+
     fn is_bounded(&self) -> bool {
         self.queue.is_bounded()
     }
