@@ -32,7 +32,8 @@ pub struct Stats {
     pub completed: u64,
     /// Tasks that were handed back, discarded, or run by their submitter.
     pub rejected: u64,
-    /// Tasks that `purge` or `shutdown_now` took out of the queue, and timers that were cancelled.
+    /// Tasks that `purge` or `shutdown_now` took out of the queue, and timers that were cancelled
+    /// or run by a worker that joined them.
     pub removed: u64,
     /// Halves, forks and tasks that a fork/join worker took from another's deque.
     #[doc(alias = "getStealCount")]

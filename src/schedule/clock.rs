@@ -78,7 +78,11 @@ impl<P: Platform> ManualClock<P> {
 
     fn change(&self, change: impl FnOnce(Instant) -> Instant) {
         self.0.now.with(|now| *now = change(*now));
-        self.schedulers().iter().for_each(|scheduler| scheduler.queue().due.rouse());
+        for scheduler in self.schedulers() {
+            scheduler.queue().due.rouse();
+            // A worker that joins a timer does not sleep in the queue.
+            scheduler.recall_workers();
+        }
     }
 
     /// Waits until every scheduler is idle, and returns the first deadline among them.

@@ -5,7 +5,7 @@ use super::timers::Timers;
 use crate::platform::{Clock, Instant, Platform};
 use crate::queue::delay::{Agenda, DueQueue, Time};
 use crate::queue::{PutError, Storage, TakeError, WorkQueue};
-use crate::task::Job;
+use crate::task::{Job, Runnable};
 use crate::wait::Wait;
 
 /// What the static and the heap scheduler each bring to the queue: its storage, and its clock.
@@ -61,7 +61,8 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     }
 
     fn drain_job(&self) -> Option<Job<P>> {
-        self.due.edit(|state| state.agenda.pop_first())
+        // Disowned under the lock, or a worker that joins it would take it for due.
+        self.due.edit(|state| state.agenda.pop_first().inspect(|job| job.adopt(0)))
     }
 
     fn close_jobs(&self) {
@@ -70,6 +71,10 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
 
     fn queued_jobs(&self) -> usize {
         self.due.inspect(|state| state.agenda.len())
+    }
+
+    fn has_ready_job(&self) -> bool {
+        self.first_deadline().is_some_and(|first| first <= self.time.now())
     }
 
     fn needs_worker(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::queue::delay::time_left;
 use crate::queue::heap::{Entries, Slots};
 use crate::queue::{Deadline, PutError};
 use crate::task::timer::{Cadence, Link, Place, Timer, Timetable};
-use crate::task::{Abandoned, Home, Job, TaskHandle};
+use crate::task::{Abandoned, Home, Job, Runnable, TaskHandle};
 
 /// The handle of a task that was scheduled, or the error that hands it back.
 pub type Scheduled<T, P> = Result<TaskHandle<T, P>, SubmitError<T, P>>;
@@ -108,7 +108,11 @@ where
             self.queue().due.edit(|state| {
                 let options = state.agenda.options;
                 let is_over = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
-                state.agenda.extract(is_over, |timer| swept.push_last(timer));
+                state.agenda.extract(is_over, |timer| {
+                    // Or a worker that joins it would take it for due.
+                    timer.adopt(0);
+                    swept.push_last(timer);
+                });
             });
             self.count_removed(swept.len());
             while let Some(timer) = swept.pop_last() {
@@ -173,6 +177,12 @@ where
     fn time_left(&self, place: &Place) -> Duration {
         let deadline = self.queue().due.inspect(|state| state.agenda.deadline_at(place));
         deadline.map_or(Duration::ZERO, |deadline| time_left(deadline, self.queue().time.now()))
+    }
+
+    fn alarm_for(&self, place: &Place) -> Option<Instant> {
+        let deadline = self.queue().due.inspect(|state| state.agenda.deadline_at(place))?;
+        let time = &self.queue().time;
+        (deadline > time.now()).then(|| time.alarm_for(deadline))
     }
 
     fn put_back(&self, mut timer: Timer<P>, cadence: Cadence) -> Result<(), Timer<P>> {

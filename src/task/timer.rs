@@ -13,6 +13,12 @@
 //! lock. A canceller that finds the task claimed forbids that in the same word. One that claims it
 //! afterwards takes the lock afterwards, and finds the entry. So no run starts after a `cancel` that
 //! returned true, and no entry outlives one. As there is one entry, runs never overlap.
+//!
+//! # A worker that joins
+//!
+//! It waits until the entry is due or gone, takes it out, and claims the task if that still belongs
+//! to its pool. Both kinds of shutdown remove entries that are not due, so they disown each one in
+//! the same turn of the lock. Thus no joiner runs a timer early.
 
 use core::mem::ManuallyDrop;
 use core::ops::{ControlFlow, Deref};
@@ -22,7 +28,7 @@ use core::time::Duration;
 use super::cell::{Cell, Header, RightToRun, Stage, TaskRef};
 use super::state::Phase;
 use super::{Abandoned, Home, Job, Origin, Runnable, Standing, TaskHandle, TaskSlot};
-use crate::platform::{self, Context, Instant, Platform};
+use crate::platform::{Context, Instant, Platform};
 use crate::shim::{AtomicUsize, Relaxed};
 use crate::wait::Wait;
 
@@ -56,6 +62,9 @@ pub(crate) trait Timetable<P: Platform>: Sync {
 
     /// The time until the entry at `place` is due, or zero if there is none.
     fn time_left(&self, place: &Place) -> Duration;
+
+    /// When, on the platform's clock, to look again, if the entry at `place` is not yet due.
+    fn alarm_for(&self, place: &Place) -> Option<Instant>;
 
     /// Enters a periodic timer for its next run, if [`Timer::requeue`] agrees under the lock.
     fn put_back(&self, timer: Timer<P>, cadence: Cadence) -> Result<(), Timer<P>>;
@@ -100,7 +109,7 @@ pub(super) struct Timing<'a, P: Platform> {
 pub(super) type TimingOf<P> = for<'a> unsafe fn(&'a TaskRef<P>) -> Timing<'a, P>;
 
 /// A timer's entry in a timetable, and then its job. It always ends with `run` or `abandon`, unless
-/// a canceller has the task.
+/// a canceller or a joiner has the task.
 pub struct Timer<P: Platform> {
     pub(crate) deadline: Instant,
     /// Breaks ties between deadlines. The timetable chooses it.
@@ -362,18 +371,22 @@ impl<P: Platform> TaskRef<P> {
     #[inline]
     pub(super) fn await_turn(&self) -> bool {
         let Some(timing) = self.timing() else { return true };
-        while timing.cadence.is_none() {
-            let left = timing.timetable.time_left(timing.place);
-            if left.is_zero() {
-                return true;
-            }
-            let header = self.header();
-            let wait = Wait::until(platform::now::<P>().saturating_add(left)).uncancellable();
+        timing.cadence.is_none() && self.take_when_due(&timing)
+    }
+
+    #[inline(never)]
+    fn take_when_due(&self, Timing { place, timetable, .. }: &Timing<'_, P>) -> bool {
+        let header = self.header();
+        let pool = header.pool.load(Relaxed);
+        let alarm = || timetable.alarm_for(place).filter(|_| !header.state.load().is_finished());
+        while let Some(moment) = alarm() {
+            let wait = Wait::<P>::until(moment).uncancellable();
             header.state.watch();
-            if header.waiters.wait_until_even_if_full(&wait, || header.state.load().is_finished()) {
-                break;
-            }
+            // Any unpark is a reason to look again: it is how a manual clock says that it has moved.
+            header.waiters.while_listening(|| wait.park_unless(|| alarm().is_none()));
         }
-        false
+        drop(timetable.withdraw(place));
+        // Relaxed: the timetable's lock orders it after a shutdown that took the entry.
+        pool != 0 && header.pool.load(Relaxed) == pool
     }
 }

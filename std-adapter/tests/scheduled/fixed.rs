@@ -81,3 +81,13 @@ fn a_spawner_gets_its_workers_and_shutdown_now_hands_timers_back() {
     assert!(TIMERS.await_termination(LONG));
     assert_eq!((RAN.load(SeqCst), TIMERS.stats().largest_threads), (11, 2));
 }
+
+#[test]
+fn a_timer_that_its_joiner_ran_frees_its_slot() {
+    static TIMERS: StaticScheduler<Std, NoSpawner, 0, 2> = StaticScheduler::new(NoSpawner);
+    let _watchdog = watchdog();
+    let nested = |n| TIMERS.schedule(BRIEF, move || n).unwrap().join().unwrap();
+    let outer = TIMERS.schedule(Duration::ZERO, move || (1..=3).map(nested).sum::<u32>()).unwrap();
+    assert!(TIMERS.run_one());
+    assert_eq!((outer.join().unwrap(), TIMERS.next_deadline()), (6, None));
+}

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
-use corepool_std::{Reason, executors};
+use corepool_std::{Reason, TaskHandle, executors};
 
 use crate::rig::{HOUR, Rig, SECOND, threads};
 use crate::support::{Counter, Gate, eventually, watchdog};
@@ -114,4 +114,62 @@ fn a_waiting_scheduler_does_not_wake_before_its_deadline() {
         let series = pool.schedule_with_fixed_delay(BRIEF, 10 * BRIEF, measure).unwrap();
         assert!(series.join().unwrap() <= 1);
     }
+}
+
+#[test]
+fn a_worker_that_joins_a_timer_follows_the_manual_clock() {
+    let (rig, joining) = (Rig::new(threads(1)), Counter::default());
+    let (timer, announce) = (rig.pool.schedule(HOUR, rig.note("joined")).unwrap(), joining.task());
+    let joiner = rig.pool.submit(move || (announce(), timer.join()).1).unwrap();
+    eventually(|| joining.get() == 1);
+    for _ in 0..3600 {
+        rig.clock.jump(SECOND);
+    }
+    joiner.join().unwrap().unwrap();
+    assert_eq!(rig.after(Duration::ZERO), "joined@3600");
+}
+
+#[test]
+fn a_worker_does_not_run_a_timer_that_shutdown_is_about_to_cancel() {
+    struct Linger(Gate);
+
+    impl Drop for Linger {
+        fn drop(&mut self) {
+            self.0.pass();
+        }
+    }
+
+    let rig = Rig::new(threads(1).run_delayed_after_shutdown(false));
+    let (sweeping, joining) = (Gate::default(), Gate::default());
+    let timers = [(); 2].map(|()| {
+        let (linger, note) = (Linger(sweeping.clone()), rig.note("early"));
+        rig.pool.schedule(HOUR, move || (note(), linger).0).unwrap()
+    });
+    let (sender, receiver) = std::sync::mpsc::channel::<TaskHandle<()>>();
+    let arrive = joining.clone();
+    let joiner = rig.pool.submit(move || {
+        let timer = receiver.recv().unwrap();
+        arrive.pass();
+        timer.join()
+    });
+    std::thread::scope(|s| {
+        s.spawn(|| rig.pool.shutdown());
+        // Both have left the timetable, and the destructor of the last one holds the sweep up.
+        sweeping.await_arrivals(1);
+        sender.send(timers.into_iter().next().unwrap()).unwrap();
+        joining.open();
+        joining.await_arrivals(1);
+        assert!(!joiner.as_ref().unwrap().wait_timeout(10 * BRIEF));
+        sweeping.open();
+    });
+    assert!(joiner.unwrap().join().unwrap().unwrap_err().is_cancelled());
+    assert_eq!(rig.after(Duration::ZERO), "");
+}
+
+#[test]
+fn a_timer_that_is_not_due_does_not_hide_an_idle_pool_from_a_short_wait() {
+    let rig = Rig::new(threads(2));
+    rig.pool.schedule(HOUR, || ()).unwrap();
+    assert!(rig.pool.await_idle(HOUR));
+    assert!((0..20).all(|_| rig.pool.await_idle(Duration::ZERO)));
 }
