@@ -25,6 +25,7 @@ use super::fork::ForkHeader;
 use super::join::ForkContext;
 use super::level::{Level, Subject};
 use super::scope::Shared;
+use super::team::one_pause;
 use crate::platform::{self, Clock, Instant, Platform};
 use crate::shim::{Relaxed, Release, SeqCst, between_seq_cst, fence};
 use crate::wait::{Patience, Spin};
@@ -35,8 +36,7 @@ const BACKLOG_SHARE: usize = if crate::shim::SHRUNK { 2 } else { 8 };
 const LARGEST_HAUL: usize = 64;
 /// A fork that runs in less time than this is quicker where it was made.
 const TINY_FORK: Duration = Duration::from_nanos(60);
-const STAY_AWAY: Patience =
-    Patience { first_pause: 512, longest_pause: 512, budget: 512, yields: 0 };
+const STAY_AWAY: Patience = one_pause(512);
 
 /// One worker's part in a scope.
 pub(super) struct Share<'a, P: Platform> {

@@ -29,6 +29,13 @@ use crate::wait::{Patience, Spin, Wait, WaitSet};
 const FIRST_LOOKS: Patience =
     Patience { first_pause: 2, longest_pause: 16, budget: 200, yields: 0 };
 
+const HESITATION: Patience = one_pause(8);
+const STAY_AWAY: Patience = one_pause(128);
+
+pub(super) const fn one_pause(hints: u32) -> Patience {
+    Patience { first_pause: hints, longest_pause: hints, budget: hints, yields: 0 }
+}
+
 /// A pool, as one of its workers sees it from inside a join.
 pub(super) trait Crew<P: Platform>: Sync {
     /// Tells the pool of an item of `level`, which a `SeqCst` fence or write has just followed.
@@ -123,6 +130,20 @@ impl<P: Platform, const N: usize> Team<P, N> {
         later.chain(seats().take_while(is_other)).chain([thief])
     }
 
+    /// Whether `victim` has a half that is still its oldest a moment later. One that its owner takes
+    /// back sooner is not worth a steal. If it went to anybody, the next is announced by rule 2 or 3.
+    #[inline]
+    fn has_lasting_half(victim: &Seat<P>) -> bool {
+        let Some(index) = victim.halves.oldest_index() else { return false };
+        let lasts =
+            !Spin::<P>::new(HESITATION).pause() || victim.halves.oldest_index() == Some(index);
+        if !lasts {
+            // Each look costs the owner a cache miss, which is more than such a join does.
+            Spin::<P>::new(STAY_AWAY).pause();
+        }
+        lasts
+    }
+
     /// Steals one item that descends from `awaited`, or any item if there is no `awaited`.
     pub(super) fn steal<'a>(
         &'a self,
@@ -135,9 +156,13 @@ impl<P: Platform, const N: usize> Team<P, N> {
         };
         let barrier = (force == Force::IfNeeded).then_some((|| abort_on_panic(P::barrier)) as fn());
         self.victims(thief).find_map(|victim| {
-            let half = victim.halves.steal_if(barrier, |index| {
-                Some(victim.levels.owner_of(index)).filter(|&level| is_wanted(level))
-            });
+            let half = Self::has_lasting_half(victim)
+                .then(|| {
+                    victim.halves.steal_if(barrier, |index| {
+                        Some(victim.levels.owner_of(index)).filter(|&level| is_wanted(level))
+                    })
+                })
+                .flatten();
             let loot = half.map(|(half, level)| Loot::Half { half: half.cast(), victim, level });
             #[cfg(feature = "alloc")]
             let loot = loot.or_else(|| {

@@ -11,7 +11,7 @@
 //! 2. Only the owner writes `bottom` and the slots, and it never overwrites an item.
 //! 3. A pop lowers `bottom`, fences and reads `top`. A thief reads `top`, fences and reads `bottom`.
 //!    So either the thief sees that the item is gone, or the owner sees `top` at that item and
-//!    competes for it with a CAS.
+//!    competes for it with a CAS. An owner that sees this beforehand skips the fence.
 //! 4. By 1 and 3, a thief whose CAS succeeds knows that its item was in the deque for the whole time
 //!    since it sighted it. The CAS thus also confirms whatever the thief has read in between.
 //!
@@ -168,9 +168,13 @@ impl<B: Buffer> ChaseLev<B> {
     /// The second half of a pop: whether the hidden item is the owner's.
     #[inline]
     fn win(&self, newest: usize) -> bool {
-        // SeqCst: invariant 3. Pairs with the fence in `sight`. Relaxed: the fence orders the load.
-        fence(SeqCst);
-        let older_items = distance(self.top.load(Relaxed), newest);
+        // Relaxed: `top` only rises, so if no older item is left the CAS below decides alone.
+        let mut older_items = distance(self.top.load(Relaxed), newest);
+        if older_items > 0 {
+            // SeqCst: invariant 3. Pairs with the fence in `sight`. Relaxed: the fence orders the load.
+            fence(SeqCst);
+            older_items = distance(self.top.load(Relaxed), newest);
+        }
         if older_items > 0 {
             return true;
         }
