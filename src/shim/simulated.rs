@@ -4,17 +4,18 @@
 
 #![allow(dead_code, reason = "which methods are used depends on the features")]
 
+#[path = "native.rs"]
+#[allow(unused_imports, reason = "this backend replaces most of it")]
+mod native;
+
 use core::sync::atomic::Ordering;
 
-pub(crate) use portable_atomic::fence;
+pub(crate) use native::{between_seq_cst, fence};
 
 // SAFETY: the one program that is built with this backend, `tests/sim`, defines it so.
 unsafe extern "Rust" {
     safe fn corepool_sim_step();
 }
-
-/// A simulation is sequentially consistent.
-pub(crate) fn between_seq_cst() {}
 
 /// Time passes only at steps.
 pub(crate) fn spin_loop() {}
@@ -74,11 +75,11 @@ atomic!(AtomicU64 of u64, fetch_add, fetch_sub, fetch_and, fetch_or, fetch_xor, 
 /// A step here lets another thread in between winning a cell and using it.
 #[derive(Debug)]
 #[repr(transparent)]
-pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);
+pub(crate) struct UnsafeCell<T>(native::UnsafeCell<T>);
 
 impl<T> UnsafeCell<T> {
     pub(crate) const fn new(value: T) -> Self {
-        Self(core::cell::UnsafeCell::new(value))
+        Self(native::UnsafeCell::new(value))
     }
 
     pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
@@ -87,6 +88,6 @@ impl<T> UnsafeCell<T> {
 
     pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
         corepool_sim_step();
-        write(self.0.get())
+        self.0.with_mut(write)
     }
 }

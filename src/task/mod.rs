@@ -26,6 +26,7 @@ use portable_atomic::{AtomicUsize, Ordering::Relaxed};
 ///
 /// A full pool looks for such jobs only if its count has moved. It is a hint and orders nothing, so
 /// it bypasses the shim, and a task needs no pointer to its pool.
+#[allow(clippy::modulo_one, reason = "a small build has one group")]
 pub(crate) fn spent_jobs(pool: usize) -> &'static AtomicUsize {
     const GROUPS: usize = if cfg!(feature = "alloc") && !crate::shim::SHRUNK { 61 } else { 1 };
     static COUNTS: [AtomicUsize; GROUPS] = [const { AtomicUsize::new(0) }; GROUPS];

@@ -4,6 +4,7 @@
 //! of events, but not weak memory: the loom models do that.
 
 #![cfg(corepool_sim)]
+#![cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "only a part runs without `alloc`"))]
 
 mod containers;
 mod pools;

@@ -21,7 +21,7 @@ use corepool::pool::{Rejected, Stats, SubmitError};
 use corepool::task::{Job, TaskHandle};
 
 use self::client::Client;
-use self::ledger::{Ledger, Task};
+use self::ledger::Task;
 use crate::world::{Sim, pick};
 
 type Handle = TaskHandle<usize, Sim>;
