@@ -129,6 +129,16 @@ impl<T, P: Platform> TaskHandle<T, P> {
         true
     }
 
+    /// Spins for the task, the first time that it is awaited and only where that has been paying.
+    fn finishes_while_spinning(&self) -> bool {
+        #[cfg(feature = "alloc")]
+        if !self.task.header().state.load().is_watched() {
+            let pool = self.task.header().pool.load(crate::shim::Relaxed);
+            return super::eagerness::spin_for::<P>(pool, || self.is_finished());
+        }
+        false
+    }
+
     #[inline]
     fn take_outcome(&mut self) -> Result<T, TaskError> {
         assert!(!self.has_taken_outcome, "the task's result has already been taken");
@@ -149,7 +159,7 @@ impl<T, P: Platform> Future for TaskHandle<T, P> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        if !this.is_finished() {
+        if !this.is_finished() && !this.finishes_while_spinning() {
             let header = this.task.header();
             header.state.watch();
             // SAFETY: the listener only ever names this set.

@@ -4,6 +4,8 @@
 //! fixed slot, which its job and its handle share.
 
 mod cell;
+#[cfg(feature = "alloc")]
+mod eagerness;
 mod error;
 mod handle;
 mod home;
