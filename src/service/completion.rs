@@ -3,7 +3,7 @@
 //! Each task's closure holds a [`Notice`], which lists the task as ready when it is dropped. That
 //! happens exactly once, whether the task returns, panics, is cancelled or is thrown away.
 
-use alloc::collections::{BTreeMap, VecDeque};
+use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::time::Duration;
@@ -12,6 +12,8 @@ use core::{fmt, mem};
 use super::executor::{Dispatch, Executor};
 use crate::platform::{Lock, Platform};
 use crate::pool::Rejected;
+use crate::queue::LinkedBlockingQueue;
+use crate::shim::Padded;
 use crate::task::{Canceller, TaskError, TaskHandle};
 use crate::wait::{Patience, Wait, WaitError, WaitSet};
 
@@ -51,18 +53,29 @@ impl<P: Platform> fmt::Debug for Ticket<P> {
 /// No user code runs under this lock: handles are dropped and cancelled outside it.
 struct Books<T, P: Platform> {
     outstanding: BTreeMap<u64, TaskHandle<T, P>>,
-    ready: VecDeque<u64>,
     next_id: u64,
     /// A worker that waits here has already tried to run every task below this.
     next_to_help: u64,
 }
 
 struct Shared<T, P: Platform> {
-    books: Lock<Books<T, P>, P>,
+    books: Padded<Lock<Books<T, P>, P>>,
+    /// Outside the books, so that a worker never waits for their lock. A task that was refused and
+    /// handed back is listed too, and is passed over.
+    ready: LinkedBlockingQueue<u64, P>,
     takers: WaitSet<P, 1>,
 }
 
 impl<T, P: Platform> Shared<T, P> {
+    fn strike_off(&self, id: u64) -> Option<TaskHandle<T, P>> {
+        let (handle, was_last) =
+            self.books.with(|books| (books.outstanding.remove(&id), books.outstanding.is_empty()));
+        if was_last {
+            self.takers.wake_all();
+        }
+        handle
+    }
+
     fn cancel_all(&self) {
         let cancellers: Vec<_> = self
             .books
@@ -82,12 +95,8 @@ struct Notice<T, P: Platform> {
 
 impl<T, P: Platform> Drop for Notice<T, P> {
     fn drop(&mut self) {
-        self.shared.books.with(|books| {
-            if books.outstanding.contains_key(&self.id) {
-                books.ready.push_back(self.id);
-            }
-        });
-        self.shared.takers.wake_one_after_seq_cst();
+        self.shared.ready.offer(self.id).expect("the queue has no bound, and is never closed");
+        self.shared.takers.wake_one();
         // Only now, so that a task that gives up cannot be listed ahead of this one.
         if self.cancels_the_rest {
             self.shared.cancel_all();
@@ -107,9 +116,9 @@ pub struct CompletionService<E, T, P: Platform> {
 impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> {
     /// A service with no tasks.
     pub fn new(executor: E) -> Self {
-        let (outstanding, ready) = (BTreeMap::new(), VecDeque::new());
-        let books = Lock::new(Books { outstanding, ready, next_id: 0, next_to_help: 0 });
-        Self { executor, shared: Arc::new(Shared { books, takers: WaitSet::new() }) }
+        let books = Books { outstanding: BTreeMap::new(), next_id: 0, next_to_help: 0 };
+        let (books, ready) = (Padded::new(Lock::new(books)), LinkedBlockingQueue::new());
+        Self { executor, shared: Arc::new(Shared { books, ready, takers: WaitSet::new() }) }
     }
 
     /// Runs `task` on the executor.
@@ -152,8 +161,7 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> 
         match self.executor.dispatch(job, wait) {
             Ok(()) => Ok(Ticket { id, canceller }),
             Err(rejected) => {
-                drop(self.shared.books.with(|books| books.outstanding.remove(&id)));
-                self.shared.takers.wake_one_after_seq_cst();
+                drop(self.shared.strike_off(id));
                 Err(rejected)
             }
         }
@@ -219,29 +227,23 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> 
         &self,
         wait: &Wait<'_, P>,
     ) -> Result<Option<Completed<T>>, WaitError> {
-        // Each taker that leaves wakes the next, so all of them learn that nothing is outstanding.
+        let is_ready = || !self.shared.ready.is_empty();
         let attempt = || self.try_next();
         attempt().map_or_else(
-            || self.shared.takers.wait_with(Patience::REPLY, wait, attempt, || true),
+            || self.shared.takers.wait_with(Patience::REPLY, wait, attempt, is_ready),
             Ok,
         )
     }
 
     /// `None` if the caller must wait, and `Some(None)` if there is nothing to wait for.
     fn try_next(&self) -> Option<Option<Completed<T>>> {
-        let next = self.shared.books.with(|books| {
-            while let Some(id) = books.ready.pop_front() {
-                if let Some(handle) = books.outstanding.remove(&id) {
-                    if books.ready.len() < books.ready.capacity() / 8 {
-                        books.ready.shrink_to(64.max(2 * books.ready.len()));
-                    }
-                    return Some(Some((id, handle)));
-                }
+        while let Ok(id) = self.shared.ready.poll() {
+            if let Some(handle) = self.shared.strike_off(id) {
+                // A notice comes a few instructions before the result.
+                return Some(Some(Completed { id, result: handle.join() }));
             }
-            books.outstanding.is_empty().then_some(None)
-        })?;
-        // A notice comes a few instructions before the result.
-        Some(next.map(|(id, handle)| Completed { id, result: handle.join() }))
+        }
+        (self.outstanding() == 0).then_some(None)
     }
 }
 
