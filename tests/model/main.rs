@@ -10,6 +10,7 @@ mod hand_overs;
 mod handoff;
 mod pool;
 mod scheduler;
+mod service;
 mod support;
 mod task;
 mod wait_set;

@@ -45,7 +45,7 @@ impl Spawner for Threads {
     }
 }
 
-fn pool(
+pub fn pool(
     settings: Settings,
     rejection: Rejection<Model>,
     succeeds: fn(usize) -> bool,

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use corepool::platform::{self, Parker};
@@ -19,6 +19,24 @@ fn task<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> (Job<Model>, TaskHandle<T, Model>) {
     stopped_pool().submit(work).unwrap_err().into_parts()
+}
+
+struct Unpark(Arc<ParkToken>);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        Model::unpark(Arc::clone(&self.0));
+    }
+}
+
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    let (mut future, waker) = (pin!(future), Waker::from(Arc::new(Unpark(Model::unparker()))));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => Model::park(),
+        }
+    }
 }
 
 /// A value whose every use and whose drop loom checks for races, and which it reports if leaked.
@@ -80,22 +98,13 @@ fn a_result_passes_to_a_handle_that_never_slept() {
 
 #[test]
 fn an_awaiting_handle_is_woken_even_after_a_second_poll() {
-    struct Unpark(Arc<ParkToken>);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            Model::unpark(Arc::clone(&self.0));
-        }
-    }
-
     explore(4, [true, false], || {
         let (job, handle) = task(Tracked::new);
         let worker = thread::spawn(|| job.run());
-        let waker = Waker::from(Arc::new(Unpark(Model::unparker())));
         let mut handle = pin!(handle);
         let was_ready = handle.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready();
-        while !was_ready && handle.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
-            Model::park();
+        if !was_ready {
+            block_on(handle).unwrap();
         }
         worker.join().unwrap();
         was_ready
