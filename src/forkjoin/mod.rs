@@ -6,13 +6,11 @@
 //! | `level` | Which work descends from which |
 //! | `team` | Stealing, sleeping and waking |
 //! | `join` | [`ForkContext::join`], and the half that it offers |
-//! | `scope`, `share`, `fork`, `arena` | Any number of forks, each with a handle (needs `alloc`) |
+//! | `scope`, `share`, `fork` | Any number of forks, each with a handle (needs `alloc`) |
 //! | `split` | Loops over ranges and slices |
 //! | `fixed` | [`StaticForkJoinPool`], which needs no allocator |
 //! | `pool`, `stealing`, `staff` | The pool on the heap, which `corepool-std` wraps |
 
-#[cfg(feature = "alloc")]
-mod arena;
 mod fixed;
 #[cfg(feature = "alloc")]
 mod fork;
@@ -42,3 +40,6 @@ pub use seat::DEQUE_CAPACITY;
 pub use split::Splittable;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use {pool::*, stealing::Stealing};
+
+#[cfg(feature = "alloc")]
+use crate::task::arena;

@@ -8,7 +8,8 @@ use super::executor::{Dispatch, Executor};
 use super::{Completed, CompletionService};
 use crate::platform::{Instant, Platform};
 use crate::pool::{Reason, Rejected};
-use crate::task::{TaskError, TaskHandle};
+use crate::task::arena::Arena;
+use crate::task::{self, TaskError, TaskHandle};
 use crate::wait::{Wait, WaitError};
 
 /// Why a bulk call gave no result. Its unfinished tasks have been cancelled.
@@ -114,8 +115,9 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
     let mut batch = Batch(Vec::new());
     // Only a hint: an endless iterator claims more than there is.
     let _reserved = batch.0.try_reserve(tasks.size_hint().0);
+    let (arena, origin) = (Arena::default(), executor.origin());
     for task in tasks {
-        let (job, handle) = executor.prepare(task);
+        let (job, handle) = task::in_home(&arena, task, origin.clone());
         executor.dispatch(job, &wait)?;
         batch.0.push(handle);
     }

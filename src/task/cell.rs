@@ -25,7 +25,7 @@ use crate::wait::WaitSet;
 const WAITERS: usize = if cfg!(all(feature = "alloc", not(target_os = "none"))) { 0 } else { 2 };
 
 /// The pool that a task is made for.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Origin {
     pub(crate) pool: usize,
     pub(crate) panic_handler: PanicHandler,

@@ -51,7 +51,19 @@ pub(crate) unsafe fn on_heap<P: Platform, F: FnOnce() -> T + Send, T: Send>(
     origin: Origin,
 ) -> NewTask<T, P, 32> {
     // SAFETY: the caller's promise.
-    unsafe { allocate::<P, F, T, false>(task, origin) }
+    unsafe { allocate::<P, _, F, T, false>(OnHeap, task, origin) }
+}
+
+/// Like [`on_heap`], in memory from `home`.
+#[cfg(feature = "alloc")]
+#[inline]
+pub(crate) fn in_home<P: Platform, T: Send + 'static>(
+    home: impl Home,
+    task: impl FnOnce() -> T + Send + 'static,
+    origin: Origin,
+) -> NewTask<T, P, 32> {
+    // SAFETY: the task and its result borrow nothing.
+    unsafe { allocate::<P, _, _, T, false>(home, task, origin) }
 }
 
 /// Like [`on_heap`], for a task that borrows: no pool hands its job out.
@@ -66,7 +78,7 @@ pub(crate) unsafe fn borrowing_on_heap<P: Platform, F: FnOnce() -> T + Send, T: 
     origin: Origin,
 ) -> NewTask<T, P, 32> {
     // SAFETY: the caller's promise.
-    unsafe { allocate::<P, F, T, true>(task, origin) }
+    unsafe { allocate::<P, _, F, T, true>(OnHeap, task, origin) }
 }
 
 /// # Safety
@@ -74,17 +86,18 @@ pub(crate) unsafe fn borrowing_on_heap<P: Platform, F: FnOnce() -> T + Send, T: 
 /// As for [`on_heap`].
 #[cfg(feature = "alloc")]
 #[inline]
-unsafe fn allocate<P: Platform, F: FnOnce() -> T + Send, T: Send, const BORROWS: bool>(
+unsafe fn allocate<P: Platform, H: Home, F: FnOnce() -> T + Send, T: Send, const BORROWS: bool>(
+    home: H,
     task: F,
     origin: Origin,
 ) -> NewTask<T, P, 32> {
-    // SAFETY: the place is fresh from the heap, and the caller answers for borrows.
+    // SAFETY: the place is fresh from its home, and the caller answers for borrows.
     unsafe {
         if P::has_baggage() {
             let task = P::with_baggage(task);
-            return Cell::create::<OnHeap, 32, BORROWS>(OnHeap.into_place(), task, origin);
+            return Cell::create::<H, 32, BORROWS>(home.into_place(), task, origin);
         }
-        Cell::create::<OnHeap, 32, BORROWS>(OnHeap.into_place(), task, origin)
+        Cell::create::<H, 32, BORROWS>(home.into_place(), task, origin)
     }
 }
 

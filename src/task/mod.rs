@@ -3,6 +3,8 @@
 //! A plain closure lives inside its job. A task with a result lives in a cell, on the heap or in a
 //! fixed slot, which its job and its handle share.
 
+#[cfg(feature = "alloc")]
+pub(crate) mod arena;
 mod cell;
 #[cfg(feature = "alloc")]
 mod eagerness;
@@ -18,7 +20,7 @@ pub use error::TaskError;
 pub use handle::{Canceller, TaskHandle};
 pub(crate) use home::{Home, Taken, TaskSlot};
 #[cfg(feature = "alloc")]
-pub(crate) use home::{OnHeap, borrowing_on_heap, on_heap};
+pub(crate) use home::{OnHeap, borrowing_on_heap, in_home, on_heap};
 pub use job::Job;
 pub(crate) use job::{Abandoned, RunInPlace, Runnable, Standing};
 

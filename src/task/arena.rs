@@ -1,4 +1,4 @@
-//! Memory for forks.
+//! Memory for forks, and for tasks that are made in bulk.
 //!
 //! A fork is usually made on one core and freed on another, which is an allocator's worst case. So a
 //! worker that makes many cuts them from blocks, and a block is freed with the last of its forks.
@@ -9,6 +9,7 @@ use core::cell::{Cell, UnsafeCell};
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
+use super::Home;
 use crate::shim::{AcqRel, AtomicUsize, Padded};
 
 const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
@@ -42,12 +43,12 @@ impl Block {
 
 /// Where a value's memory came from.
 #[derive(Clone, Copy)]
-pub(super) struct Source(Option<NonNull<Block>>);
+pub(crate) struct Source(Option<NonNull<Block>>);
 
 impl Source {
     /// Memory for a `T` from the heap.
     #[inline]
-    pub(super) fn boxed<T>() -> (NonNull<T>, Self) {
+    pub(crate) fn boxed<T>() -> (NonNull<T>, Self) {
         (NonNull::from(Box::leak(Box::<T>::new_uninit())).cast(), Self(None))
     }
 
@@ -57,7 +58,7 @@ impl Source {
     ///
     /// `place` came with this source, holds a `T`, and is not used again.
     #[inline]
-    pub(super) unsafe fn free<T>(self, place: NonNull<T>) {
+    pub(crate) unsafe fn free<T>(self, place: NonNull<T>) {
         // SAFETY: the caller's promise.
         unsafe {
             match self.0 {
@@ -73,7 +74,7 @@ impl Source {
 
 /// One thread's supply of memory. What it gives out may outlive it.
 #[derive(Default)]
-pub(super) struct Arena {
+pub(crate) struct Arena {
     block: Cell<Option<NonNull<Block>>>,
     used_bytes: Cell<usize>,
     /// How many places the block has given out, or how many boxes there were before the first block.
@@ -82,7 +83,7 @@ pub(super) struct Arena {
 
 impl Arena {
     #[inline]
-    pub(super) fn place_for<T>(&self) -> (NonNull<T>, Source) {
+    pub(crate) fn place_for<T>(&self) -> (NonNull<T>, Source) {
         let layout = Layout::new::<T>();
         if !(1..=BLOCK_BYTES / 8).contains(&layout.size()) || layout.align() > align_of::<Block>() {
             return Source::boxed();
@@ -127,5 +128,28 @@ impl Drop for Arena {
     #[inline]
     fn drop(&mut self) {
         self.give_block_up();
+    }
+}
+
+/// A task's cell, and where its memory came from.
+#[repr(C)]
+struct Sourced<C> {
+    cell: MaybeUninit<C>,
+    source: Source,
+}
+
+impl Home for &Arena {
+    #[inline]
+    fn into_place<C>(self) -> NonNull<C> {
+        let (place, source) = self.place_for::<Sourced<C>>();
+        // SAFETY: the place is fresh, and fit for the type.
+        unsafe { (&raw mut (*place.as_ptr()).source).write(source) };
+        place.cast()
+    }
+
+    unsafe fn give_back<C>(place: NonNull<C>) {
+        let place = place.cast::<Sourced<C>>();
+        // SAFETY: `into_place` wrote the source that came with this place.
+        unsafe { (*place.as_ptr()).source.free(place) };
     }
 }
