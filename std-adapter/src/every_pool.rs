@@ -42,7 +42,7 @@ macro_rules! every_pool {
 
             /// Waits for room without blocking a thread, and then gives `task` to the pool.
             ///
-            /// No rejection policy applies. Futures are served in the order in which they began to
+            /// No rejection policy applies. Futures are woken in the order in which they began to
             /// wait. Dropping one before it is ready drops its task unrun.
             ///
             /// # Errors

@@ -1,8 +1,9 @@
 //! Awaiting handles, room and termination.
 
+use std::collections::VecDeque;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
@@ -37,14 +38,14 @@ impl<F: Future> Manual<F> {
         self.0.as_mut().poll(&mut Context::from_waker(&Waker::from(Arc::clone(&self.1))))
     }
 
-    fn await_waking(&self) {
-        eventually(|| self.1.0.load(SeqCst));
+    fn is_woken(&self) -> bool {
+        self.1.0.load(SeqCst)
     }
 
     /// Polls only when woken.
     fn finish(mut self) -> F::Output {
         loop {
-            self.await_waking();
+            eventually(|| self.is_woken());
             if let Poll::Ready(output) = self.poll() {
                 return output;
             }
@@ -128,18 +129,15 @@ fn crowds_of_futures_all_get_through() {
 }
 
 #[test]
-fn ten_thousand_futures_take_a_few_polls_each_and_the_first_are_served_first() {
+fn ten_thousand_futures_take_a_few_polls_each() {
     const FUTURES: usize = 10_000;
     let _watchdog = watchdog();
-    let (pool, gate) = saturated(Queue::Array(64));
-    let (polls, order) = (Counter::default(), Arc::new(Mutex::new(Vec::new())));
+    let (pool, gate) = saturated(Queue::Array(4));
+    let (polls, runs) = (Counter::default(), Counter::default());
     let runtime = Builder::new_current_thread().build().unwrap();
-    let clients = (0..FUTURES).map(|n| {
-        let (pool, polls, order) = (pool.handle(), polls.clone(), Arc::clone(&order));
-        let mut submit =
-            Box::pin(
-                async move { pool.execute_async(move || order.lock().unwrap().push(n)).await },
-            );
+    let clients = (0..FUTURES).map(|_| {
+        let (pool, polls, task) = (pool.handle(), polls.clone(), runs.task());
+        let mut submit = Box::pin(async move { pool.execute_async(task).await });
         runtime.spawn(std::future::poll_fn(move |cx| (polls.bump(), submit.as_mut().poll(cx)).1))
     });
     let clients: Vec<_> = clients.collect();
@@ -153,11 +151,25 @@ fn ten_thousand_futures_take_a_few_polls_each_and_the_first_are_served_first() {
         }
     });
     drop(pool);
-    assert!(polls.get() < 20 * FUTURES, "{} polls", polls.get());
-    let order = order.lock().unwrap();
-    assert_eq!(order.len(), FUTURES);
-    let longest_delay = order.iter().enumerate().map(|(turn, &n)| turn.saturating_sub(n)).max();
-    assert!(longest_delay < Some(FUTURES / 4), "one was passed by {longest_delay:?}");
+    assert_eq!(runs.get(), FUTURES);
+    assert!(polls.get() < 50 * FUTURES, "{} polls", polls.get());
+}
+
+#[test]
+fn room_wakes_the_future_that_has_waited_longest_even_if_it_was_woken_in_vain() {
+    let _watchdog = watchdog();
+    let (pool, gate) = held(Queue::Array(1), Rejection::Abort);
+    let mut occupant = pool.submit(|| {}).unwrap();
+    let mut line: VecDeque<_> =
+        (0..100).map(|_| Manual::pending(pool.submit_async(|| {}))).collect();
+    while let Some(mut first) = line.pop_front() {
+        assert!(first.poll().is_pending());
+        occupant.cancel();
+        pool.purge();
+        assert!(first.is_woken() && !line.iter().any(Manual::is_woken));
+        occupant = first.finish().unwrap();
+    }
+    gate.open();
 }
 
 #[test]
