@@ -87,9 +87,10 @@ fn the_deadline_also_ends_the_wait_for_room() {
 
 #[test]
 fn cancelling_the_caller_cancels_its_tasks() {
+    type Call = fn(PoolHandle, Task<()>) -> Option<InvokeError>;
     let _watchdog = watchdog();
     let (callers, pool) = (executors::single().unwrap(), executors::fixed(2).unwrap());
-    let calls: [fn(PoolHandle, Task<()>) -> Option<InvokeError>; 3] = [
+    let calls: [Call; 3] = [
         |pool, task| pool.invoke_all([task]).err(),
         |pool, task| pool.invoke_all_timeout([task], LONG).err(),
         |pool, task| pool.invoke_any([task]).err(),

@@ -94,9 +94,10 @@ fn a_long_chain_on_the_only_worker_does_not_grow_its_stack() {
 
 #[test]
 fn a_panic_leaves_the_scope_only_after_every_task() {
+    type Body = for<'s> fn(&'s Scope<'s, '_>);
     let _watchdog = watchdog();
     let ((pool, panics), drops) = (counting_panics(2), AtomicUsize::new(0));
-    let sources: [(&str, for<'s> fn(&'s Scope<'s, '_>)); 4] = [
+    let sources: [(&str, Body); 4] = [
         ("body", |_| panic!("body")),
         ("task", |s| s.execute(|| panic!("task")).unwrap()),
         ("unjoined", |s| drop(s.submit(|| panic!("unjoined")))),
