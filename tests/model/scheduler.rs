@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use corepool::platform::NoSpawner;
+use corepool::platform::{Clock, NoSpawner};
 use corepool::queue::{StaticDelayQueue, TakeError};
-use corepool::schedule::StaticScheduler;
+use corepool::schedule::{ScheduleOptions, StaticScheduler};
 use loom::cell::UnsafeCell;
 use loom::thread;
 
@@ -14,10 +14,14 @@ use crate::support::{Model, explore};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-type Scheduler = StaticScheduler<Model, NoSpawner, 1, 1>;
+type Scheduler<const TIMERS: usize> = StaticScheduler<Model, NoSpawner, 1, TIMERS>;
 
 /// Lends a scheduler for as long as `scenario` runs, which ends every thread and task that uses it.
-fn with_scheduler<R>(scenario: impl FnOnce(&'static Scheduler) -> R) -> R {
+fn with_scheduler<R>(scenario: impl FnOnce(&'static Scheduler<1>) -> R) -> R {
+    with_slots(scenario)
+}
+
+fn with_slots<const TIMERS: usize, R>(scenario: impl FnOnce(&'static Scheduler<TIMERS>) -> R) -> R {
     let scheduler = Box::into_raw(Box::new(Scheduler::new(NoSpawner)));
     // SAFETY: the scenario keeps no reference.
     unsafe {
@@ -111,6 +115,32 @@ fn a_series_does_not_slip_back_in_behind_a_shutdown() {
                 assert!(scheduler.is_terminated());
                 assert!(series.unwrap().join().unwrap_err().is_cancelled());
                 tally.runs.load(SeqCst)
+            })
+        });
+    }
+}
+
+#[test]
+fn a_worker_that_joins_a_timer_never_takes_a_shutdown_for_its_deadline() {
+    for is_abrupt in [false, true] {
+        // Whether the timer ran.
+        explore(2, [false, true], move || {
+            with_slots::<2, _>(|scheduler| {
+                scheduler.set_options(ScheduleOptions::new().run_delayed_after_shutdown(false));
+                let due = Model::now().saturating_add(SECOND);
+                let timer = scheduler.schedule(due, move || assert!(Model::now() >= due)).unwrap();
+                let joiner = move || {
+                    let stop = thread::spawn(move || {
+                        if is_abrupt { scheduler.shutdown_now(drop) } else { scheduler.shutdown() }
+                    });
+                    let has_run = timer.join().is_ok();
+                    stop.join().unwrap();
+                    has_run
+                };
+                let joiner = Box::new(joiner);
+                let outer = scheduler.schedule(Duration::ZERO, joiner).unwrap();
+                assert!(scheduler.run_one() && scheduler.is_terminated());
+                outer.join().unwrap()
             })
         });
     }
