@@ -1,6 +1,6 @@
 //! Whatever runs jobs.
 
-use crate::platform::Platform;
+use crate::platform::{Context, Platform};
 use crate::pool::{AnyPool, Pool, PoolHandle, PoolKind, Rejected, SubmitError};
 use crate::task::{self, Job, Origin, TaskHandle};
 use crate::wait::Wait;
@@ -88,9 +88,13 @@ pub(super) trait Dispatch<P: Platform>: Executor<P> {
         }
     }
 
-    /// Whether the caller is one of the executor's workers, which must not just wait for its tasks.
+    /// Whether the caller may be one of the executor's workers, which must not just wait for its
+    /// tasks. An executor of the user's may pass them on to any pool, and only they know to which.
     fn is_own_thread(&self) -> bool {
-        self.as_pool().is_some_and(|pool| pool.0.is_own_thread())
+        match self.as_pool() {
+            Some(pool) => pool.0.is_own_thread(),
+            None => Context::with::<P, _>(|context| context.employer().is_some()),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use corepool_std::{Executor, ExecutorExt, Job, Reason, Rejected};
+use corepool_std::{Executor, ExecutorExt, Job, PoolHandle, Reason, Rejected, executors};
 
 use crate::pools::{counting_panics, every_kind};
 use crate::support::{Counter, LONG, watchdog};
@@ -63,6 +63,27 @@ fn an_executor_of_ones_own_has_the_bulk_calls() {
     assert_eq!(Direct.invoke_all(tasks()).unwrap().into_iter().flatten().sum::<i32>(), 6);
     assert_eq!(Direct.invoke_any(tasks()).unwrap(), 1);
     assert!(Direct.map(0..1000, 64, |n| n + 1).flatten().eq(1..=1000));
+}
+
+#[test]
+fn the_only_worker_can_make_bulk_calls_through_a_wrapper_of_its_pool() {
+    struct Wrapper(PoolHandle);
+
+    impl Executor for Wrapper {
+        fn execute_job(&self, job: Job) -> Result<(), Rejected> {
+            self.0.execute_job(job)
+        }
+    }
+
+    let _watchdog = watchdog();
+    let pool = executors::single().unwrap();
+    let wrapper = Wrapper(pool.handle());
+    let calls = pool.submit(move || {
+        let tasks = || (1..=3).map(|n| move || n);
+        let sum: i32 = wrapper.invoke_all(tasks()).unwrap().into_iter().flatten().sum();
+        (sum, wrapper.invoke_any(tasks()).unwrap())
+    });
+    assert_eq!(calls.unwrap().join().unwrap(), (6, 1));
 }
 
 #[test]
