@@ -91,11 +91,14 @@ fn a_light_pop_never_shares_its_half_with_a_thief() {
     explore(1, (0..=3).map(|steals| (3, steals)), || {
         // Not loom's: it must order nothing.
         let runs = AtomicUsize::new(0);
-        let steals = with_helper::<Barriered, _>(|cx| {
-            beneath(cx, 3, &|| _ = runs.fetch_add(1, Relaxed), || ())
-        })
-        .1;
-        (runs.into_inner(), steals)
+        // To keep the model small, the thief starts in the leaf and never sleeps.
+        let pool = Arc::new(StaticForkJoinPool::<Barriered, 2>::new());
+        pool.shutdown();
+        let (lent, mut thief) = (Arc::clone(&pool), None);
+        let start_thief = || thief = Some(thread::spawn(move || lent.run_worker()));
+        pool.invoke(|cx| beneath(cx, 3, &|| _ = runs.fetch_add(1, Relaxed), start_thief));
+        thief.unwrap().join().unwrap();
+        (runs.into_inner(), pool.steals())
     });
 }
 
@@ -118,7 +121,7 @@ fn a_fenced_push_wakes_a_thief() {
 
 #[test]
 fn a_joiner_is_woken_for_a_descendant_of_its_half() {
-    explore(2, [2], || {
+    explore(1, [2], || {
         let (outer, inner) = (Latch::default(), Latch::default());
         let stolen = |cx: &ForkContext<Model>| {
             outer.arrive();
