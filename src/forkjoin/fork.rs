@@ -219,17 +219,18 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
     /// If the fork did.
     pub fn join(self) -> T {
         let this = ManuallyDrop::new(self);
-        let (fork, header) = (this.fork, this.header());
+        // The closure may free the fork, so it must not capture a reference into it.
+        let (fork, operations) = (this.fork, this.header().operations);
         // SAFETY: the scope outlives its handles.
-        let scope = unsafe { header.scope.as_ref() };
+        let scope = unsafe { this.header().scope.as_ref() };
         let outcome = ForkContext::with_current(|cx| {
             let share = cx.and_then(|cx| Share::find(cx, scope));
             let has_entry = share.is_some_and(|share| share.unfork(fork));
             if has_entry || this.claim() {
                 // SAFETY: rule 1, or we are both owners.
-                let call = |cx: &ForkContext<P>| unsafe { (header.operations.call)(fork, cx) };
+                let call = |cx: &ForkContext<P>| unsafe { (operations.call)(fork, cx) };
                 cx.map_or_else(|| ForkContext::alone(call), call);
-            } else if header.state.fetch_or(AWAITED, AcqRel) & ENTRY_GONE == 0 {
+            } else if this.header().state.fetch_or(AWAITED, AcqRel) & ENTRY_GONE == 0 {
                 scope.await_fork(cx, fork.cast(), &|| this.is_finished());
             }
             // SAFETY: we stored the outcome, or have seen that the entry did.
@@ -250,6 +251,8 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
         if !self.claim() {
             return false;
         }
+        // SAFETY: the scope outlives its handles.
+        let scope = unsafe { self.header().scope.as_ref() };
         let fork = ManuallyDrop::new(self).fork;
         // SAFETY: rule 1. We use the handle no more, and the fork is then empty.
         let dropped = unsafe {
@@ -257,6 +260,12 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
             Self::release_empty(fork, false);
             dropped
         };
+        ForkContext::with_current(|cx| {
+            if let Some((cx, share)) = cx.zip(cx.and_then(|cx| Share::find(cx, scope))) {
+                share.count_husk();
+                share.sweep_husks(cx);
+            }
+        });
         dropped.map_or_else(|panic| P::resume_panic(panic), |()| true)
     }
 

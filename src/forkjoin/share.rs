@@ -34,6 +34,8 @@ const CREDIT_BATCH: usize = 256;
 /// With one fork a thief takes one in this many of those that remain, up to `LARGEST_HAUL`.
 const BACKLOG_SHARE: usize = if crate::shim::SHRUNK { 2 } else { 8 };
 const LARGEST_HAUL: usize = 64;
+/// Fewer husks than this may stay beneath a fork that has not started.
+const BURIED_HUSKS: usize = if crate::shim::SHRUNK { 1 } else { 64 };
 /// A fork that runs in less time than this is quicker where it was made.
 const TINY_FORK: Duration = Duration::from_nanos(60);
 const STAY_AWAY: Patience = one_pause(512);
@@ -43,7 +45,7 @@ pub(super) struct Share<'a, P: Platform> {
     scope: NonNull<Shared<P>>,
     level: &'a Level,
     credits: Cell<usize>,
-    /// At most this many entries in the level's deque are of forks that this worker has joined.
+    /// At most this many entries in the deque are of forks that this worker has joined or cancelled.
     husks: Cell<usize>,
     pub(super) arena: Arena,
     outer: *mut (),
@@ -131,23 +133,64 @@ impl<'a, P: Platform> Share<'a, P> {
     pub(super) fn unfork(&self, fork: NonNull<ForkHeader<P>>) -> bool {
         // SAFETY: as in `push`.
         let has_entry = unsafe { self.level.forks.is_newest(fork.cast()) } && self.pop().is_some();
-        self.husks.set(self.husks.get() + usize::from(!has_entry));
+        if !has_entry {
+            self.count_husk();
+        }
         has_entry
     }
 
-    /// Frees the newest entries if their forks were joined out of order, so that none pile up.
+    /// Notes a fork whose handle is used up while its entry may still be in the deque.
+    #[inline]
+    pub(super) fn count_husk(&self) {
+        self.husks.set(self.husks.get() + 1);
+    }
+
+    /// Frees the entries of forks that were cancelled or joined out of order, so that none pile up.
     #[inline]
     pub(super) fn sweep_husks(&self, cx: &ForkContext<P>) {
         while self.husks.get() > 0 {
             let Some(fork) = self.pop() else { return self.husks.set(0) };
-            // SAFETY: we popped the entry, which keeps the fork alive.
-            if !unsafe { fork.as_ref() }.is_claimed() {
-                return self.push(cx, fork);
+            // SAFETY: we popped the entry.
+            if !unsafe { self.free_or_push(cx, fork) } {
+                break;
             }
             self.husks.set(self.husks.get() - 1);
-            // SAFETY: we popped the entry.
-            unsafe { ForkHeader::run_entry(fork, cx, || ()) };
         }
+        let husks = self.husks.get();
+        if husks >= BURIED_HUSKS && husks >= self.level.forks.len() / 8 * 7 {
+            self.sweep_buried_husks(cx);
+        }
+    }
+
+    /// Passes each entry from the old end to the new, which keeps their order. It waits until nearly
+    /// all may be husks, so its time is constant for each of those.
+    #[cold]
+    fn sweep_buried_husks(&self, cx: &ForkContext<P>) {
+        self.husks.set(0);
+        let forks = &self.level.forks;
+        for fork in iter::from_fn(|| forks.steal()).take(forks.len()) {
+            self.credits.set(self.credits.get() + 1);
+            // SAFETY: we stole the entry.
+            unsafe { self.free_or_push(cx, fork.cast()) };
+        }
+    }
+
+    /// Gives up an entry that is a husk, or else offers it again. Says whether it was a husk.
+    ///
+    /// # Safety
+    ///
+    /// The caller has removed the entry from this share's deque, and the share has its credit.
+    #[inline]
+    unsafe fn free_or_push(&self, cx: &ForkContext<P>, fork: NonNull<ForkHeader<P>>) -> bool {
+        // SAFETY: the entry keeps the fork alive.
+        let is_husk = unsafe { fork.as_ref() }.is_claimed();
+        if is_husk {
+            // SAFETY: the caller's promise.
+            unsafe { ForkHeader::run_entry(fork, cx, || ()) };
+        } else {
+            self.push(cx, fork);
+        }
+        is_husk
     }
 
     /// Moves up to `limit` forks of this scope from `victim` to this share.

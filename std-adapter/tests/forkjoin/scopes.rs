@@ -1,5 +1,6 @@
 //! Scopes and their forks.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::{ptr, thread};
 
@@ -96,6 +97,25 @@ fn forks_that_are_joined_oldest_first_leave_no_memory_behind() {
             let before = bytes_held();
             (0..10_000).for_each(|_| _ = round());
             assert!(bytes_held() - before < 16 << 10);
+        });
+    });
+}
+
+#[test]
+fn a_sliding_window_of_forks_and_cancelled_forks_leave_no_memory_behind() {
+    pool(1).invoke(|cx| {
+        cx.scope(|scope| {
+            let oldest = scope.fork(|_| "untouched");
+            let mut window: VecDeque<_> = (0..4).map(|n| scope.fork(move |_| n)).collect();
+            let before = bytes_held();
+            for n in 4..10_000 {
+                window.push_back(scope.fork(move |_| n));
+                assert_eq!(window.pop_front().unwrap().join(), n - 4);
+            }
+            assert!(bytes_held() - before < 64 << 10, "after joins");
+            (0..10_000).for_each(|_| assert!(scope.fork(|_| ()).cancel()));
+            assert!(bytes_held() - before < 64 << 10, "after cancels");
+            assert_eq!(oldest.join(), "untouched");
         });
     });
 }
