@@ -229,10 +229,12 @@ impl<P: Platform, const N: usize> Team<P, N> {
             }
         }
 
-        // Relaxed: rule 1's fence follows it. SeqCst: for what `on_drowsy` looks at.
-        seat.awaited.store(awaited.as_ptr(), Relaxed);
+        // SeqCst: for what `on_drowsy` looks at.
         self.drowsy_joiners.fetch_add(1, SeqCst);
         on_drowsy();
+        // Only now, since `on_drowsy` may call a spawner that joins in this seat, and so clears it.
+        // Relaxed: rule 1's fence follows it.
+        seat.awaited.store(awaited.as_ptr(), Relaxed);
         // This is the wait of a worker that is still at work, so the pool adds no spare for it.
         let wait = Wait::for_work(Instant::NEVER, &|| false);
         let outcome =

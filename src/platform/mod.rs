@@ -63,7 +63,8 @@ pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
 /// # Safety
 ///
 /// - [`context`](Self::context) returns null, or the pointer that the calling thread last gave to
-///   [`set_context`](Self::set_context).
+///   [`set_context`](Self::set_context) of this very type. A context is of one platform, so two
+///   must not meet in one thread-local, as they would in a generic `impl` or by forwarding.
 /// - [`catch_panic`](Self::catch_panic) calls its closure once, and never unwinds.
 /// - [`barrier`](Self::barrier) does what it says whenever [`has_barrier`](Self::has_barrier) is
 ///   true, and that answer never changes.

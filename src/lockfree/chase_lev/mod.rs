@@ -13,7 +13,8 @@
 //!    So either the thief sees that the item is gone, or the owner sees `top` at that item and
 //!    competes for it with a CAS. An owner that sees this beforehand skips the fence.
 //! 4. By 1 and 3, a thief whose CAS succeeds knows that its item was in the deque for the whole time
-//!    since it sighted it. The CAS thus also confirms whatever the thief has read in between.
+//!    since it sighted it. The CAS thus also confirms whatever the thief has read in between:
+//!    an owner that finds the item gone acquires that CAS, before it changes what the thief read.
 //!
 //! # Linearization
 //!
@@ -147,8 +148,8 @@ impl<B: Buffer> ChaseLev<B> {
     /// As for [`push`](Self::push).
     #[inline]
     pub(crate) unsafe fn pop(&self) -> Option<Item> {
-        // Relaxed: `top` only rises, so a deque that looks empty to its owner is.
-        if self.top.load(Relaxed) == self.next_index() {
+        // Acquire: invariant 4. `top` only rises, so a deque that looks empty to its owner is.
+        if self.top.load(Acquire) == self.next_index() {
             return None;
         }
         let newest = self.withdraw_newest();
@@ -168,12 +169,14 @@ impl<B: Buffer> ChaseLev<B> {
     /// The second half of a pop: whether the hidden item is the owner's.
     #[inline]
     fn win(&self, newest: usize) -> bool {
-        // Relaxed: `top` only rises, so if no older item is left the CAS below decides alone.
-        let mut older_items = distance(self.top.load(Relaxed), newest);
+        // `top` only rises, so if no older item is left the CAS below decides alone.
+        // Acquire: invariant 4. If weaker, a thief could have read what the owner writes next.
+        let mut older_items = distance(self.top.load(Acquire), newest);
         if older_items > 0 {
-            // SeqCst: invariant 3. Pairs with the fence in `sight`. Relaxed: the fence orders the load.
+            // SeqCst: invariant 3. Pairs with the fence in `sight`.
             fence(SeqCst);
-            older_items = distance(self.top.load(Relaxed), newest);
+            // Acquire: as above. If weaker, the same could happen.
+            older_items = distance(self.top.load(Acquire), newest);
         }
         if older_items > 0 {
             return true;
@@ -187,7 +190,8 @@ impl<B: Buffer> ChaseLev<B> {
     #[inline]
     fn advance_top(&self, top: usize) -> bool {
         // SeqCst: in one order with the fences of invariant 3, and releases the slot to `push`.
-        self.top.compare_exchange(top, top.wrapping_add(1), SeqCst, Relaxed).is_ok()
+        // Acquire: invariant 4, for an owner that loses.
+        self.top.compare_exchange(top, top.wrapping_add(1), SeqCst, Acquire).is_ok()
     }
 
     /// The first half of a steal.
