@@ -15,7 +15,7 @@
 //! worker that takes a job, one that blocks or goes to sleep in a join, and one that has retired.
 
 use super::seat::Seat;
-use super::stealing::Engine;
+use super::stealing::{Engine, Stealing};
 use crate::platform::Platform;
 use crate::pool::{Growth, Host, NotStarted};
 use crate::queue::TakeError;
@@ -98,7 +98,7 @@ impl<P: Platform> Engine<P> {
     #[inline]
     pub(super) fn recruit_for_backlog(&self) {
         between_seq_cst();
-        if self.needs_recruit() && self.queue().has_work() {
+        if self.needs_recruit() && Stealing::has_work(self) {
             self.recruit();
         }
     }
@@ -150,18 +150,18 @@ impl<P: Platform> Engine<P> {
 
     /// If the pool has too many workers, waits on the bench until it needs this one.
     pub(super) fn sit_out_while_overstaffed(&self, wait: &Wait<'_, P>) -> Result<(), TakeError> {
-        let (queue, Staff { benched, bench, .. }) = (self.queue(), self.staff_counts());
+        let Staff { benched, bench, .. } = self.staff_counts();
         let workers = || self.control.load().workers();
         // SeqCst, all three updates: see the module's argument.
         let sit_down = |now| (workers() > self.wanted_workers(now)).then_some(now + 1);
         if benched.fetch_update(SeqCst, SeqCst, sit_down).is_err() {
             return Ok(());
         }
-        let is_needed = |now| workers() < self.wanted_workers(now) && queue.has_work();
+        let is_needed = |now| workers() < self.wanted_workers(now) && Stealing::has_work(self);
         let attempt =
             || match benched.fetch_update(SeqCst, SeqCst, |now| is_needed(now).then(|| now - 1)) {
                 Ok(_) => Some(Ok(())),
-                Err(_) => queue.is_finished().then_some(Err(TakeError::Closed)),
+                Err(_) => Stealing::is_finished(self).then_some(Err(TakeError::Closed)),
             };
         let waited = bench.wait_with(Patience::NONE, wait, attempt, || is_needed(self.benched()));
         waited.unwrap_or_else(|ended| Err(ended.into())).inspect_err(|_| {

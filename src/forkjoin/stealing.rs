@@ -75,14 +75,20 @@ impl<P: Platform> Stealing<P> {
         Self { settings, team: Team::new(), staff: Staff::new(), submissions }
     }
 
-    pub(super) fn has_work(&self) -> bool {
-        !self.submissions.is_empty()
-            || self.team.seats.iter().any(|seat| seat.has_work() || !seat.desk.tasks.is_empty())
+    /// Whether a worker might find a job. After `shutdown_now` it takes only halves and forks.
+    pub(super) fn has_work(engine: &Engine<P>) -> bool {
+        let Self { submissions, team, .. } = engine.queue();
+        if engine.is_stopping() {
+            return team.has_work();
+        }
+        !submissions.is_empty()
+            || team.seats.iter().any(|seat| seat.has_work() || !seat.desk.tasks.is_empty())
     }
 
     /// Whether the pool is shut down, and no task is left to queue or fork another.
-    pub(super) fn is_finished(&self) -> bool {
-        self.submissions.is_closed() && !self.staff.is_anyone_busy() && !self.has_work()
+    pub(super) fn is_finished(engine: &Engine<P>) -> bool {
+        let Self { submissions, staff, .. } = engine.queue();
+        submissions.is_closed() && !staff.is_anyone_busy() && !Self::has_work(engine)
     }
 
     pub(super) fn wake_all_if_closed(&self) {
@@ -120,7 +126,10 @@ impl<P: Platform> Stealing<P> {
 
     /// A job for the worker of `cx`.
     #[inline]
-    fn find(&self, cx: &ForkContext<P>, force: Force) -> Option<Job<P>> {
+    fn find(&self, engine: &Engine<P>, cx: &ForkContext<P>, force: Force) -> Option<Job<P>> {
+        if engine.is_stopping() {
+            return self.steal_part(cx, force);
+        }
         let seat = cx.seat();
         let own = || {
             if self.settings.fifo {
@@ -132,7 +141,7 @@ impl<P: Platform> Stealing<P> {
         };
         // A poll writes to the queue even if it is empty, which would slow the next submitter.
         let submitted = || (!self.submissions.is_empty()).then(|| self.submissions.poll().ok())?;
-        let stolen = || self.steal(cx, force);
+        let stolen = || self.steal_part(cx, force).or_else(|| self.steal_task(cx));
         // Relaxed: only the seat's holder uses it.
         let looks = seat.desk.looks.load(Relaxed).wrapping_add(1);
         seat.desk.looks.store(looks, Relaxed);
@@ -143,11 +152,13 @@ impl<P: Platform> Stealing<P> {
         }
     }
 
-    fn steal(&self, cx: &ForkContext<P>, force: Force) -> Option<Job<P>> {
-        if let Some(loot) = self.team.steal(cx.seat(), None, force) {
-            // SAFETY: the engine runs the job at once, while the pool and the seat are still ours.
-            return Some(unsafe { Job::from_small(Stolen(loot, cx.into())) });
-        }
+    fn steal_part(&self, cx: &ForkContext<P>, force: Force) -> Option<Job<P>> {
+        let loot = self.team.steal(cx.seat(), None, force)?;
+        // SAFETY: the engine runs the job at once, while the pool and the seat are still ours.
+        Some(unsafe { Job::from_small(Stolen(loot, cx.into())) })
+    }
+
+    fn steal_task(&self, cx: &ForkContext<P>) -> Option<Job<P>> {
         let mut others =
             self.team.victims(cx.seat()).filter(|seat| !core::ptr::eq(*seat, cx.seat()));
         others.find_map(|seat| seat.desk.tasks.steal()).inspect(|_| cx.count_steal())
@@ -164,10 +175,10 @@ impl<P: Platform> Stealing<P> {
             if engine.is_overstaffed() {
                 return Some(Ok(None));
             }
-            let found = self.find(cx, Force::IfNeeded).map(|job| Ok(Some(job)));
-            found.or_else(|| self.is_finished().then_some(Err(TakeError::Closed)))
+            let found = self.find(engine, cx, Force::IfNeeded).map(|job| Ok(Some(job)));
+            found.or_else(|| Self::is_finished(engine).then_some(Err(TakeError::Closed)))
         };
-        self.team.idle.wait_with(IDLE, wait, attempt, || self.has_work())?
+        self.team.idle.wait_with(IDLE, wait, attempt, || Self::has_work(engine))?
     }
 
     /// The context and the pool of the worker in `slot`, which is the caller.
@@ -195,7 +206,7 @@ impl<P: Platform> WorkQueue<Job<P>, P> for Stealing<P> {
         let Some((cx, engine)) = self.worker(worker) else {
             return self.drain_job().ok_or(TakeError::Empty);
         };
-        let job = (!engine.is_overstaffed()).then(|| self.find(cx, Force::No)).flatten();
+        let job = (!engine.is_overstaffed()).then(|| self.find(engine, cx, Force::No)).flatten();
         job.inspect(|_| engine.recruit_for_backlog()).ok_or(TakeError::Empty)
     }
 

@@ -28,6 +28,9 @@ pub unsafe trait Host: Sync + Sized + 'static {
     /// True if the limits never change, nobody waits for room or for idleness, and `while_blocked`
     /// is the default. Workers then skip roll calls, and a chip is spared their code.
     const IS_STEADY: bool = false;
+    /// True if workers steal parts of tasks. Those finish after `shutdown_now` too, so the workers
+    /// stay until the queue says that it is closed, and the queue itself holds back whole tasks.
+    const FORKS: bool = false;
 
     fn queue(&self) -> &Self::Queue;
     fn core_threads(&self) -> usize;

@@ -19,7 +19,7 @@ pub(crate) enum Growth {
     Needed,
     /// Up to the maximum.
     Extra,
-    /// Up to this many, for forks. The caller keeps the pool alive, so this works after a shutdown.
+    /// Up to this many, for forks. They always finish, so this works until the pool terminates.
     #[cfg_attr(
         not(all(feature = "alloc", target_has_atomic = "ptr")),
         allow(dead_code, reason = "heap only")
@@ -167,7 +167,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         first_job: &mut Option<H::Job>,
     ) -> Option<Reservation<'_, H>> {
         let seen = self.control.load();
-        let is_for_forks = matches!(growth, Growth::UpTo(_)) && !seen.has_reached(RunState::Stop);
+        let is_for_forks =
+            matches!(growth, Growth::UpTo(_)) && !seen.has_reached(RunState::Tidying);
         let is_allowed =
             seen.is_running() || is_for_forks || (first_job.is_none() && self.has_work());
         if !is_allowed || !self.wants_worker(growth, seen.workers()) {

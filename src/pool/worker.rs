@@ -108,7 +108,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             // Acquire: pairs with `recall_workers`, so the settings read below are at least as new.
             let roll_call = if H::IS_STEADY { 0 } else { self.roll_call.load(Acquire) };
             let seen = self.control.load();
-            if seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork) {
+            if !H::FORKS && seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork)
+            {
                 return;
             }
             let is_above_max = !H::IS_STEADY && seen.workers() > self.host.max_threads();

@@ -19,7 +19,8 @@ use crate::support::{Model, explore};
 /// The model's platform with a barrier, whose order the deque itself models.
 enum Barriered {}
 
-// SAFETY: it forwards the context, and under loom the deque's two fences need no help.
+// SAFETY: it forwards the context, and no model uses it beside `Model`. Under loom the deque's two
+// fences need no help.
 unsafe impl Platform for Barriered {
     type Parker = Model;
     type Clock = Model;
@@ -178,6 +179,18 @@ fn a_blocked_worker_gets_a_spare_and_both_leave_at_shutdown() {
     explore(1, [2], || {
         let (pool, latch) = (heap_pool(1), Latch::default());
         pool.invoke(|cx| {
+            cx.join(|_| managed_block::<Model, _>(|| latch.wait_for(1)), |_| latch.arrive())
+        });
+        pool.stats().largest_threads
+    });
+}
+
+#[test]
+fn a_blocked_worker_gets_a_spare_after_shutdown_now_too() {
+    explore(1, [2], || {
+        let (pool, latch) = (heap_pool(1), Latch::default());
+        pool.invoke(|cx| {
+            assert!(pool.shutdown_now().is_empty());
             cx.join(|_| managed_block::<Model, _>(|| latch.wait_for(1)), |_| latch.arrive())
         });
         pool.stats().largest_threads

@@ -224,6 +224,8 @@ unsafe impl<P: Platform, Q: PoolKind<P>> Host for Heap<P, Q> {
     type Job = Job<P>;
     type Queue = Q;
 
+    const FORKS: bool = Q::FORKS;
+
     #[inline]
     fn queue(&self) -> &Q {
         &self.queue

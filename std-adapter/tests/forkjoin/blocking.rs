@@ -85,3 +85,16 @@ fn a_joiner_that_waits_for_a_blocked_worker_is_stood_in_for_too() {
         pool.invoke(|cx| cx.join(|_| managed_block(|| meet(&stolen, 2)), second));
     });
 }
+
+#[test]
+fn halves_that_wait_for_each_other_finish_after_shutdown_now() {
+    let _watchdog = watchdog();
+    for parallelism in [1, 3] {
+        let (pool, gate) = (pool(parallelism), Gate::default());
+        pool.invoke(|cx| {
+            assert!(pool.shutdown_now().is_empty());
+            cx.split_for_each(0..3, 1, |_, _| managed_block(|| meet(&gate, 3)));
+        });
+        assert!(pool.await_termination(LONG));
+    }
+}
