@@ -148,7 +148,8 @@ impl<B: Buffer> ChaseLev<B> {
     /// As for [`push`](Self::push).
     #[inline]
     pub(crate) unsafe fn pop(&self) -> Option<Item> {
-        // Acquire: invariant 4. `top` only rises, so a deque that looks empty to its owner is.
+        // `top` only rises, so a deque that looks empty to its owner is.
+        // Acquire: invariant 4. If weaker, the last thief could have read what the owner writes next.
         if self.top.load(Acquire) == self.next_index() {
             return None;
         }
@@ -190,7 +191,7 @@ impl<B: Buffer> ChaseLev<B> {
     #[inline]
     fn advance_top(&self, top: usize) -> bool {
         // SeqCst: in one order with the fences of invariant 3, and releases the slot to `push`.
-        // Acquire: invariant 4, for an owner that loses.
+        // Acquire: invariant 4. If weaker, the winner could have read what a losing owner writes next.
         self.top.compare_exchange(top, top.wrapping_add(1), SeqCst, Acquire).is_ok()
     }
 
