@@ -166,6 +166,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
         loop {
             let completed = self.stats().completed;
+            // A worker on its way to the bench answers without a look, so we take that look for it.
+            let had_backlog = H::FORKS && self.queue().queued_jobs() > 0;
             let roll_call = self.recall_workers();
             let have_all_answered =
                 || self.with_roster(|roster| self.have_all_answered(roster, roll_call));
@@ -175,7 +177,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                 platform::yield_now::<H::Platform>();
                 is_answered = have_all_answered();
             }
-            if is_answered && self.stats().completed == completed {
+            if is_answered && !had_backlog && self.stats().completed == completed {
                 return true;
             }
             if !is_answered || (wait.check().is_err() && !self.looks_idle()) {

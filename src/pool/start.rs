@@ -97,8 +97,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             }
         });
         if !has_started {
-            // A submitter may have found this seat taken, and be waiting for room.
-            self.host.on_room();
+            self.announce_vacancy();
         }
         self.end_visit(0);
         if let Err(panic) = spawned {
@@ -191,6 +190,16 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         Some(Reservation { slot, seat, generation })
     }
 
+    /// Tells those who counted on a worker that it has not started: a submitter that waits for its
+    /// seat, or a fork/join worker that has stepped aside for it.
+    #[inline]
+    fn announce_vacancy(&self) {
+        self.host.on_room();
+        if H::FORKS {
+            self.recall_workers();
+        }
+    }
+
     /// Uncounts a seat that is not confirmed, and returns the job that was waiting in it.
     pub(super) fn vacate(&self, roster: &mut Roster, seat: &Seat<H>) -> Option<H::Job> {
         self.control.release_worker(roster);
@@ -255,7 +264,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             _ => None,
         });
         if let Some(first_job) = orphan {
-            self.host.on_room();
+            self.announce_vacancy();
             self.run_as_visitor(first_job);
             while !self.control.load().is_staffed() && self.run_one() {}
             if !H::IS_STEADY {

@@ -94,8 +94,8 @@ impl Listener {
 }
 
 impl<P: Platform, const N: usize> WaitSet<P, N> {
-    /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread if a slot
-    /// was free for it. `sleep` looks at the condition before it parks.
+    /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread.
+    /// `sleep` looks at the condition before it parks. A waiter too many only yields instead.
     pub(crate) fn while_listening(&self, sleep: impl FnOnce()) {
         struct Listed<'a, P: Platform, const N: usize>(&'a WaitSet<P, N>, &'a Slot<P>);
 
@@ -108,8 +108,10 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
             }
         }
 
-        let listed = self.enlist(Sleeper::Thread(platform::unparker::<P>()));
-        let _listed = listed.map(|(_, slot)| Listed(self, slot));
+        let Some((_, slot)) = self.enlist(Sleeper::Thread(platform::unparker::<P>())) else {
+            return platform::yield_now::<P>();
+        };
+        let _listed = Listed(self, slot);
         sleep();
     }
 }
