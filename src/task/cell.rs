@@ -14,15 +14,10 @@ use core::ptr::NonNull;
 use super::home::Home;
 use super::state::{Phase, State};
 use super::timer::TimingOf;
+use super::waiters::{HoldsWaiters, TaskWaiters, Waiters};
 use super::{Abandoned, Job, Runnable, Standing, TaskError, TaskHandle};
 use crate::platform::{Context, Panic, PanicHandler, Platform, RunningTask};
 use crate::shim::{AtomicUsize, Relaxed, UnsafeCell};
-use crate::wait::WaitSet;
-
-/// Without `alloc` the set cannot grow, so it has room for a joiner and for the task itself. With
-/// it, only the few tasks that somebody sleeps on pay for a slot, except on a chip: there an
-/// interrupt may await a task, and must not call the allocator.
-const WAITERS: usize = if cfg!(all(feature = "alloc", not(target_os = "none"))) { 0 } else { 2 };
 
 /// The pool that a task is made for.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +40,6 @@ pub(super) struct Header<P: Platform> {
     /// Relaxed throughout: it only decides who may run the task, and `claim` makes any choice safe.
     pub(super) pool: AtomicUsize,
     pub(super) panic_handler: PanicHandler,
-    pub(super) waiters: WaitSet<P, WAITERS>,
 }
 
 pub(super) struct VTable<P: Platform> {
@@ -56,6 +50,7 @@ pub(super) struct VTable<P: Platform> {
     /// Moves the outcome of this phase into a `Result<T, TaskError>`.
     take: unsafe fn(NonNull<Header<P>>, Phase, *mut ()),
     free: unsafe fn(NonNull<Header<P>>),
+    waiters: for<'a> unsafe fn(&'a TaskRef<P>) -> &'a dyn Waiters<P>,
     /// Only a timer has this.
     pub(super) timing: Option<TimingOf<P>>,
 }
@@ -66,9 +61,9 @@ pub(super) union Stage<F, T> {
     pub(super) panic: ManuallyDrop<Panic>,
 }
 
-/// `X` is what a timer has beyond a plain task.
+/// `X` holds the waiters, and what a timer has beyond a plain task.
 #[repr(C)]
-pub(super) struct Cell<P: Platform, S, X = ()> {
+pub(super) struct Cell<P: Platform, S, X = TaskWaiters<P>> {
     header: Header<P>,
     pub(super) extra: X,
     stage: UnsafeCell<S>,
@@ -90,7 +85,7 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
         let vtable = &const { Self::vtable::<H>(Self::run, None) };
         // SAFETY: the caller's promises, and the table is this cell's own.
         unsafe {
-            let (right, handle) = Self::fill(place, vtable, (), task, origin);
+            let (right, handle) = Self::fill(place, vtable, TaskWaiters::new(), task, origin);
             (Job::from_small(RightToRun::<P, BORROWS>(right)), handle)
         }
     }
@@ -101,7 +96,7 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send, X> Cell<P, Stage<F, T>, X> {
         // SAFETY: the caller has claimed the task (rule 2), so the closure is there and is ours.
         unsafe {
             let task = Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.closure));
-            let outcome = Context::as_task::<P, _>(Some(header.as_ref()), || P::catch_panic(task));
+            let outcome = TaskRef::enter(header, || P::catch_panic(task));
             Self::with_stage(header, |stage| match outcome {
                 Ok(value) => {
                     stage.value = ManuallyDrop::new(value);
@@ -120,8 +115,20 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
     pub(super) const fn vtable<H: Home>(
         run: unsafe fn(NonNull<Header<P>>) -> Phase,
         timing: Option<TimingOf<P>>,
-    ) -> VTable<P> {
-        VTable { run, clear: Self::clear, take: Self::take, free: Self::free::<H>, timing }
+    ) -> VTable<P>
+    where
+        X: HoldsWaiters<P>,
+    {
+        let (free, waiters) = (Self::free::<H>, Self::waiters);
+        VTable { run, clear: Self::clear, take: Self::take, free, waiters, timing }
+    }
+
+    unsafe fn waiters(task: &TaskRef<P>) -> &dyn Waiters<P>
+    where
+        X: HoldsWaiters<P>,
+    {
+        // SAFETY: `task` is a cell of this type, and keeps it alive.
+        unsafe { (*task.0.cast::<Self>().as_ptr()).extra.waiters() }
     }
 
     /// Writes a cell, and returns the reference for its job, and its handle.
@@ -142,7 +149,6 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
             vtable,
             pool: AtomicUsize::new(origin.pool),
             panic_handler: origin.panic_handler,
-            waiters: WaitSet::new(),
         };
         let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(task) });
         // SAFETY: the caller's promises. The two `TaskRef`s are those that `State::new` counts, and
@@ -212,24 +218,13 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
     }
 }
 
-impl<P: Platform> Header<P> {
-    /// Wakes whoever sleeps on the change that was made to `before`.
-    #[inline]
-    pub(super) fn announce(&self, before: super::state::Snapshot) {
-        if before.is_watched() {
-            self.waiters.wake_all();
-        }
-    }
-}
-
-impl<P: Platform> RunningTask for Header<P> {
+impl<P: Platform> RunningTask for TaskRef<P> {
     fn is_cancelled(&self) -> bool {
-        self.state.load().is_flagged()
+        self.header().state.load().is_flagged()
     }
 
     fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut()) {
-        self.state.watch();
-        self.waiters.while_listening(|| {
+        self.watch().while_listening(&mut || {
             if !self.is_cancelled() {
                 sleep();
             }
@@ -250,6 +245,35 @@ impl<P: Platform> TaskRef<P> {
     pub(super) fn header(&self) -> &Header<P> {
         // SAFETY: this reference keeps the cell alive.
         unsafe { self.0.as_ref() }
+    }
+
+    /// Runs `work` under the flag of the task at `header`.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds a reference to that task.
+    #[inline]
+    pub(super) unsafe fn enter<R>(header: NonNull<Header<P>>, work: impl FnOnce() -> R) -> R {
+        Context::as_task::<P, _>(Some(&*ManuallyDrop::new(Self(header))), work)
+    }
+
+    pub(super) fn waiters(&self) -> &dyn Waiters<P> {
+        // SAFETY: the table is this cell's own.
+        unsafe { (self.header().vtable.waiters)(self) }
+    }
+
+    /// Asks for changes to be announced, and gives the set in which to hear of them.
+    pub(super) fn watch(&self) -> &dyn Waiters<P> {
+        self.header().state.watch();
+        self.waiters()
+    }
+
+    /// Wakes whoever sleeps on the change that was made to `before`.
+    #[inline]
+    pub(super) fn announce(&self, before: super::state::Snapshot) {
+        if before.is_watched() {
+            self.waiters().wake_all();
+        }
     }
 
     /// Runs the task here, if it is still queued in the pool that this thread works for.
@@ -303,7 +327,7 @@ impl<P: Platform> TaskRef<P> {
     pub(super) fn cancel(&self) -> bool {
         let is_cancelled = self.cancel_if_unstarted();
         if !self.header().state.load().is_finished() {
-            self.header().announce(self.header().state.raise_flag());
+            self.announce(self.header().state.raise_flag());
         }
         is_cancelled
     }
@@ -313,7 +337,7 @@ impl<P: Platform> TaskRef<P> {
     /// The caller has claimed the task, and left in the stage what `outcome` says.
     pub(super) unsafe fn finish(&self, outcome: Phase) {
         let before = self.header().state.finish(outcome);
-        self.header().announce(before);
+        self.announce(before);
         if !before.has_handle() {
             // SAFETY: rule 3.
             unsafe { self.clear(outcome) };

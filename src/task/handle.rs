@@ -121,9 +121,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
         let mut spin = Spin::<P>::new(Patience::REPLY);
         while !self.is_finished() {
             if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
-                let header = self.task.header();
-                header.state.watch();
-                return header.waiters.wait_until_even_if_full(wait, || self.is_finished());
+                return self.task.watch().wait_until(wait, &|| self.is_finished());
             }
         }
         true
@@ -149,8 +147,10 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     #[inline]
     fn stop_listening(&mut self) {
-        // SAFETY: the listener only ever names this set.
-        unsafe { self.listener.stop(&self.task.header().waiters, || false) };
+        if self.listener.is_listed() {
+            // SAFETY: the listener only ever names this set.
+            unsafe { self.task.waiters().stop(&mut self.listener) };
+        }
     }
 }
 
@@ -160,12 +160,10 @@ impl<T, P: Platform> Future for TaskHandle<T, P> {
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         if !this.is_finished() && !this.finishes_while_spinning() {
-            let header = this.task.header();
-            header.state.watch();
+            let is_finished = || this.task.header().state.load().is_finished();
             // SAFETY: the listener only ever names this set.
             task::ready!(unsafe {
-                this.listener
-                    .poll_until(&header.waiters, cx.waker(), || header.state.load().is_finished())
+                this.task.watch().poll_until(&mut this.listener, cx.waker(), &is_finished)
             });
         }
         Poll::Ready(this.take_outcome())

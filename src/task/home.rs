@@ -6,6 +6,7 @@ use core::ptr::NonNull;
 
 use super::cell::{Cell, Stage};
 use super::job::Space;
+use super::waiters::TaskWaiters;
 use super::{Job, Origin, TaskHandle};
 use crate::platform::Platform;
 use crate::shim::{Acquire, AtomicBool, Relaxed, Release};
@@ -105,7 +106,7 @@ type LargestCell<P, const BYTES: usize, X> = Cell<P, Stage<Space<BYTES>, ()>, X>
 
 /// Room for one task whose closure and result each take up to `BYTES` bytes.
 #[repr(C)]
-pub(crate) struct TaskSlot<P: Platform, const BYTES: usize, X = ()> {
+pub(crate) struct TaskSlot<P: Platform, const BYTES: usize, X = TaskWaiters<P>> {
     place: UnsafeCell<MaybeUninit<LargestCell<P, BYTES, X>>>,
     is_taken: AtomicBool,
 }

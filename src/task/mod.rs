@@ -14,6 +14,7 @@ mod home;
 mod job;
 mod state;
 pub(crate) mod timer;
+mod waiters;
 
 pub(crate) use cell::Origin;
 pub use error::TaskError;
@@ -34,6 +35,7 @@ use portable_atomic::{AtomicUsize, Ordering::Relaxed};
 pub(crate) fn spent_jobs(pool: usize) -> &'static AtomicUsize {
     const GROUPS: usize = if cfg!(feature = "alloc") && !crate::shim::SHRUNK { 61 } else { 1 };
     static COUNTS: [AtomicUsize; GROUPS] = [const { AtomicUsize::new(0) }; GROUPS];
+    #[allow(clippy::modulo_one, reason = "only without `alloc`")]
     &COUNTS[pool % GROUPS]
 }
 

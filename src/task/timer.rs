@@ -27,8 +27,9 @@ use core::time::Duration;
 
 use super::cell::{Cell, Header, RightToRun, Stage, TaskRef};
 use super::state::Phase;
+use super::waiters::{HoldsWaiters, TimerWaiters, Waiters};
 use super::{Abandoned, Home, Job, Origin, Runnable, Standing, TaskHandle, TaskSlot};
-use crate::platform::{Context, Instant, Platform};
+use crate::platform::{Instant, Platform};
 use crate::shim::{AtomicUsize, Relaxed};
 use crate::wait::Wait;
 
@@ -90,14 +91,29 @@ impl Place {
 
 /// What a timer's cell has beyond a plain task's. `C` is a series' [`Cadence`], or nothing.
 #[repr(C)]
-pub(crate) struct Extra<L, C> {
+pub(crate) struct Extra<P: Platform, L, C> {
     place: Place,
+    waiters: TimerWaiters<P>,
     link: L,
     cadence: C,
 }
 
+impl<P: Platform, L, C> Extra<P, L, C> {
+    #[inline]
+    fn new(link: L, cadence: C) -> Self {
+        Self { place: Place(AtomicUsize::new(0)), waiters: TimerWaiters::new(), link, cadence }
+    }
+}
+
+impl<P: Platform, L: 'static, C: 'static> HoldsWaiters<P> for Extra<P, L, C> {
+    fn waiters(&self) -> &dyn Waiters<P> {
+        &self.waiters
+    }
+}
+
 /// Room for one timer, of either kind, that links to a `static`.
-pub(crate) type TimerSlot<P, const BYTES: usize> = TaskSlot<P, BYTES, Extra<&'static (), Cadence>>;
+pub(crate) type TimerSlot<P, const BYTES: usize> =
+    TaskSlot<P, BYTES, Extra<P, &'static (), Cadence>>;
 
 /// A cell's [`Extra`], without its types.
 pub(super) struct Timing<'a, P: Platform> {
@@ -130,8 +146,8 @@ impl<P: Platform, L> Link<P> for L where
 {
 }
 
-type Once<P, F, T, L> = Cell<P, Stage<F, T>, Extra<L, ()>>;
-type Series<P, F, T, L> = Cell<P, Stage<F, T>, Extra<L, Cadence>>;
+type Once<P, F, T, L> = Cell<P, Stage<F, T>, Extra<P, L, ()>>;
+type Series<P, F, T, L> = Cell<P, Stage<F, T>, Extra<P, L, Cadence>>;
 
 impl<P: Platform> Timer<P> {
     /// A timer that runs once.
@@ -153,7 +169,7 @@ impl<P: Platform> Timer<P> {
                 Some(Once::<P, F, T, L>::timing),
             )
         };
-        let extra = Extra { place: Place(AtomicUsize::new(0)), link, cadence: () };
+        let extra = Extra::<P, _, _>::new(link, ());
         // SAFETY: the place is unused, the table is this cell's own, and nothing is borrowed.
         let (task, handle) = unsafe { Cell::fill(home.into_place(), vtable, extra, task, origin) };
         (Self { deadline, rank: 0, task }, handle)
@@ -175,7 +191,7 @@ impl<P: Platform> Timer<P> {
             let run = Series::<P, F, T, L>::run_in_place;
             Series::<P, F, T, L>::vtable::<H>(run, Some(Series::<P, F, T, L>::timing))
         };
-        let extra = Extra { place: Place(AtomicUsize::new(0)), link, cadence };
+        let extra = Extra::<P, _, _>::new(link, cadence);
         // SAFETY: as in `once`.
         let (task, handle) = unsafe { Cell::fill(home.into_place(), vtable, extra, task, origin) };
         (Self { deadline, rank: 0, task }, handle)
@@ -280,7 +296,7 @@ impl MaybeCadence for Cadence {
     }
 }
 
-impl<P: Platform, S, L: Link<P>, C: MaybeCadence> Cell<P, S, Extra<L, C>> {
+impl<P: Platform, S, L: Link<P>, C: MaybeCadence> Cell<P, S, Extra<P, L, C>> {
     /// # Safety
     ///
     /// `task` is a cell of this type.
@@ -306,18 +322,17 @@ impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: Link<P>> Seri
         unsafe {
             let (shared, link) = (header.as_ref(), &header.cast::<Self>().as_ref().extra.link);
             let run = || Self::with_stage(header, |stage| (*stage.closure)());
-            let (outcome, phase) =
-                match Context::as_task::<P, _>(Some(shared), || P::catch_panic(run)) {
-                    Ok(ControlFlow::Continue(())) => return Phase::Queued,
-                    Err(panic) if link.continues_after_panic() => {
-                        shared.panic_handler.report::<P>(panic);
-                        return Phase::Queued;
-                    }
-                    Ok(ControlFlow::Break(value)) => {
-                        (Stage { value: ManuallyDrop::new(value) }, Phase::Returned)
-                    }
-                    Err(panic) => (Stage { panic: ManuallyDrop::new(panic) }, Phase::Panicked),
-                };
+            let (outcome, phase) = match TaskRef::enter(header, || P::catch_panic(run)) {
+                Ok(ControlFlow::Continue(())) => return Phase::Queued,
+                Err(panic) if link.continues_after_panic() => {
+                    shared.panic_handler.report::<P>(panic);
+                    return Phase::Queued;
+                }
+                Ok(ControlFlow::Break(value)) => {
+                    (Stage { value: ManuallyDrop::new(value) }, Phase::Returned)
+                }
+                Err(panic) => (Stage { panic: ManuallyDrop::new(panic) }, Phase::Panicked),
+            };
             ManuallyDrop::new(TaskRef(header)).clear(Phase::Claimed);
             Self::with_stage(header, |stage| *stage = outcome);
             phase
@@ -348,7 +363,7 @@ impl<P: Platform> TaskRef<P> {
             if timing.timetable.withdraw(timing.place).map(ManuallyDrop::new).is_some() {
                 self.clear(Phase::Claimed);
                 let header = self.header();
-                header.announce(header.state.finish_with_spare_reference(Phase::Cancelled));
+                self.announce(header.state.finish_with_spare_reference(Phase::Cancelled));
             } else {
                 self.cancel_claimed();
             }
@@ -381,9 +396,8 @@ impl<P: Platform> TaskRef<P> {
         let alarm = || timetable.alarm_for(place).filter(|_| !header.state.load().is_finished());
         while let Some(moment) = alarm() {
             let wait = Wait::<P>::until(moment).uncancellable();
-            header.state.watch();
             // Any unpark is a reason to look again: it is how a manual clock says that it has moved.
-            header.waiters.while_listening(|| wait.park_unless(|| alarm().is_none()));
+            self.watch().while_listening(&mut || wait.park_unless(|| alarm().is_none()));
         }
         drop(timetable.withdraw(place));
         // Relaxed: the timetable's lock orders it after a shutdown that took the entry.

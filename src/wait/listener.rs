@@ -16,6 +16,11 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
+    #[inline]
+    pub(crate) fn is_listed(&self) -> bool {
+        self.slot.is_some()
+    }
+
     /// Makes an attempt, and if it fails arranges for `waker` to hear of the next change.
     ///
     /// # Safety
@@ -77,7 +82,7 @@ impl Listener {
         set: &WaitSet<P, N>,
         is_ready: impl Fn() -> bool,
     ) {
-        if self.slot.is_some() && self.unlist(set) {
+        if self.is_listed() && self.unlist(set) {
             set.leave(is_ready);
         }
     }

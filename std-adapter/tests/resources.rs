@@ -52,11 +52,10 @@ fn execute_of_a_small_closure_allocates_nothing_and_submit_once() {
     let execute = |_| pool.execute(move || assert_eq!(black_box(small).len(), 32)).unwrap();
     assert_eq!(allocations_in(|| (0..500).for_each(execute)), 0);
 
-    // The joins are not counted: one that has to sleep allocates a waiter slot.
-    let mut handles = Vec::with_capacity(500);
-    let submit = |_| handles.push(pool.submit(move || large).unwrap());
-    assert_eq!(allocations_in(|| (0..500).for_each(submit)), 500);
-    handles.into_iter().for_each(|handle| assert_eq!(handle.join().unwrap(), large));
+    // These tasks are slow, so that each join has to sleep.
+    let slow = move || (std::thread::sleep(std::time::Duration::from_millis(1)), large).1;
+    let submit = |_| assert_eq!(pool.submit(slow).unwrap().join().unwrap(), large);
+    assert_eq!(allocations_in(|| (0..50).for_each(submit)), 50);
 }
 
 #[test]

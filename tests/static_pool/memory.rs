@@ -24,10 +24,6 @@ fn the_whole_life_of_a_pool_allocates_nothing() {
             POOL.execute(|| _ = RUNS.fetch_add(1, SeqCst)).unwrap();
             submitter.execute(|| _ = RUNS.fetch_add(1, SeqCst)).unwrap();
             let handle = POOL.submit(move || number).unwrap();
-            // With `alloc` and an operating system, a join that sleeps allocates a waiter slot.
-            while cfg!(feature = "alloc") && !handle.is_finished() {
-                thread::yield_now();
-            }
             assert_eq!(handle.join().unwrap(), number);
         }
         POOL.close();

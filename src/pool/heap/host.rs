@@ -125,6 +125,10 @@ impl<P: Platform> WorkQueue<Job<P>, P> for DynQueue<P> {
         self.0.queued_jobs()
     }
 
+    fn has_ready_job(&self) -> bool {
+        self.0.has_ready_job()
+    }
+
     fn needs_worker(&self) -> bool {
         self.0.needs_worker()
     }
