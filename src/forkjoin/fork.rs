@@ -9,7 +9,8 @@
 //!    result that is still in it. The other touches the fork no more.
 //! 4. A handle that may sleep first sets `AWAITED`, which the entry reads as it sets `ENTRY_GONE`.
 //!
-//! Each step is one wait-free update of `state`. All are `AcqRel`, and pair with each other.
+//! Each step is one wait-free update of `state`, which has no tag. Those of rule 3 are `AcqRel`: they
+//! pair with each other, and with every `Acquire` here.
 
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
@@ -20,7 +21,7 @@ use super::join::ForkContext;
 use super::scope::Shared;
 use super::share::Share;
 use crate::platform::{Panic, Platform};
-use crate::shim::{AcqRel, Acquire, AtomicUsize, UnsafeCell};
+use crate::shim::{AcqRel, Acquire, AtomicUsize, Relaxed, UnsafeCell};
 
 const CLAIMED: usize = 1;
 const ENTRY_GONE: usize = 2;
@@ -124,7 +125,7 @@ impl<P: Platform> ForkHeader<P> {
         // Acquire: pairs with the handle's last update. After that there is nobody to race with.
         let mut state = header.state.load(Acquire);
         if state & HANDLE_GONE == 0 {
-            state = header.state.fetch_or(CLAIMED, AcqRel);
+            state = header.state.fetch_or(CLAIMED, Acquire);
         }
         let is_ours = state & CLAIMED == 0;
         if is_ours {
@@ -150,7 +151,8 @@ impl<P: Platform> ForkHeader<P> {
 
     /// Whether the handle has claimed the fork, so that its entry is only a husk.
     pub(super) fn is_claimed(&self) -> bool {
-        self.state.load(Acquire) & CLAIMED != 0
+        // Relaxed: `run_entry` reads the state again before it touches anything.
+        self.state.load(Relaxed) & CLAIMED != 0
     }
 }
 
@@ -230,7 +232,7 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
                 // SAFETY: rule 1, or we are both owners.
                 let call = |cx: &ForkContext<P>| unsafe { (operations.call)(fork, cx) };
                 cx.map_or_else(|| ForkContext::alone(call), call);
-            } else if this.header().state.fetch_or(AWAITED, AcqRel) & ENTRY_GONE == 0 {
+            } else if this.header().state.fetch_or(AWAITED, Acquire) & ENTRY_GONE == 0 {
                 scope.await_fork(cx, fork.cast(), &|| this.is_finished());
             }
             // SAFETY: we stored the outcome, or have seen that the entry did.
@@ -271,7 +273,8 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
 
     #[inline]
     fn claim(&self) -> bool {
-        self.header().state.fetch_or(CLAIMED, AcqRel) & CLAIMED == 0
+        // Relaxed: the closure came to this thread with the handle.
+        self.header().state.fetch_or(CLAIMED, Relaxed) & CLAIMED == 0
     }
 
     /// # Safety

@@ -10,7 +10,7 @@
 
 #[cfg(feature = "alloc")]
 use {
-    crate::shim::{AcqRel, Acquire, AtomicPtr},
+    crate::shim::{Acquire, AtomicPtr, Release},
     alloc::boxed::Box,
     core::{marker::PhantomData, ptr},
 };
@@ -130,8 +130,8 @@ impl<T> Link<T> {
     {
         let slots = (0..length).map(|_| T::vacant()).collect();
         let ours = Box::into_raw(Box::new(Segment { slots, next: Self::null() }));
-        // AcqRel: publishes our segment to `get`. Acquire: receives the winner's from this CAS.
-        let linked = match self.0.compare_exchange(ptr::null_mut(), ours, AcqRel, Acquire) {
+        // Release: publishes our segment to `get`. Acquire: receives the winner's from this CAS.
+        let linked = match self.0.compare_exchange(ptr::null_mut(), ours, Release, Acquire) {
             Ok(_) => ours,
             Err(theirs) => {
                 // SAFETY: ours was never shared.

@@ -44,7 +44,7 @@ use super::{Patience, Spin, Wait, WaitError};
 use crate::lockfree::{Table, Vacant};
 use crate::platform::{self, Platform, Unparker};
 use crate::shim::{
-    AcqRel, Acquire, AtomicUsize, Relaxed, Release, SeqCst, UnsafeCell, between_seq_cst, fence,
+    Acquire, AtomicUsize, Relaxed, Release, SeqCst, UnsafeCell, between_seq_cst, fence,
 };
 
 const SLEEPER: usize = 1;
@@ -115,8 +115,8 @@ impl<P: Platform> Slot<P> {
 
     /// Gives up a slot that a notifier has claimed, without waiting for that notifier.
     pub(super) fn orphan(&self) {
-        // AcqRel: pairs with the swap in `wake`. Whoever swaps second frees the slot.
-        if self.state.swap(ORPHANED, AcqRel) == WOKEN {
+        // Acquire: pairs with the swap in `wake`. Whoever swaps second frees the slot.
+        if self.state.swap(ORPHANED, Acquire) == WOKEN {
             self.free();
         }
     }
@@ -220,8 +220,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         let searchers = if matches!(sleeper, Sleeper::Searcher(_)) { SEARCHER } else { 0 };
         // Relaxed: the waiter uncounts itself only after it has seen `WOKEN`.
         self.counts.fetch_add(searchers.wrapping_sub(SLEEPER), Relaxed);
-        // AcqRel: pairs with `is_woken` and `orphan`.
-        if slot.state.swap(WOKEN, AcqRel) == ORPHANED {
+        // Release: pairs with `is_woken` and `orphan`, so the slot is reused after we have read it.
+        if slot.state.swap(WOKEN, Release) == ORPHANED {
             slot.free();
         }
         match sleeper {

@@ -7,7 +7,7 @@
 //! The number is stored XOR the entry's own offset. All-zero entries can thus be read in two ways:
 //! as an empty queue, or, with a head that counts from one lap earlier, as a queue of every number.
 //!
-//! Every access is `SeqCst`. The CAS on an entry releases the cell that it names to the load in
+//! Every load and successful CAS is `SeqCst`. The CAS on an entry releases the cell that it names to the load in
 //! `dequeue`. The CASes on head and tail release what their thread has seen of the entries, so
 //! nobody who reads an index finds an entry older than that. And `Empty` rests on one load of an
 //! entry, which a waiter must not order before its own announcement.
@@ -72,7 +72,7 @@ impl<T> Indices<'_, T> {
     /// Moves the tail past a written position, unless somebody else has.
     #[inline(always)]
     fn pass(&self, tail: usize) {
-        let _ = self.ends.tail.compare_exchange(tail, self.laps.advance(tail, 1), SeqCst, SeqCst);
+        let _ = self.ends.tail.compare_exchange(tail, self.laps.advance(tail, 1), SeqCst, Relaxed);
     }
 
     /// Appends a number that is in neither queue. Returns false if this queue is closed.
