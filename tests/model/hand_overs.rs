@@ -11,8 +11,8 @@ use std::time::Duration;
 use corepool::forkjoin::{Fork, ForkContext, StaticForkJoinPool};
 use corepool::lockfree::deque::{Owner, StaticDeque};
 use corepool::lockfree::{Container, HeapRing, SegmentQueue, StampedRing};
-use corepool::platform;
-use corepool::pool::{DynQueue, Hooks, Pool, Rejection, Settings};
+use corepool::platform::{self, NoSpawner};
+use corepool::pool::{DynQueue, Hooks, Pool, Rejection, Settings, StaticPool};
 use corepool::queue::LinkedBlockingQueue;
 use loom::cell::UnsafeCell;
 use loom::thread;
@@ -23,17 +23,17 @@ use crate::support::{Model, explore, outcomes};
 
 /// Memory that loom reports unless every use of it, and its drop, is ordered after the last.
 #[derive(Debug)]
-struct Probe(UnsafeCell<()>);
+pub struct Probe(UnsafeCell<()>);
 
 // SAFETY: it holds no data, and loom runs all of a model's threads on one OS thread.
 unsafe impl Sync for Probe {}
 
 impl Probe {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(UnsafeCell::new(()))
     }
 
-    fn touch(&self) {
+    pub fn touch(&self) {
         self.0.with_mut(|_| ());
     }
 }
@@ -47,7 +47,7 @@ impl Drop for Probe {
 }
 
 /// Races two calls on one object, with each in turn on the main thread.
-fn both_ways<S: 'static, A: 'static, B: 'static>(
+pub fn both_ways<S: 'static, A: 'static, B: 'static>(
     shared: S,
     is_swapped: bool,
     (first, second): (fn(&S) -> A, fn(&S) -> B),
@@ -65,7 +65,7 @@ fn both_ways<S: 'static, A: 'static, B: 'static>(
 }
 
 /// Explores `scenario` for both values of `is_swapped`. Together they reach exactly `expected`.
-fn explore_both_ways<T: Ord + std::fmt::Debug + Send + 'static>(
+pub fn explore_both_ways<T: Ord + std::fmt::Debug + Send + 'static>(
     preemptions: usize,
     expected: impl IntoIterator<Item = T>,
     scenario: impl Fn(bool) -> T + Copy + Send + Sync + 'static,
@@ -268,5 +268,62 @@ fn a_pool_that_grows_first_has_a_worker_for_a_task_that_meets_one_leaving() {
         pool.execute(|| ()).unwrap();
         pool.submit(move || latch.arrive()).unwrap().join().unwrap();
         pool.stats().largest_threads
+    });
+}
+
+#[test]
+fn a_deque_item_reaches_a_thief_that_sighted_an_earlier_one_in_its_place() {
+    explore_both_ways(4, [true, false], |is_swapped| {
+        let owner = Owner::new();
+        let thief = owner.thief();
+        let replace = |(owner, _): &(Owner<Probe>, _)| {
+            for pushes in [1, 2] {
+                (0..pushes).for_each(|_| owner.push(Probe::new()));
+                owner.pop();
+            }
+        };
+        both_ways((owner, thief), is_swapped, (replace, |(_, thief)| thief.steal().is_some())).1
+    });
+}
+
+#[test]
+fn a_stolen_halfs_result_reaches_a_joiner_that_has_not_slept() {
+    explore(2, [1], || {
+        let started = Latch::default();
+        let stolen = |_: &ForkContext<Model>| (started.arrive(), Probe::new()).1;
+        with_helper(|cx| drop(cx.join(|_| started.wait_for(1), stolen))).1
+    });
+}
+
+#[test]
+fn a_fork_from_a_stolen_half_goes_through_the_inbox() {
+    explore(1, [2], || {
+        let (started, borrowed) = (Latch::default(), Probe::new());
+        let in_scope = |cx: &ForkContext<Model>| {
+            cx.scope(|scope| {
+                let stolen = |_: &ForkContext<Model>| {
+                    started.arrive();
+                    drop(scope.fork(|_| borrowed.touch()));
+                };
+                cx.join(|_| started.wait_for(1), stolen);
+            });
+            borrowed.touch();
+        };
+        with_helper(in_scope).1
+    });
+}
+
+#[test]
+fn a_static_task_slot_is_reused_only_after_its_last_task() {
+    explore(2, [true, false], || {
+        let pool =
+            &*Box::leak(Box::new(StaticPool::<Model, NoSpawner, 0, 2, 16, 1>::new(NoSpawner)));
+        let work = Arc::new(Probe::new());
+        let theirs = Arc::clone(&work);
+        drop(pool.submit(move || theirs.touch()).unwrap());
+        let worker = thread::spawn(|| pool.run_one());
+        let is_reused = pool.submit(|| ()).inspect(|_| work.touch()).is_ok();
+        assert!(worker.join().unwrap());
+        is_reused
     });
 }

@@ -8,6 +8,7 @@ mod fifo_queues;
 mod forkjoin;
 mod hand_overs;
 mod handoff;
+mod observers;
 mod pool;
 mod scheduler;
 mod service;
