@@ -137,9 +137,12 @@ impl Levels {
         level.ancestors.store(ancestors, Relaxed);
         level.first_half.store(first_half, Relaxed);
         // Release, here and below: pairs with `owner_of` and `iter`. A thief that counts a level
-        // opened after its item was pushed must not see what that level's last use left in it.
+        // opened after its item was pushed must not see what that level's last use left in it. If
+        // weaker, it credits the item to an old subject, and a joiner runs a stranger's work.
         self.open.store(outer + 1, Release);
         let result = work(level);
+        // Release: as above. If weaker, a thief could read this count and then an outer level as it
+        // was in its last use.
         self.open.store(outer, Release);
         result
     }
@@ -147,7 +150,8 @@ impl Levels {
     /// The level of the half at `index`. Work that came from outside the pool has none.
     #[inline]
     pub(super) fn owner_of(&self, index: usize) -> Option<&Level> {
-        // Acquire: pairs with the stores in `within`.
+        // Acquire: pairs with the stores in `within`. If weaker, a thief could count a new level,
+        // read the `first_half` of its last use, and credit the half to it.
         let open = self.open.load(Acquire);
         (0..open).rev().filter_map(|at| self.table.get(at)).find(|level| !level.began_after(index))
     }
@@ -157,6 +161,8 @@ impl Levels {
     #[inline]
     pub(super) fn iter(&self) -> impl Iterator<Item = &Level> {
         // SeqCst: a worker that is about to sleep finds every level that holds an announced fork.
+        // If weaker, a thief could also count a level whose table segment it does not see yet, and
+        // pass over its forks.
         self.table.iter().take(self.open.load(SeqCst))
     }
 }

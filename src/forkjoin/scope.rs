@@ -64,7 +64,9 @@ impl<P: Platform> Shared<P> {
         let level = self.first_level();
         // SAFETY: the lock makes us the inbox's owner.
         self.panic.with(|_| unsafe { level.inbox.push(fork.cast()) });
-        // SeqCst: pairs with the fence with which a worker enlists before it sleeps.
+        // SeqCst: pairs with the fence with which a worker enlists before it sleeps. If weaker, we
+        // could miss that worker while it misses the fork, and the fork would wait beside a
+        // sleeper.
         fence(SeqCst);
         if let Some(crew) = self.crew() {
             crew.announce(Some(level));

@@ -237,6 +237,8 @@ pub(super) unsafe fn run_stolen<P: Platform>(
                 share.steal_more(cx, victim, extra);
                 start = P::Clock::EXISTS.then(platform::now::<P>);
             }
+            // The steal comes before this look. If weaker, the owner could push behind a fork that
+            // it thinks is still there, and nobody would announce the new oldest one.
             between_seq_cst();
             if !victim.forks.is_empty() || !victim.inbox.is_empty() {
                 cx.announce(Some(victim));

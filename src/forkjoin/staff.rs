@@ -47,7 +47,8 @@ impl<P: Platform> Staff<P> {
     }
 
     pub(super) fn is_anyone_busy(&self) -> bool {
-        // SeqCst: pairs with the update in `leave_work`.
+        // SeqCst: pairs with the update in `leave_work`. If weaker, a worker could read an old
+        // count after shutdown, and sleep with nobody left to wake it.
         self.busy.load(SeqCst) > 0
     }
 
@@ -70,7 +71,8 @@ impl<P: Platform> Engine<P> {
     /// How many workers the pool should have while this many are on the bench.
     #[inline]
     fn wanted_workers(&self, benched: usize) -> usize {
-        // SeqCst: see the module's argument.
+        // SeqCst: see the module's argument. If weaker, an announcer could miss a worker that has
+        // just blocked, while that one misses the work.
         let stood_in_for = match self.staff_counts().blocked.load(SeqCst) {
             0 => 0,
             blocked => blocked + self.queue().team.drowsy_joiners(),
@@ -80,7 +82,8 @@ impl<P: Platform> Engine<P> {
 
     #[inline]
     fn benched(&self) -> usize {
-        // SeqCst: see the module's argument.
+        // SeqCst: see the module's argument. If weaker, an announcer could take a worker that has
+        // just sat down for one that runs, while that one misses the work.
         self.staff_counts().benched.load(SeqCst)
     }
 
@@ -97,6 +100,8 @@ impl<P: Platform> Engine<P> {
 
     #[inline]
     pub(super) fn recruit_for_backlog(&self) {
+        // If weaker, a submitter and a worker that blocks could each miss the other's write, and
+        // neither would recruit.
         between_seq_cst();
         if self.needs_recruit() && Stealing::has_work(self) {
             self.recruit();
@@ -142,6 +147,7 @@ impl<P: Platform> Engine<P> {
 
     fn leave_work(&self) {
         // SeqCst: either we see that the queue is closed, or those whom the closer wakes see this.
+        // If weaker, both could miss, and the others would sleep through the shutdown.
         if self.staff_counts().busy.fetch_sub(1, SeqCst) == 1 {
             between_seq_cst();
             self.queue().wake_all_if_closed();
@@ -152,7 +158,8 @@ impl<P: Platform> Engine<P> {
     pub(super) fn sit_out_while_overstaffed(&self, wait: &Wait<'_, P>) -> Result<(), TakeError> {
         let Staff { benched, bench, .. } = self.staff_counts();
         let workers = || self.control.load().workers();
-        // SeqCst, all three updates: see the module's argument.
+        // SeqCst, all three updates: see the module's argument. If weaker, two workers could each
+        // act on a count without the other's change, and leave work with too few running.
         let sit_down = |now| (workers() > self.wanted_workers(now)).then_some(now + 1);
         if benched.fetch_update(SeqCst, SeqCst, sit_down).is_err() {
             return Ok(());
@@ -176,6 +183,8 @@ impl<P: Platform> Engine<P> {
         impl<P: Platform> Drop for Blocked<'_, P> {
             fn drop(&mut self) {
                 self.0.desk.is_blocked.store(false, Relaxed);
+                // SeqCst: pairs with `wanted_workers`. If weaker, a worker could miss it and stay
+                // off the bench, so that more run than `parallelism`.
                 self.1.fetch_sub(1, SeqCst);
             }
         }
@@ -185,7 +194,8 @@ impl<P: Platform> Engine<P> {
             return sleep();
         }
         let staff = self.staff_counts();
-        // SeqCst: see the module's argument.
+        // SeqCst: see the module's argument. If weaker, we could miss new work while its announcer
+        // misses that we block.
         staff.blocked.fetch_add(1, SeqCst);
         let _blocked = Blocked(seat, &staff.blocked);
         staff.forgive_spawner();

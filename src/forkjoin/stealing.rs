@@ -225,6 +225,8 @@ impl<P: Platform> WorkQueue<Job<P>, P> for Stealing<P> {
 
     fn drain_job(&self) -> Option<Job<P>> {
         // SeqCst: either we see a task that `keep` has pushed, or `keep` sees that the pool stops.
+        // Redundant while the stop and the deques' loads are `SeqCst`, and kept so that this rests
+        // on neither.
         fence(SeqCst);
         let submitted = self.submissions.poll().ok();
         submitted.or_else(|| self.team.seats.iter().find_map(|seat| seat.desk.tasks.steal()))
@@ -285,6 +287,8 @@ impl<P: Platform> PoolKind<P> for Stealing<P> {
 impl<P: Platform> Crew<P> for Engine<P> {
     #[inline]
     fn announce(&self, level: Option<&Level>) {
+        // If weaker, a thief could miss a worker that is going to sleep, while that one still sees
+        // the stolen item as the oldest.
         between_seq_cst();
         self.queue().team.announce(level);
         if self.needs_recruit() {

@@ -76,6 +76,8 @@ impl<P: Platform> Loot<'_, P> {
     #[cfg_attr(not(feature = "alloc"), allow(unused_variables, reason = "only forks need it"))]
     pub(super) fn run(self, cx: &ForkContext<P>, awaited: Option<Subject>) {
         cx.count_steal();
+        // The steal comes before rule 3's look. If weaker, the thief could miss a light push, which
+        // nobody would then announce.
         between_seq_cst();
         match self {
             Self::Half { half, victim, level } => {
@@ -179,7 +181,9 @@ impl<P: Platform, const N: usize> Team<P, N> {
 
     fn wake_joiners(&self, is_concerned: impl Fn(Subject) -> bool) {
         for seat in self.seats.iter() {
-            // SeqCst: pairs with the fence with which a joiner enlists at its bell.
+            // SeqCst: pairs with the fence with which a joiner enlists at its bell. If weaker, a
+            // thief that announces without a fence could miss the joiner, which would sleep beside
+            // work that it may run.
             if NonNull::new(seat.awaited.load(SeqCst)).is_some_and(&is_concerned) {
                 seat.bell.wake_one_after_seq_cst();
             }
@@ -189,7 +193,8 @@ impl<P: Platform, const N: usize> Team<P, N> {
     /// How many joiners may be asleep.
     #[inline]
     pub(super) fn drowsy_joiners(&self) -> usize {
-        // SeqCst: pairs with the update in `await_descendant`.
+        // SeqCst: pairs with the update in `await_descendant`. If weaker, such a thief could read
+        // zero while the joiner misses its steal, and wake nobody.
         self.drowsy_joiners.load(SeqCst)
     }
 
@@ -229,7 +234,8 @@ impl<P: Platform, const N: usize> Team<P, N> {
             }
         }
 
-        // SeqCst: for what `on_drowsy` looks at.
+        // SeqCst: for what `on_drowsy` looks at. If weaker, we could miss a worker that blocks
+        // while it misses us, and nobody would stand in for this one.
         self.drowsy_joiners.fetch_add(1, SeqCst);
         on_drowsy();
         // Only now, since `on_drowsy` may call a spawner that joins in this seat, and so clears it.
@@ -257,7 +263,8 @@ impl<P: Platform, const N: usize> Crew<P> for Team<P, N> {
 
     #[cfg(feature = "alloc")]
     fn wake_joiner_of(&self, finished: Subject) {
-        // SeqCst: pairs with the fence with which a joiner enlists at its bell.
+        // SeqCst: pairs with the fence with which a joiner enlists at its bell. If weaker, we could
+        // miss the joiner while it misses the end of its fork, and it would sleep for good.
         crate::shim::fence(SeqCst);
         self.wake_joiners(|awaited| awaited == finished);
     }

@@ -195,7 +195,8 @@ impl<T> StampedRing<T> {
     #[cold]
     fn why_no_room(&self) -> PushError<()> {
         let laps = self.laps;
-        // SeqCst, both: pair with the CAS in `claim`, and with `close`.
+        // SeqCst, both: pair with the CAS in `claim`, and with `close`. If weaker, a push could
+        // report `Full` after a pop that came first in the `SeqCst` order.
         let tail = self.tail.load(SeqCst);
         if tail & laps.flag() != 0 {
             PushError::Closed(())
@@ -208,7 +209,8 @@ impl<T> StampedRing<T> {
 
     #[cold]
     fn why_no_item(&self) -> PopError {
-        // SeqCst, both: pair with the CAS in `claim`, and with `close`.
+        // SeqCst, both: pair with the CAS in `claim`, and with `close`. If weaker, the head could
+        // be read after the tail, and a ring that never was empty be called so.
         let head = self.head.load(SeqCst) & !self.laps.flag();
         match self.tail.load(SeqCst) ^ head {
             0 => PopError::Empty,

@@ -45,7 +45,8 @@ struct Pin<'a>(&'a AtomicUsize);
 
 impl Drop for Pin<'_> {
     fn drop(&mut self) {
-        // SeqCst: a worker in `retire` that reads this also sees the offer before it.
+        // SeqCst: a worker in `retire` that reads this also sees the offer before it. If weaker, it
+        // could see neither the pin nor the task, and leave.
         self.0.fetch_sub(1, SeqCst);
     }
 }
@@ -104,7 +105,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     #[cfg_attr(not(target_os = "none"), inline(never))]
     fn admit_with_care(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
         if let Some(outstanding) = self.host.outstanding() {
-            // SeqCst: see `is_short_of_workers`.
+            // SeqCst: see `is_short_of_workers`. If weaker, we could count on a worker that misses
+            // this task and leaves.
             outstanding.fetch_add(1, SeqCst);
             between_seq_cst();
         }
@@ -200,7 +202,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     #[inline]
     fn pin(&self) -> Option<Pin<'_>> {
         (H::SPAWNS && self.can_lose_all_workers()).then(|| {
-            // SeqCst: pairs with the fence in `retire`.
+            // SeqCst: pairs with the fence in `retire`. If weaker, we could see staff while the
+            // last worker sees no pin, and leaves.
             self.pins.fetch_add(1, SeqCst);
             between_seq_cst();
             Pin(&self.pins)
@@ -209,6 +212,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     #[inline]
     fn check_staff_after_offer(&self) {
+        // If weaker, we could miss that the last worker has left, while it misses our task.
         between_seq_cst();
         if H::SPAWNS && !self.control.load().is_staffed() {
             self.rescue_queue();

@@ -107,7 +107,8 @@ impl Control {
 
     #[inline]
     fn change(&self, _locked: &mut Roster, change: impl FnOnce(usize) -> usize) {
-        // SeqCst: pairs with `load`.
+        // SeqCst: pairs with `load`. If weaker, a fork/join worker that retires could miss new
+        // work, while its announcer still counts that worker.
         self.0.store(change(self.load().0), SeqCst);
     }
 }

@@ -197,7 +197,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     #[inline]
     pub(super) fn settle(&self, jobs: usize) {
         if let Some(outstanding) = self.host.outstanding() {
-            // SeqCst: in one order with `is_short_of_workers`.
+            // SeqCst: in one order with `is_short_of_workers`. If weaker, an idle worker could
+            // still count a finished task, and stay for another keep-alive.
             outstanding.fetch_sub(jobs, SeqCst);
         }
     }
@@ -206,7 +207,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     #[inline]
     pub(super) fn is_short_of_workers(&self, workers: usize) -> bool {
         // SeqCst: a submitter counts its task and then reads the workers, and a worker in `retire`
-        // uncounts itself and then reads this. One sees the other.
+        // uncounts itself and then reads this. One sees the other. If weaker, both could miss, and
+        // the task would wait behind busy workers.
         self.host.outstanding().is_some_and(|outstanding| outstanding.load(SeqCst) > workers)
     }
 }

@@ -128,7 +128,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     /// Makes every worker look at the pool again, and returns the number of this roll call.
     pub(crate) fn recall_workers(&self) -> usize {
-        // Release: pairs with the load in `serve`.
+        // Release: pairs with the load in `serve`. If weaker, a worker could take the new number
+        // with the old sizes, and sleep through a resize.
         let roll_call =
             self.roll_call.fetch_add(NEXT_ROLL_CALL, Release).wrapping_add(NEXT_ROLL_CALL);
         // A worker that sits down after this lock sees the new number by itself.
@@ -148,7 +149,9 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     pub(super) fn answer_roll_call(&self, seat: &Seat<H>, roll_call: usize) {
         // Relaxed: only this worker writes it while it has the seat.
         if !H::IS_STEADY && seat.answered.load(Relaxed) != roll_call {
-            // Release: pairs with `have_all_answered`, which then sees this worker's count.
+            // Release: pairs with `have_all_answered`, which then sees this worker's count. If
+            // weaker, `await_idle` could see the answer and an old count, and return before a
+            // task's child has run.
             seat.answered.store(roll_call, Release);
             self.rare.events.wake_all();
         }
@@ -203,7 +206,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     fn have_all_answered(&self, roster: &mut Roster, roll_call: usize) -> bool {
         let has_answered = |seat: &Seat<H>| {
-            // Acquire: pairs with `answer_roll_call`.
+            // Acquire: pairs with `answer_roll_call`. If weaker, we could see the answer and an old
+            // count, and call a busy pool idle.
             let answered = seat.answered.load(Acquire);
             answered != NO_ANSWER && answered.wrapping_sub(roll_call) <= usize::MAX / 2
         };

@@ -9,6 +9,17 @@
 //!                                 Retiring ◀────────────────────┘
 //!                                     └──▶ stop hook ──▶ gone
 //! ```
+//!
+//! The rules for sizes and timeouts are those of Java's `ThreadPoolExecutor`.
+//!
+//! - **Invariants.** A worker is counted in the control word for exactly as long as its seat is not
+//!   vacant. It waits only in the queue. `admission` shows why the last one strands no task.
+//! - **Linearization.** A worker comes and goes under the roster's lock. One that has uncounted
+//!   itself and finds that it is still needed counts itself again in the same turn of the lock.
+//! - **Reclamation.** Seats live as long as the pool, which outlives each worker.
+//! - **Wrap.** Only the roll call's number wraps. A worker would miss one only if it stalled for a
+//!   whole multiple of `2^(usize::BITS - 1)` of them.
+//! - **Progress.** From one job to the next, that of the queue. Starting and retiring are blocking.
 
 use core::mem::{self, ManuallyDrop};
 
@@ -106,6 +117,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         let mut idle = Idle::default();
         loop {
             // Acquire: pairs with `recall_workers`, so the settings read below are at least as new.
+            // If weaker, the worker could sleep through a resize.
             let roll_call = if H::IS_STEADY { 0 } else { self.roll_call.load(Acquire) };
             let seen = self.control.load();
             if !H::FORKS && seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork)
@@ -240,7 +252,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     /// The look that a worker takes after it has uncounted itself.
     fn is_still_needed(&self, was_last: bool, exit: Exit, workers_left: usize) -> bool {
-        // SeqCst: pairs with the pin, the offer and the count of a submitter. See `admission`.
+        // SeqCst: pairs with the pin, the offer and the count of a submitter. See `admission`. If
+        // weaker, we could miss a submitter that has just seen us counted, and strand its task.
         fence(SeqCst);
         let is_pinned = self.pins.load(SeqCst) > 0;
         let has_customers = || is_pinned || self.queue().queued_jobs() > 0;

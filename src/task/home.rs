@@ -148,7 +148,8 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
                 "this result is too large or too aligned for a task slot: return less, or raise the pool's closure size"
             );
         }
-        // Acquire: pairs with `give_back`, so the slot's last task is done with it.
+        // Acquire: pairs with `give_back`, so the slot's last task is done with it. If weaker, the
+        // new closure could be written while that task still reads its own.
         let is_ours =
             |slot: &&Self| slot.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
         slots.iter().find(is_ours).map(Taken)
@@ -170,7 +171,8 @@ impl<P: Platform, const BYTES: usize, X> Home for Taken<TaskSlot<P, BYTES, X>> {
     unsafe fn give_back<C>(place: NonNull<C>) {
         // SAFETY: `into_place` made this pointer from a whole `'static` slot.
         let is_taken = unsafe { &(*place.cast::<TaskSlot<P, BYTES, X>>().as_ptr()).is_taken };
-        // Release: pairs with `take_one`.
+        // Release: pairs with `take_one`. If weaker, the next task could overwrite what this one
+        // has yet to read.
         is_taken.store(false, Release);
     }
 }

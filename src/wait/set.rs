@@ -18,6 +18,9 @@
 //! notifiers may count on one searcher, so the last searcher to leave takes the notifier's part if
 //! the condition still holds. The wake-up thus passes along until the work or the sleepers run out.
 //!
+//! A wake-up takes effect at its CAS out of `WAITING`, and so does a withdrawal, so one of them wins.
+//! Each count has half a word: on a 32-bit chip a set holds at most 65,535 waiters.
+//!
 //! # A slot
 //!
 //! ```text
@@ -89,7 +92,8 @@ impl<P: Platform> Slot<P> {
 
     /// Moves from one state to another, and takes what was written in the first.
     fn seize(&self, from: usize, to: usize) -> bool {
-        // SeqCst: a notifier's read of rule 1; loading first spares a busy slot's cache line.
+        // SeqCst: a notifier's read of rule 1; loading first spares a busy slot's cache line. If weaker,
+        // a notifier with no fence could miss `WAITING` while that sleeper misses the change.
         // Acquire: pairs with the store of `from`, in `enlist` (WAITING) or `free` (FREE).
         self.state.load(SeqCst) == from
             && self.state.compare_exchange(from, to, Acquire, Relaxed).is_ok()
@@ -202,7 +206,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Whether anybody searches or sleeps here, in the order of rule 1.
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
-        // SeqCst: pairs with the fences in `enlist` and `leave`.
+        // SeqCst: pairs with the fences in `enlist` and `leave`. If weaker, the caller could miss a
+        // waiter that misses its change.
         self.counts.load(SeqCst) != 0
     }
 
@@ -348,7 +353,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
     /// Passes the wake-up on, if the caller was the last searcher and there is more to find.
     pub(super) fn leave(&self, is_ready: impl FnOnce() -> bool) {
-        // SeqCst: rule 2. Pairs with the notifier's read in `wake_one`.
+        // SeqCst: rule 2. Pairs with the notifier's read in `wake_one`. If weaker, a notifier could
+        // count on us while we miss its change, and the sleepers would sleep on.
         fence(SeqCst);
         // Relaxed: the fence orders it. Whoever changes the counts later looks for itself.
         if needs_waking(self.counts.load(Relaxed)) && is_ready() {

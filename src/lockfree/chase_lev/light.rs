@@ -111,9 +111,11 @@ impl<const N: usize> LightDeque<N> {
     /// The caller is the owner, and has just pushed.
     #[inline]
     pub(crate) unsafe fn finish_push(&self) -> bool {
-        // Acquire: pairs with a thief's CAS, so it has read a slot before we reuse it.
+        // Acquire: pairs with a thief's CAS, so it has read a slot before we reuse it. If weaker,
+        // the thief's read could see the next item in that slot, and take that one twice.
         let top = self.plain.top.load(Acquire);
-        // Release: invariant 7. Pairs with the load in `steal_if`.
+        // Release: invariant 7. Pairs with the load in `steal_if`. If weaker, a thief could trust
+        // the new margin without seeing an earlier light pop, and take the popped item.
         self.noticed.store(top, Release);
         // Relaxed, all three: the fence orders them.
         let opens = self.is_ever_light.load(Relaxed);
@@ -156,7 +158,8 @@ impl<const N: usize> LightDeque<N> {
         wanted: impl Fn(usize) -> Option<R>,
     ) -> Option<(Item, R)> {
         loop {
-            // Acquire: invariant 7. Pairs with the stores in `finish_push` and below.
+            // Acquire: invariant 7. Pairs with the stores in `finish_push` and below. If weaker, we
+            // could trust the margin and yet read a `bottom` from before a light pop.
             let noticed = self.noticed.load(Acquire);
             let sighting = self.plain.sight()?;
             let reason = wanted(sighting.index)?;
@@ -171,7 +174,9 @@ impl<const N: usize> LightDeque<N> {
                 let barrier = barrier?;
                 self.shut_gate(sighting.index);
                 self.fence.heavy(barrier);
-                // Release: invariant 7. Undoing a later store is harmless, since both are true.
+                // Release: invariant 7. Undoing a later store is harmless, since both are true. If
+                // weaker, another thief could trust this without seeing what our barrier made
+                // visible.
                 self.noticed.store(sighting.index, Release);
             }
         }

@@ -85,7 +85,8 @@ impl<B: Buffer> ChaseLev<B> {
     /// The index of the oldest item, unless the deque is empty.
     #[inline]
     pub(crate) fn oldest_index(&self) -> Option<usize> {
-        // SeqCst: for callers that look here after saying that they sleep, or after a steal.
+        // SeqCst: for callers that look here after saying that they sleep, or after a steal. If
+        // weaker, a thief could miss a push that followed its steal, and announce nothing.
         let top = self.top.load(SeqCst);
         (distance(top, self.bottom.load(SeqCst)) > 0).then_some(top)
     }
@@ -97,9 +98,10 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// An estimate while others use the deque.
     pub(crate) fn len(&self) -> usize {
-        // Acquire: keeps the loads in order, so that steals can only make the answer too small.
+        // Acquire: keeps the loads in order, so that steals can only make the answer too small. If
+        // weaker, a new `bottom` could meet an old `top`, and give a length that never was.
         let bottom = self.bottom.load(Acquire);
-        distance(self.top.load(Acquire), bottom).max(0).cast_unsigned()
+        distance(self.top.load(Relaxed), bottom).max(0).cast_unsigned()
     }
 
     /// Adds an item, unless the buffer is full and cannot grow.
@@ -110,7 +112,8 @@ impl<B: Buffer> ChaseLev<B> {
     #[inline]
     pub(crate) unsafe fn push(&self, item: Item) -> bool {
         let bottom = self.next_index();
-        // Acquire: pairs with the CAS in `take`, so a thief has read a slot before we reuse it.
+        // Acquire: pairs with the CAS in `take`, so a thief has read a slot before we reuse it. If
+        // weaker, the thief's read could see the next item in that slot, and take that one twice.
         let top = self.top.load(Acquire);
         // SAFETY: the caller is the owner.
         let has_room = unsafe { self.buffer.make_room(top, bottom) };
@@ -162,7 +165,8 @@ impl<B: Buffer> ChaseLev<B> {
     #[inline(always)]
     fn withdraw_newest(&self) -> usize {
         let newest = self.next_index().wrapping_sub(1);
-        // Release: a thief that reads this value in `sight` must see the older items too.
+        // Release: a thief that reads this value in `sight` must see the older items too. If
+        // weaker, it could take an item whose slot or contents it does not see yet.
         self.bottom.store(newest, Release);
         newest
     }
@@ -184,13 +188,15 @@ impl<B: Buffer> ChaseLev<B> {
         }
         let is_ours = older_items == 0 && self.advance_top(newest);
         // Release: a thief with a stale `top` may read this in `sight`, and then needs the buffer.
+        // Redundant after the fence above, and kept because ThreadSanitizer ignores fences.
         self.bottom.store(newest.wrapping_add(1), Release);
         is_ours
     }
 
     #[inline]
     fn advance_top(&self, top: usize) -> bool {
-        // SeqCst: in one order with the fences of invariant 3, and releases the slot to `push`.
+        // SeqCst: in one order with the fences of invariant 3, and releases the slot to `push`. If
+        // weaker, a pop could miss a steal that a second thief has seen, and take that one's item.
         // Acquire: invariant 4. If weaker, the winner could have read what a losing owner writes next.
         self.top.compare_exchange(top, top.wrapping_add(1), SeqCst, Acquire).is_ok()
     }
@@ -202,7 +208,8 @@ impl<B: Buffer> ChaseLev<B> {
         let index = self.oldest_index()?;
         // SeqCst: invariant 3. Pairs with the fence in `win`.
         fence(SeqCst);
-        // Acquire: pairs with the stores in `publish` and `withdraw_newest`.
+        // Acquire: pairs with the stores in `publish` and `withdraw_newest`. If weaker, we could
+        // take an item that was pushed after our first look, and not see its contents.
         let is_there = distance(index, self.bottom.load(Acquire)) > 0;
         // Relaxed: the load of `bottom` made the slot visible, and the CAS confirms it.
         is_there.then(|| Sighting { index, item: self.buffer.slot(index).load(Relaxed) })

@@ -73,7 +73,9 @@ impl Link {
     pub(super) fn prepare(&self, index: usize) {
         // Relaxed: nobody else writes it now.
         let next = Target(self.0.load(Relaxed)).redirected(index);
-        // Release: a late reader that `load`s this value also sees that the slot left the list.
+        // Release: a late reader that `load`s this value also sees that the slot left the list. If
+        // weaker, it could pair this link with an old view of the list, and follow it into the free
+        // slots.
         self.0.store(next.0, Release);
     }
 }

@@ -176,6 +176,8 @@ impl<'a, T, W> Slot<'a, T, W> {
 
     #[inline]
     pub(super) fn state(&self) -> State {
+        // Acquire: pairs with `update`. If weaker, an owner could see `MATCHED` and read its item
+        // before the giver's write.
         State(self.words.state.load(Acquire))
     }
 
@@ -184,6 +186,8 @@ impl<'a, T, W> Slot<'a, T, W> {
     fn update(&self, change: impl Fn(State) -> Option<usize>) -> Result<State, State> {
         let mut seen = self.state();
         while let Some(new) = change(seen) {
+            // AcqRel and Acquire: pair with themselves. If weaker, a CAS could win on a later value
+            // that equals `seen`, as after a new waker, and read that cell too early.
             match self.words.state.compare_exchange(seen.0, new, AcqRel, Acquire) {
                 Ok(_) => return Ok(seen),
                 Err(now) => seen = State(now),
@@ -227,6 +231,8 @@ impl<'a, T, W> Slot<'a, T, W> {
             unsafe { self.write_item(item) };
             state |= GIVES;
         }
+        // Release: pairs with `update`. If weaker, a visitor whose tag has wrapped could win this
+        // state without having come through the link, and read the item too early.
         self.words.state.store(state, Release);
     }
 

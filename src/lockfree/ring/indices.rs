@@ -148,6 +148,8 @@ impl<T> Indices<'_, T> {
     pub(super) fn numbers(&self, head: usize) -> impl Iterator<Item = usize> {
         core::iter::successors(Some(head), |&position| Some(self.laps.advance(position, 1)))
             .take(self.len())
+            // Redundant after `len`, which has acquired these entries. Kept so that the purge does
+            // not rest on that.
             .map(|position| self.laps.offset(self.entry(position).load(SeqCst) ^ position))
     }
 

@@ -221,6 +221,8 @@ impl<T> Retired<T> {
         // Acquire: pairs with `push`.
         let mut next = self.top.swap(ptr::null_mut(), Acquire);
         // AcqRel: pairs with both counts in `scout`. It writes, so that later scouts pair with it.
+        // If weaker, a later scout could still read the old head segment, and look into it after it
+        // is freed.
         let is_unwatched = self.scouts.fetch_add(0, AcqRel) == 0;
         while !next.is_null() {
             let segment = next;

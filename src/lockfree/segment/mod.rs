@@ -94,7 +94,8 @@ impl<T> End<T> {
     #[inline(always)]
     fn claim(&self, position: usize, count: usize) -> Option<Run<T>> {
         // Acquire: pairs with the change in `link` or `segment_at`. If we read a later segment than
-        // that of `position`, we also see the position moved, and the CAS fails.
+        // that of `position`, we also see the position moved, and the CAS fails. If weaker, the CAS
+        // could succeed with the wrong segment.
         let segment = self.segment.load(Acquire);
         let next = position.wrapping_add(count * STEP);
         // SeqCst: pairs with the other side's load of this position, and comes before the caller's
@@ -190,7 +191,8 @@ impl<T> SegmentQueue<T> {
         if known > 0 {
             return known;
         }
-        // SeqCst: pairs with a consumer's CAS in `claim`.
+        // SeqCst: pairs with a consumer's CAS in `claim`. If weaker, a push could report `Full`
+        // after a pop that came first in the `SeqCst` order.
         let head = self.head.end.position.load(SeqCst) & !FLAG;
         let room = head.wrapping_add(capacity * STEP);
         self.tail.room.store(room, Relaxed);
@@ -231,9 +233,11 @@ impl<T> SegmentQueue<T> {
         let start = tail.wrapping_add(count * STEP);
         let next = next.starting_at(start);
         // SAFETY: our slots are unread, so their segment is alive.
-        // Release: publishes the segment to `scout` and `cells`.
+        // Release: publishes the segment to `scout` and `cells`. Redundant, as nobody follows this
+        // before our last slot is written. Kept so that following it needs no second argument.
         unsafe { &(*run.segment).next }.store(next, Release);
-        // Release: whoever reads this also sees the claim, so its own CAS on the old position fails.
+        // Release: whoever reads this also sees the claim, so its own CAS on the old position
+        // fails. If weaker, that CAS could be ordered first, and win with the new segment.
         self.tail.end.segment.store(next, Release);
         // Release: publishes the segment to `look`.
         self.tail.end.limit.store(start.wrapping_add(Segment::<T>::SPAN), Release);
@@ -282,7 +286,8 @@ impl<T> SegmentQueue<T> {
     /// The caller is a scout, and read `head` from the head. The segment lives while it is one.
     unsafe fn segment_at(&self, head: usize) -> Option<&Segment<T>> {
         let Consumers { end, retired } = &*self.head;
-        // Acquire: pairs with the CAS below.
+        // Acquire: pairs with the CAS below. If weaker, a scout with an old `head` could read a
+        // newer segment before its initialization.
         let mut current = end.segment.load(Acquire);
         loop {
             // SAFETY: a scout found it at the head.
@@ -291,12 +296,14 @@ impl<T> SegmentQueue<T> {
                 let left = slots_between(head, segment.end());
                 return (1..=Segment::<T>::LEN).contains(&left).then_some(segment);
             }
-            // Acquire: pairs with the store in `link`.
+            // Acquire: pairs with the store in `link`. Redundant, and kept, as that store is.
             let next = segment.next.load(Acquire);
             if next.is_null() {
                 return None;
             }
             // AcqRel and Acquire: pass the next segment on to other scouts, or receive it from one.
+            // If weaker, a scout with an old `head` could read a newer segment before its
+            // initialization.
             current = match end.segment.compare_exchange(current, next, AcqRel, Acquire) {
                 Ok(left) => {
                     // SAFETY: our CAS moved the head out of it.
@@ -406,6 +413,7 @@ unsafe impl<T> Freeze for SegmentQueue<T> {
                     return Err(Busy);
                 }
                 cells.extend((offset..offset + count).map(|offset| segment.cell(offset)));
+                // Redundant once the last slot is seen written, and kept as the store in `link` is.
                 // SAFETY: a segment beyond the head is alive. Acquire: pairs with `link`.
                 (next, offset) = (unsafe { segment.next.load(Acquire).as_ref() }, 0);
             }

@@ -91,7 +91,8 @@ pub(super) fn allocate<S: Zeroed>(capacity: usize) -> Result<Box<[S]>, CapacityE
 /// The head and the tail as they were at one moment. It retries only if a consumer succeeded.
 #[inline]
 pub(super) fn snapshot(head: &AtomicUsize, tail: impl Fn() -> usize) -> (usize, usize) {
-    // SeqCst: both loads pair with a consumer's CAS, and enclose the load of the tail.
+    // SeqCst: both loads pair with a consumer's CAS, and enclose the load of the tail. If weaker,
+    // both could read an old head beside a new tail, and give a length that never was.
     let mut before = head.load(SeqCst);
     loop {
         let tail = tail();

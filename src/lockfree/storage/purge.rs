@@ -7,6 +7,9 @@
 //!
 //! A consumer that read the head before a purge can win its CAS afterwards only if the head did not
 //! move, and then no item did.
+//!
+//! A purge takes effect when it reads the tail. It is blocking: consumers cannot go on until it ends.
+//! It frees nothing shared, and has no tag of its own.
 
 use alloc::vec::Vec;
 use core::ptr;
@@ -51,7 +54,8 @@ pub(crate) fn purge<C: Freeze>(
     // Declared first, so that the items' destructors run after the thaw.
     let mut spent = Vec::new();
     let (head, flag) = container.head_and_flag();
-    // Acquire: pairs with the last purge's thaw and the last consumer's CAS.
+    // Acquire: pairs with the last purge's thaw and the last consumer's CAS. Redundant while each
+    // `cells` reads the head again, and kept so that this does not rest on that.
     let position = head.fetch_or(flag, Acquire);
     if position & flag != 0 {
         return Err(Busy);

@@ -50,8 +50,10 @@ impl<P: Platform> Line<P> {
 
     #[inline]
     fn wake_one_after_seq_cst(&self) {
+        // If weaker, we could miss a future that is listing itself while it misses the room, and it
+        // would sleep on.
         between_seq_cst();
-        // SeqCst: pairs with the fence in `Place::poll`.
+        // SeqCst: pairs with the fence in `Place::poll`. If weaker, the same.
         if self.sleepers.load(SeqCst) > 0 {
             self.wake_first();
         }
@@ -115,7 +117,8 @@ impl<P: Platform> Place<'_, P> {
             }
             return Poll::Pending;
         }
-        // SeqCst: pairs with the load in `wake_one_after_seq_cst`.
+        // SeqCst: pairs with the load in `wake_one_after_seq_cst`. If weaker, we could miss the
+        // room while its maker misses us, and sleep on.
         fence(SeqCst);
         attempt().map_or(Poll::Pending, Poll::Ready)
     }
