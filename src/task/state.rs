@@ -12,7 +12,7 @@
 //!   That is the promise of one fate.
 //! - **Linearization.** Each transition is one read-modify-write of this word.
 //! - **Reclamation.** Whoever gives up the last reference frees the cell. There are no tags.
-//! - **Progress.** `claim` and `finish` are lock-free, and the rest wait-free.
+//! - **Progress.** `claim`, `end_runs` and `requeue` are lock-free, and the rest wait-free.
 
 use crate::shim::{AcqRel, Acquire, AtomicUsize, Relaxed, Release};
 
