@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use corepool_std::{PoolHandle, Queue, Reason, Rejection, Scope, executors};
@@ -137,7 +137,12 @@ fn forgetting_a_handle_neither_ends_the_wait_nor_prolongs_it() {
     let _watchdog = watchdog();
     let (pool, drops) = (executors::single().unwrap(), AtomicUsize::new(0));
     let captured = SlowDrop(&drops);
-    pool.scope(|s| mem::forget(s.submit(|| drop(captured))));
+    pool.scope(|s| {
+        // Never dropped, but still reachable, so that a leak checker lets it pass.
+        static FORGOTTEN: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
+        let handle = Box::into_raw(Box::new(s.submit(|| drop(captured))));
+        std::hint::black_box(&FORGOTTEN).store(handle.cast(), SeqCst);
+    });
     assert_eq!(drops.into_inner(), 1);
 }
 
