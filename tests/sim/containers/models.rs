@@ -28,6 +28,8 @@ pub struct Line {
     pub is_sorted: bool,
     /// Whether a call in flight may hold one slot, and so make the line seem full.
     pub calls_hold_slots: bool,
+    /// Whether a timed call waits its turn, and so can time out behind a slower one.
+    pub is_fair: bool,
     pub items: VecDeque<u32>,
     pub is_closed: bool,
 }
@@ -38,6 +40,11 @@ impl Line {
         let is_right = match (event.call, event.reply) {
             (Call::Close, Reply::Done) => {
                 self.is_closed = true;
+                true
+            }
+            (Call::TimedPop, Reply::Empty) | (Call::TimedPush(_), Reply::Full)
+                if self.is_fair && event.in_flight > 0 =>
+            {
                 true
             }
             // A purge frees its slots one by one.

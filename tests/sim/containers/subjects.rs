@@ -326,7 +326,8 @@ mod on_the_heap {
     }
 
     pub fn fair_array_queue(test: &dyn Fn(Specimen<'_>)) {
-        lend_queue(test, ArrayBlockingQueue::<_, Sim>::fair(CAPACITY).unwrap(), line(BOUND, true));
+        let line = Line { is_fair: true, ..line(BOUND, false) };
+        lend_queue(test, ArrayBlockingQueue::<_, Sim>::fair(CAPACITY).unwrap(), line);
     }
 
     pub fn lock_free_queue(test: &dyn Fn(Specimen<'_>)) {

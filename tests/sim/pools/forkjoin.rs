@@ -6,6 +6,7 @@ use std::time::Duration;
 use corepool::forkjoin::{
     ForkContext, ForkJoinPool, ForkJoinSettings, StaticForkJoinPool, managed_block,
 };
+use corepool::pool::Hooks;
 use corepool::wait::Wait;
 
 use super::client::Client;
@@ -15,8 +16,8 @@ use super::ledger::Task;
 use super::threads::Flaky;
 use super::{Executor, some_time};
 use crate::world::{
-    Coverage, Noise, Sim, add_noise, chance, explore, pick, planned_panic, random, spawn, step,
-    survive, yield_now,
+    Coverage, Noise, Sim, add_noise, chance, explore, pick, planned_panic, random, settle, spawn,
+    step, survive, yield_now,
 };
 
 static COVERAGE: Coverage = Coverage::new();
@@ -139,6 +140,26 @@ fn on_the_heap() {
         });
     });
     COVERAGE.assert_reached(&["returned", "panicked", "stolen", "joined", "tasks met"]);
+}
+
+/// A worker steps aside for a stand-in that is being started, and must come back if that fails.
+#[test]
+fn a_stand_in_fails_to_start() {
+    explore(3000, || {
+        with_ledger(&COVERAGE, |ledger| {
+            let settings = ForkJoinSettings::new(1);
+            ledger.threads.failure_odds.set(None);
+            let pool =
+                ForkJoinPool::<Sim>::fork_join(settings, Hooks::default(), Flaky(ledger)).unwrap();
+            let sleeper = pool.submit(|| Wait::<Sim>::forever().sleep()).unwrap();
+            settle();
+            ledger.threads.failure_odds.set(Some(1));
+            let submitter = spawn(|| pool.submit(|| ()).unwrap());
+            sleeper.cancel();
+            settle();
+            assert!(submitter.join().is_finished(), "a task is stranded: {:?}", pool.stats());
+        });
+    });
 }
 
 #[test]
