@@ -172,8 +172,18 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                 self.check_staff_after_offer();
                 Ok(())
             }
+            // A saturated pool refuses many tasks, and each move of one is dear.
+            Err(PutError::Full(task)) if !H::IS_STEADY && self.is_at_its_limit() => {
+                Err(Refusal { task, reason: Reason::Saturated })
+            }
             Err(error) => self.grow(error.into()),
         }
+    }
+
+    #[inline]
+    fn is_at_its_limit(&self) -> bool {
+        let seen = self.control.load();
+        seen.is_running() && seen.workers() >= self.host.max_threads()
     }
 
     #[cold]

@@ -10,6 +10,8 @@ use crate::task::{Job, Runnable, TaskHandle};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+// A whole word, so that an error which holds a job moves in whole words.
+#[repr(usize)]
 pub enum Reason {
     /// The queue is full, and the pool can grow no further.
     Saturated,
@@ -63,6 +65,7 @@ pub struct Rejected<P, const BYTES: usize = 32> {
 
 impl<P, const BYTES: usize> Rejected<P, BYTES> {
     /// Refuses a job. An executor of your own returns this.
+    #[inline]
     pub fn new(job: Job<P, BYTES>, reason: Reason) -> Self {
         job.adopt(0);
         Self { job, reason }
@@ -81,7 +84,7 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
 
 impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Counts a refusal that goes back to the submitter.
-    #[cold]
+    #[inline]
     pub(crate) fn reject<const BYTES: usize>(
         &self,
         refusal: Refusal<Job<H::Platform, BYTES>>,

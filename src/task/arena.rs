@@ -1,4 +1,4 @@
-//! Memory for forks, and for tasks that are made in bulk.
+//! Memory for forks, for large closures, and for tasks that are made in bulk.
 //!
 //! A fork is usually made on one core and freed on another, which is an allocator's worst case. So a
 //! worker that makes many cuts them from blocks, and a block is freed with the last of its forks.
@@ -82,12 +82,19 @@ pub(crate) struct Arena {
 }
 
 impl Arena {
+    /// Whether a `T` is cut from a block. Anything else gets a box.
+    pub(super) const fn serves<T>() -> bool {
+        size_of::<T>() > 0
+            && size_of::<T>() <= BLOCK_BYTES / 8
+            && align_of::<T>() <= align_of::<Block>()
+    }
+
     #[inline]
     pub(crate) fn place_for<T>(&self) -> (NonNull<T>, Source) {
-        let layout = Layout::new::<T>();
-        if !(1..=BLOCK_BYTES / 8).contains(&layout.size()) || layout.align() > align_of::<Block>() {
+        if !Self::serves::<T>() {
             return Source::boxed();
         }
+        let layout = Layout::new::<T>();
         let start = self.used_bytes.get().next_multiple_of(layout.align());
         let (block, start) = match self.block.get() {
             Some(block) if start + layout.size() <= BLOCK_BYTES => (block, start),

@@ -12,6 +12,8 @@ mod error;
 mod handle;
 mod home;
 mod job;
+#[cfg(feature = "alloc")]
+mod lodging;
 mod state;
 pub(crate) mod timer;
 mod waiters;
@@ -24,6 +26,8 @@ pub(crate) use home::{Home, Taken, TaskSlot};
 pub(crate) use home::{OnHeap, borrowing_on_heap, in_home, on_heap};
 pub use job::Job;
 pub(crate) use job::{Abandoned, RunInPlace, Runnable, Standing};
+#[cfg(feature = "alloc")]
+pub(crate) use lodging::Lodging;
 
 use portable_atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -35,7 +39,6 @@ use portable_atomic::{AtomicUsize, Ordering::Relaxed};
 pub(crate) fn spent_jobs(pool: usize) -> &'static AtomicUsize {
     const GROUPS: usize = if cfg!(feature = "alloc") && !crate::shim::SHRUNK { 61 } else { 1 };
     static COUNTS: [AtomicUsize; GROUPS] = [const { AtomicUsize::new(0) }; GROUPS];
-    #[allow(clippy::modulo_one, reason = "only without `alloc`")]
     &COUNTS[pool % GROUPS]
 }
 

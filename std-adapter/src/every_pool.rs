@@ -4,7 +4,7 @@
 macro_rules! every_pool {
     ($name:ident) => {
         impl $name {
-            /// Runs `task` on a worker. A closure of up to 32 bytes is not boxed.
+            /// Runs `task` on a worker. A closure of up to 32 bytes needs no allocation.
             ///
             /// # Errors
             ///

@@ -37,7 +37,7 @@ impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
         &self,
         task: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected<P>> {
-        execute(&*self.engine, Job::new(task)).await
+        execute(&*self.engine, self.engine.host.lodging.job(task)).await
     }
 
     /// The same as [`PoolHandle::submit_async`].
@@ -69,7 +69,7 @@ impl<P: Platform> PoolHandle<P> {
         &self,
         task: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected<P>> {
-        execute(&*self.0, Job::new(task)).await
+        execute(&*self.0, self.0.lodging().job(task)).await
     }
 
     /// Like [`execute_async`](Self::execute_async), with a handle to the result.

@@ -7,13 +7,14 @@ use super::line::{Line, Room};
 use super::{HeapEngine, PoolKind, Rejection};
 use crate::platform::{Context, Platform};
 use crate::pool::{Engine, Refusal, Rejected, Stats, SubmitError};
-use crate::task::{self, Job, Origin, Runnable, TaskHandle};
+use crate::task::{self, Job, Lodging, Origin, Runnable, TaskHandle};
 use crate::wait::Wait;
 
 /// A heap pool without the type of its queue.
 pub(crate) trait AnyPool<P: Platform>: Send + Sync {
     fn id(&self) -> usize;
     fn origin(&self) -> Origin;
+    fn lodging(&self) -> &Lodging;
     fn execute(&self, job: Job<P>) -> Result<(), Rejected<P>>;
     fn admit_within(
         &self,
@@ -40,6 +41,10 @@ pub(crate) trait AnyPool<P: Platform>: Send + Sync {
 impl<P: Platform, Q: PoolKind<P>> AnyPool<P> for HeapEngine<P, Q> {
     fn id(&self) -> usize {
         Engine::id(self)
+    }
+
+    fn lodging(&self) -> &Lodging {
+        &self.host.lodging
     }
 
     fn origin(&self) -> Origin {
@@ -139,7 +144,7 @@ impl<P: Platform> PoolHandle<P> {
     /// The task, if the pool refuses it.
     #[inline]
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
-        self.0.execute(Job::new(task))
+        self.0.execute(self.0.lodging().job(task))
     }
 
     /// [`execute`](Self::execute) for a job.

@@ -13,7 +13,7 @@ use crate::platform::{Lock, PanicHandler, Platform, SpawnError, Spawner, Token};
 use crate::pool::{Engine, Host, Refusal, TaskTimes};
 use crate::queue::{PutError, TakeError, WorkQueue};
 use crate::shim::{AtomicBool, AtomicUsize, Padded, Relaxed};
-use crate::task::{Job, RunInPlace, Runnable, Standing};
+use crate::task::{Job, Lodging, RunInPlace, Runnable, Standing};
 use crate::wait::Wait;
 
 pub type HeapEngine<P, Q> = Engine<Heap<P, Q>, 0>;
@@ -23,7 +23,7 @@ pub trait PoolKind<P: Platform>: WorkQueue<Job<P>, P> + Sized + 'static {
     /// Whether the queue starts workers by itself, and gives out stolen parts of tasks.
     const FORKS: bool = false;
 
-    #[inline]
+    #[inline(always)]
     fn admit(
         engine: &HeapEngine<P, Self>,
         job: Job<P>,
@@ -166,6 +166,7 @@ pub struct Heap<P: Platform, Q: PoolKind<P>> {
     /// Submitters that wait for room.
     pub(crate) room: Padded<Room<P>>,
     pub(super) awaiting_termination: Line<P>,
+    pub(super) lodging: Padded<Lodging>,
     /// The count of spent jobs at the last purge.
     pub(super) purged_at: AtomicUsize,
 }
@@ -196,6 +197,7 @@ impl<P: Platform, Q: PoolKind<P>> Heap<P, Q> {
             settings: Padded::new(Lock::new(settings)),
             room: Padded::new(Room::new()),
             awaiting_termination: Line::new(),
+            lodging: Padded::new(Lodging::new()),
             purged_at: AtomicUsize::new(0),
         }
     }

@@ -67,7 +67,7 @@ impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
     /// The task, if the pool is shut down, has no worker and cannot start one, or its policy refuses.
     #[inline]
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
-        self.engine.execute(Job::new(task), 0)
+        self.engine.execute(self.engine.host.lodging.job(task), 0)
     }
 
     /// [`execute`](Self::execute) for a job.
@@ -88,7 +88,9 @@ impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
     #[inline]
     pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
         let engine = &*self.engine;
-        engine.admit_or_purge(Job::new(task), 0).map_err(|refusal| engine.reject(refusal))
+        engine
+            .admit_or_purge(self.engine.host.lodging.job(task), 0)
+            .map_err(|refusal| engine.reject(refusal))
     }
 
     /// Like [`try_execute`](Self::try_execute), but waits at most `timeout` for room.
@@ -101,7 +103,7 @@ impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
         task: impl FnOnce() + Send + 'static,
         timeout: Duration,
     ) -> Result<(), Rejected<P>> {
-        self.engine.execute_timeout(Job::new(task), timeout)
+        self.engine.execute_timeout(self.engine.host.lodging.job(task), timeout)
     }
 
     /// Runs `task` on a worker, and gives a handle to its result.

@@ -136,7 +136,10 @@ impl<P: Platform, Q: PoolKind<P>> HeapEngine<P, Q> {
     pub(crate) fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
         match Q::admit(self, job, priority) {
             Ok(()) => Ok(()),
-            Err(refusal) => self.apply_policy(refusal, priority),
+            Err(refusal) if self.may_hold_spent_jobs() => {
+                self.purge_or_apply_policy(refusal, priority)
+            }
+            Err(Refusal { task, reason }) => self.apply_policy(task, reason, priority),
         }
     }
 
@@ -174,11 +177,18 @@ impl<P: Platform, Q: PoolKind<P>> HeapEngine<P, Q> {
         Q::admit(self, refusal.task, priority)
     }
 
+    #[cold]
+    fn purge_or_apply_policy(
+        &self,
+        refusal: Refusal<Job<P>>,
+        priority: i32,
+    ) -> Result<(), Rejected<P>> {
+        let retried = self.retry_after_purge(refusal, priority);
+        retried.or_else(|Refusal { task, reason }| self.apply_policy(task, reason, priority))
+    }
+
     #[inline(never)]
-    fn apply_policy(&self, refusal: Refusal<Job<P>>, priority: i32) -> Result<(), Rejected<P>> {
-        let Err(Refusal { task, reason }) = self.retry_after_purge(refusal, priority) else {
-            return Ok(());
-        };
+    fn apply_policy(&self, task: Job<P>, reason: Reason, priority: i32) -> Result<(), Rejected<P>> {
         let admitted = match (&self.host.rejection, reason) {
             // A handler could keep the job, so it never gets one that borrows.
             (Rejection::Handler(handler), _) if task.standing() != Standing::Borrowing => {
@@ -198,7 +208,7 @@ impl<P: Platform, Q: PoolKind<P>> HeapEngine<P, Q> {
             (Rejection::Block, Reason::Saturated) => {
                 self.admit_within(task, priority, &Wait::forever())
             }
-            _ => Err(Refusal { task, reason }),
+            _ => return Err(self.reject(Refusal { task, reason })),
         };
         admitted.map_err(|refusal| self.reject(refusal))
     }

@@ -145,6 +145,25 @@ fn closures_of_any_size_and_alignment_run_and_are_dropped_once() {
 }
 
 #[test]
+fn middling_closures_from_many_threads_keep_their_bytes_and_are_dropped_once() {
+    let _watchdog = watchdog();
+    let (pool, gate) = occupied(sized(1, 1, Queue::Linked));
+    let (intact, drops) = (Counter::default(), Counter::default());
+    let submit = |number: u64| {
+        let (words, intact, tally) = ([number; 9], intact.task(), drops.on_drop());
+        let check = move || (words == [number; 9]).then(|| (intact(), drop(tally)));
+        pool.handle().execute(|| _ = check()).unwrap();
+    };
+    thread::scope(|threads| (0..4).for_each(|_| _ = threads.spawn(|| (0..500).for_each(submit))));
+    let mut jobs = pool.shutdown_now();
+    gate.open();
+    drop(pool);
+    jobs.drain(..1000).for_each(corepool_std::Job::run);
+    drop(jobs);
+    assert_eq!((intact.get(), drops.get()), (1000, 2000));
+}
+
+#[test]
 fn a_priority_is_refused_by_a_queue_that_has_none() {
     let pool = executors::single().unwrap();
     assert_eq!(pool.submit_with_priority(1, || ()).unwrap_err().reason(), Reason::NoPriorities);
