@@ -28,9 +28,9 @@
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 
 use super::container::drop_items;
-use super::storage::prefetch;
 use super::storage::{self, Freeze, ItemCell, Laps, Zeroed};
 use super::{Busy, CapacityError, Container, PopError, PushError};
+use crate::shim::prefetch;
 use crate::shim::{Acquire, AtomicUsize, Padded, Relaxed, Release, SeqCst};
 
 const VACANT: usize = 0;

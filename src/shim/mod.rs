@@ -9,6 +9,7 @@
 mod backend;
 #[cfg(not(target_has_atomic = "ptr"))]
 mod masked;
+pub(crate) mod prefetch;
 
 pub(crate) use backend::*;
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -83,15 +84,4 @@ macro_rules! opaque_debug {
             }
         }
     };
-}
-
-/// Starts to fetch the cache line at `address`, which need not be valid. Only x86-64 has a stable way.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
-    // SAFETY: the target has the instruction, which never faults and changes nothing.
-    unsafe {
-        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    let _ = address;
 }

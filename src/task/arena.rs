@@ -10,6 +10,7 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::Home;
+use crate::shim::prefetch::{self, Intent, LEAD, LINE};
 use crate::shim::{AcqRel, AtomicUsize, Padded};
 
 const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
@@ -106,6 +107,13 @@ impl Arena {
         };
         self.used_bytes.set(start + layout.size());
         self.given.set(self.given.get() + 1);
+        // The last user of the block's memory was most likely another core.
+        for offset in (LEAD..LEAD + layout.size()).step_by(LINE) {
+            prefetch::line(
+                block.as_ptr().wrapping_byte_add((start + offset).min(BLOCK_BYTES - 1)),
+                Intent::Write,
+            );
+        }
         // SAFETY: a block begins with its bytes, and the place lies within them.
         (unsafe { block.byte_add(start) }.cast(), Source(Some(block)))
     }

@@ -207,10 +207,10 @@ impl<P: Platform> Timer<P> {
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     #[inline]
     pub(crate) fn prefetch(&self) {
-        crate::shim::prefetch(self.task.0.as_ptr());
-        crate::shim::prefetch(
-            self.task.0.as_ptr().wrapping_add(1).wrapping_byte_add(size_of::<Place>()),
-        );
+        use crate::shim::prefetch::{self, Intent};
+        let header = self.task.0.as_ptr();
+        prefetch::line(header, Intent::Read);
+        prefetch::line(header.wrapping_add(1).wrapping_byte_add(size_of::<Place>()), Intent::Read);
     }
 
     pub(crate) fn is_periodic(&self) -> bool {

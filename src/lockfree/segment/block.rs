@@ -5,7 +5,7 @@ use core::ptr;
 
 use super::STEP;
 use crate::lockfree::storage::ItemCell;
-use crate::lockfree::storage::prefetch::{self, Intent};
+use crate::shim::prefetch::{self, Intent};
 use crate::shim::{
     AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, UnsafeCell,
 };

@@ -3,8 +3,6 @@
 mod capacity;
 mod laps;
 #[cfg(feature = "alloc")]
-pub(super) mod prefetch;
-#[cfg(feature = "alloc")]
 mod purge;
 
 #[cfg(feature = "alloc")]

@@ -218,7 +218,7 @@ fn first_child<T>(entries: &[T], index: usize, order: &impl Order<T>) -> Option<
     if ARITY * ARITY * size_of::<T>() <= PREFETCHED_BYTES {
         let grandchildren = entries.as_ptr().wrapping_add(child * ARITY + 1);
         for offset in (0..=ARITY * ARITY * size_of::<T>()).step_by(CACHE_LINE) {
-            prefetch(grandchildren.wrapping_byte_add(offset));
+            prefetch::line(grandchildren.wrapping_byte_add(offset), prefetch::Intent::Read);
         }
     }
     Some(earlier(earlier(child, child + 1), earlier(child + 2, child + 3)))

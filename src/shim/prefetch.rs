@@ -3,11 +3,11 @@
 //! A CAS waits for the stores before it, so a stream of calls would meet each line that another core
 //! holds one at a time. These hints let the transfers overlap. They change no result.
 
-const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 
 /// How far ahead of itself a stream asks. Much further, and it takes lines that the other side of a
 /// short queue still needs.
-const LEAD: usize = 512;
+pub(crate) const LEAD: usize = 512;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Intent {
@@ -33,9 +33,10 @@ pub(crate) fn ahead<S>(slots: &[S], offset: usize, batch: usize) {
     }
 }
 
+/// Asks for the line at `address`, which need not be valid.
 #[cfg(all(target_arch = "x86_64", not(miri)))]
 #[inline(always)]
-fn line(address: *const u8, intent: Intent) {
+pub(crate) fn line<T>(address: *const T, intent: Intent) {
     use core::arch::asm;
     // SAFETY: a prefetch never faults, and has no effect that a program can see. The intrinsic
     // would drop the intent to write unless the build enables `prfchw`.
@@ -54,4 +55,4 @@ fn line(address: *const u8, intent: Intent) {
 /// Elsewhere the gain has not been measured.
 #[cfg(not(all(target_arch = "x86_64", not(miri))))]
 #[inline(always)]
-fn line(_address: *const u8, _intent: Intent) {}
+pub(crate) fn line<T>(_address: *const T, _intent: Intent) {}
