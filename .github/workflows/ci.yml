@@ -24,7 +24,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [lint, model, simulate, checksum, package, bare-metal, sanitize, platforms]
+        check: [lint, model, simulate, checksum, sort-lines, compile-fail, package, bare-metal, sanitize, platforms]
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
