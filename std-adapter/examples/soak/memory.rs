@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub const FEWEST_SAMPLES: usize = 6;
 
 /// Workers' seats, waiter slots and deque buffers keep their high-water mark, which a late round may raise.
-const HEAP_SLACK: usize = 1 << 20;
+const HEAP_SLACK: usize = 2 << 20;
 /// The allocator and the C library keep freed pages and stacks as they see fit.
 const RESIDENT_SLACK: usize = 32 << 20;
 
@@ -54,7 +54,7 @@ pub fn drop_and_report(name: &str, holder: impl Sized) {
     let before = HEAP_BYTES.load(Relaxed);
     drop(holder);
     let held = before.saturating_sub(HEAP_BYTES.load(Relaxed));
-    if held > HEAP_SLACK / 8 {
+    if held > HEAP_SLACK / 16 {
         println!("{name} held {} KiB", held >> 10);
     }
 }

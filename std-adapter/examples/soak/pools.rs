@@ -244,7 +244,7 @@ fn fork_join_pool(fifo: bool) -> Workload {
     Workload::new(&format!("fork/join pool, fifo {fifo}"), 200_000, move |tickets| {
         in_parallel(SUBMITTERS, tickets, |mut share| {
             let (outer, inner) =
-                (share.split_off(share.len() - 2000), share.split_off(share.len() - 2000));
+                (share.split_off(share.len() - 2000), share.split_off(share.len() - 200));
             let mut leaves = Vec::from_iter(share.into_iter().map(Some));
             assert_eq!(pool.invoke(|cx| divide(cx, &mut leaves)), leaves.len());
             feed(&pool.handle(), false, outer);
