@@ -124,7 +124,8 @@ impl State {
     /// Forbids further runs, claims the task if it is queued, and returns the word from before.
     #[inline]
     pub(super) fn end_runs(&self) -> Snapshot {
-        // Acquire: pairs with `requeue`, as the caller drops the closure that the last run used.
+        // Acquire: pairs with `requeue`, as the caller drops the closure that the last run used. If
+        // weaker, it could drop what that run has yet to write.
         let (Ok(before) | Err(before)) = self.0.fetch_update(Acquire, Relaxed, |word| {
             (!Snapshot(word).is_finished())
                 .then_some(Snapshot(word).with_phase(Phase::Claimed) | LAST_RUN)
@@ -136,7 +137,8 @@ impl State {
     pub(super) fn requeue(&self) -> bool {
         let requeued =
             |word| (word & LAST_RUN == 0).then_some(Snapshot(word).with_phase(Phase::Queued));
-        // Release: pairs with `end_runs`. The next run gets the closure with the timer's entry.
+        // Release: pairs with `end_runs`. The next run gets the closure with the timer's entry. If
+        // weaker, a canceller could drop the closure as it was before this run.
         self.0.fetch_update(Release, Relaxed, requeued).is_ok()
     }
 
@@ -152,7 +154,8 @@ impl State {
     #[inline]
     pub(super) fn finish_with_spare_reference(&self, outcome: Phase) -> Snapshot {
         let change = (outcome as usize - Phase::Claimed as usize).wrapping_sub(REFERENCE);
-        // Release: as in `finish`. The caller's other reference keeps this from being the last.
+        // Release: as in `finish`. The caller's other reference keeps this from being the last. If
+        // weaker, the handle could see the phase and read the outcome before it is written.
         Snapshot(self.0.fetch_add(change, Release))
     }
 

@@ -17,7 +17,7 @@
 use core::mem::ManuallyDrop;
 
 use crate::platform::Platform;
-use crate::shim::{AcqRel, Acquire, Arc, AtomicUsize, Padded, Relaxed};
+use crate::shim::{Acquire, Arc, AtomicUsize, Padded, Relaxed, Release};
 use crate::wait::WaitSet;
 
 const TASK: usize = 2;
@@ -80,8 +80,8 @@ impl<P: Platform> Census<P> {
     unsafe fn adjust(this: *const Self, change: usize) {
         // SAFETY: the reference from `open` lasts until the balance is zero.
         let balance: &AtomicUsize = unsafe { &(*this).balance };
-        // AcqRel: gives each task's work to `is_empty`, and its use of the census to the last.
-        if balance.fetch_add(change, AcqRel).wrapping_add(change) == 0 {
+        // Release: gives each task's work to `is_empty`. The owner passes it on with its reference.
+        if balance.fetch_add(change, Release).wrapping_add(change) == 0 {
             // SAFETY: zero is reached once, and that reference is for us.
             unsafe { Arc::from_raw(this) }.owner.wake_all();
         }
