@@ -46,11 +46,13 @@ impl Drop for Probe {
     }
 }
 
+type Call<S, R> = fn(&S) -> R;
+
 /// Races two calls on one object, with each in turn on the main thread.
 pub fn both_ways<S: 'static, A: 'static, B: 'static>(
     shared: S,
     is_swapped: bool,
-    (first, second): (fn(&S) -> A, fn(&S) -> B),
+    (first, second): (Call<S, A>, Call<S, B>),
 ) -> (A, B) {
     let shared = Arc::new(shared);
     let theirs = Arc::clone(&shared);

@@ -54,7 +54,7 @@ impl Ticket {
 }
 
 fn panics(number: usize) -> bool {
-    number % 997 == 0
+    number.is_multiple_of(997)
 }
 
 impl Drop for Ticket {
@@ -71,7 +71,7 @@ impl Stub {
 
     /// Settles by what the handle of [`Ticket::into_task`] says. Some tasks are cancelled first.
     pub fn settle_by(self, handle: TaskHandle<usize>) {
-        let is_prevented = self.0 % 7 == 0 && handle.cancel();
+        let is_prevented = self.0.is_multiple_of(7) && handle.cancel();
         let expected = (!panics(self.0)).then_some(self.0);
         match handle.join() {
             Err(error) if !error.is_panic() => self.settle(false),
