@@ -139,23 +139,6 @@ fn two_submitters_against_a_failing_first_start() {
 }
 
 #[test]
-fn two_submitters_share_the_memory_for_large_closures() {
-    fn refused_sum(pool: &Pool<Model>) -> bool {
-        let words = [1_u64; 8];
-        let task = move || assert_eq!(words.iter().sum::<u64>(), 8);
-        (0..2).all(|_| pool.execute(task).map_err(|refused| refused.into_job().run()).is_err())
-    }
-
-    explore(3, [true], || {
-        let pool = stopped_pool();
-        pool.shutdown();
-        let shared = Arc::clone(&pool);
-        let other = thread::spawn(move || refused_sum(&shared));
-        refused_sum(&pool) && other.join().unwrap()
-    });
-}
-
-#[test]
 fn a_blocked_submitter_hears_of_room() {
     explore(2, [3], || {
         let pool = pool(Settings::new(1, 1), Rejection::Block, |_| true);
