@@ -53,7 +53,7 @@ impl Drop for Pin<'_> {
 
 impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Finds a place for a job, or hands it back. It applies no policy and counts no rejection.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn admit(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
         if !H::SPAWNS {
             return self.offer(job, priority);
@@ -158,7 +158,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         });
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn queue_or_grow(
         &self,
         job: H::Job,

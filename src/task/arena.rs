@@ -86,7 +86,7 @@ impl Arena {
     /// Whether a `T` is cut from a block. Anything else gets a box.
     pub(super) const fn serves<T>() -> bool {
         size_of::<T>() > 0
-            && size_of::<T>() <= BLOCK_BYTES / 8
+            && size_of::<T>() <= BLOCK_BYTES / 4
             && align_of::<T>() <= align_of::<Block>()
     }
 

@@ -17,6 +17,7 @@ use super::timer::TimingOf;
 use super::waiters::{HoldsWaiters, TaskWaiters, Waiters};
 use super::{Abandoned, Job, Runnable, Standing, TaskError, TaskHandle};
 use crate::platform::{Context, Panic, PanicHandler, Platform, RunningTask};
+use crate::shim::prefetch::{self, Intent, LINE};
 use crate::shim::{AtomicUsize, Relaxed, UnsafeCell};
 
 /// The pool that a task is made for.
@@ -255,6 +256,15 @@ impl<P: Platform> TaskRef<P> {
     #[inline]
     pub(super) unsafe fn enter<R>(header: NonNull<Header<P>>, work: impl FnOnce() -> R) -> R {
         Context::as_task::<P, _>(Some(&*ManuallyDrop::new(Self(header))), work)
+    }
+
+    /// Asks for a small cell's cache lines all at once, and for writing. Reading the outcome and then
+    /// freeing the cell would fetch each of them twice, one after the other.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        for offset in [0, LINE, size_of::<Cell<P, [usize; 2]>>()] {
+            prefetch::line(self.0.as_ptr().wrapping_byte_add(offset), Intent::Write);
+        }
     }
 
     pub(super) fn waiters(&self) -> &dyn Waiters<P> {

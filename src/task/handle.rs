@@ -60,6 +60,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
     #[doc(alias = "get")]
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
+        self.task.prefetch();
         if !self.is_finished() {
             self.stop_listening();
             self.task.run_if_ours();

@@ -132,7 +132,7 @@ impl<P: Platform> Drop for PoolView<'_, P> {
 
 impl<P: Platform, Q: PoolKind<P>> HeapEngine<P, Q> {
     /// Admits a job, or applies the policy.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
         match Q::admit(self, job, priority) {
             Ok(()) => Ok(()),
