@@ -29,4 +29,6 @@ jobs:
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4
+      - if: matrix.check == 'bare-metal'
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends qemu-system-arm qemu-system-misc
       - run: ci/${{ matrix.check }}
