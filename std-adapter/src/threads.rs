@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io, mem};
 
-use corepool::platform::{SpawnError, Spawner, Token};
+use corepool::platform::{Parker, SpawnError, Spawner, Token};
 use corepool::pool::BuildError;
+
+use crate::Std;
 
 pub(crate) type Factory = Box<dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync>;
 
@@ -46,6 +48,9 @@ impl ThreadSettings {
                 format_args!("{bytes} is out of range; use 1 to {LARGEST_STACK} bytes"),
             ));
         }
+        // The first call reads files, and fixes the answer for good. Left to the first wait, it could
+        // fall to a worker that a start hook has pinned to one core.
+        Std::cores();
         Ok(Threads {
             // Relaxed: the numbers only have to differ.
             prefix: self
