@@ -48,7 +48,7 @@
 extern crate alloc;
 
 #[macro_use]
-mod shim;
+mod sync;
 
 pub mod forkjoin;
 pub mod lockfree;

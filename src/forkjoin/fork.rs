@@ -19,9 +19,9 @@ use core::ptr::NonNull;
 use super::arena::{Arena, Source};
 use super::join::ForkContext;
 use super::scope::Shared;
-use super::share::Share;
+use super::scope_local::ScopeLocal;
 use crate::platform::{Panic, Platform};
-use crate::shim::{AcqRel, Acquire, AtomicUsize, Relaxed, UnsafeCell};
+use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, UnsafeCell};
 
 const CLAIMED: usize = 1;
 const ENTRY_GONE: usize = 2;
@@ -31,14 +31,14 @@ const AWAITED: usize = 8;
 /// What the owners of a fork can do without knowing its closure's type.
 struct Operations<P: Platform> {
     /// Takes the closure, and stores its outcome. Never unwinds.
-    call: unsafe fn(NonNull<ForkHeader<P>>, &ForkContext<P>),
-    drop_closure: unsafe fn(NonNull<ForkHeader<P>>),
+    call: unsafe fn(NonNull<HeapJobHeader<P>>, &ForkContext<P>),
+    drop_closure: unsafe fn(NonNull<HeapJobHeader<P>>),
     /// Drops a stored outcome, passing a panic to the scope. Never unwinds.
-    drop_outcome: unsafe fn(NonNull<ForkHeader<P>>),
-    free: unsafe fn(NonNull<ForkHeader<P>>),
+    drop_outcome: unsafe fn(NonNull<HeapJobHeader<P>>),
+    free: unsafe fn(NonNull<HeapJobHeader<P>>),
 }
 
-pub(super) struct ForkHeader<P: Platform> {
+pub(super) struct HeapJobHeader<P: Platform> {
     state: AtomicUsize,
     operations: &'static Operations<P>,
     source: Source,
@@ -49,7 +49,7 @@ pub(super) struct ForkHeader<P: Platform> {
 /// The part of a fork that its handle knows.
 #[repr(C)]
 struct Answered<P: Platform, T> {
-    header: ForkHeader<P>,
+    header: HeapJobHeader<P>,
     outcome: UnsafeCell<MaybeUninit<Result<T, Panic>>>,
 }
 
@@ -58,12 +58,12 @@ impl<P: Platform, T> Answered<P, T> {
     ///
     /// The outcome has been stored, and is the caller's to take once.
     #[inline]
-    unsafe fn take_outcome(fork: NonNull<ForkHeader<P>>) -> Result<T, Panic> {
+    unsafe fn take_outcome(fork: NonNull<HeapJobHeader<P>>) -> Result<T, Panic> {
         // SAFETY: the caller's promise.
         unsafe { fork.cast::<Self>().as_ref().outcome.with(|place| (*place).assume_init_read()) }
     }
 
-    unsafe fn drop_outcome(fork: NonNull<ForkHeader<P>>) {
+    unsafe fn drop_outcome(fork: NonNull<HeapJobHeader<P>>) {
         // SAFETY: rule 3 made the outcome ours, and the scope outlives both owners.
         let (outcome, scope) = unsafe { (Self::take_outcome(fork), fork.as_ref().scope.as_ref()) };
         if let Err(panic) = outcome.and_then(|value| P::catch_panic(|| drop(value))) {
@@ -73,12 +73,12 @@ impl<P: Platform, T> Answered<P, T> {
 }
 
 #[repr(C)]
-struct ForkCell<P: Platform, T, F> {
+struct HeapJob<P: Platform, T, F> {
     answered: Answered<P, T>,
     closure: UnsafeCell<ManuallyDrop<F>>,
 }
 
-impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> ForkCell<P, T, F> {
+impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> HeapJob<P, T, F> {
     const OPERATIONS: &'static Operations<P> = &Operations {
         call: Self::call,
         // SAFETY: rule 1 made the closure the caller's.
@@ -89,12 +89,12 @@ impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> ForkCell<P, T, F> {
     };
 
     #[inline]
-    unsafe fn take_closure(fork: NonNull<ForkHeader<P>>) -> F {
+    unsafe fn take_closure(fork: NonNull<HeapJobHeader<P>>) -> F {
         // SAFETY: `fork` starts a `Self`, and rule 1 made the closure the caller's.
         unsafe { fork.cast::<Self>().as_ref().closure.with_mut(|it| ManuallyDrop::take(&mut *it)) }
     }
 
-    unsafe fn call(fork: NonNull<ForkHeader<P>>, cx: &ForkContext<P>) {
+    unsafe fn call(fork: NonNull<HeapJobHeader<P>>, cx: &ForkContext<P>) {
         // SAFETY: rule 1 made the closure ours.
         let outcome = P::catch_panic(|| unsafe { Self::take_closure(fork) }(cx));
         // SAFETY: nobody reads the outcome before we let go.
@@ -106,7 +106,7 @@ impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> ForkCell<P, T, F> {
     }
 }
 
-impl<P: Platform> ForkHeader<P> {
+impl<P: Platform> HeapJobHeader<P> {
     /// Runs the fork unless its handle has claimed it, and gives the entry up. `before_leaving` is
     /// called while the fork's address is still taken. Never unwinds.
     ///
@@ -161,7 +161,7 @@ impl<P: Platform> ForkHeader<P> {
 /// Dropping it does not stop the fork. The scope still waits for it, and takes over its panic.
 #[doc(alias = "ForkJoinTask")]
 pub struct Fork<'scope, T, P: Platform> {
-    fork: NonNull<ForkHeader<P>>,
+    fork: NonNull<HeapJobHeader<P>>,
     /// Covariant in both: the handle only takes a `T` out, and may be kept for less than `'scope`.
     marker: PhantomData<(T, &'scope ())>,
 }
@@ -180,15 +180,15 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
         scope: &'scope Shared<P>,
         arena: Option<&Arena>,
         closure: F,
-    ) -> (Self, NonNull<ForkHeader<P>>)
+    ) -> (Self, NonNull<HeapJobHeader<P>>)
     where
         F: FnOnce(&ForkContext<P>) -> T + Send + 'scope,
     {
-        let operations = ForkCell::<P, T, F>::OPERATIONS;
+        let operations = HeapJob::<P, T, F>::OPERATIONS;
         let (place, source) = arena.map_or_else(Source::boxed, Arena::place_for);
         let header =
-            ForkHeader { state: AtomicUsize::new(0), operations, source, scope: scope.into() };
-        let cell = ForkCell::<P, T, F> {
+            HeapJobHeader { state: AtomicUsize::new(0), operations, source, scope: scope.into() };
+        let cell = HeapJob::<P, T, F> {
             answered: Answered { header, outcome: UnsafeCell::new(MaybeUninit::uninit()) },
             closure: UnsafeCell::new(ManuallyDrop::new(closure)),
         };
@@ -199,7 +199,7 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
     }
 
     #[inline]
-    fn header(&self) -> &ForkHeader<P> {
+    fn header(&self) -> &HeapJobHeader<P> {
         // SAFETY: the handle keeps the fork alive.
         unsafe { self.fork.as_ref() }
     }
@@ -226,8 +226,8 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
         // SAFETY: the scope outlives its handles.
         let scope = unsafe { this.header().scope.as_ref() };
         let outcome = ForkContext::with_current(|cx| {
-            let share = cx.and_then(|cx| Share::find(cx, scope));
-            let has_entry = share.is_some_and(|share| share.unfork(fork));
+            let scope_local = cx.and_then(|cx| ScopeLocal::find(cx, scope));
+            let has_entry = scope_local.is_some_and(|scope_local| scope_local.unfork(fork));
             if has_entry || this.claim() {
                 // SAFETY: rule 1, or we are both owners.
                 let call = |cx: &ForkContext<P>| unsafe { (operations.call)(fork, cx) };
@@ -239,8 +239,8 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
             let outcome = unsafe { Answered::take_outcome(fork) };
             // SAFETY: we use the handle no more, and the fork is empty.
             unsafe { Self::release_empty(fork, has_entry) };
-            if let Some((cx, share)) = cx.zip(share) {
-                share.sweep_husks(cx);
+            if let Some((cx, scope_local)) = cx.zip(scope_local) {
+                scope_local.sweep_husks(cx);
             }
             outcome
         });
@@ -263,9 +263,9 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
             dropped
         };
         ForkContext::with_current(|cx| {
-            if let Some((cx, share)) = cx.zip(cx.and_then(|cx| Share::find(cx, scope))) {
-                share.count_husk();
-                share.sweep_husks(cx);
+            if let Some((cx, scope_local)) = cx.zip(cx.and_then(|cx| ScopeLocal::find(cx, scope))) {
+                scope_local.count_husk();
+                scope_local.sweep_husks(cx);
             }
         });
         dropped.map_or_else(|panic| P::resume_panic(panic), |()| true)
@@ -282,7 +282,7 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
     /// The caller gives up the handle, and the entry if it `has_entry`. Neither the closure nor an
     /// outcome is in the fork.
     #[inline]
-    unsafe fn release_empty(fork: NonNull<ForkHeader<P>>, has_entry: bool) {
+    unsafe fn release_empty(fork: NonNull<HeapJobHeader<P>>, has_entry: bool) {
         // SAFETY: the handle keeps the fork alive until this update. Then rule 3 applies.
         unsafe {
             let header = fork.as_ref();

@@ -8,11 +8,11 @@ use core::marker::PhantomData;
 use core::mem::{self, ManuallyDrop};
 use core::ptr::{self, NonNull};
 
-use super::level::{Level, Subject};
-use super::seat::Seat;
-use super::team::Crew;
+use super::frame::{Frame, TaskId};
+use super::registry::DynRegistry;
+use super::worker::WorkerState;
 use crate::platform::{Context, Panic, Platform, abort_on_panic, contain};
-use crate::shim::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
+use crate::sync::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
 
 /// A worker of a fork/join pool, as the code that runs on it sees it.
 ///
@@ -20,22 +20,22 @@ use crate::shim::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
 #[doc(alias = "ForkJoinTask", alias = "ForkJoinWorkerThread")]
 #[repr(transparent)]
 pub struct ForkContext<P: Platform> {
-    seat: Seat<P>,
+    worker: WorkerState<P>,
     stays_on_its_thread: PhantomData<*mut ()>,
 }
 
 opaque_debug!(ForkContext<P> where [P: Platform]);
 
-type RunHalf<P> = unsafe fn(NonNull<HalfHeader<P>>, &ForkContext<P>);
+type RunHalf<P> = unsafe fn(NonNull<StackJobHeader<P>>, &ForkContext<P>);
 
-/// The start of a [`Half`], whatever its closure.
-pub(super) struct HalfHeader<P: Platform> {
+/// The start of a [`StackJob`], whatever its closure.
+pub(super) struct StackJobHeader<P: Platform> {
     /// A `RunHalf`, or null once a thief has finished. Sharing a word saves each join a store.
     run: AtomicPtr<()>,
     platform: PhantomData<fn() -> P>,
 }
 
-impl<P: Platform> HalfHeader<P> {
+impl<P: Platform> StackJobHeader<P> {
     /// # Safety
     ///
     /// The caller has stolen this half, and runs it once.
@@ -52,8 +52,8 @@ impl<P: Platform> HalfHeader<P> {
 }
 
 #[repr(C)]
-struct Half<P: Platform, F, R> {
-    header: HalfHeader<P>,
+struct StackJob<P: Platform, F, R> {
+    header: StackJobHeader<P>,
     stage: UnsafeCell<Stage<F, R>>,
 }
 
@@ -62,12 +62,12 @@ union Stage<F, R> {
     result: ManuallyDrop<Result<R, Panic>>,
 }
 
-impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> Half<P, F, R> {
+impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> StackJob<P, F, R> {
     #[inline(always)]
     fn new(closure: F) -> Self {
         let run = AtomicPtr::new(Self::run_stolen as RunHalf<P> as *mut ());
         let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(closure) });
-        Self { header: HalfHeader { run, platform: PhantomData }, stage }
+        Self { header: StackJobHeader { run, platform: PhantomData }, stage }
     }
 
     /// # Safety
@@ -80,7 +80,7 @@ impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> Half<P, F, R> {
         P::catch_panic(|| ManuallyDrop::into_inner(closure)(cx))
     }
 
-    unsafe fn run_stolen(header: NonNull<HalfHeader<P>>, cx: &ForkContext<P>) {
+    unsafe fn run_stolen(header: NonNull<StackJobHeader<P>>, cx: &ForkContext<P>) {
         // SAFETY: `header` starts a `Self`, which stays where it is until the store below.
         let half = unsafe { header.cast::<Self>().as_ref() };
         // SAFETY: the steal made the half ours.
@@ -95,7 +95,7 @@ impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> Half<P, F, R> {
     #[inline(always)]
     fn settle(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
         // SAFETY: a context belongs to the thread that holds its seat.
-        if unsafe { cx.seat.halves.pop() } {
+        if unsafe { cx.worker.halves.pop() } {
             // SAFETY: joins nest, so what we popped is this half.
             return unsafe { self.call(cx) };
         }
@@ -143,9 +143,9 @@ impl<P: Platform> ForkContext<P> {
         RA: Send,
         RB: Send,
     {
-        let half = Half::new(second);
+        let half = StackJob::new(second);
         // SAFETY: a context belongs to the thread that holds its seat.
-        if !unsafe { self.seat.halves.push(NonNull::from(&half).cast()) || self.finish_push() } {
+        if !unsafe { self.worker.halves.push(NonNull::from(&half).cast()) || self.finish_push() } {
             return self.join_in_place(first, &half);
         }
         // Nothing may unwind from here until the half is settled.
@@ -160,7 +160,7 @@ impl<P: Platform> ForkContext<P> {
     fn join_in_place<RA, RB>(
         &self,
         first: impl FnOnce(&Self) -> RA,
-        half: &Half<P, impl FnOnce(&Self) -> RB, RB>,
+        half: &StackJob<P, impl FnOnce(&Self) -> RB, RB>,
     ) -> (RA, RB) {
         // SAFETY: the half was taken back, and no thief won it.
         let second = || unsafe { half.call(self) };
@@ -179,17 +179,17 @@ impl<P: Platform> ForkContext<P> {
     #[inline(never)]
     unsafe fn finish_push(&self) -> bool {
         // SAFETY: the caller's promise. Its fence pairs with the one with which a worker enlists.
-        let has_stayed = unsafe { self.seat.halves.finish_push() };
-        abort_on_panic(|| self.announce_oldest_half(&self.seat));
+        let has_stayed = unsafe { self.worker.halves.finish_push() };
+        abort_on_panic(|| self.announce_oldest_half(&self.worker));
         has_stayed
     }
 
     #[cold]
     #[inline(never)]
-    fn await_thief(&self, half: &HalfHeader<P>) {
+    fn await_thief(&self, half: &StackJobHeader<P>) {
         abort_on_panic(|| {
-            let crew = self.crew().expect("only a pool has thieves");
-            crew.help_until(self, NonNull::from(half).cast(), &|| half.is_finished());
+            let registry = self.registry().expect("only a pool has thieves");
+            registry.help_until(self, NonNull::from(half).cast(), &|| half.is_finished());
         });
     }
 
@@ -201,22 +201,22 @@ impl<P: Platform> ForkContext<P> {
         work(Context::forker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
     }
 
-    /// Runs `work` in `seat`, as a worker of `crew`.
+    /// Runs `work` in `worker`, as a worker of `registry`.
     ///
     /// # Safety
     ///
     /// No other call holds the seat, and its last holder is ordered before this one. The seat is one
-    /// of `crew`'s, and without a crew no other thread steals from it.
+    /// of `registry`'s, and without a crew no other thread steals from it.
     pub(super) unsafe fn hold<R>(
-        seat: &Seat<P>,
-        crew: Option<&(dyn Crew<P> + 'static)>,
+        worker: &WorkerState<P>,
+        registry: Option<&(dyn DynRegistry<P> + 'static)>,
         work: impl FnOnce(&Self) -> R,
     ) -> R {
         // SAFETY: the seat is ours. Its thieves use `P::barrier`, which works if `has_barrier`.
         let cx = unsafe {
-            seat.crew.with_mut(|place| *place = crew.map(ptr::from_ref));
-            seat.halves.adopt(crew.is_none() || P::has_barrier());
-            Self::of_held(seat)
+            worker.registry.with_mut(|place| *place = registry.map(ptr::from_ref));
+            worker.halves.bind(registry.is_none() || P::has_barrier());
+            Self::of_held(worker)
         };
         Context::as_forker::<P, R>(NonNull::from(cx).cast(), || work(cx))
     }
@@ -225,9 +225,9 @@ impl<P: Platform> ForkContext<P> {
     ///
     /// The calling thread holds the seat for as long as it uses the context.
     #[inline]
-    pub(super) unsafe fn of_held(seat: &Seat<P>) -> &Self {
+    pub(super) unsafe fn of_held(worker: &WorkerState<P>) -> &Self {
         // SAFETY: a context is transparent over its seat.
-        unsafe { &*ptr::from_ref(seat).cast::<Self>() }
+        unsafe { &*ptr::from_ref(worker).cast::<Self>() }
     }
 
     /// Runs `work` in the calling thread's context, if it has one.
@@ -242,56 +242,56 @@ impl<P: Platform> ForkContext<P> {
 
     #[cfg(feature = "alloc")]
     #[inline]
-    pub(super) fn works_in(&self, crew: &dyn Crew<P>) -> bool {
-        self.crew().is_some_and(|own| ptr::addr_eq(own, crew))
+    pub(super) fn works_in(&self, registry: &dyn DynRegistry<P>) -> bool {
+        self.registry().is_some_and(|own| ptr::addr_eq(own, registry))
     }
 
     /// Runs `work` on the calling thread, with nobody to steal from it.
     #[inline(never)]
     pub(super) fn alone<R>(work: impl FnOnce(&Self) -> R) -> R {
         // SAFETY: nobody else knows this seat.
-        unsafe { Self::hold(&Seat::new(), None, work) }
+        unsafe { Self::hold(&WorkerState::new(), None, work) }
     }
 
     #[inline]
-    pub(super) fn seat(&self) -> &Seat<P> {
-        &self.seat
+    pub(super) fn worker(&self) -> &WorkerState<P> {
+        &self.worker
     }
 
     #[inline]
-    pub(super) fn crew(&self) -> Option<&(dyn Crew<P> + 'static)> {
+    pub(super) fn registry(&self) -> Option<&(dyn DynRegistry<P> + 'static)> {
         // SAFETY: `hold` wrote it on this thread, and borrows the crew for as long as `self` exists.
-        self.seat.crew.with(|crew| unsafe { (*crew).map(|crew| &*crew) })
+        self.worker.registry.with(|registry| unsafe { (*registry).map(|registry| &*registry) })
     }
 
     #[inline]
-    pub(super) fn announce(&self, level: Option<&Level>) {
-        if let Some(crew) = self.crew() {
-            crew.announce(level);
+    pub(super) fn announce(&self, frame: Option<&Frame>) {
+        if let Some(registry) = self.registry() {
+            registry.announce(frame);
         }
     }
 
     #[inline]
-    pub(super) fn announce_oldest_half(&self, seat: &Seat<P>) {
-        if let Some(index) = seat.halves.oldest_index() {
-            self.announce(seat.levels.owner_of(index));
+    pub(super) fn announce_oldest_half(&self, worker: &WorkerState<P>) {
+        if let Some(index) = worker.halves.oldest_index() {
+            self.announce(worker.frames.owner_of(index));
         }
     }
 
     #[inline]
     pub(super) fn in_level<R>(
         &self,
-        subject: Subject,
-        parent: Option<&Level>,
-        work: impl FnOnce(&Level) -> R,
+        subject: TaskId,
+        parent: Option<&Frame>,
+        work: impl FnOnce(&Frame) -> R,
     ) -> R {
-        self.seat.levels.within(subject, parent, self.seat.halves.next_index(), work)
+        self.worker.frames.within(subject, parent, self.worker.halves.next_index(), work)
     }
 
     #[inline]
     pub(super) fn count_steal(&self) {
         // Relaxed: a statistic with one writer.
-        self.seat.steals.store(self.seat.steals.load(Relaxed).wrapping_add(1), Relaxed);
+        self.worker.steals.store(self.worker.steals.load(Relaxed).wrapping_add(1), Relaxed);
     }
 }
 

@@ -2,44 +2,44 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `seat` | What one worker shows to the others: its deques, its levels and its bell |
-//! | `level` | Which work descends from which |
-//! | `team` | Stealing, sleeping and waking |
+//! | `worker` | What one worker shows to the others: its deques, its levels and its bell |
+//! | `frame` | Which work descends from which |
+//! | `registry` | Stealing, sleeping and waking |
 //! | `join` | [`ForkContext::join`], and the half that it offers |
-//! | `scope`, `share`, `fork` | Any number of forks, each with a handle (needs `alloc`) |
+//! | `scope`, `scope_local`, `fork` | Any number of forks, each with a handle (needs `alloc`) |
 //! | `split` | Loops over ranges and slices |
 //! | `fixed` | [`StaticForkJoinPool`], which needs no allocator |
-//! | `pool`, `stealing`, `staff` | The pool on the heap, which `corepool-std` wraps |
+//! | `pool`, `stealing`, `compensation` | The pool on the heap, which `corepool-std` wraps |
 
-mod fixed;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod alloc_pool;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod compensation;
 #[cfg(feature = "alloc")]
 mod fork;
+mod frame;
 mod join;
-mod level;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod pool;
+mod registry;
 #[cfg(feature = "alloc")]
 mod scope;
-mod seat;
 #[cfg(feature = "alloc")]
-mod share;
+mod scope_local;
 mod split;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod staff;
+mod static_pool;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod stealing;
-mod team;
+mod worker;
 
-pub use fixed::StaticForkJoinPool;
 #[cfg(feature = "alloc")]
 pub use fork::Fork;
 pub use join::ForkContext;
 #[cfg(feature = "alloc")]
 pub use scope::Scope;
-pub use seat::DEQUE_CAPACITY;
 pub use split::Splittable;
+pub use static_pool::StaticForkJoinPool;
+pub use worker::DEQUE_CAPACITY;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use {pool::*, stealing::Stealing};
+pub use {alloc_pool::*, stealing::Stealing};
 
 #[cfg(feature = "alloc")]
 use crate::task::arena;

@@ -1,19 +1,19 @@
 //! A scope: any number of forks that borrow, all of which end before the scope does.
 //!
-//! The workers that run them each hold a `Share`, whose module says when the scope ends.
+//! The workers that run them each hold a `ScopeLocal`, whose module says when the scope ends.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::fork::{Fork, ForkHeader};
+use super::fork::{Fork, HeapJobHeader};
+use super::frame::{Frame, TaskId};
 use super::join::{ForkContext, resume_first};
-use super::level::{Level, Subject};
-use super::seat::Seat;
-use super::share::{self, Share};
-use super::team::Crew;
+use super::registry::DynRegistry;
+use super::scope_local::{self, ScopeLocal};
+use super::worker::WorkerState;
 use crate::platform::{Lock, Panic, Platform, abort_on_panic};
-use crate::shim::{Acquire, AtomicUsize, Padded, Relaxed, SeqCst, fence};
+use crate::sync::{Acquire, AtomicUsize, Padded, Relaxed, SeqCst, fence};
 use crate::wait::{Wait, WaitSet};
 
 /// Makes forks that may borrow anything that outlives the scope. See [`ForkContext::scope`].
@@ -30,11 +30,11 @@ opaque_debug!(Scope<'_, '_, P> where [P: Platform]);
 /// A scope without its lifetimes. Its pointers lead to what outlives it.
 pub(super) struct Shared<P: Platform> {
     /// Padded, since thieves write it and it lies in the owner's stack.
-    pub(super) credits: Padded<AtomicUsize>,
-    pub(super) owner: NonNull<Seat<P>>,
-    crew: Option<NonNull<dyn Crew<P>>>,
+    pub(super) weight: Padded<AtomicUsize>,
+    pub(super) owner: NonNull<WorkerState<P>>,
+    registry: Option<NonNull<dyn DynRegistry<P>>>,
     /// Set before the scope is shared.
-    first_level: Cell<NonNull<Level>>,
+    first_level: Cell<NonNull<Frame>>,
     /// The first panic that no handle took. Its lock also makes one thread the inbox's owner.
     panic: Lock<Option<Panic>, P>,
     /// Threads from outside the pool that join a fork.
@@ -46,30 +46,30 @@ unsafe impl<P: Platform> Sync for Shared<P> {}
 
 impl<P: Platform> Shared<P> {
     #[inline]
-    fn crew(&self) -> Option<&dyn Crew<P>> {
+    fn registry(&self) -> Option<&dyn DynRegistry<P>> {
         // SAFETY: the scope's owner works in that pool for as long as the scope lives.
-        self.crew.map(|crew| unsafe { crew.as_ref() })
+        self.registry.map(|registry| unsafe { registry.as_ref() })
     }
 
     #[inline]
-    pub(super) fn first_level(&self) -> &Level {
+    pub(super) fn first_level(&self) -> &Frame {
         // SAFETY: the level is open for as long as the scope lives.
         unsafe { self.first_level.get().as_ref() }
     }
 
     #[cold]
-    fn push_to_inbox(&self, fork: NonNull<ForkHeader<P>>) {
+    fn push_to_inbox(&self, fork: NonNull<HeapJobHeader<P>>) {
         // Relaxed: the scope waits for our caller, so the count stays above zero.
-        self.credits.fetch_add(1, Relaxed);
-        let level = self.first_level();
+        self.weight.fetch_add(1, Relaxed);
+        let frame = self.first_level();
         // SAFETY: the lock makes us the inbox's owner.
-        self.panic.with(|_| unsafe { level.inbox.push(fork.cast()) });
+        self.panic.with(|_| unsafe { frame.inbox.push(fork.cast()) });
         // SeqCst: pairs with the fence with which a worker enlists before it sleeps. If weaker, we
         // could miss that worker while it misses the fork, and the fork would wait beside a
         // sleeper.
         fence(SeqCst);
-        if let Some(crew) = self.crew() {
-            crew.announce(Some(level));
+        if let Some(registry) = self.registry() {
+            registry.announce(Some(frame));
         }
     }
 
@@ -78,12 +78,12 @@ impl<P: Platform> Shared<P> {
     pub(super) fn await_fork(
         &self,
         cx: Option<&ForkContext<P>>,
-        fork: Subject,
+        fork: TaskId,
         is_done: &dyn Fn() -> bool,
     ) {
-        match (self.crew(), cx) {
-            (Some(crew), Some(cx)) if cx.works_in(crew) => {
-                abort_on_panic(|| crew.help_until(cx, fork, is_done));
+        match (self.registry(), cx) {
+            (Some(registry), Some(cx)) if cx.works_in(registry) => {
+                abort_on_panic(|| registry.help_until(cx, fork, is_done));
             }
             _ => {
                 let waited = self.outsiders.wait_until(&Wait::forever().uncancellable(), is_done);
@@ -93,10 +93,10 @@ impl<P: Platform> Shared<P> {
     }
 
     #[cold]
-    pub(super) fn wake_joiner_of(&self, fork: Subject) {
+    pub(super) fn wake_joiner_of(&self, fork: TaskId) {
         self.outsiders.wake_all();
-        if let Some(crew) = self.crew() {
-            crew.wake_joiner_of(fork);
+        if let Some(registry) = self.registry() {
+            registry.wake_joiner_of(fork);
         }
     }
 
@@ -114,16 +114,18 @@ impl<P: Platform> Shared<P> {
     }
 
     /// Waits, as the scope's owner, until every fork has ended.
-    fn finish(&self, cx: &ForkContext<P>, level: &Level) {
-        // Acquire: pairs with each return of credits in `Share::hold`.
-        let is_done = || self.credits.load(Acquire) == 0;
-        match cx.crew() {
-            Some(crew) if !is_done() => crew.help_until(cx, NonNull::from(self).cast(), &is_done),
+    fn finish(&self, cx: &ForkContext<P>, frame: &Frame) {
+        // Acquire: pairs with each return of credits in `ScopeLocal::hold`.
+        let is_done = || self.weight.load(Acquire) == 0;
+        match cx.registry() {
+            Some(registry) if !is_done() => {
+                registry.help_until(cx, NonNull::from(self).cast(), &is_done)
+            }
             Some(_) => {}
             None => {
-                while let Some(fork) = level.inbox.steal() {
+                while let Some(fork) = frame.inbox.steal() {
                     // SAFETY: we stole the entry. With no pool, we alone run entries.
-                    unsafe { share::run_stolen(cx, fork.cast(), level, None) };
+                    unsafe { scope_local::run_stolen(cx, fork.cast(), frame, None) };
                 }
             }
         }
@@ -141,10 +143,11 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         T: Send + 'scope,
     {
         ForkContext::with_current(|cx| {
-            let share = cx.and_then(|cx| Share::find(cx, &self.shared));
-            let (handle, entry) = Fork::new(&self.shared, share.map(|share| &share.arena), work);
-            match cx.zip(share) {
-                Some((cx, share)) => share.push(cx, entry),
+            let scope_local = cx.and_then(|cx| ScopeLocal::find(cx, &self.shared));
+            let (handle, entry) =
+                Fork::new(&self.shared, scope_local.map(|scope_local| &scope_local.arena), work);
+            match cx.zip(scope_local) {
+                Some((cx, scope_local)) => scope_local.push(cx, entry),
                 None => self.shared.push_to_inbox(entry),
             }
             handle
@@ -187,12 +190,12 @@ impl<P: Platform> ForkContext<P> {
     where
         F: for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
     {
-        let seat = self.seat();
+        let worker = self.worker();
         let scope = Scope {
             shared: Shared {
-                credits: Padded::new(AtomicUsize::new(1)),
-                owner: NonNull::from(seat),
-                crew: self.crew().map(NonNull::from),
+                weight: Padded::new(AtomicUsize::new(1)),
+                owner: NonNull::from(worker),
+                registry: self.registry().map(NonNull::from),
                 first_level: Cell::new(NonNull::dangling()),
                 panic: Lock::new(None),
                 outsiders: WaitSet::new(),
@@ -201,11 +204,11 @@ impl<P: Platform> ForkContext<P> {
         };
         let subject = NonNull::from(&scope.shared).cast();
         let outcome = abort_on_panic(|| {
-            self.in_level(subject, seat.levels.owner_of(seat.halves.next_index()), |level| {
-                scope.shared.first_level.set(NonNull::from(level));
-                let body = |_: &Share<'_, P>| P::catch_panic(|| body(&scope));
-                let outcome = Share::hold(self, NonNull::from(&scope.shared), level, body);
-                scope.shared.finish(self, level);
+            self.in_level(subject, worker.frames.owner_of(worker.halves.next_index()), |frame| {
+                scope.shared.first_level.set(NonNull::from(frame));
+                let body = |_: &ScopeLocal<'_, P>| P::catch_panic(|| body(&scope));
+                let outcome = ScopeLocal::hold(self, NonNull::from(&scope.shared), frame, body);
+                scope.shared.finish(self, frame);
                 outcome
             })
         });

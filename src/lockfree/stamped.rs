@@ -30,8 +30,8 @@ use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell, Laps, Zeroed};
 use super::{Busy, CapacityError, Container, PopError, PushError};
-use crate::shim::prefetch;
-use crate::shim::{Acquire, AtomicUsize, Padded, Relaxed, Release, SeqCst};
+use crate::sync::prefetch;
+use crate::sync::{Acquire, AtomicUsize, Padded, Relaxed, Release, SeqCst};
 
 const VACANT: usize = 0;
 const FILLED: usize = 1;

@@ -10,7 +10,7 @@
 
 #[cfg(feature = "alloc")]
 use {
-    crate::shim::{Acquire, AtomicPtr, Release},
+    crate::sync::{Acquire, AtomicPtr, Release},
     alloc::boxed::Box,
     core::{marker::PhantomData, ptr},
 };
@@ -114,7 +114,7 @@ impl<T> Link<T> {
     fn get(&self) -> Option<&Segment<T>> {
         // SeqCst: acquires the segment from the CAS in `grow`, and lets a scan that follows a
         // `SeqCst` write find every slot that was taken before that write.
-        let segment = self.0.load(crate::shim::SeqCst);
+        let segment = self.0.load(crate::sync::SeqCst);
         // SAFETY: a linked segment is finished, and is freed only with the table.
         unsafe { segment.as_ref() }
     }
@@ -149,7 +149,7 @@ impl<T> Drop for Link<T> {
     #[inline]
     fn drop(&mut self) {
         // Relaxed: `&mut self` already follows every other access.
-        let segment = self.0.load(crate::shim::Relaxed);
+        let segment = self.0.load(crate::sync::Relaxed);
         if !segment.is_null() {
             // SAFETY: the link owns the box that `grow` made, and nothing borrows the table.
             drop(unsafe { Box::from_raw(segment) });

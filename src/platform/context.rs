@@ -6,7 +6,7 @@ use core::ptr::NonNull;
 use super::Platform;
 
 /// A pool, as the tasks on one of its workers see it.
-pub(crate) trait Employer {
+pub(crate) trait CurrentPool {
     /// Tells this pool from every other that is alive. Never 0.
     fn id(&self) -> usize;
 
@@ -33,7 +33,7 @@ pub(crate) trait RunningTask {
 #[derive(Clone, Copy, Default)]
 pub struct Context {
     // Neither is really `'static`: `enter` bounds how long they are reachable.
-    employer: Option<&'static dyn Employer>,
+    pool: Option<&'static dyn CurrentPool>,
     task: Option<&'static dyn RunningTask>,
     /// The thread's `ForkContext`, if it works in a fork/join pool.
     forker: Option<NonNull<()>>,
@@ -42,7 +42,7 @@ pub struct Context {
 opaque_debug!(Context);
 
 impl Context {
-    const OUTSIDE: Self = Self { employer: None, task: None, forker: None };
+    const OUTSIDE: Self = Self { pool: None, task: None, forker: None };
 
     /// Lends the calling thread's context to `read`.
     #[inline]
@@ -51,15 +51,12 @@ impl Context {
         read(unsafe { P::context().as_ref() }.unwrap_or(&Self::OUTSIDE))
     }
 
-    /// Runs `work` as a worker of `employer`.
+    /// Runs `work` as a worker of `pool`.
     #[inline]
-    pub(crate) fn as_worker<P: Platform, R>(
-        employer: &dyn Employer,
-        work: impl FnOnce() -> R,
-    ) -> R {
-        // SAFETY: the reference is reachable only during `enter`, and `employer()` shortens it again.
-        let employer = unsafe { mem::transmute::<&dyn Employer, &'static dyn Employer>(employer) };
-        Self { employer: Some(employer), ..Self::OUTSIDE }.enter::<P, R>(work)
+    pub(crate) fn as_worker<P: Platform, R>(pool: &dyn CurrentPool, work: impl FnOnce() -> R) -> R {
+        // SAFETY: the reference is reachable only during `enter`, and `pool()` shortens it again.
+        let pool = unsafe { mem::transmute::<&dyn CurrentPool, &'static dyn CurrentPool>(pool) };
+        Self { pool: Some(pool), ..Self::OUTSIDE }.enter::<P, R>(work)
     }
 
     /// Runs `work` under the flag of `task`, hiding that of any task further up the stack.
@@ -107,8 +104,8 @@ impl Context {
     }
 
     #[inline]
-    pub(crate) fn employer(&self) -> Option<&dyn Employer> {
-        self.employer
+    pub(crate) fn pool(&self) -> Option<&dyn CurrentPool> {
+        self.pool
     }
 
     #[inline]
@@ -119,9 +116,7 @@ impl Context {
     /// Whether the calling thread is a worker of the pool with this id.
     #[inline]
     pub(crate) fn works_for<P: Platform>(pool: usize) -> bool {
-        Self::with::<P, _>(|context| {
-            context.employer().is_some_and(|employer| employer.id() == pool)
-        })
+        Self::with::<P, _>(|context| context.pool().is_some_and(|current| current.id() == pool))
     }
 
     /// Whether the task on the calling thread has been asked to stop.
@@ -129,7 +124,7 @@ impl Context {
     pub fn is_cancelled<P: Platform>() -> bool {
         Self::with::<P, _>(|context| {
             context.task().is_some_and(RunningTask::is_cancelled)
-                || context.employer().is_some_and(Employer::is_stopping)
+                || context.pool().is_some_and(CurrentPool::is_stopping)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The short lock.
 
 use super::Platform;
-use crate::shim::UnsafeCell;
+use crate::sync::UnsafeCell;
 
 /// Mutual exclusion for a few instructions.
 ///

@@ -14,7 +14,7 @@ mod time;
 
 pub use bare::{Bare, CriticalSectionLock};
 pub use context::Context;
-pub(crate) use context::{Employer, RunningTask};
+pub(crate) use context::{CurrentPool, RunningTask};
 pub(crate) use lock::Lock;
 pub use lock::RawLock;
 pub use panic::Panic;
@@ -46,7 +46,7 @@ pub trait Parker: 'static {
     /// Lets another thread finish a step that the caller needs. The default suits a core that runs
     /// one thread.
     fn yield_now() {
-        crate::shim::spin_loop();
+        crate::sync::spin_loop();
     }
 
     /// How many threads can run at once. With the default of 1, nothing spins before it sleeps.
@@ -117,13 +117,13 @@ pub unsafe trait Platform: Sized + 'static {
 
     /// Whether the calling thread has something that should follow its tasks, such as a tracing span.
     #[inline]
-    fn has_baggage() -> bool {
+    fn has_task_context() -> bool {
         false
     }
 
     /// Wraps a task so that it runs with the calling thread's baggage.
     #[inline]
-    fn with_baggage<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+    fn with_task_context<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
         task
     }
 }

@@ -1,7 +1,7 @@
 //! Ready-made parkers for chips with no operating system.
 
 use super::Parker;
-use crate::shim::spin_loop;
+use crate::sync::spin_loop;
 
 /// A [`Parker`] that never sleeps, so it works on any chip and saves no power.
 ///

@@ -6,7 +6,7 @@
 //! is *staffed*. In a pool that can shrink to nothing, the submitter first takes a pin:
 //!
 //! - the submitter pins, reads the control word, offers, and unpins;
-//! - the last worker clears `STAFFED`, fences, and stays if it sees a pin or a queued task.
+//! - the last worker clears `HAS_WORKER`, fences, and stays if it sees a pin or a queued task.
 //!
 //! Either the worker stays, or the submitter sees no staff and starts a worker while it still holds
 //! its task. A core worker that times out takes the same look, so no task is queued for one that
@@ -16,9 +16,9 @@
 //! so every submitter reads the control word once more after its offer.
 
 use super::start::{Growth, NotStarted};
-use super::{Engine, Host, Reason};
+use super::{Engine, PoolStorage, Reason};
 use crate::queue::{PutError, WorkQueue};
-use crate::shim::{AtomicUsize, Relaxed, SeqCst, between_seq_cst};
+use crate::sync::{AtomicUsize, Relaxed, SeqCst, between_seq_cst};
 use crate::task::Abandoned;
 use crate::wait::Wait;
 
@@ -41,9 +41,9 @@ impl<T> From<PutError<T>> for Refusal<T> {
 }
 
 /// Keeps the last worker from leaving, and awake. So no task runs under one.
-struct Pin<'a>(&'a AtomicUsize);
+struct SubmitGuard<'a>(&'a AtomicUsize);
 
-impl Drop for Pin<'_> {
+impl Drop for SubmitGuard<'_> {
     fn drop(&mut self) {
         // SeqCst: a worker in `retire` that reads this also sees the offer before it. If weaker, it
         // could see neither the pin nor the task, and leave.
@@ -51,7 +51,7 @@ impl Drop for Pin<'_> {
     }
 }
 
-impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     /// Finds a place for a job, or hands it back. It applies no policy and counts no rejection.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn admit(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
@@ -64,8 +64,8 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
         let seen = self.control.load();
         let is_settled =
-            seen.is_running() && seen.is_staffed() && seen.workers() >= self.host.core_threads();
-        if is_settled && !self.can_lose_all_workers() && self.host.outstanding().is_none() {
+            seen.is_running() && seen.has_worker() && seen.workers() >= self.storage.core_threads();
+        if is_settled && !self.can_lose_all_workers() && self.storage.outstanding().is_none() {
             self.queue_or_grow(job, priority, None)
         } else {
             self.admit_with_care(job, priority)
@@ -79,7 +79,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         if !seen.is_running() {
             return Err(Refusal { task: job, reason: Reason::Shutdown });
         }
-        if H::SPAWNS && !seen.is_staffed() {
+        if H::SPAWNS && !seen.has_worker() {
             return Err(Refusal { task: job, reason: Reason::NoThread });
         }
         Ok(self.queue().offer_job(job, priority)?)
@@ -93,7 +93,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         insert: impl FnOnce(T) -> Result<R, PutError<T>>,
     ) -> Result<R, Refusal<T>> {
         let pin = self.pin();
-        if let Err(reason) = self.staff(&mut None) {
+        if let Err(reason) = self.ensure_worker(&mut None) {
             return Err(Refusal { task, reason });
         }
         let inserted = insert(task)?;
@@ -104,7 +104,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     #[cfg_attr(not(target_os = "none"), inline(never))]
     fn admit_with_care(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
-        if let Some(outstanding) = self.host.outstanding() {
+        if let Some(outstanding) = self.storage.outstanding() {
             // SeqCst: see `is_short_of_workers`. If weaker, we could count on a worker that misses
             // this task and leaves.
             outstanding.fetch_add(1, SeqCst);
@@ -112,7 +112,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
         let pin = self.pin();
         let mut job = Some(job);
-        let staffed = self.staff(&mut job);
+        let staffed = self.ensure_worker(&mut job);
         let Some(task) = job else { return Ok(()) };
         let admitted = match staffed {
             Ok(()) => self.queue_or_grow(task, priority, pin),
@@ -127,7 +127,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Starts a worker if the pool is short of one, giving it `first_job`. Unless this fails, a
     /// task that the caller queues next will be run.
     #[inline]
-    pub(super) fn staff(&self, first_job: &mut Option<H::Job>) -> Result<(), Reason> {
+    pub(super) fn ensure_worker(&self, first_job: &mut Option<H::Job>) -> Result<(), Reason> {
         let mut has_failed = false;
         loop {
             let seen = self.control.load();
@@ -139,7 +139,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                     Ok(()) => return Ok(()),
                     Err(why) => has_failed = why == NotStarted::SpawnFailed,
                 }
-            } else if seen.is_staffed() || !H::SPAWNS {
+            } else if seen.has_worker() || !H::SPAWNS {
                 return Ok(());
             } else if seen.workers() == 0 {
                 return Err(Reason::NoThread);
@@ -152,9 +152,9 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Waits until the workers that others are starting have succeeded or failed.
     #[cold]
     pub(super) fn await_first_worker(&self) {
-        self.rare.events.wait_until_even_if_full(&Wait::forever().uncancellable(), || {
+        self.cold.events.wait_until_even_if_full(&Wait::forever().uncancellable(), || {
             let seen = self.control.load();
-            seen.is_staffed() || seen.workers() == 0
+            seen.has_worker() || seen.workers() == 0
         });
     }
 
@@ -163,7 +163,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         &self,
         job: H::Job,
         priority: i32,
-        pin: Option<Pin<'_>>,
+        pin: Option<SubmitGuard<'_>>,
     ) -> Result<(), Refusal<H::Job>> {
         let offered = self.queue().offer_job(job, priority);
         drop(pin);
@@ -173,7 +173,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
                 Ok(())
             }
             // A saturated pool refuses many tasks, and each move of one is dear.
-            Err(PutError::Full(task)) if !H::IS_STEADY && self.is_at_its_limit() => {
+            Err(PutError::Full(task)) if !H::FIXED_SIZE && self.is_at_its_limit() => {
                 Err(Refusal { task, reason: Reason::Saturated })
             }
             Err(error) => self.grow(error.into()),
@@ -183,13 +183,13 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     #[inline]
     fn is_at_its_limit(&self) -> bool {
         let seen = self.control.load();
-        seen.is_running() && seen.workers() >= self.host.max_threads()
+        seen.is_running() && seen.workers() >= self.storage.max_threads()
     }
 
     #[cold]
     fn grow(&self, refusal: Refusal<H::Job>) -> Result<(), Refusal<H::Job>> {
-        if H::IS_STEADY && self.host.core_threads() == self.host.max_threads() {
-            // `staff` has just tried for every worker that there can be.
+        if H::FIXED_SIZE && self.storage.core_threads() == self.storage.max_threads() {
+            // `ensure_worker` has just tried for every worker that there can be.
             return Err(refusal);
         }
         let mut job = Some(refusal.task);
@@ -206,17 +206,17 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     #[inline]
     pub(crate) fn can_lose_all_workers(&self) -> bool {
-        self.host.core_threads() == 0 || self.host.core_times_out()
+        self.storage.core_threads() == 0 || self.storage.core_times_out()
     }
 
     #[inline]
-    fn pin(&self) -> Option<Pin<'_>> {
+    fn pin(&self) -> Option<SubmitGuard<'_>> {
         (H::SPAWNS && self.can_lose_all_workers()).then(|| {
             // SeqCst: pairs with the fence in `retire`. If weaker, we could see staff while the
             // last worker sees no pin, and leaves.
-            self.pins.fetch_add(1, SeqCst);
+            self.submit_guards.fetch_add(1, SeqCst);
             between_seq_cst();
-            Pin(&self.pins)
+            SubmitGuard(&self.submit_guards)
         })
     }
 
@@ -224,7 +224,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     fn check_staff_after_offer(&self) {
         // If weaker, we could miss that the last worker has left, while it misses our task.
         between_seq_cst();
-        if H::SPAWNS && !self.control.load().is_staffed() {
+        if H::SPAWNS && !self.control.load().has_worker() {
             self.rescue_queue();
         }
     }
@@ -267,6 +267,6 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     pub(crate) fn count_rejection(&self) {
         // Relaxed: a statistic.
-        self.rare.rejected.fetch_add(1, Relaxed);
+        self.cold.rejected.fetch_add(1, Relaxed);
     }
 }

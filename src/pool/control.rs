@@ -8,14 +8,14 @@
 //!
 //! Every submission and every worker reads it with no lock. It changes only when a worker comes or
 //! goes or the state advances, and then under the roster's lock, together with the seat. So each
-//! transition asks for the [`Roster`], and the count and the seats never disagree.
+//! transition asks for the [`WorkerSet`], and the count and the seats never disagree.
 
-use super::seat::Roster;
-use crate::shim::{AtomicUsize, SeqCst};
+use super::slot::WorkerSet;
+use crate::sync::{AtomicUsize, SeqCst};
 
 const STATE: usize = 0b111;
 /// At least one counted worker is known to have started.
-const STAFFED: usize = 1 << 3;
+const HAS_WORKER: usize = 1 << 3;
 const WORKER: usize = 1 << 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,8 +48,8 @@ impl Snapshot {
 
     /// Whether a queued task is sure to be run.
     #[inline]
-    pub(crate) fn is_staffed(self) -> bool {
-        self.0 & STAFFED != 0
+    pub(crate) fn has_worker(self) -> bool {
+        self.0 & HAS_WORKER != 0
     }
 
     /// The workers, including those that are still being started.
@@ -76,37 +76,37 @@ impl Control {
     }
 
     /// Moves on to `state`, unless the pool is already past it.
-    pub(super) fn advance(&self, roster: &mut Roster, state: RunState) {
-        self.change(roster, |word| word & !STATE | (word & STATE).max(state as usize));
+    pub(super) fn advance(&self, worker_set: &mut WorkerSet, state: RunState) {
+        self.change(worker_set, |word| word & !STATE | (word & STATE).max(state as usize));
     }
 
     /// Counts a worker that is about to be started.
-    pub(super) fn reserve_worker(&self, roster: &mut Roster) {
-        self.change(roster, |word| word + WORKER);
+    pub(super) fn reserve_worker(&self, worker_set: &mut WorkerSet) {
+        self.change(worker_set, |word| word + WORKER);
     }
 
     /// Uncounts a worker that never started, or that has stood down.
-    pub(super) fn release_worker(&self, roster: &mut Roster) {
-        self.change(roster, |word| word - WORKER);
+    pub(super) fn release_worker(&self, worker_set: &mut WorkerSet) {
+        self.change(worker_set, |word| word - WORKER);
     }
 
     /// Records that a counted worker has started.
-    pub(super) fn confirm_worker(&self, roster: &mut Roster) {
-        roster.confirmed += 1;
-        roster.largest = roster.largest.max(roster.confirmed);
-        self.change(roster, |word| word | STAFFED);
+    pub(super) fn confirm_worker(&self, worker_set: &mut WorkerSet) {
+        worker_set.confirmed += 1;
+        worker_set.largest = worker_set.largest.max(worker_set.confirmed);
+        self.change(worker_set, |word| word | HAS_WORKER);
     }
 
     /// Records that submitters may no longer count on a worker.
-    pub(super) fn stand_down_worker(&self, roster: &mut Roster) {
-        roster.confirmed -= 1;
-        if roster.confirmed == 0 {
-            self.change(roster, |word| word & !STAFFED);
+    pub(super) fn stand_down_worker(&self, worker_set: &mut WorkerSet) {
+        worker_set.confirmed -= 1;
+        if worker_set.confirmed == 0 {
+            self.change(worker_set, |word| word & !HAS_WORKER);
         }
     }
 
     #[inline]
-    fn change(&self, _locked: &mut Roster, change: impl FnOnce(usize) -> usize) {
+    fn change(&self, _locked: &mut WorkerSet, change: impl FnOnce(usize) -> usize) {
         // SeqCst: pairs with `load`. If weaker, a fork/join worker that retires could miss new
         // work, while its announcer still counts that worker.
         self.0.store(change(self.load().0), SeqCst);

@@ -4,12 +4,12 @@ use core::ptr::{self, NonNull};
 use core::time::Duration;
 
 use super::control::Control;
-use super::seat::{Roster, Seat};
+use super::slot::{WorkerSet, WorkerSlot};
 use crate::lockfree::Table;
 use crate::platform::{Lock, Panic, PanicHandler, Platform, SpawnError, Token};
 use crate::queue::WorkQueue;
-use crate::shim::{AtomicUsize, Padded, SeqCst};
-use crate::task::{Abandoned, Origin, RunInPlace, Runnable};
+use crate::sync::{AtomicUsize, Padded, SeqCst};
+use crate::task::{Abandoned, PoolId, RunInPlace, Runnable};
 use crate::wait::WaitSet;
 
 /// A pool's storage, settings and hooks. No method unwinds, except `spawn`.
@@ -18,7 +18,7 @@ use crate::wait::WaitSet;
 ///
 /// The pointer from [`retain`](Self::retain) is to the engine that holds this host, and stays valid
 /// until it is given to [`release`](Self::release).
-pub unsafe trait Host: Sync + Sized + 'static {
+pub unsafe trait PoolStorage: Sync + Sized + 'static {
     type Platform: Platform;
     type Job: RunInPlace;
     type Queue: WorkQueue<Self::Job, Self::Platform>;
@@ -27,7 +27,7 @@ pub unsafe trait Host: Sync + Sized + 'static {
     const SPAWNS: bool = true;
     /// True if the limits never change, nobody waits for room or for idleness, and `while_blocked`
     /// is the default. Workers then skip roll calls, and a chip is spared their code.
-    const IS_STEADY: bool = false;
+    const FIXED_SIZE: bool = false;
     /// True if workers steal parts of tasks. Those finish after `shutdown_now` too, so the workers
     /// stay until the queue says that it is closed, and the queue itself holds back whole tasks.
     const FORKS: bool = false;
@@ -120,45 +120,45 @@ pub unsafe trait Host: Sync + Sized + 'static {
     }
 }
 
-/// A pool, less its storage. `SEATS` workers fit without allocating.
+/// A pool, less its storage. `SLOTS` workers fit without allocating.
 ///
 /// Its methods are in the files beside this one, by topic.
 // Thumb's short loads reach only 124 bytes, so on a chip the small fields stay in front.
 #[cfg_attr(target_os = "none", repr(C))]
-pub struct Engine<H: Host, const SEATS: usize> {
+pub struct Engine<H: PoolStorage, const SLOTS: usize> {
     pub(crate) control: Control,
-    pub(super) rare: Padded<Rare<H::Platform>>,
+    pub(super) cold: Padded<Cold<H::Platform>>,
     /// Rises whenever idle workers must look at the pool again.
-    pub(super) roll_call: AtomicUsize,
-    pub(super) seats: Table<Padded<Seat<H>>, SEATS>,
+    pub(super) epoch: AtomicUsize,
+    pub(super) slots: Table<Padded<WorkerSlot<H>>, SLOTS>,
     /// Submitters in flight that count on the last worker to stay.
-    pub(super) pins: Padded<AtomicUsize>,
-    pub(crate) host: H,
+    pub(super) submit_guards: Padded<AtomicUsize>,
+    pub(crate) storage: H,
 }
 
-opaque_debug!(Engine<H, SEATS> where [H: Host, const SEATS: usize]);
+opaque_debug!(Engine<H, SLOTS> where [H: PoolStorage, const SLOTS: usize]);
 
 /// What the usual path never writes, kept away from what it reads.
 #[cfg_attr(target_os = "none", repr(C))]
-pub(super) struct Rare<P: Platform> {
-    pub(super) roster: Lock<Roster, P>,
+pub(super) struct Cold<P: Platform> {
+    pub(super) worker_set: Lock<WorkerSet, P>,
     /// Those who wait for a worker to start, for the pool to fall idle, or for termination.
     pub(super) events: WaitSet<P, 1>,
     pub(super) rejected: AtomicUsize,
     pub(super) removed: AtomicUsize,
 }
 
-impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     const_fn! {
-        pub(crate) const fn new(host: H) -> Self {
+        pub(crate) const fn new(storage: H) -> Self {
             Self {
-                host,
+                storage,
                 control: Control::new(),
-                roll_call: AtomicUsize::new(0),
-                seats: Table::new(array_of![Seat::new(); SEATS]),
-                pins: Padded::new(AtomicUsize::new(0)),
-                rare: Padded::new(Rare {
-                    roster: Lock::new(Roster::new()),
+                epoch: AtomicUsize::new(0),
+                slots: Table::new(array_of![WorkerSlot::new(); SLOTS]),
+                submit_guards: Padded::new(AtomicUsize::new(0)),
+                cold: Padded::new(Cold {
+                    worker_set: Lock::new(WorkerSet::new()),
                     events: WaitSet::new(),
                     rejected: AtomicUsize::new(0),
                     removed: AtomicUsize::new(0),
@@ -173,30 +173,30 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     #[inline]
-    pub(crate) fn origin(&self) -> Origin {
-        Origin { pool: self.id(), panic_handler: self.host.panic_handler() }
+    pub(crate) fn pool_id(&self) -> PoolId {
+        PoolId { pool: self.id(), panic_handler: self.storage.panic_handler() }
     }
 
     #[inline]
     pub(crate) fn queue(&self) -> &H::Queue {
-        self.host.queue()
+        self.storage.queue()
     }
 
-    pub(super) fn with_roster<R>(&self, section: impl FnOnce(&mut Roster) -> R) -> R {
-        self.rare.roster.with(section)
+    pub(super) fn with_worker_set<R>(&self, section: impl FnOnce(&mut WorkerSet) -> R) -> R {
+        self.cold.worker_set.with(section)
     }
 
     /// Drops a job unrun. A panic in its destructor goes to the panic handler.
     pub(crate) fn abandon(&self, job: H::Job, why: Abandoned) {
         if let Err(panic) = H::Platform::catch_panic(|| job.abandon(why)) {
-            self.host.report(panic);
+            self.storage.report(panic);
         }
     }
 
     /// Records that `jobs` no longer need a worker.
     #[inline]
     pub(super) fn settle(&self, jobs: usize) {
-        if let Some(outstanding) = self.host.outstanding() {
+        if let Some(outstanding) = self.storage.outstanding() {
             // SeqCst: in one order with `is_short_of_workers`. If weaker, an idle worker could
             // still count a finished task, and stay for another keep-alive.
             outstanding.fetch_sub(jobs, SeqCst);
@@ -209,6 +209,6 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         // SeqCst: a submitter counts its task and then reads the workers, and a worker in `retire`
         // uncounts itself and then reads this. One sees the other. If weaker, both could miss, and
         // the task would wait behind busy workers.
-        self.host.outstanding().is_some_and(|outstanding| outstanding.load(SeqCst) > workers)
+        self.storage.outstanding().is_some_and(|outstanding| outstanding.load(SeqCst) > workers)
     }
 }

@@ -1,19 +1,19 @@
 //! Shutdown, termination, and waiting for a pool to fall idle.
 
 use super::control::RunState;
-use super::seat::{Roster, Seat, SeatState};
-use super::{Engine, Host};
+use super::slot::{SlotState, WorkerSet, WorkerSlot};
+use super::{Engine, PoolStorage};
 use crate::platform;
 use crate::queue::WorkQueue;
-use crate::shim::{Acquire, Relaxed, Release};
-use crate::task::{Abandoned, Runnable, Standing};
+use crate::sync::{Acquire, Relaxed, Release};
+use crate::task::{Abandoned, JobKind, Runnable};
 use crate::wait::{Wait, WaitSet};
 
 /// Roll calls are even, so this is none of them.
-pub(super) const NO_ANSWER: usize = 1;
-const NEXT_ROLL_CALL: usize = 2;
+pub(super) const NOT_ACKED: usize = 1;
+const NEXT_EPOCH: usize = 2;
 
-impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     pub(crate) fn is_shutdown(&self) -> bool {
         !self.control.load().is_running()
     }
@@ -36,7 +36,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     /// Runs `work`, which does not unwind, and which termination waits for.
     pub(crate) fn visit(&self, work: impl FnOnce()) {
-        self.with_roster(|roster| roster.visitors += 1);
+        self.with_worker_set(|worker_set| worker_set.visitors += 1);
         work();
         self.end_visit(0);
     }
@@ -50,17 +50,17 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Stops the pool, and gives each unstarted job that may leave it to `hand_back`.
     pub(crate) fn shutdown_now(&self, mut hand_back: impl FnMut(H::Job)) {
         // A visit, so that the pool does not terminate while it still holds jobs.
-        self.with_roster(|roster| roster.visitors += 1);
+        self.with_worker_set(|worker_set| worker_set.visitors += 1);
         self.close(RunState::Stop);
-        self.recall_workers();
+        self.interrupt_idle_workers();
         while let Some(job) = self.queue().drain_job() {
             self.count_removed(1);
-            if job.standing() == Standing::Owned {
-                job.adopt(0);
+            if job.kind() == JobKind::Owned {
+                job.bind(0);
                 if let Err(panic) =
                     <H::Platform as platform::Platform>::catch_panic(|| hand_back(job))
                 {
-                    self.host.report(panic);
+                    self.storage.report(panic);
                 }
             } else {
                 self.abandon(job, Abandoned::Cancelled);
@@ -70,24 +70,25 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     fn close(&self, state: RunState) {
-        self.with_roster(|roster| self.control.advance(roster, state));
+        self.with_worker_set(|worker_set| self.control.advance(worker_set, state));
         self.queue().close_jobs();
-        self.with_roster(|roster| roster.is_queue_closed = true);
-        self.host.on_shutdown();
+        self.with_worker_set(|worker_set| worker_set.is_queue_closed = true);
+        self.storage.on_shutdown();
     }
 
     /// Records that `jobs` left the queue unrun, and not as rejections.
     pub(crate) fn count_removed(&self, jobs: usize) {
         self.settle(jobs);
         // Relaxed: a statistic.
-        self.rare.removed.fetch_add(jobs, Relaxed);
+        self.cold.removed.fetch_add(jobs, Relaxed);
     }
 
     /// Ends a visit in which the caller ran `completed` tasks.
     pub(super) fn end_visit(&self, completed: usize) {
-        self.with_roster(|roster| {
-            roster.visitors -= 1;
-            roster.completed_by_visitors = roster.completed_by_visitors.wrapping_add(completed);
+        self.with_worker_set(|worker_set| {
+            worker_set.visitors -= 1;
+            worker_set.completed_by_visitors =
+                worker_set.completed_by_visitors.wrapping_add(completed);
         });
         self.try_terminate();
     }
@@ -95,29 +96,31 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Terminates the pool if nothing is left. Whoever removes the last thing calls this.
     pub(crate) fn try_terminate(&self) {
         let is_ours_to_tidy = self.is_shutdown()
-            && self.with_roster(|roster| {
+            && self.with_worker_set(|worker_set| {
                 let seen = self.control.load();
                 let is_deserted =
-                    roster.is_queue_closed && seen.workers() == 0 && roster.visitors == 0;
+                    worker_set.is_queue_closed && seen.workers() == 0 && worker_set.visitors == 0;
                 let is_due = is_deserted
                     && !seen.has_reached(RunState::Tidying)
                     && (seen.has_reached(RunState::Stop) || self.queue().queued_jobs() == 0);
                 if is_due {
-                    self.control.advance(roster, RunState::Tidying);
+                    self.control.advance(worker_set, RunState::Tidying);
                 }
                 is_due
             });
         if is_ours_to_tidy {
-            self.on_duty(None, || self.host.on_terminated());
-            self.with_roster(|roster| self.control.advance(roster, RunState::Terminated));
-            self.host.after_termination();
+            self.in_context(None, || self.storage.on_terminated());
+            self.with_worker_set(|worker_set| {
+                self.control.advance(worker_set, RunState::Terminated)
+            });
+            self.storage.after_termination();
         }
-        self.rare.events.wake_all();
+        self.cold.events.wake_all();
     }
 
     /// Those who wait here hear when the pool terminates.
     pub(crate) fn events(&self) -> &WaitSet<H::Platform, 1> {
-        &self.rare.events
+        &self.cold.events
     }
 
     /// On one of the pool's own threads this returns false at once.
@@ -127,33 +130,32 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     /// Makes every worker look at the pool again, and returns the number of this roll call.
-    pub(crate) fn recall_workers(&self) -> usize {
+    pub(crate) fn interrupt_idle_workers(&self) -> usize {
         // Release: pairs with the load in `serve`. If weaker, a worker could take the new number
         // with the old sizes, and sleep through a resize.
-        let roll_call =
-            self.roll_call.fetch_add(NEXT_ROLL_CALL, Release).wrapping_add(NEXT_ROLL_CALL);
+        let epoch = self.epoch.fetch_add(NEXT_EPOCH, Release).wrapping_add(NEXT_EPOCH);
         // A worker that sits down after this lock sees the new number by itself.
-        self.with_roster(|_| {});
-        for seat in self.seats.iter() {
-            if let Some(thread) =
-                self.with_roster(|roster| seat.desk(roster, |desk| desk.thread.get().cloned()))
-            {
+        self.with_worker_set(|_| {});
+        for seat in self.slots.iter() {
+            if let Some(thread) = self.with_worker_set(|worker_set| {
+                seat.data(worker_set, |data| data.thread.get().cloned())
+            }) {
                 platform::unpark::<H::Platform>(thread);
             }
         }
-        roll_call
+        epoch
     }
 
-    /// A worker has found nothing to do since `roll_call` began.
+    /// A worker has found nothing to do since `epoch` began.
     #[inline]
-    pub(super) fn answer_roll_call(&self, seat: &Seat<H>, roll_call: usize) {
+    pub(super) fn ack_epoch(&self, seat: &WorkerSlot<H>, epoch: usize) {
         // Relaxed: only this worker writes it while it has the seat.
-        if !H::IS_STEADY && seat.answered.load(Relaxed) != roll_call {
-            // Release: pairs with `have_all_answered`, which then sees this worker's count. If
+        if !H::FIXED_SIZE && seat.acked_epoch.load(Relaxed) != epoch {
+            // Release: pairs with `have_all_acked`, which then sees this worker's count. If
             // weaker, `await_idle` could see the answer and an old count, and return before a
             // task's child has run.
-            seat.answered.store(roll_call, Release);
-            self.rare.events.wake_all();
+            seat.acked_epoch.store(epoch, Release);
+            self.cold.events.wake_all();
         }
     }
 
@@ -171,14 +173,14 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             let completed = self.stats().completed;
             // A worker on its way to the bench answers without a look, so we take that look for it.
             let had_backlog = H::FORKS && self.queue().queued_jobs() > 0;
-            let roll_call = self.recall_workers();
-            let have_all_answered =
-                || self.with_roster(|roster| self.have_all_answered(roster, roll_call));
-            let mut is_answered = self.events().wait_until_even_if_full(wait, have_all_answered);
+            let epoch = self.interrupt_idle_workers();
+            let have_all_acked =
+                || self.with_worker_set(|worker_set| self.have_all_acked(worker_set, epoch));
+            let mut is_answered = self.events().wait_until_even_if_full(wait, have_all_acked);
             // Idle workers answer in a moment, so a short timeout need not hide that they are idle.
             while !is_answered && self.looks_idle() {
                 platform::yield_now::<H::Platform>();
-                is_answered = have_all_answered();
+                is_answered = have_all_acked();
             }
             if is_answered && !had_backlog && self.stats().completed == completed {
                 return true;
@@ -192,30 +194,30 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// Whether every worker is between tasks, and has been since its last look at the queue.
     fn looks_idle(&self) -> bool {
         let stats = self.stats();
-        let is_quiet = self.with_roster(|roster| {
-            let is_settled = |seat: &Seat<H>| {
-                matches!(seat.state(roster), SeatState::Vacant)
-                    || seat.answered.load(Relaxed) != NO_ANSWER
+        let is_quiet = self.with_worker_set(|worker_set| {
+            let is_settled = |seat: &WorkerSlot<H>| {
+                matches!(seat.state(worker_set), SlotState::Vacant)
+                    || seat.acked_epoch.load(Relaxed) != NOT_ACKED
             };
-            self.seats.iter().map(|seat| &**seat).all(is_settled) && roster.visitors == 0
+            self.slots.iter().map(|seat| &**seat).all(is_settled) && worker_set.visitors == 0
         });
         let has_no_backlog =
             stats.queued == 0 || (stats.threads > 0 && !self.queue().has_ready_job());
         is_quiet && stats.active == 0 && has_no_backlog
     }
 
-    fn have_all_answered(&self, roster: &mut Roster, roll_call: usize) -> bool {
-        let has_answered = |seat: &Seat<H>| {
-            // Acquire: pairs with `answer_roll_call`. If weaker, we could see the answer and an old
+    fn have_all_acked(&self, worker_set: &mut WorkerSet, epoch: usize) -> bool {
+        let has_answered = |seat: &WorkerSlot<H>| {
+            // Acquire: pairs with `ack_epoch`. If weaker, we could see the answer and an old
             // count, and call a busy pool idle.
-            let answered = seat.answered.load(Acquire);
-            answered != NO_ANSWER && answered.wrapping_sub(roll_call) <= usize::MAX / 2
+            let acked_epoch = seat.acked_epoch.load(Acquire);
+            acked_epoch != NOT_ACKED && acked_epoch.wrapping_sub(epoch) <= usize::MAX / 2
         };
-        roster.visitors == 0
-            && (roster.confirmed > 0 || self.queue().queued_jobs() == 0)
+        worker_set.visitors == 0
+            && (worker_set.confirmed > 0 || self.queue().queued_jobs() == 0)
             && self
-                .seats
+                .slots
                 .iter()
-                .all(|seat| seat.state(roster) == SeatState::Vacant || has_answered(seat))
+                .all(|seat| seat.state(worker_set) == SlotState::Vacant || has_answered(seat))
     }
 }

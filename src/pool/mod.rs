@@ -4,24 +4,24 @@
 //! `alloc` a `Pool` gives it the heap.
 
 mod admission;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod alloc_pool;
 mod control;
 mod engine;
-mod fixed;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod heap;
 mod lifecycle;
 mod rejected;
-mod seat;
+mod slot;
 mod start;
+mod static_pool;
 mod stats;
 mod worker;
 
 pub(crate) use admission::Refusal;
-pub(crate) use engine::{Engine, Host};
-pub use fixed::*;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use heap::*;
+pub use alloc_pool::*;
+pub(crate) use engine::{Engine, PoolStorage};
 pub use rejected::{Reason, Rejected, SubmitError};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub(crate) use start::{Growth, NotStarted};
+pub use static_pool::*;
 pub use stats::{Stats, TaskTimes, TimeSummary};

@@ -2,7 +2,7 @@
 
 use core::{error, fmt};
 
-use super::{Engine, Host, Refusal};
+use super::{Engine, PoolStorage, Refusal};
 use crate::platform::Platform;
 use crate::task::{Job, Runnable, TaskHandle};
 
@@ -67,7 +67,7 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
     /// Refuses a job. An executor of your own returns this.
     #[inline]
     pub fn new(job: Job<P, BYTES>, reason: Reason) -> Self {
-        job.adopt(0);
+        job.bind(0);
         Self { job, reason }
     }
 
@@ -82,7 +82,7 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
     }
 }
 
-impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     /// Counts a refusal that goes back to the submitter.
     #[inline]
     pub(crate) fn reject<const BYTES: usize>(

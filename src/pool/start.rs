@@ -3,12 +3,12 @@
 use core::ptr::NonNull;
 
 use super::control::RunState;
-use super::seat::{Door, Roster, Seat, SeatState};
-use super::worker::Tenure;
-use super::{Engine, Host};
+use super::slot::{SlotState, TokenHeader, WorkerSet, WorkerSlot};
+use super::worker::WorkerKind;
+use super::{Engine, PoolStorage};
 use crate::platform::{self, Platform, Token, TokenFate};
 use crate::queue::WorkQueue;
-use crate::shim::Relaxed;
+use crate::sync::Relaxed;
 
 /// Why a worker is wanted, which sets how far the pool may grow.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,23 +35,23 @@ pub(crate) enum NotStarted {
 }
 
 /// A seat that is `Starting`.
-struct Reservation<'a, H: Host> {
+struct Reservation<'a, H: PoolStorage> {
     slot: usize,
-    seat: &'a Seat<H>,
+    seat: &'a WorkerSlot<H>,
     generation: usize,
 }
 
-impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     #[inline]
     pub(super) fn wants_worker(&self, growth: Growth, workers: usize) -> bool {
-        let is_below_core = workers < self.host.core_threads();
+        let is_below_core = workers < self.storage.core_threads();
         let is_wanted = match growth {
             Growth::Core => is_below_core,
             Growth::Needed => is_below_core || workers == 0 || self.is_short_of_workers(workers),
             Growth::Extra => true,
             Growth::UpTo(limit) => workers < limit,
         };
-        is_wanted && workers < self.host.max_threads()
+        is_wanted && workers < self.storage.max_threads()
     }
 
     /// Starts a worker, which takes `first_job`. If none starts, the job stays where it is.
@@ -61,35 +61,35 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         growth: Growth,
         first_job: &mut Option<H::Job>,
     ) -> Result<(), NotStarted> {
-        let reserved = self.with_roster(|roster| {
-            let reserved = self.reserve_seat(roster, growth, first_job)?;
-            roster.visitors += 1;
+        let reserved = self.with_worker_set(|worker_set| {
+            let reserved = self.reserve_seat(worker_set, growth, first_job)?;
+            worker_set.visitors += 1;
             Some(reserved)
         });
         let Reservation { slot, seat, generation } = reserved.ok_or(NotStarted::NotWanted)?;
 
-        let engine = self.host.retain(NonNull::from(self).cast());
-        let door = &seat.door;
+        let engine = self.storage.retain(NonNull::from(self).cast());
+        let header = &seat.header;
         // Only the seat's first starter writes: until it is done the seat stays reserved.
-        if door.launch.get().is_none() {
-            door.launch.set(Some(Self::launch));
-            door.engine.set(Some(engine));
-            door.slot.set(slot);
+        if header.launch.get().is_none() {
+            header.launch.set(Some(Self::launch));
+            header.engine.set(Some(engine));
+            header.slot.set(slot);
         }
         // SAFETY: the door begins with a `Launch` that accepts it, and `retain` keeps it alive.
-        let token = unsafe { Token::from_raw(NonNull::from(door).cast()) };
-        let spawned = H::Platform::catch_panic(|| self.host.spawn(slot, token));
+        let token = unsafe { Token::from_raw(NonNull::from(header).cast()) };
+        let spawned = H::Platform::catch_panic(|| self.storage.spawn(slot, token));
 
-        let has_started = self.with_roster(|roster| {
-            let is_ours = seat.desk(roster, |desk| desk.generation == generation);
-            match seat.state(roster) {
-                SeatState::Starting if is_ours && matches!(spawned, Ok(Ok(()))) => {
-                    seat.set_state(roster, SeatState::Started);
-                    self.control.confirm_worker(roster);
+        let has_started = self.with_worker_set(|worker_set| {
+            let is_ours = seat.data(worker_set, |data| data.generation == generation);
+            match seat.state(worker_set) {
+                SlotState::Starting if is_ours && matches!(spawned, Ok(Ok(()))) => {
+                    seat.set_state(worker_set, SlotState::Started);
+                    self.control.confirm_worker(worker_set);
                     true
                 }
-                SeatState::Starting | SeatState::Abandoned if is_ours => {
-                    *first_job = self.vacate(roster, seat);
+                SlotState::Starting | SlotState::Abandoned if is_ours => {
+                    *first_job = self.vacate(worker_set, seat);
                     false
                 }
                 // The token has been run, whatever the spawner says.
@@ -101,17 +101,17 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
         self.end_visit(0);
         if let Err(panic) = spawned {
-            self.host.report(panic);
+            self.storage.report(panic);
         }
         if has_started { Ok(()) } else { Err(NotStarted::SpawnFailed) }
     }
 
     /// Makes the calling thread a worker until the pool shuts down. Says whether it got a seat.
     pub(crate) fn lend(&self) -> bool {
-        let reserved =
-            self.with_roster(|roster| self.reserve_seat(roster, Growth::Extra, &mut None));
+        let reserved = self
+            .with_worker_set(|worker_set| self.reserve_seat(worker_set, Growth::Extra, &mut None));
         reserved
-            .map(|reserved| self.take_seat(reserved.slot, reserved.seat, Tenure::Lent))
+            .map(|reserved| self.take_seat(reserved.slot, reserved.seat, WorkerKind::Lent))
             .is_some()
     }
 
@@ -134,9 +134,13 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     /// Starts a worker if there is none. The host already says to keep the last one.
-    pub(crate) fn ensure_worker(&self) -> Result<(), super::Reason> {
+    pub(crate) fn ensure_last_worker(&self) -> Result<(), super::Reason> {
         // The lock waits out a worker that began to retire before the host said so.
-        if self.with_roster(|roster| roster.confirmed > 0) { Ok(()) } else { self.staff(&mut None) }
+        if self.with_worker_set(|worker_set| worker_set.confirmed > 0) {
+            Ok(())
+        } else {
+            self.ensure_worker(&mut None)
+        }
     }
 
     /// Sees to tasks that are queued with no worker. If no thread can be had, the caller runs them,
@@ -144,7 +148,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     #[cold]
     pub(crate) fn rescue_queue(&self) {
         // The lock waits out a worker that has stood down only to find that it must stay.
-        while H::SPAWNS && self.with_roster(|roster| roster.confirmed == 0) && self.has_work() {
+        while H::SPAWNS
+            && self.with_worker_set(|worker_set| worker_set.confirmed == 0)
+            && self.has_work()
+        {
             if self.control.load().workers() > 0 {
                 self.await_first_worker();
             } else if self.start_worker(Growth::Needed, &mut None) == Err(NotStarted::SpawnFailed)
@@ -161,7 +168,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     fn reserve_seat(
         &self,
-        roster: &mut Roster,
+        worker_set: &mut WorkerSet,
         growth: Growth,
         first_job: &mut Option<H::Job>,
     ) -> Option<Reservation<'_, H>> {
@@ -173,19 +180,19 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         if !is_allowed || !self.wants_worker(growth, seen.workers()) {
             return None;
         }
-        let (slot, seat) = self.seats.claim(|seat| seat.state(roster) == SeatState::Vacant)?;
-        self.control.reserve_worker(roster);
-        if !H::IS_STEADY {
+        let (slot, seat) = self.slots.claim(|seat| seat.state(worker_set) == SlotState::Vacant)?;
+        self.control.reserve_worker(worker_set);
+        if !H::FIXED_SIZE {
             // Relaxed: `await_idle` reads it under this lock.
-            seat.answered.store(super::lifecycle::NO_ANSWER, Relaxed);
+            seat.acked_epoch.store(super::lifecycle::NOT_ACKED, Relaxed);
         }
-        let generation = seat.desk(roster, |desk| {
-            desk.state = SeatState::Starting;
-            desk.generation = desk.generation.wrapping_add(1);
+        let generation = seat.data(worker_set, |data| {
+            data.state = SlotState::Starting;
+            data.generation = data.generation.wrapping_add(1);
             if let Some(job) = first_job.take() {
-                desk.first_job.put(job);
+                data.first_job.put(job);
             }
-            desk.generation
+            data.generation
         });
         Some(Reservation { slot, seat, generation })
     }
@@ -194,32 +201,36 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     /// seat, or a fork/join worker that has stepped aside for it.
     #[inline]
     fn announce_vacancy(&self) {
-        self.host.on_room();
+        self.storage.on_room();
         if H::FORKS {
-            self.recall_workers();
+            self.interrupt_idle_workers();
         }
     }
 
     /// Uncounts a seat that is not confirmed, and returns the job that was waiting in it.
-    pub(super) fn vacate(&self, roster: &mut Roster, seat: &Seat<H>) -> Option<H::Job> {
-        self.control.release_worker(roster);
-        seat.desk(roster, |desk| {
-            desk.state = SeatState::Vacant;
-            desk.first_job.take()
+    pub(super) fn vacate(
+        &self,
+        worker_set: &mut WorkerSet,
+        seat: &WorkerSlot<H>,
+    ) -> Option<H::Job> {
+        self.control.release_worker(worker_set);
+        seat.data(worker_set, |data| {
+            data.state = SlotState::Vacant;
+            data.first_job.take()
         })
     }
 
     /// # Safety
     ///
-    /// `door` is a token of this type of engine, which is given up here.
-    unsafe fn launch(door: NonNull<()>, fate: TokenFate) {
+    /// `header` is a token of this type of engine, which is given up here.
+    unsafe fn launch(header: NonNull<()>, fate: TokenFate) {
         // SAFETY: the token keeps the engine and its seats alive until `release`, after our last use.
         unsafe {
-            let door = door.cast::<Door>().as_ref();
-            let Some(retained) = door.engine.get() else { return };
-            let (engine, slot) = (retained.cast::<Self>().as_ref(), door.slot.get());
-            match (engine.seats.get(slot), fate) {
-                (Some(seat), TokenFate::Run) => engine.take_seat(slot, seat, Tenure::Spawned),
+            let header = header.cast::<TokenHeader>().as_ref();
+            let Some(retained) = header.engine.get() else { return };
+            let (engine, slot) = (retained.cast::<Self>().as_ref(), header.slot.get());
+            match (engine.slots.get(slot), fate) {
+                (Some(seat), TokenFate::Run) => engine.take_seat(slot, seat, WorkerKind::Spawned),
                 (Some(seat), TokenFate::Dropped) => engine.abandon_seat(seat),
                 (None, _) => {}
             }
@@ -227,47 +238,47 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         }
     }
 
-    fn take_seat(&self, slot: usize, seat: &Seat<H>, tenure: Tenure) {
+    fn take_seat(&self, slot: usize, seat: &WorkerSlot<H>, worker_kind: WorkerKind) {
         let thread = platform::unparker::<H::Platform>();
-        let seated = self.with_roster(|roster| {
-            match seat.state(roster) {
-                SeatState::Starting => self.control.confirm_worker(roster),
-                SeatState::Started => {}
+        let seated = self.with_worker_set(|worker_set| {
+            match seat.state(worker_set) {
+                SlotState::Starting => self.control.confirm_worker(worker_set),
+                SlotState::Started => {}
                 // The spawner reported a failure, and ran the token all the same.
                 _ => return None,
             }
-            Some(seat.desk(roster, |desk| {
-                desk.state = SeatState::Working;
-                desk.thread.put(thread);
-                desk.first_job.take()
+            Some(seat.data(worker_set, |data| {
+                data.state = SlotState::Working;
+                data.thread.put(thread);
+                data.first_job.take()
             }))
         });
         if let Some(first_job) = seated {
-            self.rare.events.wake_all();
-            self.work(slot, seat, tenure, first_job);
+            self.cold.events.wake_all();
+            self.work(slot, seat, worker_kind, first_job);
         }
     }
 
     /// A token was dropped. If its spawner has already reported success, the tasks that counted on
     /// that worker cannot be handed back, so they run here. Another spawn might fail the same way.
-    fn abandon_seat(&self, seat: &Seat<H>) {
-        let orphan = self.with_roster(|roster| match seat.state(roster) {
-            SeatState::Starting => {
-                seat.set_state(roster, SeatState::Abandoned);
+    fn abandon_seat(&self, seat: &WorkerSlot<H>) {
+        let orphan = self.with_worker_set(|worker_set| match seat.state(worker_set) {
+            SlotState::Starting => {
+                seat.set_state(worker_set, SlotState::Abandoned);
                 None
             }
-            SeatState::Started => {
-                self.control.stand_down_worker(roster);
-                roster.visitors += 1;
-                Some(self.vacate(roster, seat))
+            SlotState::Started => {
+                self.control.stand_down_worker(worker_set);
+                worker_set.visitors += 1;
+                Some(self.vacate(worker_set, seat))
             }
             _ => None,
         });
         if let Some(first_job) = orphan {
             self.announce_vacancy();
             self.run_as_visitor(first_job);
-            while !self.control.load().is_staffed() && self.run_one() {}
-            if !H::IS_STEADY {
+            while !self.control.load().has_worker() && self.run_one() {}
+            if !H::FIXED_SIZE {
                 // What is left is not yet due, and only a worker can wait for it.
                 self.rescue_queue();
             }

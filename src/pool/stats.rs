@@ -4,9 +4,9 @@ use core::fmt;
 use core::time::Duration;
 
 use super::control::RunState;
-use super::{Engine, Host};
+use super::{Engine, PoolStorage};
 use crate::queue::WorkQueue;
-use crate::shim::{Acquire, Relaxed};
+use crate::sync::{Acquire, Relaxed};
 
 /// A pool's counters. They are estimates while it is busy, and exact once it is quiet.
 ///
@@ -95,12 +95,13 @@ impl fmt::Display for Stats {
     }
 }
 
-impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     pub(crate) fn stats(&self) -> Stats {
-        let (threads, largest_threads, mut completed) = self
-            .with_roster(|roster| (roster.confirmed, roster.largest, roster.completed_by_visitors));
+        let (threads, largest_threads, mut completed) = self.with_worker_set(|worker_set| {
+            (worker_set.confirmed, worker_set.largest, worker_set.completed_by_visitors)
+        });
         let mut active = 0;
-        for seat in self.seats.iter() {
+        for seat in self.slots.iter() {
             // Acquire: pairs with the worker's store in `run`. Relaxed: the rest are statistics.
             completed = completed.wrapping_add(seat.completed.load(Acquire));
             active += usize::from(seat.is_active.load(Relaxed));
@@ -111,11 +112,11 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
             active,
             queued: self.queue().queued_jobs(),
             completed: completed as u64,
-            rejected: self.rare.rejected.load(Relaxed) as u64,
-            removed: self.rare.removed.load(Relaxed).wrapping_add(self.queue().withdrawn_jobs())
+            rejected: self.cold.rejected.load(Relaxed) as u64,
+            removed: self.cold.removed.load(Relaxed).wrapping_add(self.queue().withdrawn_jobs())
                 as u64,
-            steals: self.host.steals() as u64,
-            times: self.host.times(),
+            steals: self.storage.steals() as u64,
+            times: self.storage.times(),
         }
     }
 

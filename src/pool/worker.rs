@@ -24,16 +24,16 @@
 use core::mem::{self, ManuallyDrop};
 
 use super::control::RunState;
-use super::seat::Seat;
-use super::{Engine, Host};
-use crate::platform::{self, Clock, Context, Employer, Instant, Platform};
+use super::slot::WorkerSlot;
+use super::{Engine, PoolStorage};
+use crate::platform::{self, Clock, Context, CurrentPool, Instant, Platform};
 use crate::queue::{NO_WORKER, TakeError, WorkQueue};
-use crate::shim::{Acquire, Relaxed, Release, SeqCst, fence};
+use crate::sync::{Acquire, Relaxed, Release, SeqCst, fence};
 use crate::task::RunInPlace;
 use crate::wait::Wait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tenure {
+pub(super) enum WorkerKind {
     /// Started by the spawner. It may time out.
     Spawned,
     /// Lent by its owner. It stays until shutdown.
@@ -50,12 +50,12 @@ enum Exit {
 }
 
 /// A thread that runs a pool's tasks or hooks. Only a worker has a slot.
-struct OnDuty<'a, H: Host, const SEATS: usize> {
-    engine: &'a Engine<H, SEATS>,
+struct WorkerContext<'a, H: PoolStorage, const SLOTS: usize> {
+    engine: &'a Engine<H, SLOTS>,
     slot: Option<usize>,
 }
 
-impl<H: Host, const SEATS: usize> Employer for OnDuty<'_, H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> CurrentPool for WorkerContext<'_, H, SLOTS> {
     fn id(&self) -> usize {
         self.engine.id()
     }
@@ -67,7 +67,7 @@ impl<H: Host, const SEATS: usize> Employer for OnDuty<'_, H, SEATS> {
 
     fn while_blocked(&self, sleep: &mut dyn FnMut()) {
         match self.slot {
-            Some(slot) => self.engine.host.while_blocked(slot, sleep),
+            Some(slot) => self.engine.storage.while_blocked(slot, sleep),
             // A roll call reaches only seats, so this is how `shutdown_now` wakes the others.
             None => self.engine.events().while_listening(sleep),
         }
@@ -75,17 +75,17 @@ impl<H: Host, const SEATS: usize> Employer for OnDuty<'_, H, SEATS> {
 
     #[cfg(feature = "alloc")]
     fn as_any(&self) -> &dyn core::any::Any {
-        self.engine.host.as_any()
+        self.engine.storage.as_any()
     }
 }
 
-impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
+impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     const CAN_TIME_OUT: bool = H::SPAWNS && <H::Platform as Platform>::Clock::EXISTS;
 
     /// Runs `work` as one of the pool's own threads, which never wait for the pool.
     #[inline]
-    pub(crate) fn on_duty<R>(&self, slot: Option<usize>, work: impl FnOnce() -> R) -> R {
-        Context::as_worker::<H::Platform, R>(&OnDuty { engine: self, slot }, work)
+    pub(crate) fn in_context<R>(&self, slot: Option<usize>, work: impl FnOnce() -> R) -> R {
+        Context::as_worker::<H::Platform, R>(&WorkerContext { engine: self, slot }, work)
     }
 
     pub(crate) fn is_own_thread(&self) -> bool {
@@ -96,16 +96,16 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     pub(super) fn work(
         &self,
         slot: usize,
-        seat: &Seat<H>,
-        tenure: Tenure,
+        seat: &WorkerSlot<H>,
+        worker_kind: WorkerKind,
         mut first_job: Option<H::Job>,
     ) {
-        self.on_duty(Some(slot), || {
-            self.host.run_worker(slot, &mut || {
+        self.in_context(Some(slot), || {
+            self.storage.run_worker(slot, &mut || {
                 if let Some(job) = first_job.take() {
                     self.run(seat, &mut ManuallyDrop::new(job));
                 }
-                self.serve(slot, seat, tenure);
+                self.serve(slot, seat, worker_kind);
             });
         });
         self.end_visit(0);
@@ -113,28 +113,28 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     /// Runs jobs until the worker has retired.
     #[inline]
-    fn serve(&self, slot: usize, seat: &Seat<H>, tenure: Tenure) {
+    fn serve(&self, slot: usize, seat: &WorkerSlot<H>, worker_kind: WorkerKind) {
         let mut idle = Idle::default();
         loop {
-            // Acquire: pairs with `recall_workers`, so the settings read below are at least as new.
+            // Acquire: pairs with `interrupt_idle_workers`, so the settings read below are at least as new.
             // If weaker, the worker could sleep through a resize.
-            let roll_call = if H::IS_STEADY { 0 } else { self.roll_call.load(Acquire) };
+            let epoch = if H::FIXED_SIZE { 0 } else { self.epoch.load(Acquire) };
             let seen = self.control.load();
             if !H::FORKS && seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork)
             {
                 return;
             }
-            let is_above_max = !H::IS_STEADY && seen.workers() > self.host.max_threads();
+            let is_above_max = !H::FIXED_SIZE && seen.workers() > self.storage.max_threads();
             if is_above_max && self.retire(seat, Exit::AboveMax) {
                 return;
             }
             let mut taken = self.queue().poll_job(slot);
             if let Err(TakeError::Empty) = taken {
-                taken = self.wait_for_job(slot, seat, tenure, roll_call, &mut idle);
+                taken = self.wait_for_job(slot, seat, worker_kind, epoch, &mut idle);
             }
             match &mut taken {
                 Ok(job) => {
-                    self.host.on_room();
+                    self.storage.on_room();
                     self.run(seat, job);
                     // A job that has run in place leaves nothing to drop.
                     mem::forget(taken);
@@ -159,14 +159,14 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     }
 
     #[inline]
-    fn run(&self, seat: &Seat<H>, job: &mut H::Job) {
+    fn run(&self, seat: &WorkerSlot<H>, job: &mut H::Job) {
         // Relaxed: a statistic.
         seat.is_active.store(true, Relaxed);
-        if self.host.is_part(job) {
+        if self.storage.is_part(job) {
             job.run_in_place();
             return seat.is_active.store(false, Relaxed);
         }
-        self.host.run_job(job);
+        self.storage.run_job(job);
         self.settle(1);
         seat.is_active.store(false, Relaxed);
         // Release: pairs with `stats`, so whoever sees the count sees the task's work.
@@ -176,30 +176,30 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     fn wait_for_job(
         &self,
         slot: usize,
-        seat: &Seat<H>,
-        tenure: Tenure,
-        roll_call: usize,
+        seat: &WorkerSlot<H>,
+        worker_kind: WorkerKind,
+        epoch: usize,
         idle: &mut Idle,
     ) -> Result<H::Job, TakeError> {
-        if H::IS_STEADY && !Self::CAN_TIME_OUT {
+        if H::FIXED_SIZE && !Self::CAN_TIME_OUT {
             return self.queue().take_job(slot, &Wait::forever().uncancellable());
         }
-        self.answer_roll_call(seat, roll_call);
-        let can_time_out = Self::CAN_TIME_OUT && tenure == Tenure::Spawned;
+        self.ack_epoch(seat, epoch);
+        let can_time_out = Self::CAN_TIME_OUT && worker_kind == WorkerKind::Spawned;
         let is_expendable = can_time_out && self.is_expendable(self.control.load().workers());
         // A worker that was kept for tasks not yet due sleeps until they are, or until they are gone.
         let guards_queue = is_expendable && idle.is_kept_on;
         let deadline = if is_expendable && !guards_queue {
             idle.since
                 .get_or_insert_with(platform::now::<H::Platform>)
-                .saturating_add(self.host.keep_alive())
+                .saturating_add(self.storage.keep_alive())
         } else {
             Instant::NEVER
         };
         let is_recalled = || {
-            self.host.on_room();
-            // Relaxed: the unpark in `recall_workers` orders it, and `serve` reads it again.
-            (!H::IS_STEADY && self.roll_call.load(Relaxed) != roll_call)
+            self.storage.on_room();
+            // Relaxed: the unpark in `interrupt_idle_workers` orders it, and `serve` reads it again.
+            (!H::FIXED_SIZE && self.epoch.load(Relaxed) != epoch)
                 || (guards_queue && self.queue().queued_jobs() == 0)
         };
         self.queue().take_job(slot, &Wait::for_work(deadline, &is_recalled))
@@ -207,45 +207,47 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
 
     /// Whether one of this many workers may time out.
     fn is_expendable(&self, workers: usize) -> bool {
-        let core = if self.host.core_times_out() { 0 } else { self.host.core_threads() };
-        workers > core.max(usize::from(self.host.keeps_last_worker()))
+        let core = if self.storage.core_times_out() { 0 } else { self.storage.core_threads() };
+        workers > core.max(usize::from(self.storage.keeps_last_worker()))
     }
 
     /// Gives the seat up, unless the pool still needs this worker. It then counts as a visitor.
     #[cold]
-    fn retire(&self, seat: &Seat<H>, exit: Exit) -> bool {
-        let retired = self.with_roster(|roster| {
+    fn retire(&self, seat: &WorkerSlot<H>, exit: Exit) -> bool {
+        let retired = self.with_worker_set(|worker_set| {
             let workers = self.control.load().workers();
             let is_allowed = match exit {
                 Exit::NoMoreWork => true,
-                Exit::AboveMax => workers > self.host.max_threads(),
+                Exit::AboveMax => workers > self.storage.max_threads(),
                 // An interrupt must not find the pool without staff even for a moment.
-                Exit::Idle if self.host.keeps_last_worker() && roster.confirmed == 1 => false,
+                Exit::Idle if self.storage.keeps_last_worker() && worker_set.confirmed == 1 => {
+                    false
+                }
                 Exit::Idle => self.is_expendable(workers),
             };
             if !is_allowed {
                 return None;
             }
-            self.control.stand_down_worker(roster);
-            self.control.release_worker(roster);
+            self.control.stand_down_worker(worker_set);
+            self.control.release_worker(worker_set);
             if exit != Exit::NoMoreWork
-                && self.is_still_needed(roster.confirmed == 0, exit, workers - 1)
+                && self.is_still_needed(worker_set.confirmed == 0, exit, workers - 1)
             {
-                self.control.reserve_worker(roster);
-                self.control.confirm_worker(roster);
+                self.control.reserve_worker(worker_set);
+                self.control.confirm_worker(worker_set);
                 return None;
             }
-            roster.visitors += 1;
-            Some(seat.desk(roster, |desk| {
-                desk.state = super::seat::SeatState::Vacant;
-                desk.thread.take()
+            worker_set.visitors += 1;
+            Some(seat.data(worker_set, |data| {
+                data.state = super::slot::SlotState::Vacant;
+                data.thread.take()
             }))
         });
         if retired.is_none() {
             // A submitter may have seen the pool without staff, and be waiting for the outcome.
-            self.rare.events.wake_all();
+            self.cold.events.wake_all();
         } else {
-            self.host.on_room();
+            self.storage.on_room();
         }
         retired.is_some()
     }
@@ -255,11 +257,11 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         // SeqCst: pairs with the pin, the offer and the count of a submitter. See `admission`. If
         // weaker, we could miss a submitter that has just seen us counted, and strand its task.
         fence(SeqCst);
-        let is_pinned = self.pins.load(SeqCst) > 0;
+        let is_pinned = self.submit_guards.load(SeqCst) > 0;
         let has_customers = || is_pinned || self.queue().queued_jobs() > 0;
         // A submitter that saw a full core has started nobody, and the others may all be busy.
         let is_counted_on = || {
-            workers_left < self.host.core_threads() && (is_pinned || self.queue().needs_worker())
+            workers_left < self.storage.core_threads() && (is_pinned || self.queue().needs_worker())
         };
         (was_last && has_customers())
             || (exit == Exit::Idle && (self.is_short_of_workers(workers_left) || is_counted_on()))
@@ -270,7 +272,7 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
         if !self.has_work() {
             return false;
         }
-        self.with_roster(|roster| roster.visitors += 1);
+        self.with_worker_set(|worker_set| worker_set.visitors += 1);
         self.run_as_visitor(self.queue().poll_job(NO_WORKER).ok())
     }
 
@@ -278,10 +280,10 @@ impl<H: Host, const SEATS: usize> Engine<H, SEATS> {
     pub(super) fn run_as_visitor(&self, job: Option<H::Job>) -> bool {
         let has_job = job.is_some();
         if let Some(job) = job {
-            self.host.on_room();
+            self.storage.on_room();
             // Counting it while it runs would keep an idle worker from leaving, and from sleeping.
             self.settle(1);
-            self.on_duty(None, || self.host.run_job(&mut ManuallyDrop::new(job)));
+            self.in_context(None, || self.storage.run_job(&mut ManuallyDrop::new(job)));
         }
         self.end_visit(usize::from(has_job));
         has_job

@@ -5,20 +5,21 @@ use core::{fmt, mem};
 use super::{BlockingQueue, PutError, TakeError, WorkQueue, queue_methods};
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
-use crate::shim::{AtomicBool, AtomicUsize, Padded, Relaxed};
-use crate::wait::{Patience, Spin, Wait, WaitError};
+use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
+use crate::wait::{Spin, SpinPolicy, Wait, WaitError};
 
 /// Each pause lets a partner finish its call before we take its cache line back. The spin outlasts
 /// a context switch on another core, so two threads that have met stay on their cores, and the
 /// yields outlast a wake-up, so they do not take turns to sleep.
-const PATIENCE: Patience = Patience { first_pause: 8, longest_pause: 8, budget: 256, yields: 16 };
+const PATIENCE: SpinPolicy =
+    SpinPolicy { first_pause: 8, longest_pause: 8, budget: 256, yields: 16 };
 
 /// One in this many waiters that spun in vain sleeps without yielding. Threads that only ever yield
 /// can stay on one core while another is idle, and a wake-up lets the scheduler move them.
 const SLEEP_EVERY: usize = 8;
 
 /// How long a pool's offer looks for a worker that is awake. It is less than a wake-up costs.
-const LINGER: Patience = Patience { budget: 128, yields: 0, ..PATIENCE };
+const OFFER_BACKOFF: SpinPolicy = SpinPolicy { budget: 128, yields: 0, ..PATIENCE };
 
 /// A queue that holds nothing: each item goes straight from a producer to a consumer.
 ///
@@ -158,7 +159,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     #[inline]
     fn linger(&self) {
         let was_brisk = self.is_brisk.load(Relaxed);
-        let mut spin = Spin::<P>::new(if was_brisk { LINGER } else { Patience::NONE });
+        let mut spin = Spin::<P>::new(if was_brisk { OFFER_BACKOFF } else { SpinPolicy::NONE });
         let mut is_brisk = self.waiters.has_attentive_waiter();
         while !is_brisk && spin.pause() {
             is_brisk = self.waiters.has_attentive_waiter();

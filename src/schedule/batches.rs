@@ -16,7 +16,7 @@ use core::cell::Cell;
 use core::cmp::Reverse;
 use core::mem;
 
-use super::timers::{TimerHeap, Timers, Turn};
+use super::timers::{TimerHeap, TimerKey, Timers};
 use crate::platform::Platform;
 use crate::queue::Growable;
 use crate::queue::heap::{Heap, Order};
@@ -52,7 +52,7 @@ struct Batch<P: Platform> {
 }
 
 struct Head {
-    turn: Turn,
+    turn: TimerKey,
     batch: usize,
 }
 
@@ -99,7 +99,7 @@ impl<P: Platform> Batch<P> {
     fn sort(&mut self, number: usize) {
         self.timers.retain(Option::is_some);
         self.timers
-            .sort_unstable_by_key(|it| Reverse(it.as_ref().map_or(0, |it| Turn::of(it).key())));
+            .sort_unstable_by_key(|it| Reverse(it.as_ref().map_or(0, |it| TimerKey::of(it).key())));
         self.is_sorted = true;
         self.announce_places(number);
     }
@@ -107,7 +107,7 @@ impl<P: Platform> Batch<P> {
 
 impl<P: Platform> Batched<P> {
     #[cold]
-    fn open_batch(&mut self, first: Turn, timers: Vec<Option<Timer<P>>>) {
+    fn open_batch(&mut self, first: TimerKey, timers: Vec<Option<Timer<P>>>) {
         let len = timers.len();
         let batch = Batch { timers, len, is_sorted: false, is_stale: false, head: Cell::new(0) };
         let number = self.unused.pop().unwrap_or(self.batches.len());
@@ -123,7 +123,7 @@ impl<P: Platform> Batched<P> {
 
     #[inline]
     fn append(&mut self, number: usize, timer: Timer<P>) {
-        let (batch, turn) = (&mut self.batches[number], Turn::of(&timer));
+        let (batch, turn) = (&mut self.batches[number], TimerKey::of(&timer));
         if batch.len == BATCH {
             let mut timers = Vec::with_capacity(BATCH);
             timers.push(Some(timer));
@@ -134,7 +134,7 @@ impl<P: Platform> Batched<P> {
         batch.len += 1;
         self.in_batches += 1;
         let head = batch.head.get();
-        if Turn::leads(Some(turn), self.heads.get(head).map(|head| head.turn)) {
+        if TimerKey::leads(Some(turn), self.heads.get(head).map(|head| head.turn)) {
             self.heads.remove(head, &self.batches);
             self.heads.push(Head { turn, batch: number }, &self.batches);
         }
@@ -150,7 +150,7 @@ impl<P: Platform> Batched<P> {
         if batch.len == 0 {
             self.heads.remove(head, &self.batches);
             self.unused.push(number);
-        } else if self.heads.get(head).is_some_and(|head| head.turn == Turn::of(&timer)) {
+        } else if self.heads.get(head).is_some_and(|head| head.turn == TimerKey::of(&timer)) {
             batch.is_stale = true;
         } else {
             return Some(timer);
@@ -172,7 +172,7 @@ impl<P: Platform> Batched<P> {
             if let Some(Some(first)) = batch.timers.last() {
                 // Timers leave in no order that the processor can foresee.
                 first.prefetch();
-                let head = Head { turn: Turn::of(first), batch: number };
+                let head = Head { turn: TimerKey::of(first), batch: number };
                 self.heads.replace_first(head, &self.batches);
             }
         }
@@ -180,7 +180,7 @@ impl<P: Platform> Batched<P> {
     }
 
     #[inline]
-    fn first_in_batches(&self) -> Option<Turn> {
+    fn first_in_batches(&self) -> Option<TimerKey> {
         self.heads.get(0).map(|head| head.turn)
     }
 }
@@ -201,9 +201,9 @@ impl<P: Platform> Timers<P> for Batched<P> {
     }
 
     #[inline]
-    fn first(&self) -> Option<Turn> {
+    fn first(&self) -> Option<TimerKey> {
         let (recent, batched) = (Timers::first(&self.recent), self.first_in_batches());
-        if Turn::leads(batched, recent) { batched } else { recent }
+        if TimerKey::leads(batched, recent) { batched } else { recent }
     }
 
     fn get(&self, place: usize) -> Option<&Timer<P>> {
@@ -229,7 +229,7 @@ impl<P: Platform> Timers<P> for Batched<P> {
 
     #[inline]
     fn pop(&mut self) -> Option<Timer<P>> {
-        if !Turn::leads(self.first_in_batches(), Timers::first(&self.recent)) {
+        if !TimerKey::leads(self.first_in_batches(), Timers::first(&self.recent)) {
             return Timers::pop(&mut self.recent);
         }
         let number = self.heads.get(0)?.batch;

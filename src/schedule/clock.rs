@@ -5,12 +5,12 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::heap::HeapQueue;
+use super::alloc_scheduler::HeapQueue;
 use crate::platform::{self, Instant, Lock, Platform};
-use crate::pool::HeapEngine;
+use crate::pool::AllocEngine;
 use crate::wait::Wait;
 
-type Driven<P> = HeapEngine<P, HeapQueue<P>>;
+type Driven<P> = AllocEngine<P, HeapQueue<P>>;
 
 /// The last moment that a manual clock can show, so that never stays never.
 const END_OF_TIME: Instant = Instant::from_nanos(Instant::NEVER.as_nanos() - 1);
@@ -79,9 +79,9 @@ impl<P: Platform> ManualClock<P> {
     fn change(&self, change: impl FnOnce(Instant) -> Instant) {
         self.0.now.with(|now| *now = change(*now));
         for scheduler in self.schedulers() {
-            scheduler.queue().due.rouse();
+            scheduler.queue().due.notify();
             // A worker that joins a timer does not sleep in the queue.
-            scheduler.recall_workers();
+            scheduler.interrupt_idle_workers();
         }
     }
 

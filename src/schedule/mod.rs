@@ -3,21 +3,21 @@
 //! It is the pool engine over a queue that gives each job only when it is due. A
 //! [`StaticScheduler`] needs no allocator, and with `alloc` a `Scheduler` lives on the heap.
 
-mod agenda;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod alloc_scheduler;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod batches;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod clock;
-mod fixed;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod heap;
+mod driver;
 mod options;
 mod queue;
+mod static_scheduler;
+mod tasks;
 mod timers;
-mod timetable;
 
-pub use fixed::{StaticScheduled, StaticScheduler};
+pub use driver::Scheduled;
 pub use options::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
-pub use timetable::Scheduled;
+pub use static_scheduler::{StaticScheduled, StaticScheduler};
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use {clock::ManualClock, heap::Scheduler};
+pub use {alloc_scheduler::Scheduler, clock::ManualClock};

@@ -1,29 +1,29 @@
 //! The work queue of a scheduler.
 
-use super::agenda::{Backlog, Tasks};
+use super::tasks::{Backlog, Tasks};
 use super::timers::Timers;
 use crate::platform::{Clock, Instant, Platform};
-use crate::queue::delay::{Agenda, DueQueue, Time};
+use crate::queue::delay::{DeadlineSet, DueQueue, Time};
 use crate::queue::{PutError, Storage, TakeError, WorkQueue};
 use crate::task::{Job, Runnable};
 use crate::wait::Wait;
 
 /// What the static and the heap scheduler each bring to the queue: its storage, and its clock.
-pub trait Form<P: Platform>: Time + Send + Sync + 'static {
+pub trait TimerStorage<P: Platform>: Time + Send + Sync + 'static {
     type Storage: Storage;
     type Timers: Timers<P>;
     type Backlog: Backlog<P>;
 }
 
 /// The work queue of a scheduler, which gives each job only when it is due.
-pub struct TimerQueue<P: Platform, F: Form<P>, const WAITERS: usize> {
+pub struct TimerQueue<P: Platform, F: TimerStorage<P>, const WAITERS: usize> {
     pub(super) due: DueQueue<Tasks<P, F::Timers, F::Backlog>, P, WAITERS>,
     pub(super) time: F,
 }
 
-opaque_debug!(TimerQueue<P, F, WAITERS> where [P: Platform, F: Form<P>, const WAITERS: usize]);
+opaque_debug!(TimerQueue<P, F, WAITERS> where [P: Platform, F: TimerStorage<P>, const WAITERS: usize]);
 
-impl<P: Platform, F: Form<P>, const WAITERS: usize> TimerQueue<P, F, WAITERS> {
+impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> TimerQueue<P, F, WAITERS> {
     const_fn! {
         pub(super) const fn new(time: F) -> Self {
             const { assert!(P::Clock::EXISTS, "a scheduler needs a platform with a `Clock`") };
@@ -32,11 +32,11 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> TimerQueue<P, F, WAITERS> {
     }
 
     pub(super) fn first_deadline(&self) -> Option<Instant> {
-        self.due.inspect(|state| state.agenda.first_deadline())
+        self.due.inspect(|state| state.entries.first_deadline())
     }
 }
 
-impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
+impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     for TimerQueue<P, F, WAITERS>
 {
     #[inline]
@@ -47,7 +47,7 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
                 return Err(PutError::Closed(job));
             }
             let now = state.observe(now);
-            state.agenda.add_job(now, job).map_err(PutError::Full)
+            state.entries.add_job(now, job).map_err(PutError::Full)
         })
     }
 
@@ -62,7 +62,7 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
 
     fn drain_job(&self) -> Option<Job<P>> {
         // Disowned under the lock, or a worker that joins it would take it for due.
-        self.due.edit(|state| state.agenda.pop_first().inspect(|job| job.adopt(0)))
+        self.due.edit(|state| state.entries.pop_first().inspect(|job| job.bind(0)))
     }
 
     fn close_jobs(&self) {
@@ -70,7 +70,7 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     }
 
     fn queued_jobs(&self) -> usize {
-        self.due.inspect(|state| state.agenda.len())
+        self.due.inspect(|state| state.entries.len())
     }
 
     fn has_ready_job(&self) -> bool {
@@ -82,7 +82,7 @@ impl<P: Platform, F: Form<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     }
 
     fn withdrawn_jobs(&self) -> usize {
-        self.due.inspect(|state| state.agenda.withdrawn)
+        self.due.inspect(|state| state.entries.withdrawn)
     }
 
     fn is_bounded(&self) -> bool {

@@ -7,12 +7,12 @@ use crate::task::timer::Timer;
 
 /// A deadline and then a rank, which compare as one number and so without a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Turn {
+pub struct TimerKey {
     pub(super) deadline: Instant,
     pub(super) rank: u64,
 }
 
-impl Turn {
+impl TimerKey {
     #[inline]
     pub(super) fn of<P: Platform>(timer: &Timer<P>) -> Self {
         Self { deadline: timer.deadline, rank: timer.rank }
@@ -35,7 +35,7 @@ pub trait Timers<P: Platform>: Send {
     const EMPTY: Self;
 
     fn len(&self) -> usize;
-    fn first(&self) -> Option<Turn>;
+    fn first(&self) -> Option<TimerKey>;
     fn get(&self, place: usize) -> Option<&Timer<P>>;
     fn add(&mut self, timer: Timer<P>);
     fn pop(&mut self) -> Option<Timer<P>>;
@@ -51,7 +51,7 @@ struct ByTurn;
 impl<P: Platform> Order<Timer<P>> for ByTurn {
     #[inline]
     fn precedes(&self, a: &Timer<P>, b: &Timer<P>) -> bool {
-        Turn::of(a).key() < Turn::of(b).key()
+        TimerKey::of(a).key() < TimerKey::of(b).key()
     }
 
     #[inline]
@@ -69,8 +69,8 @@ impl<P: Platform, S: Storage> Timers<P> for TimerHeap<P, S> {
     }
 
     #[inline]
-    fn first(&self) -> Option<Turn> {
-        Heap::get(self, 0).map(Turn::of)
+    fn first(&self) -> Option<TimerKey> {
+        Heap::get(self, 0).map(TimerKey::of)
     }
 
     fn get(&self, place: usize) -> Option<&Timer<P>> {

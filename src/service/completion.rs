@@ -1,6 +1,6 @@
 //! Results in the order in which they come.
 //!
-//! Each task's closure holds a [`Notice`], which lists the task as ready when it is dropped. That
+//! Each task's closure holds a [`CompletionGuard`], which lists the task as ready when it is dropped. That
 //! happens exactly once, whether the task returns, panics, is cancelled or is thrown away.
 
 use alloc::collections::BTreeMap;
@@ -13,9 +13,9 @@ use super::executor::{Dispatch, Executor};
 use crate::platform::{Lock, Platform};
 use crate::pool::Rejected;
 use crate::queue::LinkedBlockingQueue;
-use crate::shim::Padded;
+use crate::sync::Padded;
 use crate::task::{Canceller, TaskError, TaskHandle};
-use crate::wait::{Patience, Wait, WaitError, WaitSet};
+use crate::wait::{SpinPolicy, Wait, WaitError, WaitSet};
 
 /// A task that a completion service has finished with.
 #[derive(Debug)]
@@ -51,7 +51,7 @@ impl<P: Platform> fmt::Debug for Ticket<P> {
 }
 
 /// No user code runs under this lock: handles are dropped and cancelled outside it.
-struct Books<T, P: Platform> {
+struct State<T, P: Platform> {
     outstanding: BTreeMap<u64, TaskHandle<T, P>>,
     next_id: u64,
     /// A worker that waits here has already tried to run every task below this.
@@ -59,7 +59,7 @@ struct Books<T, P: Platform> {
 }
 
 struct Shared<T, P: Platform> {
-    books: Padded<Lock<Books<T, P>, P>>,
+    books: Padded<Lock<State<T, P>, P>>,
     /// Outside the books, so that a worker never waits for their lock. A task that was refused and
     /// handed back is listed too, and is passed over.
     ready: LinkedBlockingQueue<u64, P>,
@@ -67,7 +67,7 @@ struct Shared<T, P: Platform> {
 }
 
 impl<T, P: Platform> Shared<T, P> {
-    fn strike_off(&self, id: u64) -> Option<TaskHandle<T, P>> {
+    fn remove(&self, id: u64) -> Option<TaskHandle<T, P>> {
         let (handle, was_last) =
             self.books.with(|books| (books.outstanding.remove(&id), books.outstanding.is_empty()));
         if was_last {
@@ -87,13 +87,13 @@ impl<T, P: Platform> Shared<T, P> {
     }
 }
 
-struct Notice<T, P: Platform> {
+struct CompletionGuard<T, P: Platform> {
     shared: Arc<Shared<T, P>>,
     id: u64,
     cancels_the_rest: bool,
 }
 
-impl<T, P: Platform> Drop for Notice<T, P> {
+impl<T, P: Platform> Drop for CompletionGuard<T, P> {
     fn drop(&mut self) {
         self.shared.ready.offer(self.id).expect("the queue has no bound, and is never closed");
         self.shared.takers.wake_one();
@@ -116,7 +116,7 @@ pub struct CompletionService<E, T, P: Platform> {
 impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> {
     /// A service with no tasks.
     pub fn new(executor: E) -> Self {
-        let books = Books { outstanding: BTreeMap::new(), next_id: 0, next_to_help: 0 };
+        let books = State { outstanding: BTreeMap::new(), next_id: 0, next_to_help: 0 };
         let (books, ready) = (Padded::new(Lock::new(books)), LinkedBlockingQueue::new());
         Self { executor, shared: Arc::new(Shared { books, ready, takers: WaitSet::new() }) }
     }
@@ -145,8 +145,10 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> 
             books.next_id - 1
         });
         // A tuple, because its fields are dropped in order and a closure's captures need not be.
-        let parts =
-            (task, Notice { shared: Arc::clone(&self.shared), id, cancels_the_rest: false });
+        let parts = (
+            task,
+            CompletionGuard { shared: Arc::clone(&self.shared), id, cancels_the_rest: false },
+        );
         let (job, handle) = self.executor.prepare(move || {
             let (task, mut notice) = { parts };
             let value = task();
@@ -161,7 +163,7 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> 
         match self.executor.dispatch(job, wait) {
             Ok(()) => Ok(Ticket { id, canceller }),
             Err(rejected) => {
-                drop(self.shared.strike_off(id));
+                drop(self.shared.remove(id));
                 Err(rejected)
             }
         }
@@ -230,7 +232,7 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> 
         let is_ready = || !self.shared.ready.is_empty();
         let attempt = || self.try_next();
         attempt().map_or_else(
-            || self.shared.takers.wait_with(Patience::REPLY, wait, attempt, is_ready),
+            || self.shared.takers.wait_with(SpinPolicy::REPLY, wait, attempt, is_ready),
             Ok,
         )
     }
@@ -238,7 +240,7 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> 
     /// `None` if the caller must wait, and `Some(None)` if there is nothing to wait for.
     fn try_next(&self) -> Option<Option<Completed<T>>> {
         while let Ok(id) = self.shared.ready.poll() {
-            if let Some(handle) = self.shared.strike_off(id) {
+            if let Some(handle) = self.shared.remove(id) {
                 // A notice comes a few instructions before the result.
                 return Some(Some(Completed { id, result: handle.join() }));
             }

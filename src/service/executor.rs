@@ -2,7 +2,7 @@
 
 use crate::platform::{Context, Platform};
 use crate::pool::{AnyPool, Pool, PoolHandle, PoolKind, Rejected, SubmitError};
-use crate::task::{self, Job, Origin, TaskHandle};
+use crate::task::{self, Job, PoolId, TaskHandle};
 use crate::wait::Wait;
 
 /// Whatever runs jobs: a pool, or something of your own.
@@ -66,8 +66,8 @@ pub fn submit<P: Platform, T: Send + 'static>(
 /// How this module talks to an executor, whether or not it is a pool.
 pub(super) trait Dispatch<P: Platform>: Executor<P> {
     #[inline]
-    fn origin(&self) -> Origin {
-        self.as_pool().map_or_else(Origin::default, |pool| pool.0.origin())
+    fn pool_id(&self) -> PoolId {
+        self.as_pool().map_or_else(PoolId::default, |pool| pool.0.pool_id())
     }
 
     #[inline]
@@ -76,7 +76,7 @@ pub(super) trait Dispatch<P: Platform>: Executor<P> {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> (Job<P>, TaskHandle<T, P>) {
         // SAFETY: the task and its result borrow nothing.
-        unsafe { task::on_heap(task, self.origin()) }
+        unsafe { task::on_heap(task, self.pool_id()) }
     }
 
     /// Executes a job from [`prepare`](Self::prepare). A pool that blocks does so within `wait`.
@@ -93,7 +93,7 @@ pub(super) trait Dispatch<P: Platform>: Executor<P> {
     fn is_own_thread(&self) -> bool {
         match self.as_pool() {
             Some(pool) => pool.0.is_own_thread(),
-            None => Context::with::<P, _>(|context| context.employer().is_some()),
+            None => Context::with::<P, _>(|context| context.pool().is_some()),
         }
     }
 }

@@ -115,9 +115,9 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
     let mut batch = Batch(Vec::new());
     // Only a hint: an endless iterator claims more than there is.
     let _reserved = batch.0.try_reserve(tasks.size_hint().0);
-    let (arena, origin) = (Arena::default(), executor.origin());
+    let (arena, pool_id) = (Arena::default(), executor.pool_id());
     for task in tasks {
-        let (job, handle) = task::in_home(&arena, task, origin.clone());
+        let (job, handle) = task::new_in(&arena, task, pool_id.clone());
         executor.dispatch(job, &wait)?;
         batch.0.push(handle);
     }

@@ -15,7 +15,7 @@ use core::time::Duration;
 use super::executor::{Dispatch, Executor};
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
-use crate::shim::{AtomicUsize, Padded, Relaxed};
+use crate::sync::{AtomicUsize, Padded, Relaxed};
 use crate::task::{TaskError, TaskHandle};
 use crate::wait::Wait;
 
@@ -119,7 +119,7 @@ where
     #[track_caller]
     pub fn new(executor: E, items: I, in_flight: usize, function: F) -> Self {
         assert!(in_flight > 0, "in_flight: 0 would map nothing; use at least 1");
-        let panic_handler = executor.origin().panic_handler;
+        let panic_handler = executor.pool_id().panic_handler;
         let shared = Shared { function, recalls: AtomicUsize::new(0), panic_handler };
         let batches = BATCHES_A_CORE * platform::cores::<P>().max(1);
         Self {

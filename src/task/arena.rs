@@ -9,13 +9,13 @@ use core::cell::{Cell, UnsafeCell};
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use super::Home;
-use crate::shim::prefetch::{self, Intent, LEAD, LINE};
-use crate::shim::{AcqRel, AtomicUsize, Padded};
+use super::TaskAlloc;
+use crate::sync::prefetch::{self, Intent, LEAD, LINE};
+use crate::sync::{AcqRel, AtomicUsize, Padded};
 
 const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
 /// How many forks get a box each, so that a small scope never pays for a block.
-const BOXED_FIRST: usize = if crate::shim::SHRUNK { 1 } else { 16 };
+const BOXED_FIRST: usize = if crate::sync::SHRUNK { 1 } else { 16 };
 /// More than a block can have, so that its count cannot reach zero while it is being filled.
 const ALL_PLACES: usize = BLOCK_BYTES + 1;
 
@@ -153,7 +153,7 @@ struct Sourced<C> {
     source: Source,
 }
 
-impl Home for &Arena {
+impl TaskAlloc for &Arena {
     #[inline]
     fn into_place<C>(self) -> NonNull<C> {
         let (place, source) = self.place_for::<Sourced<C>>();

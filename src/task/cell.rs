@@ -11,23 +11,23 @@
 use core::mem::{self, ManuallyDrop};
 use core::ptr::NonNull;
 
-use super::home::Home;
 use super::state::{Phase, State};
+use super::task_alloc::TaskAlloc;
 use super::timer::TimingOf;
 use super::waiters::{HoldsWaiters, TaskWaiters, Waiters};
-use super::{Abandoned, Job, Runnable, Standing, TaskError, TaskHandle};
+use super::{Abandoned, Job, JobKind, Runnable, TaskError, TaskHandle};
 use crate::platform::{Context, Panic, PanicHandler, Platform, RunningTask};
-use crate::shim::prefetch::{self, Intent, LINE};
-use crate::shim::{AtomicUsize, Relaxed, UnsafeCell};
+use crate::sync::prefetch::{self, Intent, LINE};
+use crate::sync::{AtomicUsize, Relaxed, UnsafeCell};
 
 /// The pool that a task is made for.
 #[derive(Clone, Debug, Default)]
-pub struct Origin {
+pub struct PoolId {
     pub(crate) pool: usize,
     pub(crate) panic_handler: PanicHandler,
 }
 
-impl Origin {
+impl PoolId {
     /// Stands for a pool that can have no worker, so whoever joins its task runs it. It is not the
     /// address of any pool.
     pub(crate) const NO_WORKERS: usize = 1;
@@ -78,16 +78,16 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
     /// `place` is unused memory from `H`, fit for this cell. The closure and its result are dropped
     /// before anything that they borrow goes away.
     #[inline]
-    pub(super) unsafe fn create<H: Home, const BYTES: usize, const BORROWS: bool>(
+    pub(super) unsafe fn create<H: TaskAlloc, const BYTES: usize, const BORROWS: bool>(
         place: NonNull<Self>,
         task: F,
-        origin: Origin,
+        pool_id: PoolId,
     ) -> (Job<P, BYTES>, TaskHandle<T, P>) {
         let vtable = &const { Self::vtable::<H>(Self::run, None) };
         // SAFETY: the caller's promises, and the table is this cell's own.
         unsafe {
-            let (right, handle) = Self::fill(place, vtable, TaskWaiters::new(), task, origin);
-            (Job::from_small(RightToRun::<P, BORROWS>(right)), handle)
+            let (right, handle) = Self::fill(place, vtable, TaskWaiters::new(), task, pool_id);
+            (Job::from_small(TaskJob::<P, BORROWS>(right)), handle)
         }
     }
 }
@@ -113,7 +113,7 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send, X> Cell<P, Stage<F, T>, X> {
 }
 
 impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
-    pub(super) const fn vtable<H: Home>(
+    pub(super) const fn vtable<H: TaskAlloc>(
         run: unsafe fn(NonNull<Header<P>>) -> Phase,
         timing: Option<TimingOf<P>>,
     ) -> VTable<P>
@@ -143,13 +143,13 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
         vtable: &'static VTable<P>,
         extra: X,
         task: F,
-        origin: Origin,
+        pool_id: PoolId,
     ) -> (TaskRef<P>, TaskHandle<T, P>) {
         let header = Header {
             state: State::new(),
             vtable,
-            pool: AtomicUsize::new(origin.pool),
-            panic_handler: origin.panic_handler,
+            pool: AtomicUsize::new(pool_id.pool),
+            panic_handler: pool_id.panic_handler,
         };
         let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(task) });
         // SAFETY: the caller's promises. The two `TaskRef`s are those that `State::new` counts, and
@@ -210,7 +210,7 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
         }
     }
 
-    unsafe fn free<H: Home>(header: NonNull<Header<P>>) {
+    unsafe fn free<H: TaskAlloc>(header: NonNull<Header<P>>) {
         // SAFETY: the last reference is gone, and the memory came from `H`.
         unsafe {
             header.cast::<Self>().drop_in_place();
@@ -221,7 +221,7 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
 
 impl<P: Platform> RunningTask for TaskRef<P> {
     fn is_cancelled(&self) -> bool {
-        self.header().state.load().is_flagged()
+        self.header().state.load().is_cancel_requested()
     }
 
     fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut()) {
@@ -281,7 +281,7 @@ impl<P: Platform> TaskRef<P> {
     /// Wakes whoever sleeps on the change that was made to `before`.
     #[inline]
     pub(super) fn announce(&self, before: super::state::Snapshot) {
-        if before.is_watched() {
+        if before.has_waiters() {
             self.waiters().wake_all();
         }
     }
@@ -291,7 +291,7 @@ impl<P: Platform> TaskRef<P> {
     pub(super) fn run_if_ours(&self) {
         let header = self.header();
         let pool = header.pool.load(Relaxed);
-        let is_ours = pool == Origin::NO_WORKERS || Context::works_for::<P>(pool);
+        let is_ours = pool == PoolId::NO_WORKERS || Context::works_for::<P>(pool);
         if is_ours && self.await_turn() && header.state.claim() {
             super::note_spent_job(pool);
             // SAFETY: we have claimed the task.
@@ -299,10 +299,10 @@ impl<P: Platform> TaskRef<P> {
         }
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn kind(&self) -> JobKind {
         match self.header().state.load().phase() {
-            Phase::Queued => Standing::Owned,
-            _ => Standing::Spent,
+            Phase::Queued => JobKind::Owned,
+            _ => JobKind::Spent,
         }
     }
 
@@ -337,7 +337,7 @@ impl<P: Platform> TaskRef<P> {
     pub(super) fn cancel(&self) -> bool {
         let is_cancelled = self.cancel_if_unstarted();
         if !self.header().state.load().is_finished() {
-            self.announce(self.header().state.raise_flag());
+            self.announce(self.header().state.request_cancel());
         }
         is_cancelled
     }
@@ -413,9 +413,9 @@ impl<P: Platform> Drop for TaskRef<P> {
 }
 
 /// The job's reference to a cell. A job always ends it with `run` or `abandon`.
-pub(super) struct RightToRun<P: Platform, const BORROWS: bool>(pub(super) TaskRef<P>);
+pub(super) struct TaskJob<P: Platform, const BORROWS: bool>(pub(super) TaskRef<P>);
 
-impl<P: Platform, const BORROWS: bool> Runnable for RightToRun<P, BORROWS> {
+impl<P: Platform, const BORROWS: bool> Runnable for TaskJob<P, BORROWS> {
     #[inline]
     fn run(self) {
         let task = self.0;
@@ -437,14 +437,14 @@ impl<P: Platform, const BORROWS: bool> Runnable for RightToRun<P, BORROWS> {
         self.0.abandon(why);
     }
 
-    fn adopt(&self, pool: usize) {
+    fn bind(&self, pool: usize) {
         self.0.header().pool.store(pool, Relaxed);
     }
 
-    fn standing(&self) -> Standing {
-        match self.0.standing() {
-            Standing::Owned if BORROWS => Standing::Borrowing,
-            standing => standing,
+    fn kind(&self) -> JobKind {
+        match self.0.kind() {
+            JobKind::Owned if BORROWS => JobKind::Borrowing,
+            kind => kind,
         }
     }
 }

@@ -9,7 +9,7 @@ use core::time::Duration;
 use super::TaskError;
 use super::cell::TaskRef;
 use crate::platform::Platform;
-use crate::wait::{Listener, Patience, Spin, Wait};
+use crate::wait::{Listener, Spin, SpinPolicy, Wait};
 
 /// The one owner of a task's result. Join it or await it. Dropping it lets the task run on.
 ///
@@ -119,7 +119,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
         if wait.check().is_err() {
             return self.is_finished();
         }
-        let mut spin = Spin::<P>::new(Patience::REPLY);
+        let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
         while !self.is_finished() {
             if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
                 return self.task.watch().wait_until(wait, &|| self.is_finished());
@@ -131,9 +131,9 @@ impl<T, P: Platform> TaskHandle<T, P> {
     /// Spins for the task, the first time that it is awaited and only where that has been paying.
     fn finishes_while_spinning(&self) -> bool {
         #[cfg(feature = "alloc")]
-        if !self.task.header().state.load().is_watched() {
-            let pool = self.task.header().pool.load(crate::shim::Relaxed);
-            return super::eagerness::spin_for::<P>(pool, || self.is_finished());
+        if !self.task.header().state.load().has_waiters() {
+            let pool = self.task.header().pool.load(crate::sync::Relaxed);
+            return super::adaptive_spin::spin_for::<P>(pool, || self.is_finished());
         }
         false
     }

@@ -18,7 +18,7 @@ pub enum Abandoned {
 
 /// What a pool may do with a queued job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum JobKind {
     /// Run it, or hand it back.
     Owned,
     /// Run it or cancel it, but never hand it out: it borrows from a scope.
@@ -37,10 +37,10 @@ pub trait Runnable: Send + Sized {
     fn abandon(self, _why: Abandoned) {}
 
     /// Tells the task which pool has it now, or 0 for none.
-    fn adopt(&self, _pool: usize) {}
+    fn bind(&self, _pool: usize) {}
 
-    fn standing(&self) -> Standing {
-        Standing::Owned
+    fn kind(&self) -> JobKind {
+        JobKind::Owned
     }
 }
 
@@ -70,12 +70,12 @@ impl<R: Runnable> Runnable for alloc::boxed::Box<R> {
         R::abandon(*self, why);
     }
 
-    fn adopt(&self, pool: usize) {
-        R::adopt(self, pool);
+    fn bind(&self, pool: usize) {
+        R::bind(self, pool);
     }
 
-    fn standing(&self) -> Standing {
-        R::standing(self)
+    fn kind(&self) -> JobKind {
+        R::kind(self)
     }
 }
 
@@ -104,18 +104,18 @@ enum Action {
 /// # Safety
 ///
 /// `space` holds an `R`. `Run` and `Abandon` move it out.
-unsafe fn act<R: Runnable>(space: *const (), action: Action) -> Standing {
+unsafe fn act<R: Runnable>(space: *const (), action: Action) -> JobKind {
     let task = space.cast::<R>();
     // SAFETY: the caller's promise.
     unsafe {
         match action {
             Action::Run => task.read().run(),
             Action::Abandon(why) => task.read().abandon(why),
-            Action::Adopt(pool) => (*task).adopt(pool),
-            Action::Inspect => return (*task).standing(),
+            Action::Adopt(pool) => (*task).bind(pool),
+            Action::Inspect => return (*task).kind(),
         }
     }
-    Standing::Spent
+    JobKind::Spent
 }
 
 /// A task that has not run yet. Run it, give it to a pool, or drop it to cancel its handle.
@@ -132,13 +132,13 @@ unsafe fn act<R: Runnable>(space: *const (), action: Action) -> Standing {
 #[must_use = "dropping a job cancels its task"]
 pub struct Job<P, const BYTES: usize = 32> {
     space: Space<BYTES>,
-    act: unsafe fn(*const (), Action) -> Standing,
+    act: unsafe fn(*const (), Action) -> JobKind,
     platform: PhantomData<fn() -> P>,
 }
 
 // A job is `Send` because a `Runnable` is.
 
-// SAFETY: `&Job` reaches only `adopt` and `standing`, which never touch a user's closure.
+// SAFETY: `&Job` reaches only `bind` and `kind`, which never touch a user's closure.
 unsafe impl<P, const BYTES: usize> Sync for Job<P, BYTES> {}
 
 impl<P, const BYTES: usize> RefUnwindSafe for Job<P, BYTES> {}
@@ -152,8 +152,8 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     pub fn new(task: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: the closure borrows nothing.
         unsafe {
-            if P::has_baggage() {
-                return Self::from_runnable(Closure(P::with_baggage(task)));
+            if P::has_task_context() {
+                return Self::from_runnable(Closure(P::with_task_context(task)));
             }
             Self::from_runnable(Closure(task))
         }
@@ -231,7 +231,7 @@ impl<P, const BYTES: usize> Job<P, BYTES> {
     ///
     /// After `Run` or `Abandon` the job is neither used nor dropped.
     #[inline]
-    unsafe fn act(&self, action: Action) -> Standing {
+    unsafe fn act(&self, action: Action) -> JobKind {
         // SAFETY: `store` paired this function with the contents, which are still there.
         unsafe { (self.act)(self.space.0.get().cast(), action) }
     }
@@ -249,12 +249,12 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
         unsafe { ManuallyDrop::new(self).act(Action::Abandon(why)) };
     }
 
-    fn adopt(&self, pool: usize) {
+    fn bind(&self, pool: usize) {
         // SAFETY: this action leaves the contents in place.
         unsafe { self.act(Action::Adopt(pool)) };
     }
 
-    fn standing(&self) -> Standing {
+    fn kind(&self) -> JobKind {
         // SAFETY: this action leaves the contents in place.
         unsafe { self.act(Action::Inspect) }
     }
@@ -263,7 +263,7 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
 impl<P, const BYTES: usize> RunInPlace for Job<P, BYTES> {
     #[inline]
     fn run_in_place(&mut self) {
-        let act = core::mem::replace(&mut self.act, |_, _| Standing::Spent);
+        let act = core::mem::replace(&mut self.act, |_, _| JobKind::Spent);
         // SAFETY: `store` paired this function with the contents, which the new one never touches.
         unsafe { act((&raw const self.space).cast(), Action::Run) };
     }

@@ -14,15 +14,15 @@
 //! - **Reclamation.** Whoever gives up the last reference frees the cell. There are no tags.
 //! - **Progress.** `claim`, `end_runs` and `requeue` are lock-free, and the rest wait-free.
 
-use crate::shim::{AcqRel, Acquire, AtomicUsize, Relaxed, Release};
+use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, Release};
 
 const PHASE: usize = 0b111;
 /// The task has been asked to stop.
-const FLAG: usize = 1 << 3;
+const CANCEL_REQUESTED: usize = 1 << 3;
 /// The handle is alive, and owns the outcome once there is one.
 const HANDLE: usize = 1 << 4;
 /// Somebody has slept on this task, so changes must be announced.
-const WATCHED: usize = 1 << 5;
+const HAS_WAITERS: usize = 1 << 5;
 /// The task may not go back to `Queued`.
 const LAST_RUN: usize = 1 << 6;
 const REFERENCE: usize = 1 << 7;
@@ -60,8 +60,8 @@ impl Snapshot {
     }
 
     #[inline]
-    pub(super) fn is_flagged(self) -> bool {
-        self.0 & FLAG != 0
+    pub(super) fn is_cancel_requested(self) -> bool {
+        self.0 & CANCEL_REQUESTED != 0
     }
 
     #[inline]
@@ -70,8 +70,8 @@ impl Snapshot {
     }
 
     #[inline]
-    pub(super) fn is_watched(self) -> bool {
-        self.0 & WATCHED != 0
+    pub(super) fn has_waiters(self) -> bool {
+        self.0 & HAS_WAITERS != 0
     }
 
     #[inline]
@@ -101,7 +101,7 @@ impl State {
 
     #[inline]
     pub(super) fn load(&self) -> Snapshot {
-        // Acquire: pairs with `finish` for the outcome, and with `raise_flag` for what led to it.
+        // Acquire: pairs with `finish` for the outcome, and with `request_cancel` for what led to it.
         Snapshot(self.0.load(Acquire))
     }
 
@@ -177,15 +177,15 @@ impl State {
     }
 
     /// Asks the task to stop, and returns the word from before.
-    pub(super) fn raise_flag(&self) -> Snapshot {
+    pub(super) fn request_cancel(&self) -> Snapshot {
         // Release: pairs with the task's `load`.
-        Snapshot(self.0.fetch_or(FLAG, Release))
+        Snapshot(self.0.fetch_or(CANCEL_REQUESTED, Release))
     }
 
     /// Asks for later changes to be announced. The caller then looks at the word again.
     pub(super) fn watch(&self) {
         // Relaxed: a change either sees this in its own read-modify-write, or comes before it.
-        self.0.fetch_or(WATCHED, Relaxed);
+        self.0.fetch_or(HAS_WAITERS, Relaxed);
     }
 
     /// Gives up the claim to the outcome, and returns the word from before.

@@ -25,28 +25,28 @@ use core::ops::{ControlFlow, Deref};
 use core::ptr::NonNull;
 use core::time::Duration;
 
-use super::cell::{Cell, Header, RightToRun, Stage, TaskRef};
+use super::cell::{Cell, Header, Stage, TaskJob, TaskRef};
 use super::state::Phase;
 use super::waiters::{HoldsWaiters, TimerWaiters, Waiters};
-use super::{Abandoned, Home, Job, Origin, Runnable, Standing, TaskHandle, TaskSlot};
+use super::{Abandoned, Job, JobKind, PoolId, Runnable, TaskAlloc, TaskHandle, TaskSlot};
 use crate::platform::{Instant, Platform};
-use crate::shim::{AtomicUsize, Relaxed};
+use crate::sync::{AtomicUsize, Relaxed};
 use crate::wait::Wait;
 
 /// When a periodic task is next due.
 #[derive(Clone, Copy)]
-pub(crate) enum Cadence {
+pub(crate) enum Period {
     /// So long after the last run was due.
-    Rate(Period),
+    Rate(Nanos),
     /// So long after the last run ended.
-    Delay(Period),
+    Delay(Nanos),
 }
 
 /// A length of time in nanoseconds. As bytes it adds no padding before an [`Extra`] on 32-bit chips.
 #[derive(Clone, Copy)]
-pub(crate) struct Period([u8; 8]);
+pub(crate) struct Nanos([u8; 8]);
 
-impl Period {
+impl Nanos {
     pub(crate) fn new(length: Duration) -> Self {
         Self(Instant::ZERO.saturating_add(length).as_nanos().to_ne_bytes())
     }
@@ -57,7 +57,7 @@ impl Period {
 }
 
 /// Where timers wait.
-pub(crate) trait Timetable<P: Platform>: Sync {
+pub(crate) trait TimerDriver<P: Platform>: Sync {
     /// Takes out the entry at `place`, if there is one.
     fn withdraw(&self, place: &Place) -> Option<Timer<P>>;
 
@@ -68,7 +68,7 @@ pub(crate) trait Timetable<P: Platform>: Sync {
     fn alarm_for(&self, place: &Place) -> Option<Instant>;
 
     /// Enters a periodic timer for its next run, if [`Timer::requeue`] agrees under the lock.
-    fn put_back(&self, timer: Timer<P>, cadence: Cadence) -> Result<(), Timer<P>>;
+    fn put_back(&self, timer: Timer<P>, period: Period) -> Result<(), Timer<P>>;
 
     /// Whether a series goes on after a run has panicked.
     fn continues_after_panic(&self) -> bool;
@@ -89,19 +89,19 @@ impl Place {
     }
 }
 
-/// What a timer's cell has beyond a plain task's. `C` is a series' [`Cadence`], or nothing.
+/// What a timer's cell has beyond a plain task's. `C` is a series' [`Period`], or nothing.
 #[repr(C)]
 pub(crate) struct Extra<P: Platform, L, C> {
     place: Place,
     waiters: TimerWaiters<P>,
     link: L,
-    cadence: C,
+    period: C,
 }
 
 impl<P: Platform, L, C> Extra<P, L, C> {
     #[inline]
-    fn new(link: L, cadence: C) -> Self {
-        Self { place: Place(AtomicUsize::new(0)), waiters: TimerWaiters::new(), link, cadence }
+    fn new(link: L, period: C) -> Self {
+        Self { place: Place(AtomicUsize::new(0)), waiters: TimerWaiters::new(), link, period }
     }
 }
 
@@ -113,13 +113,13 @@ impl<P: Platform, L: 'static, C: 'static> HoldsWaiters<P> for Extra<P, L, C> {
 
 /// Room for one timer, of either kind, that links to a `static`.
 pub(crate) type TimerSlot<P, const BYTES: usize> =
-    TaskSlot<P, BYTES, Extra<P, &'static (), Cadence>>;
+    TaskSlot<P, BYTES, Extra<P, &'static (), Period>>;
 
 /// A cell's [`Extra`], without its types.
 pub(super) struct Timing<'a, P: Platform> {
     place: &'a Place,
-    timetable: &'a dyn Timetable<P>,
-    cadence: Option<Cadence>,
+    driver: &'a dyn TimerDriver<P>,
+    period: Option<Period>,
 }
 
 pub(super) type TimingOf<P> = for<'a> unsafe fn(&'a TaskRef<P>) -> Timing<'a, P>;
@@ -137,25 +137,25 @@ opaque_debug!(Timer<P> where [P: Platform]);
 
 /// What keeps a timetable alive: an `Arc`, or a `&'static`.
 pub(crate) trait Link<P: Platform>:
-    Deref<Target: Timetable<P> + Sized> + Send + Sync + 'static
+    Deref<Target: TimerDriver<P> + Sized> + Send + Sync + 'static
 {
 }
 
 impl<P: Platform, L> Link<P> for L where
-    L: Deref<Target: Timetable<P> + Sized> + Send + Sync + 'static
+    L: Deref<Target: TimerDriver<P> + Sized> + Send + Sync + 'static
 {
 }
 
 type Once<P, F, T, L> = Cell<P, Stage<F, T>, Extra<P, L, ()>>;
-type Series<P, F, T, L> = Cell<P, Stage<F, T>, Extra<P, L, Cadence>>;
+type Series<P, F, T, L> = Cell<P, Stage<F, T>, Extra<P, L, Period>>;
 
 impl<P: Platform> Timer<P> {
     /// A timer that runs once.
     #[inline]
-    pub(crate) fn once<H: Home, L: Link<P>, F, T>(
-        home: H,
+    pub(crate) fn once<H: TaskAlloc, L: Link<P>, F, T>(
+        task_alloc: H,
         link: L,
-        origin: Origin,
+        pool_id: PoolId,
         deadline: Instant,
         task: F,
     ) -> (Self, TaskHandle<T, P>)
@@ -171,16 +171,17 @@ impl<P: Platform> Timer<P> {
         };
         let extra = Extra::<P, _, _>::new(link, ());
         // SAFETY: the place is unused, the table is this cell's own, and nothing is borrowed.
-        let (task, handle) = unsafe { Cell::fill(home.into_place(), vtable, extra, task, origin) };
+        let (task, handle) =
+            unsafe { Cell::fill(task_alloc.into_place(), vtable, extra, task, pool_id) };
         (Self { deadline, rank: 0, task }, handle)
     }
 
     /// A timer that runs until `task` breaks.
-    pub(crate) fn series<H: Home, L: Link<P>, F, T>(
-        home: H,
+    pub(crate) fn series<H: TaskAlloc, L: Link<P>, F, T>(
+        task_alloc: H,
         link: L,
-        origin: Origin,
-        (deadline, cadence): (Instant, Cadence),
+        pool_id: PoolId,
+        (deadline, period): (Instant, Period),
         task: F,
     ) -> (Self, TaskHandle<T, P>)
     where
@@ -191,9 +192,10 @@ impl<P: Platform> Timer<P> {
             let run = Series::<P, F, T, L>::run_in_place;
             Series::<P, F, T, L>::vtable::<H>(run, Some(Series::<P, F, T, L>::timing))
         };
-        let extra = Extra::<P, _, _>::new(link, cadence);
+        let extra = Extra::<P, _, _>::new(link, period);
         // SAFETY: as in `once`.
-        let (task, handle) = unsafe { Cell::fill(home.into_place(), vtable, extra, task, origin) };
+        let (task, handle) =
+            unsafe { Cell::fill(task_alloc.into_place(), vtable, extra, task, pool_id) };
         (Self { deadline, rank: 0, task }, handle)
     }
 
@@ -207,14 +209,14 @@ impl<P: Platform> Timer<P> {
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     #[inline]
     pub(crate) fn prefetch(&self) {
-        use crate::shim::prefetch::{self, Intent};
+        use crate::sync::prefetch::{self, Intent};
         let header = self.task.0.as_ptr();
         prefetch::line(header, Intent::Read);
         prefetch::line(header.wrapping_add(1).wrapping_byte_add(size_of::<Place>()), Intent::Read);
     }
 
     pub(crate) fn is_periodic(&self) -> bool {
-        self.task.timing().is_some_and(|timing| timing.cadence.is_some())
+        self.task.timing().is_some_and(|timing| timing.period.is_some())
     }
 
     /// Whether the pool with this id has the timer, which it has not after handing it back.
@@ -237,14 +239,14 @@ impl<P: Platform> Timer<P> {
     fn run_series(self) {
         // Once the entry is back another thread may end the series, and `put_back` is still at work.
         let task = self.task.clone();
-        let Some(Timing { timetable, cadence: Some(cadence), .. }) = task.timing() else { return };
+        let Some(Timing { driver, period: Some(period), .. }) = task.timing() else { return };
         if !task.header().state.claim() {
             return;
         }
         // SAFETY: we have claimed the task, and keep the claim unless `put_back` succeeds.
         unsafe {
             match (task.header().vtable.run)(task.0) {
-                Phase::Queued if timetable.put_back(self, cadence).is_ok() => {}
+                Phase::Queued if driver.put_back(self, period).is_ok() => {}
                 Phase::Queued => task.cancel_claimed(),
                 outcome => task.finish(outcome),
             }
@@ -262,7 +264,7 @@ impl<P: Platform> Runnable for Timer<P> {
             // SAFETY: nobody else can reach the cell, so it needs no claim and the outcome is ours.
             unsafe { self.task.clear((self.task.header().vtable.run)(self.task.0)) };
         } else {
-            RightToRun::<P, false>(self.task).run();
+            TaskJob::<P, false>(self.task).run();
         }
     }
 
@@ -270,33 +272,33 @@ impl<P: Platform> Runnable for Timer<P> {
         self.task.abandon(why);
     }
 
-    fn adopt(&self, pool: usize) {
+    fn bind(&self, pool: usize) {
         self.task.header().pool.store(pool, Relaxed);
     }
 
-    fn standing(&self) -> Standing {
-        self.task.standing()
+    fn kind(&self) -> JobKind {
+        self.task.kind()
     }
 }
 
 /// The `C` of an [`Extra`].
-pub(super) trait MaybeCadence: Copy {
-    fn get(self) -> Option<Cadence>;
+pub(super) trait MaybePeriod: Copy {
+    fn get(self) -> Option<Period>;
 }
 
-impl MaybeCadence for () {
-    fn get(self) -> Option<Cadence> {
+impl MaybePeriod for () {
+    fn get(self) -> Option<Period> {
         None
     }
 }
 
-impl MaybeCadence for Cadence {
-    fn get(self) -> Option<Cadence> {
+impl MaybePeriod for Period {
+    fn get(self) -> Option<Period> {
         Some(self)
     }
 }
 
-impl<P: Platform, S, L: Link<P>, C: MaybeCadence> Cell<P, S, Extra<P, L, C>> {
+impl<P: Platform, S, L: Link<P>, C: MaybePeriod> Cell<P, S, Extra<P, L, C>> {
     /// # Safety
     ///
     /// `task` is a cell of this type.
@@ -306,7 +308,7 @@ impl<P: Platform, S, L: Link<P>, C: MaybeCadence> Cell<P, S, Extra<P, L, C>> {
         unsafe {
             let extra = &raw const (*task.0.cast::<Self>().as_ptr()).extra;
             let (place, link) = (&(*extra).place, &(*extra).link);
-            Timing { place, timetable: &**link, cadence: (*extra).cadence.get() }
+            Timing { place, driver: &**link, period: (*extra).period.get() }
         }
     }
 }
@@ -348,19 +350,19 @@ impl<P: Platform> TaskRef<P> {
     }
 
     pub(super) fn time_left(&self) -> Duration {
-        self.timing().map_or(Duration::ZERO, |timing| timing.timetable.time_left(timing.place))
+        self.timing().map_or(Duration::ZERO, |timing| timing.driver.time_left(timing.place))
     }
 
     /// Says whether this call kept the timer from starting, or from starting again.
     pub(super) fn cancel_timer(&self, timing: Timing<'_, P>) -> bool {
         let before = self.header().state.end_runs();
         if before.phase() != Phase::Queued {
-            return timing.cadence.is_some() && !before.is_finished() && !before.is_last_run();
+            return timing.period.is_some() && !before.is_finished() && !before.is_last_run();
         }
         // SAFETY: `end_runs` claimed the task. The entry's reference is given up once, as it is
         // never dropped, and `Cancelled` leaves no outcome to clear.
         unsafe {
-            if timing.timetable.withdraw(timing.place).map(ManuallyDrop::new).is_some() {
+            if timing.driver.withdraw(timing.place).map(ManuallyDrop::new).is_some() {
                 self.clear(Phase::Claimed);
                 let header = self.header();
                 self.announce(header.state.finish_with_spare_reference(Phase::Cancelled));
@@ -386,20 +388,20 @@ impl<P: Platform> TaskRef<P> {
     #[inline]
     pub(super) fn await_turn(&self) -> bool {
         let Some(timing) = self.timing() else { return true };
-        timing.cadence.is_none() && self.take_when_due(&timing)
+        timing.period.is_none() && self.take_when_due(&timing)
     }
 
     #[inline(never)]
-    fn take_when_due(&self, Timing { place, timetable, .. }: &Timing<'_, P>) -> bool {
+    fn take_when_due(&self, Timing { place, driver, .. }: &Timing<'_, P>) -> bool {
         let header = self.header();
         let pool = header.pool.load(Relaxed);
-        let alarm = || timetable.alarm_for(place).filter(|_| !header.state.load().is_finished());
+        let alarm = || driver.alarm_for(place).filter(|_| !header.state.load().is_finished());
         while let Some(moment) = alarm() {
             let wait = Wait::<P>::until(moment).uncancellable();
             // Any unpark is a reason to look again: it is how a manual clock says that it has moved.
             self.watch().while_listening(&mut || wait.park_unless(|| alarm().is_none()));
         }
-        drop(timetable.withdraw(place));
+        drop(driver.withdraw(place));
         // Relaxed: the timetable's lock orders it after a shutdown that took the entry.
         pool != 0 && header.pool.load(Relaxed) == pool
     }

@@ -36,7 +36,7 @@ enum Waiter<'a> {
     /// User code, whose wait ends when its task is cancelled.
     Cancellable,
     /// A `join` or a drop, which must see its wait through.
-    Firm,
+    Uninterruptible,
     /// An idle worker, whose pool calls it back by making the closure true and unparking it.
     Worker(&'a dyn Fn() -> bool),
 }
@@ -86,7 +86,7 @@ impl<'a, P: Platform> Wait<'a, P> {
     #[must_use]
     #[inline]
     pub fn uncancellable(self) -> Self {
-        Self { waiter: Waiter::Firm, ..self }
+        Self { waiter: Waiter::Uninterruptible, ..self }
     }
 
     /// The same wait, which also times out at `alarm`. A worker with an alarm is not idle, so it
@@ -117,7 +117,7 @@ impl<'a, P: Platform> Wait<'a, P> {
     pub fn check(&self) -> Result<(), WaitError> {
         let is_cancelled = match self.waiter {
             Waiter::Cancellable => Context::is_cancelled::<P>(),
-            Waiter::Firm => false,
+            Waiter::Uninterruptible => false,
             Waiter::Worker(is_recalled) => is_recalled(),
         };
         if is_cancelled {
@@ -146,8 +146,8 @@ impl<'a, P: Platform> Wait<'a, P> {
             return park();
         }
         Context::with::<P, _>(|context| {
-            let mut block = || match context.employer() {
-                Some(employer) => employer.while_blocked(&mut || {
+            let mut block = || match context.pool() {
+                Some(pool) => pool.while_blocked(&mut || {
                     if self.check().is_ok() {
                         park();
                     }

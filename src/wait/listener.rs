@@ -36,7 +36,7 @@ impl Listener {
         let was_listed = self.unlist(set);
         let mut found = attempt();
         if found.is_none() {
-            let Some((index, _)) = set.enlist(Sleeper::Future(waker.clone())) else {
+            let Some((index, _)) = set.register(Sleeper::Future(waker.clone())) else {
                 return Poll::Ready(Err(WaitError::TooManyWaiters));
             };
             self.slot = Some(index);
@@ -91,7 +91,7 @@ impl Listener {
         let Some(slot) = self.slot.take().and_then(|index| set.slots.get(index)) else {
             return false;
         };
-        if !set.withdraw(slot) {
+        if !set.deregister(slot) {
             slot.orphan();
         }
         true
@@ -106,14 +106,14 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
         impl<P: Platform, const N: usize> Drop for Listed<'_, P, N> {
             fn drop(&mut self) {
-                if !self.0.withdraw(self.1) {
+                if !self.0.deregister(self.1) {
                     // Parking here could use up a token that belongs to the caller's own wait.
                     self.1.orphan();
                 }
             }
         }
 
-        let Some((_, slot)) = self.enlist(Sleeper::Thread(platform::unparker::<P>())) else {
+        let Some((_, slot)) = self.register(Sleeper::Thread(platform::unparker::<P>())) else {
             return platform::yield_now::<P>();
         };
         let _listed = Listed(self, slot);

@@ -11,4 +11,4 @@ mod spin;
 pub use limit::{Wait, WaitError};
 pub(crate) use listener::Listener;
 pub use set::WaitSet;
-pub(crate) use spin::{Patience, Spin};
+pub(crate) use spin::{Spin, SpinPolicy};

@@ -43,10 +43,10 @@
 use core::mem::{self, MaybeUninit};
 use core::task::Waker;
 
-use super::{Patience, Spin, Wait, WaitError};
+use super::{Spin, SpinPolicy, Wait, WaitError};
 use crate::lockfree::{Table, Vacant};
 use crate::platform::{self, Platform, Unparker};
-use crate::shim::{
+use crate::sync::{
     Acquire, AtomicUsize, Relaxed, Release, SeqCst, UnsafeCell, between_seq_cst, fence,
 };
 
@@ -94,7 +94,7 @@ impl<P: Platform> Slot<P> {
     fn seize(&self, from: usize, to: usize) -> bool {
         // SeqCst: a notifier's read of rule 1; loading first spares a busy slot's cache line. If weaker,
         // a notifier with no fence could miss `WAITING` while that sleeper misses the change.
-        // Acquire: pairs with the store of `from`, in `enlist` (WAITING) or `free` (FREE).
+        // Acquire: pairs with the store of `from`, in `register` (WAITING) or `free` (FREE).
         self.state.load(SeqCst) == from
             && self.state.compare_exchange(from, to, Acquire, Relaxed).is_ok()
     }
@@ -103,7 +103,7 @@ impl<P: Platform> Slot<P> {
     ///
     /// The caller moved the slot out of `WAITING`, and has not yet taken the sleeper.
     unsafe fn take_sleeper(&self) -> Sleeper<P> {
-        // SAFETY: `enlist` wrote it, and leaving `WAITING` made it the caller's.
+        // SAFETY: `register` wrote it, and leaving `WAITING` made it the caller's.
         self.sleeper.with_mut(|sleeper| unsafe { (*sleeper).assume_init_read() })
     }
 
@@ -176,7 +176,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Makes sure that one waiter sees what the caller has just changed.
     #[inline]
     pub fn wake_one(&self) {
-        // SeqCst: rule 1, for a change of any ordering. Pairs with the fences in `enlist` and `leave`.
+        // SeqCst: rule 1, for a change of any ordering. Pairs with the fences in `register` and `leave`.
         fence(SeqCst);
         self.wake_one_after_seq_cst();
     }
@@ -186,7 +186,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     #[inline]
     pub(crate) fn wake_one_after_seq_cst(&self) {
         between_seq_cst();
-        // SeqCst: rule 1. Pairs with the fences in `enlist` and `leave`.
+        // SeqCst: rule 1. Pairs with the fences in `register` and `leave`.
         if needs_waking(self.counts.load(SeqCst)) {
             self.wake_lowest();
         }
@@ -194,7 +194,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
     /// Makes sure that every waiter sees what the caller has just changed.
     pub fn wake_all(&self) {
-        // SeqCst: rule 1. Pairs with the fence in `enlist`. Relaxed: the fence orders the load.
+        // SeqCst: rule 1. Pairs with the fence in `register`. Relaxed: the fence orders the load.
         fence(SeqCst);
         if self.counts.load(Relaxed) & (SEARCHER - 1) != 0 {
             for slot in self.slots.iter() {
@@ -206,7 +206,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Whether anybody searches or sleeps here, in the order of rule 1.
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
-        // SeqCst: pairs with the fences in `enlist` and `leave`. If weaker, the caller could miss a
+        // SeqCst: pairs with the fences in `register` and `leave`. If weaker, the caller could miss a
         // waiter that misses its change.
         self.counts.load(SeqCst) != 0
     }
@@ -251,7 +251,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         attempt: impl FnMut() -> Option<R>,
         is_ready: impl Fn() -> bool,
     ) -> Result<R, WaitError> {
-        self.wait_with(Patience::STREAM, wait, attempt, is_ready)
+        self.wait_with(SpinPolicy::STREAM, wait, attempt, is_ready)
     }
 
     /// Waits, without spinning, for a condition that is announced with [`wake_all`](Self::wake_all).
@@ -267,7 +267,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         if holds() {
             return Ok(());
         }
-        self.wait_with(Patience::NONE, wait, || holds().then_some(()), || false)
+        self.wait_with(SpinPolicy::NONE, wait, || holds().then_some(()), || false)
     }
 
     /// [`wait_until`](Self::wait_until) for a call that has no error to report. A waiter too many
@@ -289,25 +289,25 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// [`wait`](Self::wait) with a chosen patience.
     pub(crate) fn wait_with<R>(
         &self,
-        patience: Patience,
+        spin_policy: SpinPolicy,
         wait: &Wait<'_, P>,
         mut attempt: impl FnMut() -> Option<R>,
         is_ready: impl Fn() -> bool,
     ) -> Result<R, WaitError> {
         wait.check()?;
         let mut search = Search::begin(self, is_ready);
-        let mut spin = Spin::<P>::new(patience);
+        let mut spin = Spin::<P>::new(spin_policy);
         let mut was_woken = false;
         loop {
             if !was_woken && !spin.pause() {
-                search.enlist()?;
+                search.register()?;
             }
             if let Some(found) = attempt() {
                 return Ok(found);
             }
             if mem::take(&mut was_woken) {
                 wait.check()?;
-                spin = Spin::new(patience);
+                spin = Spin::new(spin_policy);
             } else if let Some(slot) = search.slot {
                 while !slot.is_woken() {
                     wait.check()?;
@@ -321,7 +321,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
     /// Lists a sleeper, which stops being one of `searchers`. The caller must then look at the
     /// condition again.
-    pub(super) fn enlist(&self, sleeper: Sleeper<P>) -> Option<(usize, &Slot<P>)> {
+    pub(super) fn register(&self, sleeper: Sleeper<P>) -> Option<(usize, &Slot<P>)> {
         let (index, slot) = self.slots.claim(|slot| slot.seize(FREE, OWNED))?;
         let searchers = if matches!(sleeper, Sleeper::Searcher(_)) { SEARCHER } else { 0 };
         // SAFETY: the slot is `OWNED` by us.
@@ -338,7 +338,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     }
 
     /// Takes a sleeper off the list and frees its slot, unless a notifier has claimed it.
-    pub(super) fn withdraw(&self, slot: &Slot<P>) -> bool {
+    pub(super) fn deregister(&self, slot: &Slot<P>) -> bool {
         if !slot.seize(WAITING, OWNED) {
             return false;
         }
@@ -378,8 +378,8 @@ impl<'a, P: Platform, const N: usize, F: Fn() -> bool> Search<'a, P, N, F> {
         Self { set, slot: None, is_ready }
     }
 
-    fn enlist(&mut self) -> Result<(), WaitError> {
-        let listed = self.set.enlist(Sleeper::Searcher(platform::unparker::<P>()));
+    fn register(&mut self) -> Result<(), WaitError> {
+        let listed = self.set.register(Sleeper::Searcher(platform::unparker::<P>()));
         self.slot = Some(listed.ok_or(WaitError::TooManyWaiters)?.1);
         Ok(())
     }
@@ -401,7 +401,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// If a notifier is half-way, this sleeps until it is done, so that `N` threads never need more
     /// than `N` slots.
     pub(super) fn retire(&self, slot: &Slot<P>) -> bool {
-        if self.withdraw(slot) {
+        if self.deregister(slot) {
             return false;
         }
         while !slot.is_woken() {

@@ -3,11 +3,11 @@
 use core::marker::PhantomData;
 
 use crate::platform::{self, Platform};
-use crate::shim::spin_loop;
+use crate::sync::spin_loop;
 
 /// How a waiter spends the time before it sleeps. Counts are in spin-loop hints.
 #[derive(Clone, Copy)]
-pub(crate) struct Patience {
+pub(crate) struct SpinPolicy {
     /// The pause before the first look. It doubles after each look.
     pub(crate) first_pause: u32,
     pub(crate) longest_pause: u32,
@@ -17,8 +17,8 @@ pub(crate) struct Patience {
     pub(crate) yields: u32,
 }
 
-impl Patience {
-    /// For a stream of items. Rare looks leave the other side's cache lines alone.
+impl SpinPolicy {
+    /// For a stream of items. Cold looks leave the other side's cache lines alone.
     pub(crate) const STREAM: Self =
         Self { first_pause: 8, longest_pause: 64, budget: 120, yields: 4 };
     /// For one answer that is on its way, perhaps from a thread that is still waking up.
@@ -30,13 +30,13 @@ impl Patience {
 
 /// What is left of a waiter's patience.
 pub(crate) struct Spin<P> {
-    left: Patience,
+    left: SpinPolicy,
     platform: PhantomData<fn() -> P>,
 }
 
 impl<P: Platform> Spin<P> {
     #[inline]
-    pub(crate) fn new(mut left: Patience) -> Self {
+    pub(crate) fn new(mut left: SpinPolicy) -> Self {
         if platform::cores::<P>() <= 1 {
             left.budget = 0;
             left.yields = left.yields.min(2);

@@ -112,14 +112,14 @@ unsafe impl Platform for Std {
 
     #[cfg(feature = "tracing")]
     #[inline]
-    fn has_baggage() -> bool {
+    fn has_task_context() -> bool {
         // Without a subscriber this is one load of a static.
         tracing::level_filters::LevelFilter::current().into_level().is_some()
             && !tracing::Span::current().is_none()
     }
 
     #[cfg(feature = "tracing")]
-    fn with_baggage<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+    fn with_task_context<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
         let span = tracing::Span::current();
         move || span.in_scope(task)
     }

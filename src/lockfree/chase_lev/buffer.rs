@@ -2,7 +2,7 @@
 
 use core::ptr;
 
-use crate::shim::AtomicPtr;
+use crate::sync::AtomicPtr;
 
 /// A circular array whose length is a power of two, so that it survives the wrap of its indices.
 pub(crate) trait Buffer {
@@ -50,9 +50,9 @@ mod growing {
     use core::ptr;
 
     use super::Buffer;
-    use crate::shim::{Acquire, AtomicPtr, Relaxed, Release};
+    use crate::sync::{Acquire, AtomicPtr, Relaxed, Release};
 
-    const FIRST_LENGTH: usize = if crate::shim::SHRUNK { 2 } else { 16 };
+    const FIRST_LENGTH: usize = if crate::sync::SHRUNK { 2 } else { 16 };
 
     /// Slots on the heap, which double when they are full. Nothing is allocated before a push.
     pub(crate) struct Growing(AtomicPtr<Generation>);

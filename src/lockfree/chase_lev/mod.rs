@@ -29,22 +29,22 @@
 //! allocator. A steal is lock-free: its CAS fails only if another call took that item.
 
 mod buffer;
-mod light;
+mod fence_free;
 
 use core::ptr::NonNull;
 
 #[cfg(feature = "alloc")]
 pub(crate) use buffer::Growing;
 pub(crate) use buffer::{Buffer, Fixed};
-pub(crate) use light::LightDeque;
+pub(crate) use fence_free::FenceFreeDeque;
 
-use crate::shim::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence};
+use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence};
 
 pub(crate) type Item = NonNull<()>;
 
 /// The oldest item as a thief saw it. The thief may not follow the pointer until it has taken it.
 #[derive(Clone, Copy)]
-pub(crate) struct Sighting {
+pub(crate) struct StealCandidate {
     pub(crate) index: usize,
     item: *mut (),
 }
@@ -203,7 +203,7 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// The first half of a steal.
     #[inline]
-    pub(crate) fn sight(&self) -> Option<Sighting> {
+    pub(crate) fn sight(&self) -> Option<StealCandidate> {
         // Looking first spares the fence when there is nothing to steal.
         let index = self.oldest_index()?;
         // SeqCst: invariant 3. Pairs with the fence in `win`.
@@ -212,12 +212,12 @@ impl<B: Buffer> ChaseLev<B> {
         // take an item that was pushed after our first look, and not see its contents.
         let is_there = distance(index, self.bottom.load(Acquire)) > 0;
         // Relaxed: the load of `bottom` made the slot visible, and the CAS confirms it.
-        is_there.then(|| Sighting { index, item: self.buffer.slot(index).load(Relaxed) })
+        is_there.then(|| StealCandidate { index, item: self.buffer.slot(index).load(Relaxed) })
     }
 
     /// The second half of a steal. It fails if somebody else has taken the item.
     #[inline]
-    pub(crate) fn take(&self, sighting: Sighting) -> Option<Item> {
+    pub(crate) fn take(&self, sighting: StealCandidate) -> Option<Item> {
         self.advance_top(sighting.index).then(|| NonNull::new(sighting.item))?
     }
 

@@ -1,6 +1,6 @@
 //! A tagged index: one word that names a slot, and differs after every change.
 
-use crate::shim::{AtomicWide, Relaxed, Release, SeqCst, Wide};
+use crate::sync::{AtomicWide, Relaxed, Release, SeqCst, Wide};
 
 /// A narrow word gives as many of its bits to the tag as it can.
 const INDEX_BITS: u32 = match Wide::BITS {

@@ -23,18 +23,18 @@ use super::link::{LAST_INDEX, Link, NONE, Target};
 use super::slot::{Cells, Holder, Slot, State, Words};
 use super::{Order, Refusal};
 use crate::lockfree::{Table, Vacant};
-use crate::shim::{AtomicUsize, Relaxed};
+use crate::sync::{AtomicUsize, Relaxed};
 
 const SPARE: usize = 1;
 
 /// One half of every slot: the spare, `N` more, and those that were grown.
 #[repr(C)]
-struct Shelf<S, const N: usize> {
+struct SlotArray<S, const N: usize> {
     spare: S,
     rest: Table<S, N>,
 }
 
-impl<S: Vacant, const N: usize> Shelf<S, N> {
+impl<S: Vacant, const N: usize> SlotArray<S, N> {
     #[inline]
     fn get(&self, index: usize) -> Option<&S> {
         match index.checked_sub(SPARE + 1) {
@@ -85,8 +85,8 @@ pub(super) struct List<T, O, const N: usize, W> {
     head: Link,
     tail: Link,
     free: Link,
-    words: Shelf<Words, N>,
-    cells: Shelf<Cells<T, W>, N>,
+    words: SlotArray<Words, N>,
+    cells: SlotArray<Cells<T, W>, N>,
     /// How many slots have ever been used. Relaxed throughout: it only hands out indices.
     used: AtomicUsize,
     /// How many may be used without a sweep. Relaxed throughout: it is only advice.
@@ -102,8 +102,8 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
                 head: Link::new(),
                 tail: Link::new(),
                 free: Link::new(),
-                words: Shelf { spare: Words::new(), rest: Table::new(array_of![Words::new(); N]) },
-                cells: Shelf { spare: Cells::new(), rest: Table::new(array_of![Cells::new(); N]) },
+                words: SlotArray { spare: Words::new(), rest: Table::new(array_of![Words::new(); N]) },
+                cells: SlotArray { spare: Cells::new(), rest: Table::new(array_of![Cells::new(); N]) },
                 used: AtomicUsize::new(0),
                 allowance: AtomicUsize::new(0),
                 order,

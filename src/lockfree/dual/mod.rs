@@ -60,7 +60,7 @@ pub use reservation::Reservation;
 use reservation::Stage;
 use slot::{Holder, Slot, Visit};
 
-use crate::shim::{AtomicBool, SeqCst, between_seq_cst};
+use crate::sync::{AtomicBool, SeqCst, between_seq_cst};
 
 /// How a waiter hears that its wait is decided.
 pub trait Wake {
@@ -204,7 +204,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     #[inline]
     pub fn put(&self, mut item: T) -> Reservation<'_, T, O, N, W, true> {
         let stage = loop {
-            match self.offer(item).map_err(|(reason, item)| self.enlist(reason, Some(item))) {
+            match self.offer(item).map_err(|(reason, item)| self.register(reason, Some(item))) {
                 Ok(()) => break Stage::Over((Ok(()), None)),
                 Err(Stage::Over((Err(Refusal::NoPartner), Some(returned)))) => item = returned,
                 Err(stage) => break stage,
@@ -217,7 +217,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     #[inline]
     pub fn take(&self) -> Reservation<'_, T, O, N, W, false> {
         let stage = loop {
-            match self.poll().map_err(|reason| self.enlist(reason, None)) {
+            match self.poll().map_err(|reason| self.register(reason, None)) {
                 Ok(item) => break Stage::Over((Ok(()), Some(item))),
                 Err(Stage::Over((Err(Refusal::NoPartner), _))) => {}
                 Err(stage) => break stage,
@@ -230,7 +230,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     ///
     /// If a waker panics, calling this again ends the remaining waits.
     pub fn close(&self) {
-        // SeqCst: invariant 4. Pairs with the load that follows the link in `enlist`.
+        // SeqCst: invariant 4. Pairs with the load that follows the link in `register`.
         self.is_closed.store(true, SeqCst);
         between_seq_cst();
         while let Some(waiter) = self.list.first() {
@@ -294,7 +294,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
 
     /// Joins the waiters after an attempt failed for `reason`. `NoPartner` asks for another attempt.
     #[inline]
-    fn enlist(&self, reason: Refusal, item: Option<T>) -> Stage<'_, T, W> {
+    fn register(&self, reason: Refusal, item: Option<T>) -> Stage<'_, T, W> {
         if reason == Refusal::Closed {
             return Stage::Over((Err(reason), item));
         }

@@ -32,7 +32,7 @@ use core::mem::MaybeUninit;
 use super::Refusal;
 use super::link::Link;
 use crate::lockfree::Vacant;
-use crate::shim::{AcqRel, Acquire, AtomicUsize, Relaxed, Release, UnsafeCell};
+use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, Release, UnsafeCell};
 
 const PHASE: usize = 0b111;
 const BLANK: usize = 0;

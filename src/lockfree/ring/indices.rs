@@ -14,7 +14,7 @@
 
 use crate::lockfree::PopError;
 use crate::lockfree::storage::{self, Laps};
-use crate::shim::{AtomicUsize, Padded, Relaxed, SeqCst, spin_loop};
+use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, spin_loop};
 
 use super::Slot;
 

@@ -38,7 +38,7 @@ use self::sealed::{Slot, Storage};
 use super::container::drop_items;
 use super::storage::{ItemCell, Laps};
 use super::{Container, MAX_CAPACITY, PopError, PushError};
-use crate::shim::AtomicUsize;
+use crate::sync::AtomicUsize;
 
 mod sealed {
     use super::{AtomicUsize, ItemCell};

@@ -5,13 +5,13 @@ use core::ptr;
 
 use super::STEP;
 use crate::lockfree::storage::ItemCell;
-use crate::shim::prefetch::{self, Intent};
-use crate::shim::{
+use crate::sync::prefetch::{self, Intent};
+use crate::sync::{
     AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, UnsafeCell,
 };
 
 /// The most slots in a segment, and the most bytes that its items take unless one alone is larger.
-const LIMITS: (usize, usize) = match (crate::shim::SHRUNK, cfg!(target_os = "none")) {
+const LIMITS: (usize, usize) = match (crate::sync::SHRUNK, cfg!(target_os = "none")) {
     (true, _) => (2, 1 << 10),
     (_, true) => (8, 1 << 8),
     _ => (256, 1 << 15),

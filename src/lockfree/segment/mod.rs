@@ -43,7 +43,7 @@ use self::block::{Retired, Segment, Spare};
 use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell};
 use super::{Busy, CapacityError, Container, PopError, PushError};
-use crate::shim::{AcqRel, Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
+use crate::sync::{AcqRel, Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
 
 const FLAG: usize = 1;
 /// The distance between two positions.

@@ -14,7 +14,7 @@ pub(super) use laps::Laps;
 #[cfg(feature = "alloc")]
 pub(super) use purge::{Freeze, purge};
 
-use crate::shim::{AtomicUsize, SeqCst, UnsafeCell};
+use crate::sync::{AtomicUsize, SeqCst, UnsafeCell};
 
 /// Room for one item. Its container knows whether it is full, and who may touch it.
 pub(crate) struct ItemCell<T>(UnsafeCell<MaybeUninit<T>>);

@@ -16,7 +16,7 @@ use core::ptr;
 
 use super::ItemCell;
 use crate::lockfree::{Busy, Container, PopError};
-use crate::shim::{Acquire, AtomicUsize, Release};
+use crate::sync::{Acquire, AtomicUsize, Release};
 
 /// A container whose consumers can be frozen.
 ///

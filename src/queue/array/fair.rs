@@ -10,17 +10,17 @@ use alloc::vec::Vec;
 use crate::lockfree::{Container, PopError, PushError, StampedRing};
 use crate::platform::{self, Lock, Platform, Unparker};
 use crate::queue::{Blocking, BlockingQueue, PutError, TakeError, WorkQueue, forward_queue};
-use crate::shim::{AtomicBool, Relaxed};
+use crate::sync::{AtomicBool, Relaxed};
 use crate::wait::{Wait, WaitError};
 
-struct Line<P: Platform> {
+struct WaitQueue<P: Platform> {
     /// Whether anybody is in line. Relaxed throughout: it guards no memory, and a newcomer that
     /// reads an old `false` came at the same time as the thread that it missed.
     is_occupied: AtomicBool,
     by_ticket: Lock<BTreeMap<u64, Unparker<P>>, P>,
 }
 
-impl<P: Platform> Line<P> {
+impl<P: Platform> WaitQueue<P> {
     fn new() -> Self {
         Self { is_occupied: AtomicBool::new(false), by_ticket: Lock::new(BTreeMap::new()) }
     }
@@ -31,7 +31,7 @@ impl<P: Platform> Line<P> {
     }
 
     /// Joins the line, and returns once everybody who came earlier has left.
-    fn await_turn(&self, wait: &Wait<'_, P>) -> Result<Place<'_, P>, WaitError> {
+    fn await_turn(&self, wait: &Wait<'_, P>) -> Result<WaitEntry<'_, P>, WaitError> {
         wait.check()?;
         let thread = platform::unparker::<P>();
         let ticket = self.by_ticket.with(|line| {
@@ -40,7 +40,7 @@ impl<P: Platform> Line<P> {
             self.is_occupied.store(true, Relaxed);
             ticket
         });
-        let place = Place { line: self, ticket };
+        let place = WaitEntry { line: self, ticket };
         let is_first = || self.by_ticket.with(|line| line.keys().next() == Some(&ticket));
         while !is_first() {
             wait.check()?;
@@ -51,12 +51,12 @@ impl<P: Platform> Line<P> {
 }
 
 /// A place in a line. Dropping it leaves, and wakes the next thread if its turn has come.
-struct Place<'a, P: Platform> {
-    line: &'a Line<P>,
+struct WaitEntry<'a, P: Platform> {
+    line: &'a WaitQueue<P>,
     ticket: u64,
 }
 
-impl<P: Platform> Drop for Place<'_, P> {
+impl<P: Platform> Drop for WaitEntry<'_, P> {
     fn drop(&mut self) {
         let successor = self.line.by_ticket.with(|line| {
             line.remove(&self.ticket);
@@ -71,16 +71,21 @@ impl<P: Platform> Drop for Place<'_, P> {
 }
 
 /// A blocking stamped ring, with a line for each side.
-pub(super) struct LinedRing<T, P: Platform> {
+pub(super) struct FairRing<T, P: Platform> {
     queue: Blocking<StampedRing<T>, P>,
     is_fair: bool,
-    putters: Line<P>,
-    takers: Line<P>,
+    putters: WaitQueue<P>,
+    takers: WaitQueue<P>,
 }
 
-impl<T, P: Platform> LinedRing<T, P> {
+impl<T, P: Platform> FairRing<T, P> {
     pub(super) fn new(ring: StampedRing<T>, is_fair: bool) -> Self {
-        Self { queue: Blocking::new(ring), is_fair, putters: Line::new(), takers: Line::new() }
+        Self {
+            queue: Blocking::new(ring),
+            is_fair,
+            putters: WaitQueue::new(),
+            takers: WaitQueue::new(),
+        }
     }
 
     /// What a producer is told while others are in line.
@@ -107,7 +112,7 @@ impl<T, P: Platform> LinedRing<T, P> {
     }
 }
 
-impl<T, P: Platform> BlockingQueue for LinedRing<T, P> {
+impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
     type Item = T;
     type Platform = P;
 
@@ -203,6 +208,6 @@ impl<T, P: Platform> BlockingQueue for LinedRing<T, P> {
 }
 
 /// A pool's workers do not line up: waking the same few lets the others time out.
-impl<T: Send, P: Platform> WorkQueue<T, P> for LinedRing<T, P> {
+impl<T: Send, P: Platform> WorkQueue<T, P> for FairRing<T, P> {
     forward_queue!(jobs => queue);
 }

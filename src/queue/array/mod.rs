@@ -4,7 +4,7 @@
 mod fair;
 
 #[cfg(feature = "alloc")]
-use self::fair::LinedRing;
+use self::fair::FairRing;
 use super::{Blocking, forward_queue};
 use crate::lockfree::StaticRing;
 #[cfg(feature = "alloc")]
@@ -30,7 +30,7 @@ use crate::platform::Platform;
 /// # Ok::<(), corepool_std::CapacityError>(())
 /// ```
 #[cfg(feature = "alloc")]
-pub struct ArrayBlockingQueue<T, P: Platform>(LinedRing<T, P>);
+pub struct ArrayBlockingQueue<T, P: Platform>(FairRing<T, P>);
 
 #[cfg(feature = "alloc")]
 impl<T, P: Platform> ArrayBlockingQueue<T, P> {
@@ -40,7 +40,7 @@ impl<T, P: Platform> ArrayBlockingQueue<T, P> {
     ///
     /// If the capacity is zero, or too large for the limit or for memory.
     pub fn new(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(Self(LinedRing::new(StampedRing::new(capacity)?, false)))
+        Ok(Self(FairRing::new(StampedRing::new(capacity)?, false)))
     }
 
     /// The same, but blocked threads are served in the order in which they came, and no newcomer
@@ -50,7 +50,7 @@ impl<T, P: Platform> ArrayBlockingQueue<T, P> {
     ///
     /// As for [`new`](Self::new).
     pub fn fair(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(Self(LinedRing::new(StampedRing::new(capacity)?, true)))
+        Ok(Self(FairRing::new(StampedRing::new(capacity)?, true)))
     }
 }
 

@@ -15,8 +15,8 @@ pub(crate) use self::methods::{consumer_methods, forward_queue, producer_methods
 use super::{BlockingQueue, PutError, TakeError, WorkQueue};
 use crate::lockfree::{Container, PopError, PushError};
 use crate::platform::{self, Platform};
-use crate::shim::Padded;
-use crate::wait::{Patience, Spin, Wait, WaitSet};
+use crate::sync::Padded;
+use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 
 /// A blocking queue over any [`Container`], which can also serve a pool.
 ///
@@ -101,10 +101,10 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     }
 
     #[inline]
-    fn patience(&self) -> Patience {
-        let stream = Patience::STREAM;
+    fn spin_policy(&self) -> SpinPolicy {
+        let stream = SpinPolicy::STREAM;
         let first_pause = self.pause_within(stream.first_pause);
-        Patience { first_pause, longest_pause: self.pause_within(stream.longest_pause), ..stream }
+        SpinPolicy { first_pause, longest_pause: self.pause_within(stream.longest_pause), ..stream }
     }
 
     /// Pauses after `Busy`. A peer that is still in the way after that has lost its core, or is so
@@ -114,8 +114,9 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     fn give_way(&self, spin: &mut Option<Spin<P>>) {
         const BUDGET: u32 = 64;
         let first_pause = self.pause_within(BUDGET);
-        let patience = Patience { first_pause, longest_pause: BUDGET, budget: BUDGET, yields: 0 };
-        if !spin.get_or_insert_with(|| Spin::new(patience)).pause() {
+        let spin_policy =
+            SpinPolicy { first_pause, longest_pause: BUDGET, budget: BUDGET, yields: 0 };
+        if !spin.get_or_insert_with(|| Spin::new(spin_policy)).pause() {
             platform::yield_now::<P>();
         }
     }
@@ -235,9 +236,9 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             settled => Some(settled),
         };
         let has_room = || self.remaining_capacity() != Some(0);
-        self.putters.wait_with(self.patience(), wait, attempt, has_room).unwrap_or_else(|reason| {
-            in_hand.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
-        })
+        self.putters.wait_with(self.spin_policy(), wait, attempt, has_room).unwrap_or_else(
+            |reason| in_hand.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item))),
+        )
     }
 
     /// `wait_to_take`, with another way to pop.
@@ -251,7 +252,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             Err(TakeError::Empty) => None,
             settled => Some(settled),
         };
-        self.takers.wait_with(self.patience(), wait, attempt, || !self.container.is_empty())?
+        self.takers.wait_with(self.spin_policy(), wait, attempt, || !self.container.is_empty())?
     }
 }
 

@@ -16,10 +16,10 @@
 
 use crate::platform::{self, Instant, Lock, Platform};
 use crate::queue::TakeError;
-use crate::wait::{Patience, Wait, WaitError, WaitSet};
+use crate::wait::{SpinPolicy, Wait, WaitError, WaitSet};
 
 /// Entries in the order of their deadlines.
-pub(crate) trait Agenda {
+pub(crate) trait DeadlineSet {
     type Entry;
 
     fn first_deadline(&mut self) -> Option<Instant>;
@@ -32,7 +32,7 @@ pub(crate) trait Agenda {
     }
 }
 
-/// The time in which an [`Agenda`]'s deadlines are given.
+/// The time in which an [`DeadlineSet`]'s deadlines are given.
 pub trait Time {
     fn now(&self) -> Instant;
 
@@ -58,14 +58,14 @@ impl<P: Platform> Time for PlatformTime<P> {
 
 /// What the lock guards.
 pub(crate) struct Due<A> {
-    pub(crate) agenda: A,
+    pub(crate) entries: A,
     pub(crate) is_closed: bool,
     /// The latest reading of the clock. Entries up to it are due, so a burst reads the clock once.
     passed: Instant,
     watch: Option<Instant>,
 }
 
-impl<A: Agenda> Due<A> {
+impl<A: DeadlineSet> Due<A> {
     /// Records a reading of the clock, and returns the latest.
     #[inline]
     pub(crate) fn observe(&mut self, now: Instant) -> Instant {
@@ -75,7 +75,7 @@ impl<A: Agenda> Due<A> {
 
     #[inline]
     pub(crate) fn needs_taker(&mut self) -> bool {
-        match self.agenda.first_deadline() {
+        match self.entries.first_deadline() {
             Some(first) => first < self.watch.unwrap_or(Instant::NEVER),
             None => self.is_closed,
         }
@@ -83,9 +83,9 @@ impl<A: Agenda> Due<A> {
 
     #[inline]
     fn look(&mut self) -> Look<A::Entry> {
-        match self.agenda.first_deadline() {
+        match self.entries.first_deadline() {
             Some(first) if first > self.passed => Look::NotYet(first),
-            Some(_) => Look::Settled(self.agenda.pop_first().ok_or(TakeError::Empty)),
+            Some(_) => Look::Settled(self.entries.pop_first().ok_or(TakeError::Empty)),
             None if self.is_closed => Look::Settled(Err(TakeError::Closed)),
             None => Look::Settled(Err(TakeError::Empty)),
         }
@@ -110,10 +110,10 @@ pub(crate) struct DueQueue<A, P: Platform, const WAITERS: usize> {
     takers: WaitSet<P, WAITERS>,
 }
 
-impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
+impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
     const_fn! {
-        pub(crate) const fn new(agenda: A) -> Self {
-            let state = Due { agenda, is_closed: false, passed: Instant::ZERO, watch: None };
+        pub(crate) const fn new(entries: A) -> Self {
+            let state = Due { entries, is_closed: false, passed: Instant::ZERO, watch: None };
             Self { state: Lock::new(state), takers: WaitSet::new() }
         }
     }
@@ -136,7 +136,7 @@ impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
 
     /// Has a taker look again, after a clock that sets no alarms has moved.
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub(crate) fn rouse(&self) {
+    pub(crate) fn notify(&self) {
         self.edit(|state| state.watch = None);
     }
 
@@ -158,7 +158,7 @@ impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
 
     /// Waits for the first entry to fall due.
     pub(crate) fn take(&self, time: &impl Time, wait: &Wait<'_, P>) -> Result<A::Entry, TakeError> {
-        let is_streaming = self.inspect(|state| state.agenda.is_streaming());
+        let is_streaming = self.inspect(|state| state.entries.is_streaming());
         let mut watch = None;
         let mut step = self.step(time, &mut watch);
         loop {
@@ -168,7 +168,7 @@ impl<A: Agenda, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
             let alarm = watch.map_or(Instant::NEVER, |deadline| time.alarm_for(deadline));
             let limited = wait.with_alarm(alarm);
             let waited = self.takers.wait_with(
-                if is_streaming && watch.is_none() { Patience::STREAM } else { Patience::NONE },
+                if is_streaming && watch.is_none() { SpinPolicy::STREAM } else { SpinPolicy::NONE },
                 &limited,
                 || self.step(time, &mut watch),
                 || self.state.with(Due::needs_taker),

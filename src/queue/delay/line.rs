@@ -2,7 +2,7 @@
 
 use core::cmp::Ordering;
 
-use super::due::{Agenda, DueQueue, PlatformTime};
+use super::due::{DeadlineSet, DueQueue, PlatformTime};
 use crate::lockfree::{Container, PopError, PushError};
 use crate::platform::{Instant, Platform};
 use crate::queue::heap::{Bound, Storage};
@@ -27,7 +27,7 @@ impl<T> Comparator<Timed<T>> for ByDeadline {
 
 struct Pending<T, S: Storage>(Ranked<Timed<T>, S, ByDeadline>);
 
-impl<T, S: Storage> Agenda for Pending<T, S> {
+impl<T, S: Storage> DeadlineSet for Pending<T, S> {
     type Entry = T;
 
     #[inline]
@@ -51,8 +51,8 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Waiting<T, P, S, WAITERS>
     fn push_at(&self, item: T, deadline: Instant) -> Result<(), PushError<T>> {
         let mut in_hand = Some(Timed { deadline, item });
         let outcome = self.due.edit(|state| {
-            let room = self.bound.room::<S>(state.agenda.0.len(), state.is_closed);
-            room.map(|_| state.agenda.0.insert(&mut in_hand, 0))
+            let room = self.bound.room::<S>(state.entries.0.len(), state.is_closed);
+            room.map(|_| state.entries.0.insert(&mut in_hand, 0))
         });
         match (outcome, in_hand) {
             (Err(refusal), Some(timed)) => Err(refusal.map(|()| timed.item)),
@@ -87,7 +87,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Container for Waiting<T, 
     }
 
     fn len(&self) -> usize {
-        self.due.inspect(|state| state.agenda.0.len())
+        self.due.inspect(|state| state.entries.0.len())
     }
 
     fn capacity(&self) -> Option<usize> {
@@ -120,7 +120,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Line<T, P, S, WAITERS> {
 
     pub(super) fn peek_with<R>(&self, read: impl FnOnce(&T, Instant) -> R) -> Option<R> {
         let due = &self.0.container().due;
-        due.inspect(|state| state.agenda.0.first().map(|first| read(&first.item, first.deadline)))
+        due.inspect(|state| state.entries.0.first().map(|first| read(&first.item, first.deadline)))
     }
 
     pub(super) fn retain(&self, mut keep: impl FnMut(&T) -> bool) -> usize {
@@ -131,7 +131,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Line<T, P, S, WAITERS> {
         });
         let mut removed = Removed::<T, S, P>::new();
         due.inspect(|state| {
-            state.agenda.0.extract(|timed| !keep(&timed.item), |timed| removed.push(timed.item));
+            state.entries.0.extract(|timed| !keep(&timed.item), |timed| removed.push(timed.item));
         });
         removed.drop_all()
     }

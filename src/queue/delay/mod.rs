@@ -8,7 +8,7 @@ use core::fmt;
 use core::time::Duration;
 
 pub use deadline::{Deadline, Delayed};
-pub(crate) use due::{Agenda, DueQueue, Time};
+pub(crate) use due::{DeadlineSet, DueQueue, Time};
 use line::Line;
 
 use super::heap::{Bound, Fixed, Storage};

@@ -10,7 +10,7 @@ use core::hint::select_unpredictable;
 use core::mem;
 
 use super::{Entries, Slots, Storage};
-use crate::shim::prefetch;
+use crate::sync::prefetch;
 
 const ARITY: usize = 4;
 const CACHE_LINE: usize = 64;

@@ -2,7 +2,7 @@
 //!
 //! # Why no borrow escapes
 //!
-//! 1. Every closure sits in a [`Borrower`], which is counted from before it leaves the caller until
+//! 1. Every closure sits in a [`ScopedJob`], which is counted from before it leaves the caller until
 //!    the closure has been run or dropped. That holds whoever ends up with the job.
 //! 2. A result never enters a task's cell. It goes to a [`Mailbox`] that the closure shares with the
 //!    handle, so it is dropped inside a counted closure or by a handle, which cannot leave the scope.
@@ -10,7 +10,7 @@
 //!
 //! Forgetting a handle leaks its result. A queue that forgot a job would hang the scope.
 
-mod census;
+mod counter;
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
@@ -20,17 +20,17 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
 use core::time::Duration;
 
-use self::census::Census;
+use self::counter::ScopeCounter;
 use crate::platform::{self, Lock, Panic, Platform};
 use crate::pool::{AnyPool, Pool, PoolHandle, PoolKind, Reason};
-use crate::shim;
-use crate::task::{self, Canceller, Job, Runnable, Standing, TaskError, TaskHandle};
-use crate::wait::{Patience, Wait};
+use crate::sync;
+use crate::task::{self, Canceller, Job, JobKind, Runnable, TaskError, TaskHandle};
+use crate::wait::{SpinPolicy, Wait};
 
 /// The part of a scope that its tasks use.
 struct Shared<'env, P: Platform> {
     pool: &'env dyn AnyPool<P>,
-    census: shim::Arc<Census<P>>,
+    counter: sync::Arc<ScopeCounter<P>>,
     first_panic: Lock<Option<Panic>, P>,
     /// If the owner is one of the pool's workers: the tasks that it may have to run itself.
     backlog: Option<Lock<VecDeque<Canceller<P>>, P>>,
@@ -45,7 +45,7 @@ impl<P: Platform> Shared<'_, P> {
             None => first.replace(panic),
         });
         if let Some(panic) = surplus {
-            self.pool.origin().panic_handler.report::<P>(panic);
+            self.pool.pool_id().panic_handler.report::<P>(panic);
         }
     }
 
@@ -53,9 +53,9 @@ impl<P: Platform> Shared<'_, P> {
         let wait = Wait::forever().uncancellable();
         let look = || {
             let next = self.backlog.as_ref().and_then(|backlog| backlog.with(VecDeque::pop_front));
-            next.map(Some).or_else(|| self.census.is_empty().then_some(None))
+            next.map(Some).or_else(|| self.counter.is_empty().then_some(None))
         };
-        let sleep = || self.census.owner.wait_with(Patience::REPLY, &wait, look, || false);
+        let sleep = || self.counter.owner.wait_with(SpinPolicy::REPLY, &wait, look, || false);
         while let Some(task) = look().map_or_else(sleep, Ok).expect("nothing ends this wait") {
             task.run_if_ours();
         }
@@ -63,22 +63,22 @@ impl<P: Platform> Shared<'_, P> {
 }
 
 /// A closure that its scope waits for.
-struct Borrower<'env, F, P: Platform> {
+struct ScopedJob<'env, F, P: Platform> {
     /// Always there. A plain field would promise that its borrows outlast the call that departs.
     task: MaybeUninit<F>,
     shared: NonNull<Shared<'env, P>>,
 }
 
 // SAFETY: the closure is `Send`, and `Shared` is `Sync`.
-unsafe impl<F: Send, P: Platform> Send for Borrower<'_, F, P> {}
+unsafe impl<F: Send, P: Platform> Send for ScopedJob<'_, F, P> {}
 
-impl<'env, F, P: Platform> Borrower<'env, F, P> {
+impl<'env, F, P: Platform> ScopedJob<'env, F, P> {
     /// # Safety
     ///
     /// The caller is the scope's body or one of its tasks.
     #[inline]
     unsafe fn new(task: F, shared: &Shared<'env, P>) -> Self {
-        shared.census.arrive();
+        shared.counter.arrive();
         Self { task: MaybeUninit::new(task), shared: shared.into() }
     }
 
@@ -92,24 +92,24 @@ impl<'env, F, P: Platform> Borrower<'env, F, P> {
             if let Err(panic) = P::catch_panic(|| consume(self.task.assume_init_read())) {
                 self.shared.as_ref().report(panic);
             }
-            Census::depart(shim::Arc::as_ptr(&(*self.shared.as_ptr()).census));
+            ScopeCounter::depart(sync::Arc::as_ptr(&(*self.shared.as_ptr()).counter));
         }
     }
 }
 
-impl<F: FnOnce() + Send, P: Platform> Runnable for Borrower<'_, F, P> {
+impl<F: FnOnce() + Send, P: Platform> Runnable for ScopedJob<'_, F, P> {
     #[inline]
     fn run(self) {
         // SAFETY: the borrower is forgotten.
         unsafe { ManuallyDrop::new(self).end(|task| task()) };
     }
 
-    fn standing(&self) -> Standing {
-        Standing::Borrowing
+    fn kind(&self) -> JobKind {
+        JobKind::Borrowing
     }
 }
 
-impl<F, P: Platform> Drop for Borrower<'_, F, P> {
+impl<F, P: Platform> Drop for ScopedJob<'_, F, P> {
     fn drop(&mut self) {
         // SAFETY: this is its last use.
         unsafe { self.end(drop) };
@@ -185,11 +185,11 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     #[doc(alias = "spawn")]
     #[inline]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Reason> {
-        if self.shared.backlog.is_some() || P::has_baggage() {
+        if self.shared.backlog.is_some() || P::has_task_context() {
             return self.execute_with_handle(task).map(drop);
         }
         // SAFETY: only the body and its tasks have `self`, and the scope waits for the borrower.
-        let job = unsafe { Job::from_runnable(Borrower::new(task, &self.shared)) };
+        let job = unsafe { Job::from_runnable(ScopedJob::new(task, &self.shared)) };
         self.shared.pool.execute(job).map_err(|rejected| rejected.reason())
     }
 
@@ -219,8 +219,8 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         let shared = &self.shared;
         // SAFETY: as in `execute`. The cell's own result borrows nothing.
         let (job, handle) = unsafe {
-            let borrower = Borrower::new(task, shared);
-            task::borrowing_on_heap(|| borrower.run(), shared.pool.origin())
+            let borrower = ScopedJob::new(task, shared);
+            task::new_borrowing(|| borrower.run(), shared.pool.pool_id())
         };
         shared.pool.execute(job).map_err(|rejected| rejected.reason())?;
         if let Some(backlog) = &shared.backlog {
@@ -230,7 +230,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
                 }
                 backlog.push_back(handle.canceller());
             });
-            shared.census.owner.wake_one_after_seq_cst();
+            shared.counter.owner.wake_one_after_seq_cst();
         }
         Ok(handle)
     }
@@ -286,12 +286,13 @@ fn scope<'env, P: Platform, R>(
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
 ) -> R {
     let backlog = pool.is_own_thread().then(|| Lock::new(VecDeque::new()));
-    let shared = Shared { pool, census: Census::open(), first_panic: Lock::new(None), backlog };
+    let shared =
+        Shared { pool, counter: ScopeCounter::open(), first_panic: Lock::new(None), backlog };
     let scope = Scope { shared, lifetimes: PhantomData };
     let outcome = P::catch_panic(|| body(&scope));
     platform::abort_on_panic(|| {
         // SAFETY: the body has ended.
-        unsafe { Census::close(&scope.shared.census) };
+        unsafe { ScopeCounter::close(&scope.shared.counter) };
         scope.shared.wait_for_tasks();
     });
     match (outcome, scope.shared.first_panic.with(Option::take)) {
@@ -303,7 +304,7 @@ fn scope<'env, P: Platform, R>(
         }
         (Err(panic), of_a_task) => {
             if let Some(surplus) = of_a_task {
-                pool.origin().panic_handler.report::<P>(surplus);
+                pool.pool_id().panic_handler.report::<P>(surplus);
             }
             P::resume_panic(panic)
         }

@@ -202,7 +202,7 @@ impl Client {
             6 => self.check_cancel(handle.cancel_if_unstarted(), &entry),
             _ => {
                 self.check_cancel(handle.canceller().cancel(), &entry);
-                entry.is_flagged.set(true);
+                entry.is_cancel_requested.set(true);
             }
         }
         self.handles.push((handle, entry));

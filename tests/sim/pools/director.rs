@@ -99,7 +99,8 @@ fn inspect(ledger: &Ledger) {
             "a task waits and no worker is on its way: {stats:?}\n{entry:?}"
         );
         let is_on_a_worker = entry.runner.get().is_some_and(|id| ledger.threads.is_worker(id));
-        let was_told_to_stop = entry.is_flagged.get() || ledger.has_stopped.get() && is_on_a_worker;
+        let was_told_to_stop =
+            entry.is_cancel_requested.get() || ledger.has_stopped.get() && is_on_a_worker;
         assert!(!(entry.is_asleep.get() && was_told_to_stop), "a task sleeps on: {entry:?}");
     }
     let has_waiting_submitter = ledger.waiting_for_room.get() > 0 && !may_be_unstaffed;

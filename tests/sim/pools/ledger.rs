@@ -62,7 +62,7 @@ pub struct Entry {
     /// The thread that runs it now.
     pub runner: Cell<Option<usize>>,
     pub is_asleep: Cell<bool>,
-    pub is_flagged: Cell<bool>,
+    pub is_cancel_requested: Cell<bool>,
     /// The call that promised that it will not start.
     pub barred_by: Cell<Option<&'static str>>,
     /// Whether it is known why it might never run.

@@ -1,0 +1,211 @@
+//! What the pool engine does as a scheduler, in either form.
+
+use core::time::Duration;
+
+use super::queue::{TimerQueue, TimerStorage};
+use super::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
+use crate::platform::{Instant, Platform};
+use crate::pool::{Engine, PoolStorage, Reason, Refusal, SubmitError};
+use crate::queue::delay::time_left;
+use crate::queue::heap::{Entries, Slots};
+use crate::queue::{Deadline, PutError};
+use crate::task::timer::{Link, Period, Place, Timer, TimerDriver};
+use crate::task::{Abandoned, Job, Runnable, TaskAlloc, TaskHandle};
+
+/// The handle of a task that was scheduled, or the error that hands it back.
+pub type Scheduled<T, P> = Result<TaskHandle<T, P>, SubmitError<T, P>>;
+
+impl<H, P, F, const WAITERS: usize, const SLOTS: usize> Engine<H, SLOTS>
+where
+    H: PoolStorage<Platform = P, Job = Job<P>, Queue = TimerQueue<P, F, WAITERS>>,
+    P: Platform,
+    F: TimerStorage<P>,
+{
+    /// `link` is to this engine.
+    #[inline]
+    pub(super) fn schedule_once<T: Send + 'static>(
+        &self,
+        (home, link): (impl TaskAlloc, impl Link<P, Target = Self>),
+        due: impl Deadline<P>,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Scheduled<T, P> {
+        let deadline = self.deadline_for(due);
+        let (timer, handle) = Timer::once(home, link, self.pool_id(), deadline, task);
+        self.answer(self.admit_timer(timer), handle)
+    }
+
+    pub(super) fn schedule_series<R: Repeat>(
+        &self,
+        (home, link): (impl TaskAlloc, impl Link<P, Target = Self>),
+        first: impl Deadline<P>,
+        period: Period,
+        mut task: impl FnMut() -> R + Send + 'static,
+    ) -> Scheduled<R::Output, P> {
+        let timing = (self.deadline_for(first), period);
+        let run = move || task().into_flow();
+        let (timer, handle) = Timer::series(home, link, self.pool_id(), timing, run);
+        let admitted = match period_of(period) {
+            0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
+            _ => self.admit_timer(timer),
+        };
+        self.answer(admitted, handle)
+    }
+
+    /// A moment in the past counts as now, so that it does not jump the queue.
+    #[inline]
+    fn deadline_for(&self, due: impl Deadline<P>) -> Instant {
+        let now = self.queue().time.now();
+        due.resolve(|| now).max(now)
+    }
+
+    #[inline(always)]
+    fn admit_timer(&self, timer: Timer<P>) -> Result<(), Refusal<Timer<P>>> {
+        self.admit_to_queue(
+            timer,
+            #[inline(always)]
+            |mut timer| {
+                self.queue().due.edit(|state| {
+                    if state.is_closed {
+                        return Err(PutError::Closed(timer));
+                    }
+                    timer.rank = state.entries.next_rank();
+                    state.entries.add_timer(timer);
+                    Ok(())
+                })
+            },
+        )
+    }
+
+    #[inline]
+    fn answer<T>(
+        &self,
+        admitted: Result<(), Refusal<Timer<P>>>,
+        handle: TaskHandle<T, P>,
+    ) -> Scheduled<T, P> {
+        let reject = |Refusal { task, reason }: Refusal<Timer<P>>| {
+            self.reject(Refusal { task: task.into_job(), reason })
+        };
+        SubmitError::unless(admitted.map_err(reject), handle)
+    }
+
+    pub(super) fn options(&self) -> ScheduleOptions {
+        self.queue().due.inspect(|state| state.entries.options)
+    }
+
+    pub(super) fn set_options(&self, options: ScheduleOptions) {
+        self.queue().due.inspect(|state| state.entries.options = options);
+        self.sweep();
+    }
+
+    /// After `shutdown`, cancels the timers that do not survive it. `shutdown_now` returns them.
+    pub(super) fn sweep(&self) {
+        if !self.is_shutdown() || self.is_stopped() {
+            return;
+        }
+        self.visit(|| {
+            let now = self.queue().time.now();
+            let mut swept = Entries::<Timer<P>, F::Storage>::EMPTY;
+            self.queue().due.edit(|state| {
+                let options = state.entries.options;
+                let is_over = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
+                state.entries.extract(is_over, |timer| {
+                    // Or a worker that joins it would take it for due.
+                    timer.bind(0);
+                    swept.push_last(timer);
+                });
+            });
+            self.count_removed(swept.len());
+            while let Some(timer) = swept.pop_last() {
+                self.abandon(timer.into_job(), Abandoned::Cancelled);
+            }
+        });
+    }
+}
+
+fn survives_shutdown<P: Platform>(
+    timer: &Timer<P>,
+    options: ScheduleOptions,
+    now: Instant,
+) -> bool {
+    if timer.deadline == Instant::NEVER {
+        false
+    } else if timer.is_periodic() {
+        options.shutdown_spares_periodic
+    } else {
+        timer.deadline <= now || !options.shutdown_cancels_delayed
+    }
+}
+
+fn period_of(period: Period) -> u64 {
+    let (Period::Rate(period) | Period::Delay(period)) = period;
+    period.nanos()
+}
+
+/// When a series is next due, after a run that was due at `last` has ended at `now`.
+fn next_deadline(last: Instant, now: Instant, period: Period, missed: MissedRuns) -> Instant {
+    let (last, now, length) = (last.as_nanos(), now.as_nanos(), period_of(period));
+    Instant::from_nanos(match (period, missed) {
+        (Period::Delay(_), _) => now.saturating_add(length),
+        (Period::Rate(_), MissedRuns::CatchUp) => last.saturating_add(length),
+        (Period::Rate(_), MissedRuns::Skip) => {
+            let periods = now.saturating_sub(last).div_ceil(length).max(1);
+            last.saturating_add(periods.saturating_mul(length))
+        }
+    })
+}
+
+impl<H, P, F, const WAITERS: usize, const SLOTS: usize> TimerDriver<P> for Engine<H, SLOTS>
+where
+    H: PoolStorage<Platform = P, Job = Job<P>, Queue = TimerQueue<P, F, WAITERS>>,
+    P: Platform,
+    F: TimerStorage<P>,
+{
+    fn withdraw(&self, place: &Place) -> Option<Timer<P>> {
+        let (timer, left) =
+            self.queue().due.edit(|state| (state.entries.remove_at(place), state.entries.len()));
+        let was_last = left == 0 && timer.is_some();
+        if was_last && H::SPAWNS && self.can_lose_all_workers() {
+            // The worker that stayed for this timer may now go.
+            self.interrupt_idle_workers();
+        }
+        if was_last && self.is_shutdown() {
+            self.try_terminate();
+        }
+        timer
+    }
+
+    fn time_left(&self, place: &Place) -> Duration {
+        let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(place));
+        deadline.map_or(Duration::ZERO, |deadline| time_left(deadline, self.queue().time.now()))
+    }
+
+    fn alarm_for(&self, place: &Place) -> Option<Instant> {
+        let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(place))?;
+        let time = &self.queue().time;
+        (deadline > time.now()).then(|| time.alarm_for(deadline))
+    }
+
+    fn put_back(&self, mut timer: Timer<P>, period: Period) -> Result<(), Timer<P>> {
+        if !timer.belongs_to(self.id()) || period_of(period) == 0 {
+            return Err(timer);
+        }
+        let now = self.queue().time.now();
+        self.queue().due.edit(|state| {
+            let options = state.entries.options;
+            timer.deadline = next_deadline(timer.deadline, now, period, options.missed_runs);
+            // Both kinds of shutdown take this lock after they show, and then look at every entry.
+            let goes_on = !self.is_shutdown()
+                || (!self.is_stopped() && survives_shutdown(&timer, options, now));
+            if !(goes_on && timer.requeue()) {
+                return Err(timer);
+            }
+            state.observe(now);
+            state.entries.add_timer(timer);
+            Ok(())
+        })
+    }
+
+    fn continues_after_panic(&self) -> bool {
+        self.options().after_panic == AfterPanic::Continue
+    }
+}
