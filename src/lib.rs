@@ -55,8 +55,10 @@ pub mod lockfree;
 pub mod platform;
 pub mod pool;
 pub mod queue;
+pub mod raw;
 pub mod schedule;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub mod service;
+cfg_arc! {
+    pub mod service;
+}
 pub mod task;
 pub mod wait;

@@ -25,17 +25,6 @@ use crate::platform::{Instant, Platform, abort_on_panic};
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst};
 use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 
-/// How long a joiner looks for work before it tells the pool that it may sleep.
-const FIRST_LOOKS: SpinPolicy =
-    SpinPolicy { first_pause: 2, longest_pause: 16, budget: 200, yields: 0 };
-
-const STEAL_BACKOFF: SpinPolicy = one_pause(8);
-const STAY_AWAY: SpinPolicy = one_pause(128);
-
-pub(super) const fn one_pause(hints: u32) -> SpinPolicy {
-    SpinPolicy { first_pause: hints, longest_pause: hints, budget: hints, yields: 0 }
-}
-
 /// A pool, as one of its workers sees it from inside a join.
 pub(super) trait DynRegistry<P: Platform>: Sync {
     /// Tells the pool of an item of `frame`, which a `SeqCst` fence or write has just followed.
@@ -137,11 +126,11 @@ impl<P: Platform, const N: usize> Registry<P, N> {
     #[inline]
     fn has_lasting_half(victim: &WorkerState<P>) -> bool {
         let Some(index) = victim.halves.oldest_index() else { return false };
-        let lasts =
-            !Spin::<P>::new(STEAL_BACKOFF).pause() || victim.halves.oldest_index() == Some(index);
+        let lasts = !Spin::<P>::new(SpinPolicy::STEAL_BACKOFF).pause()
+            || victim.halves.oldest_index() == Some(index);
         if !lasts {
             // Each look costs the owner a cache miss, which is more than such a join does.
-            Spin::<P>::new(STAY_AWAY).pause();
+            Spin::<P>::new(SpinPolicy::SHORT_JOIN_BACKOFF).pause();
         }
         lasts
     }
@@ -225,7 +214,7 @@ impl<P: Platform, const N: usize> Registry<P, N> {
             true => Some(None),
             false => can_help.then(|| self.steal(worker, Some(awaited), force))?.map(Some),
         };
-        let mut spin = Spin::<P>::new(FIRST_LOOKS);
+        let mut spin = Spin::<P>::new(SpinPolicy::JOINER);
         loop {
             if let Some(outcome) = attempt(Force::No) {
                 return outcome;

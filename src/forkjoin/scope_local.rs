@@ -24,7 +24,6 @@ use super::arena::Arena;
 use super::fork::HeapJobHeader;
 use super::frame::{Frame, TaskId};
 use super::join::ForkContext;
-use super::registry::one_pause;
 use super::scope::Shared;
 use crate::platform::{self, Clock, Instant, Platform};
 use crate::sync::{Relaxed, Release, SeqCst, between_seq_cst, fence};
@@ -38,7 +37,6 @@ const LARGEST_HAUL: usize = 64;
 const BURIED_HUSKS: usize = if crate::sync::SHRUNK { 1 } else { 64 };
 /// A fork that runs in less time than this is quicker where it was made.
 const TINY_FORK: Duration = Duration::from_nanos(60);
-const STAY_AWAY: SpinPolicy = one_pause(512);
 
 /// One worker's part in a scope.
 pub(super) struct ScopeLocal<'a, P: Platform> {
@@ -249,6 +247,6 @@ pub(super) unsafe fn run_stolen<P: Platform>(
     });
     let worthwhile = |start: Instant| start.saturating_add(TINY_FORK * extra as u32);
     if start.is_some_and(|start| platform::now::<P>() < worthwhile(start)) {
-        Spin::<P>::new(STAY_AWAY).pause();
+        Spin::<P>::new(SpinPolicy::SHORT_FORK_BACKOFF).pause();
     }
 }

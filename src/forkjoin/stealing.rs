@@ -20,9 +20,6 @@ use crate::wait::{SpinPolicy, Wait};
 /// Once in this many looks a worker tries its sources in reverse, so that none of them starves.
 const FAIRNESS_PERIOD: usize = 32;
 
-/// An idle worker yields early, because the caller of an `invoke` may be waiting for its core.
-const IDLE: SpinPolicy = SpinPolicy { first_pause: 2, longest_pause: 4, budget: 8, yields: 56 };
-
 pub(super) type Engine<P> = AllocEngine<P, Stealing<P>>;
 
 /// What makes a [`Pool`](crate::pool::Pool) a [`ForkJoinPool`](super::ForkJoinPool).
@@ -187,7 +184,9 @@ impl<P: Platform> Stealing<P> {
             let found = self.find(engine, cx, Force::IfNeeded).map(|job| Ok(Some(job)));
             found.or_else(|| Self::is_finished(engine).then_some(Err(TakeError::Closed)))
         };
-        self.registry.idle.wait_with(IDLE, wait, attempt, || Self::has_work(engine))?
+        self.registry
+            .idle
+            .wait_with(SpinPolicy::IDLE_THIEF, wait, attempt, || Self::has_work(engine))?
     }
 
     /// The context and the pool of the worker in `slot`, which is the caller.

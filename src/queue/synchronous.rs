@@ -8,18 +8,9 @@ use crate::platform::{self, Platform, Unparker};
 use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
 use crate::wait::{Spin, SpinPolicy, Wait, WaitError};
 
-/// Each pause lets a partner finish its call before we take its cache line back. The spin outlasts
-/// a context switch on another core, so two threads that have met stay on their cores, and the
-/// yields outlast a wake-up, so they do not take turns to sleep.
-const PATIENCE: SpinPolicy =
-    SpinPolicy { first_pause: 8, longest_pause: 8, budget: 256, yields: 16 };
-
 /// One in this many waiters that spun in vain sleeps without yielding. Threads that only ever yield
 /// can stay on one core while another is idle, and a wake-up lets the scheduler move them.
 const SLEEP_EVERY: usize = 8;
-
-/// How long a pool's offer looks for a worker that is awake. It is less than a wake-up costs.
-const OFFER_BACKOFF: SpinPolicy = SpinPolicy { budget: 128, yields: 0, ..PATIENCE };
 
 /// A queue that holds nothing: each item goes straight from a producer to a consumer.
 ///
@@ -134,7 +125,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         reservation: &mut Reservation<'_, T, O, N, Sleeper<P>, GIVES>,
         wait: &Wait<'_, P>,
     ) -> Result<(), WaitError> {
-        let mut spin = Spin::<P>::new(PATIENCE);
+        let mut spin = Spin::<P>::new(SpinPolicy::HAND_OFF);
         let mut is_spinning = false;
         while !reservation.is_decided() {
             wait.check()?;
@@ -159,7 +150,8 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     #[inline]
     fn linger(&self) {
         let was_brisk = self.is_brisk.load(Relaxed);
-        let mut spin = Spin::<P>::new(if was_brisk { OFFER_BACKOFF } else { SpinPolicy::NONE });
+        let mut spin =
+            Spin::<P>::new(if was_brisk { SpinPolicy::OFFER_BACKOFF } else { SpinPolicy::NONE });
         let mut is_brisk = self.waiters.has_attentive_waiter();
         while !is_brisk && spin.pause() {
             is_brisk = self.waiters.has_attentive_waiter();

@@ -7,11 +7,13 @@
 #[cfg_attr(corepool_sim, path = "simulated.rs")]
 #[cfg_attr(not(any(corepool_loom, corepool_sim)), path = "native.rs")]
 mod backend;
+mod backoff;
 #[cfg(not(target_has_atomic = "ptr"))]
 mod masked;
 pub(crate) mod prefetch;
 
 pub(crate) use backend::*;
+pub use backoff::{Backoff, SpinPolicy};
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 /// Whether buffers and thresholds shrink, so that a short model or simulation crosses their edges.
@@ -52,6 +54,22 @@ impl<T> core::ops::Deref for Padded<T> {
     fn deref(&self) -> &T {
         &self.0
     }
+}
+
+/// Keeps items that need `Arc`, which exists only with `alloc` and on a chip with CAS.
+macro_rules! cfg_arc {
+    ($($item:item)*) => {$(
+        #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+        $item
+    )*};
+}
+
+/// Keeps the items that stand in where [`cfg_arc`] drops its own.
+macro_rules! cfg_not_arc {
+    ($($item:item)*) => {$(
+        #[cfg(not(all(feature = "alloc", target_has_atomic = "ptr")))]
+        $item
+    )*};
 }
 
 /// Declares a `const fn`, which is a plain `fn` under loom: its atomics are made at run time.

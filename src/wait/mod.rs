@@ -11,4 +11,6 @@ mod spin;
 pub use limit::{Wait, WaitError};
 pub(crate) use listener::Listener;
 pub use set::WaitSet;
-pub(crate) use spin::{Spin, SpinPolicy};
+pub(crate) use spin::Spin;
+
+pub(crate) use crate::sync::SpinPolicy;

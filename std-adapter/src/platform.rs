@@ -5,10 +5,11 @@ use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
-use std::{hint, ptr, thread, time};
+use std::{ptr, thread, time};
 
 use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform, RawLock};
 use corepool::queue::Deadline;
+use corepool::raw::{Backoff, SpinPolicy};
 
 /// The [`Platform`] of OS threads. Name it to use the core's own types, such as a static pool.
 #[derive(Clone, Copy, Debug)]
@@ -137,8 +138,6 @@ pub struct OsLock {
 }
 
 impl OsLock {
-    /// Pauses, in spin-loop hints, before the thread sleeps.
-    const PAUSES: [u32; 6] = [32, 64, 128, 256, 512, 512];
     /// More turns than this during one pause mean that the holder is in a tight loop.
     const FEW_TURNS: usize = 2;
 
@@ -155,16 +154,20 @@ impl OsLock {
     fn lock_contended(&self, this_thread: usize) -> MutexGuard<'_, ()> {
         let is_reentry = self.holder.load(Relaxed) == this_thread;
         assert!(!is_reentry, "a comparator or predicate called back into its queue");
-        let pauses = if Std::cores() > 1 { &Self::PAUSES[..] } else { &[] };
-        let after_a_pause = pauses.iter().find_map(|&pause| {
-            let before = self.turns.load(Relaxed);
-            (0..pause).for_each(|_| hint::spin_loop());
+        let mut backoff = Backoff::new(SpinPolicy::LOCK_BACKOFF);
+        let mut before = self.turns.load(Relaxed);
+        while Std::cores() > 1 && backoff.spin() {
             // Taking the lock from a busy holder moves the data between caches, which costs more
-            // than many calls. So it keeps the lock until it is done or our pauses are.
-            let is_calm = self.turns.load(Relaxed).wrapping_sub(before) <= Self::FEW_TURNS;
-            if is_calm { self.try_lock() } else { None }
-        });
-        after_a_pause.unwrap_or_else(|| self.mutex.lock().unwrap_or_else(PoisonError::into_inner))
+            // than many calls. So the holder keeps the lock until it is done or our pauses are.
+            let turns = self.turns.load(Relaxed);
+            if turns.wrapping_sub(before) <= Self::FEW_TURNS
+                && let Some(guard) = self.try_lock()
+            {
+                return guard;
+            }
+            before = turns;
+        }
+        self.mutex.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

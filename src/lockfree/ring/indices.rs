@@ -14,7 +14,7 @@
 
 use crate::lockfree::PopError;
 use crate::lockfree::storage::{self, Laps};
-use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, spin_loop};
+use crate::sync::{AtomicUsize, Backoff, Padded, Relaxed, SeqCst, SpinPolicy};
 
 use super::Slot;
 
@@ -79,7 +79,7 @@ impl<T> Indices<'_, T> {
     #[inline(always)]
     pub(super) fn enqueue(&self, number: usize) -> bool {
         let laps = self.laps;
-        let mut contention = Contention::new();
+        let mut backoff = Backoff::new(SpinPolicy::CAS_BACKOFF);
         loop {
             let (tail, entry) = self.end();
             if entry & laps.flag() != 0 {
@@ -90,7 +90,7 @@ impl<T> Indices<'_, T> {
                 self.pass(tail);
                 return true;
             }
-            contention.back_off();
+            backoff.spin();
         }
     }
 
@@ -98,7 +98,7 @@ impl<T> Indices<'_, T> {
     #[inline(always)]
     pub(super) fn dequeue(&self, flag: usize) -> Result<usize, PopError> {
         let laps = self.laps;
-        let mut contention = Contention::new();
+        let mut backoff = Backoff::new(SpinPolicy::CAS_BACKOFF);
         loop {
             let head = self.ends.head.load(SeqCst);
             let entry = self.entry(head).load(SeqCst);
@@ -115,7 +115,7 @@ impl<T> Indices<'_, T> {
             if self.ends.head.compare_exchange(head, next, SeqCst, Relaxed).is_ok() {
                 return Ok(laps.offset(entry ^ head));
             }
-            contention.back_off();
+            backoff.spin();
         }
     }
 
@@ -160,33 +160,5 @@ impl<T> Indices<'_, T> {
             // Relaxed: the ring is not yet shared.
             word.store(self.laps.last_lap(), Relaxed);
         }
-    }
-}
-
-/// The pause after a lost race. It lets the winner make many calls while it has the cache line.
-struct Contention {
-    pause: u32,
-}
-
-impl Contention {
-    /// A microcontroller has no cache line to fight over, and a model needs only the hint.
-    const MATTERS: bool = cfg!(not(any(target_os = "none", corepool_loom)));
-    const FIRST_PAUSE: u32 = 32;
-    const LONGEST_PAUSE: u32 = 256;
-
-    #[inline]
-    fn new() -> Self {
-        Self { pause: Self::FIRST_PAUSE }
-    }
-
-    #[inline]
-    fn back_off(&mut self) {
-        if !Self::MATTERS {
-            return spin_loop();
-        }
-        for _ in 0..self.pause {
-            spin_loop();
-        }
-        self.pause = Self::LONGEST_PAUSE.min(self.pause * 2);
     }
 }

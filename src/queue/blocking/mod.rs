@@ -91,31 +91,12 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         }
     }
 
-    /// A pause between two looks lets the other side work undisturbed, but only until it runs out
-    /// of slots. So pauses shrink with the capacity.
-    #[inline]
-    fn pause_within(&self, longest: u32) -> u32 {
-        const SLOTS_A_HINT: usize = 8;
-        let slots = self.capacity().unwrap_or(usize::MAX);
-        (slots / SLOTS_A_HINT).clamp(1, longest as usize) as u32
-    }
-
-    #[inline]
-    fn spin_policy(&self) -> SpinPolicy {
-        let stream = SpinPolicy::STREAM;
-        let first_pause = self.pause_within(stream.first_pause);
-        SpinPolicy { first_pause, longest_pause: self.pause_within(stream.longest_pause), ..stream }
-    }
-
     /// Pauses after `Busy`. A peer that is still in the way after that has lost its core, or is so
     /// busy that this core is better spent on the other side.
     #[cold]
     #[inline(never)]
     fn give_way(&self, spin: &mut Option<Spin<P>>) {
-        const BUDGET: u32 = 64;
-        let first_pause = self.pause_within(BUDGET);
-        let spin_policy =
-            SpinPolicy { first_pause, longest_pause: BUDGET, budget: BUDGET, yields: 0 };
+        let spin_policy = SpinPolicy::BUSY_BACKOFF.for_capacity(self.capacity());
         if !spin.get_or_insert_with(|| Spin::new(spin_policy)).pause() {
             platform::yield_now::<P>();
         }
@@ -236,9 +217,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             settled => Some(settled),
         };
         let has_room = || self.remaining_capacity() != Some(0);
-        self.putters.wait_with(self.spin_policy(), wait, attempt, has_room).unwrap_or_else(
-            |reason| in_hand.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item))),
-        )
+        self.putters
+            .wait_with(SpinPolicy::STREAM.for_capacity(self.capacity()), wait, attempt, has_room)
+            .unwrap_or_else(|reason| {
+                in_hand.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
+            })
     }
 
     /// `wait_to_take`, with another way to pop.
@@ -252,7 +235,12 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             Err(TakeError::Empty) => None,
             settled => Some(settled),
         };
-        self.takers.wait_with(self.spin_policy(), wait, attempt, || !self.container.is_empty())?
+        self.takers.wait_with(
+            SpinPolicy::STREAM.for_capacity(self.capacity()),
+            wait,
+            attempt,
+            || !self.container.is_empty(),
+        )?
     }
 }
 
