@@ -39,13 +39,13 @@ const FILLED: usize = 1;
 /// The most slots that one call claims, which bounds how long the other side is `Busy`.
 const LONGEST_RUN: usize = 256;
 
-struct Slot<T> {
+struct StampedSlot<T> {
     stamp: AtomicUsize,
     item: ItemCell<T>,
 }
 
 // SAFETY: a stamp of zero is `VACANT` in the first lap, and an empty cell may hold any bytes.
-unsafe impl<T> Zeroed for Slot<T> {
+unsafe impl<T> Zeroed for StampedSlot<T> {
     fn new() -> Self {
         Self { stamp: AtomicUsize::new(VACANT), item: ItemCell::new() }
     }
@@ -55,27 +55,27 @@ unsafe impl<T> Zeroed for Slot<T> {
 ///
 /// The first is stamped last, by the drop. The other side thus finds a batch whole, and does not
 /// chase the caller through its cache lines.
-struct Run<'a, T> {
+struct ClaimedSlots<'a, T> {
     /// The claimed slots, and the rest of the lap after them.
-    onwards: &'a [Slot<T>],
+    onwards: &'a [StampedSlot<T>],
     count: usize,
     /// The stamp that hands a slot to the other side.
     stamp: usize,
 }
 
-impl<T> Run<'_, T> {
+impl<T> ClaimedSlots<'_, T> {
     #[inline(always)]
-    fn visit<R>(&self, index: usize, work: impl FnOnce(&ItemCell<T>) -> R) -> R {
+    fn with_cell<R>(&self, index: usize, work: impl FnOnce(&ItemCell<T>) -> R) -> R {
         prefetch::ahead(self.onwards, index, self.count);
         let result = work(&self.onwards[index].item);
         if index > 0 {
-            self.hand_over(index);
+            self.publish(index);
         }
         result
     }
 
     #[inline(always)]
-    fn hand_over(&self, index: usize) {
+    fn publish(&self, index: usize) {
         // Release: gives the item, or the empty cell, to the other side's load in `claim`.
         self.onwards[index].stamp.store(self.stamp, Release);
     }
@@ -86,7 +86,7 @@ impl<T> Run<'_, T> {
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
         // SAFETY: the claim made the slot ours.
-        self.visit(index, |cell| unsafe { cell.put(item) });
+        self.with_cell(index, |cell| unsafe { cell.put(item) });
     }
 
     /// # Safety
@@ -95,14 +95,14 @@ impl<T> Run<'_, T> {
     #[inline(always)]
     unsafe fn take(&self, index: usize) -> T {
         // SAFETY: the claim made the slot ours, and its stamp was `FILLED`.
-        self.visit(index, |cell| unsafe { cell.take() })
+        self.with_cell(index, |cell| unsafe { cell.take() })
     }
 }
 
-impl<T> Drop for Run<'_, T> {
+impl<T> Drop for ClaimedSlots<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.hand_over(0);
+        self.publish(0);
     }
 }
 
@@ -120,7 +120,7 @@ impl<T> Drop for Run<'_, T> {
 pub struct StampedRing<T> {
     head: Padded<AtomicUsize>,
     tail: Padded<AtomicUsize>,
-    slots: Box<[Slot<T>]>,
+    slots: Box<[StampedSlot<T>]>,
     laps: Laps,
 }
 
@@ -162,38 +162,38 @@ impl<T> StampedRing<T> {
         flag: usize,
         turn: usize,
         most: usize,
-    ) -> Option<Run<'_, T>> {
+    ) -> Option<ClaimedSlots<'_, T>> {
         let laps = self.laps;
         // Relaxed: a guess, which the CAS confirms.
         let position = index.load(Relaxed);
         // SAFETY: `Laps::advance` keeps the offset of every position below the capacity.
         let onwards = unsafe { self.slots.get_unchecked(laps.offset(position)..) };
         let due = laps.lap(position) + turn;
-        // Acquire: pairs with the other side's stamp in `Run::hand_over`.
-        let is_due = |slot: &&Slot<T>| slot.stamp.load(Acquire) == due;
+        // Acquire: pairs with the other side's stamp in `ClaimedSlots::publish`.
+        let is_due = |slot: &&StampedSlot<T>| slot.stamp.load(Acquire) == due;
         let count = onwards.iter().take(most).take_while(is_due).count();
         if count == 0 || position & laps.flag() != flag {
             return None;
         }
-        // SeqCst: pairs with the loads in `why_no_room` and `why_no_item`, and comes before the
+        // SeqCst: pairs with the loads in `push_error` and `pop_error`, and comes before the
         // caller's look for waiters. It also acquires a purge's moves.
         index.compare_exchange(position, laps.advance(position, count), SeqCst, Relaxed).ok()?;
         let stamp = if turn == VACANT { due + FILLED } else { laps.next_lap(position) };
-        Some(Run { onwards, count, stamp })
+        Some(ClaimedSlots { onwards, count, stamp })
     }
 
     #[inline(always)]
-    fn claim_vacant(&self, most: usize) -> Result<Run<'_, T>, PushError<()>> {
-        self.claim(&self.tail, 0, VACANT, most).ok_or_else(|| self.why_no_room())
+    fn claim_vacant(&self, most: usize) -> Result<ClaimedSlots<'_, T>, PushError<()>> {
+        self.claim(&self.tail, 0, VACANT, most).ok_or_else(|| self.push_error())
     }
 
     #[inline(always)]
-    fn claim_filled(&self, flag: usize, most: usize) -> Result<Run<'_, T>, PopError> {
-        self.claim(&self.head, flag, FILLED, most).ok_or_else(|| self.why_no_item())
+    fn claim_filled(&self, flag: usize, most: usize) -> Result<ClaimedSlots<'_, T>, PopError> {
+        self.claim(&self.head, flag, FILLED, most).ok_or_else(|| self.pop_error())
     }
 
     #[cold]
-    fn why_no_room(&self) -> PushError<()> {
+    fn push_error(&self) -> PushError<()> {
         let laps = self.laps;
         // SeqCst, both: pair with the CAS in `claim`, and with `close`. If weaker, a push could
         // report `Full` after a pop that came first in the `SeqCst` order.
@@ -208,7 +208,7 @@ impl<T> StampedRing<T> {
     }
 
     #[cold]
-    fn why_no_item(&self) -> PopError {
+    fn pop_error(&self) -> PopError {
         // SeqCst, both: pair with the CAS in `claim`, and with `close`. If weaker, the head could
         // be read after the tail, and a ring that never was empty be called so.
         let head = self.head.load(SeqCst) & !self.laps.flag();
@@ -308,7 +308,7 @@ unsafe impl<T> Freeze for StampedRing<T> {
         let positions = core::iter::successors(Some(head), |&at| Some(laps.advance(at, 1)));
         let cell = |position| {
             let slot = &self.slots[laps.offset(position)];
-            // Acquire: pairs with `Run::hand_over`.
+            // Acquire: pairs with `ClaimedSlots::publish`.
             let is_filled = slot.stamp.load(Acquire) == laps.lap(position) + FILLED;
             is_filled.then_some(&slot.item).ok_or(Busy)
         };

@@ -1,10 +1,10 @@
 //! A table of slots that never move, and live as long as the table.
 //!
-//! The first `N` slots are inline. With `alloc`, more come in segments that double in size, so a
+//! The first `N` slots are inline. With `alloc`, more come in chunks that double in size, so a
 //! slot is found in logarithmic time.
 //!
-//! - **Invariant.** A link is written once, from null to a finished segment.
-//! - **Linearization.** `grow` takes effect at its CAS. The loser frees its own segment.
+//! - **Invariant.** A link is written once, from null to a finished chunk.
+//! - **Linearization.** `grow` takes effect at its CAS. The loser frees its own chunk.
 //! - **Reclamation.** Segments are freed only by `Drop`, so there are no tags to wrap.
 //! - **Progress.** Reading is wait-free. So is growing, apart from the allocator.
 
@@ -24,7 +24,7 @@ pub(crate) trait Vacant {
 pub(crate) struct Table<T, const N: usize> {
     inline: [T; N],
     #[cfg(feature = "alloc")]
-    more: Link<T>,
+    more: ChunkLink<T>,
 }
 
 impl<T: Vacant, const N: usize> Table<T, N> {
@@ -33,7 +33,7 @@ impl<T: Vacant, const N: usize> Table<T, N> {
             Self {
                 inline,
                 #[cfg(feature = "alloc")]
-                more: Link::null(),
+                more: ChunkLink::null(),
             }
         }
     }
@@ -42,7 +42,7 @@ impl<T: Vacant, const N: usize> Table<T, N> {
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         #[cfg(feature = "alloc")]
-        return self.inline.iter().chain(self.more.segments().flat_map(|segment| &segment.slots));
+        return self.inline.iter().chain(self.more.chunks().flat_map(|chunk| &chunk.slots));
         #[cfg(not(feature = "alloc"))]
         self.inline.iter()
     }
@@ -52,10 +52,10 @@ impl<T: Vacant, const N: usize> Table<T, N> {
     pub(crate) fn get(&self, index: usize) -> Option<&T> {
         #[cfg(feature = "alloc")]
         if let Some(mut rest) = index.checked_sub(N) {
-            for segment in self.more.segments() {
-                match rest.checked_sub(segment.slots.len()) {
+            for chunk in self.more.chunks() {
+                match rest.checked_sub(chunk.slots.len()) {
                     Some(beyond) => rest = beyond,
-                    None => return segment.slots.get(rest),
+                    None => return chunk.slots.get(rest),
                 }
             }
         }
@@ -69,10 +69,10 @@ impl<T: Vacant, const N: usize> Table<T, N> {
         if let Some(mut rest) = index.checked_sub(N) {
             let (mut link, mut length) = (&self.more, N.max(2));
             loop {
-                let segment = link.get().unwrap_or_else(|| link.grow(length));
+                let chunk = link.get().unwrap_or_else(|| link.grow(length));
                 match rest.checked_sub(length) {
-                    Some(beyond) => (rest, link, length) = (beyond, &segment.next, length * 2),
-                    None => return segment.slots.get(rest),
+                    Some(beyond) => (rest, link, length) = (beyond, &chunk.next, length * 2),
+                    None => return chunk.slots.get(rest),
                 }
             }
         }
@@ -94,16 +94,16 @@ impl<T: Vacant, const N: usize> Table<T, N> {
 }
 
 #[cfg(feature = "alloc")]
-struct Segment<T> {
+struct Chunk<T> {
     slots: Box<[T]>,
-    next: Link<T>,
+    next: ChunkLink<T>,
 }
 
 #[cfg(feature = "alloc")]
-struct Link<T>(AtomicPtr<Segment<T>>, PhantomData<T>);
+struct ChunkLink<T>(AtomicPtr<Chunk<T>>, PhantomData<T>);
 
 #[cfg(feature = "alloc")]
-impl<T> Link<T> {
+impl<T> ChunkLink<T> {
     const_fn! {
         const fn null() -> Self {
             Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
@@ -111,26 +111,26 @@ impl<T> Link<T> {
     }
 
     #[inline]
-    fn get(&self) -> Option<&Segment<T>> {
-        // SeqCst: acquires the segment from the CAS in `grow`, and lets a scan that follows a
+    fn get(&self) -> Option<&Chunk<T>> {
+        // SeqCst: acquires the chunk from the CAS in `grow`, and lets a scan that follows a
         // `SeqCst` write find every slot that was taken before that write.
-        let segment = self.0.load(crate::sync::SeqCst);
-        // SAFETY: a linked segment is finished, and is freed only with the table.
-        unsafe { segment.as_ref() }
+        let chunk = self.0.load(crate::sync::SeqCst);
+        // SAFETY: a linked chunk is finished, and is freed only with the table.
+        unsafe { chunk.as_ref() }
     }
 
-    fn segments(&self) -> impl Iterator<Item = &Segment<T>> {
-        core::iter::successors(self.get(), |segment| segment.next.get())
+    fn chunks(&self) -> impl Iterator<Item = &Chunk<T>> {
+        core::iter::successors(self.get(), |chunk| chunk.next.get())
     }
 
     #[cold]
-    fn grow(&self, length: usize) -> &Segment<T>
+    fn grow(&self, length: usize) -> &Chunk<T>
     where
         T: Vacant,
     {
         let slots = (0..length).map(|_| T::vacant()).collect();
-        let ours = Box::into_raw(Box::new(Segment { slots, next: Self::null() }));
-        // Release: publishes our segment to `get`. Acquire: receives the winner's from this CAS.
+        let ours = Box::into_raw(Box::new(Chunk { slots, next: Self::null() }));
+        // Release: publishes our chunk to `get`. Acquire: receives the winner's from this CAS.
         let linked = match self.0.compare_exchange(ptr::null_mut(), ours, Release, Acquire) {
             Ok(_) => ours,
             Err(theirs) => {
@@ -145,14 +145,14 @@ impl<T> Link<T> {
 }
 
 #[cfg(feature = "alloc")]
-impl<T> Drop for Link<T> {
+impl<T> Drop for ChunkLink<T> {
     #[inline]
     fn drop(&mut self) {
         // Relaxed: `&mut self` already follows every other access.
-        let segment = self.0.load(crate::sync::Relaxed);
-        if !segment.is_null() {
+        let chunk = self.0.load(crate::sync::Relaxed);
+        if !chunk.is_null() {
             // SAFETY: the link owns the box that `grow` made, and nothing borrows the table.
-            drop(unsafe { Box::from_raw(segment) });
+            drop(unsafe { Box::from_raw(chunk) });
         }
     }
 }

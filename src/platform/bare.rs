@@ -35,18 +35,18 @@ unsafe impl RawLock for CriticalSectionLock {
 
     #[inline]
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        let _held = Held::enter(self);
+        let _held = SectionGuard::enter(self);
         section()
     }
 }
 
 /// A critical section in which the lock is held. Its ends are functions, to be in flash only once.
-struct Held<'a>(&'a Cell<bool>, RestoreState);
+struct SectionGuard<'a>(&'a Cell<bool>, RestoreState);
 
-impl<'a> Held<'a> {
+impl<'a> SectionGuard<'a> {
     #[inline(never)]
     fn enter(lock: &'a CriticalSectionLock) -> Self {
-        // SAFETY: the only caller drops `Held` on its way out, so sections end in order.
+        // SAFETY: the only caller drops `SectionGuard` on its way out, so sections end in order.
         let (before, inside) = unsafe { (critical_section::acquire(), CriticalSection::new()) };
         let held = lock.held.borrow(inside);
         if held.replace(true) {
@@ -58,7 +58,7 @@ impl<'a> Held<'a> {
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for SectionGuard<'_> {
     #[inline(never)]
     fn drop(&mut self) {
         self.0.set(false);

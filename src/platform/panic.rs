@@ -101,17 +101,17 @@ pub(crate) fn contain<P: Platform>(work: impl FnOnce()) {
 /// Runs code that must not unwind.
 #[inline(always)]
 pub(crate) fn abort_on_panic<R>(work: impl FnOnce() -> R) -> R {
-    struct Bomb;
+    struct AbortOnDrop;
 
-    impl Drop for Bomb {
+    impl Drop for AbortOnDrop {
         fn drop(&mut self) {
             // A panic during unwinding is the only abort that `core` has.
             panic!("corepool cannot recover from a panic here");
         }
     }
 
-    let bomb = Bomb;
+    let guard = AbortOnDrop;
     let result = work();
-    mem::forget(bomb);
+    mem::forget(guard);
     result
 }

@@ -94,7 +94,7 @@ opaque_debug!(Token);
 impl Token {
     /// Runs the worker loop, until the pool lets this worker go.
     pub fn run(self) {
-        ManuallyDrop::new(self).settle(TokenFate::Run);
+        ManuallyDrop::new(self).launch(TokenFate::Run);
     }
 
     /// The token as a pointer, for a mailbox or the argument of an RTOS thread. It is never null.
@@ -111,7 +111,7 @@ impl Token {
         Self(raw)
     }
 
-    fn settle(&mut self, fate: TokenFate) {
+    fn launch(&mut self, fate: TokenFate) {
         // SAFETY: a pool makes a token from a pointer to a `Launch` that accepts that pointer and
         // never changes. Both callers give the token up, so it is settled once.
         unsafe { self.0.cast::<Launch>().read()(self.0, fate) }
@@ -120,6 +120,6 @@ impl Token {
 
 impl Drop for Token {
     fn drop(&mut self) {
-        self.settle(TokenFate::Dropped);
+        self.launch(TokenFate::Dropped);
     }
 }

@@ -16,11 +16,11 @@ pub(super) const LAST_INDEX: usize = (1 << INDEX_BITS) - 1;
 const FROZEN: Wide = 1 << INDEX_BITS;
 const TAG: Wide = FROZEN << 1;
 
-/// What a [`Link`] held at one moment.
+/// What a [`TaggedLink`] held at one moment.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Target(Wide);
+pub(super) struct LinkValue(Wide);
 
-impl Target {
+impl LinkValue {
     #[inline]
     pub(super) fn index(self) -> usize {
         self.0 as usize & LAST_INDEX
@@ -45,9 +45,9 @@ impl Target {
     }
 }
 
-pub(super) struct Link(AtomicWide);
+pub(super) struct TaggedLink(AtomicWide);
 
-impl Link {
+impl TaggedLink {
     const_fn! {
         pub(super) const fn new() -> Self {
             Self(AtomicWide::new(0))
@@ -55,15 +55,15 @@ impl Link {
     }
 
     #[inline]
-    pub(super) fn load(&self) -> Target {
+    pub(super) fn load(&self) -> LinkValue {
         // SeqCst: acquires from `replace` and `prepare`, and follows the caller's own `SeqCst`
         // write: the flag in `close`, or a pool's count of workers.
-        Target(self.0.load(SeqCst))
+        LinkValue(self.0.load(SeqCst))
     }
 
     /// Changes the link, unless it has changed since `seen`.
     #[inline]
-    pub(super) fn replace(&self, seen: Target, new: Target) -> bool {
+    pub(super) fn replace(&self, seen: LinkValue, new: LinkValue) -> bool {
         // SeqCst: releases to `load`, and precedes a new waiter's look at the closed flag.
         self.0.compare_exchange(seen.0, new.0, SeqCst, Relaxed).is_ok()
     }
@@ -72,7 +72,7 @@ impl Link {
     #[inline]
     pub(super) fn prepare(&self, index: usize) {
         // Relaxed: nobody else writes it now.
-        let next = Target(self.0.load(Relaxed)).redirected(index);
+        let next = LinkValue(self.0.load(Relaxed)).redirected(index);
         // Release: a late reader that `load`s this value also sees that the slot left the list. If
         // weaker, it could pair this link with an old view of the list, and follow it into the free
         // slots.

@@ -19,8 +19,8 @@
 //! earns the difference in new slots before the next one. So there are at most about twice as many
 //! slots as the most reservations ever held at once, and sweeping costs each a constant on average.
 
-use super::link::{LAST_INDEX, Link, NONE, Target};
-use super::slot::{Cells, Holder, Slot, State, Words};
+use super::link::{LAST_INDEX, LinkValue, NONE, TaggedLink};
+use super::slot::{Holder, SlotCells, SlotWords, WaiterSlot, WaiterState};
 use super::{Order, Refusal};
 use crate::lockfree::{Table, Vacant};
 use crate::sync::{AtomicUsize, Relaxed};
@@ -47,13 +47,13 @@ impl<S: Vacant, const N: usize> SlotArray<S, N> {
 /// A link in the list, and what it held.
 #[derive(Clone, Copy)]
 struct Cursor<'a> {
-    link: &'a Link,
-    seen: Target,
+    link: &'a TaggedLink,
+    seen: LinkValue,
 }
 
 impl<'a> Cursor<'a> {
     #[inline]
-    fn at(link: &'a Link) -> Self {
+    fn at(link: &'a TaggedLink) -> Self {
         Self { link, seen: link.load() }
     }
 
@@ -70,10 +70,10 @@ impl<'a> Cursor<'a> {
 }
 
 /// A slot that was in the list, and waiting.
-pub(super) struct Waiter<'a, T, W> {
-    pub(super) slot: Slot<'a, T, W>,
-    pub(super) state: State,
-    next: Target,
+pub(super) struct ListedWaiter<'a, T, W> {
+    pub(super) slot: WaiterSlot<'a, T, W>,
+    pub(super) state: WaiterState,
+    next: LinkValue,
 }
 
 /// The list changed under a cursor, which must start again from the head.
@@ -81,12 +81,12 @@ struct Stale;
 
 /// The fields keep their order, so that the busiest words come first and share a cache line.
 #[repr(C)]
-pub(super) struct List<T, O, const N: usize, W> {
-    head: Link,
-    tail: Link,
-    free: Link,
-    words: SlotArray<Words, N>,
-    cells: SlotArray<Cells<T, W>, N>,
+pub(super) struct WaiterList<T, O, const N: usize, W> {
+    head: TaggedLink,
+    tail: TaggedLink,
+    free: TaggedLink,
+    words: SlotArray<SlotWords, N>,
+    cells: SlotArray<SlotCells<T, W>, N>,
     /// How many slots have ever been used. Relaxed throughout: it only hands out indices.
     used: AtomicUsize,
     /// How many may be used without a sweep. Relaxed throughout: it is only advice.
@@ -94,16 +94,16 @@ pub(super) struct List<T, O, const N: usize, W> {
     pub(super) order: O,
 }
 
-impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
+impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
     const_fn! {
         pub(super) const fn new(order: O) -> Self {
             const { assert!(N < LAST_INDEX, "too many waiter slots for this target") };
             Self {
-                head: Link::new(),
-                tail: Link::new(),
-                free: Link::new(),
-                words: SlotArray { spare: Words::new(), rest: Table::new(array_of![Words::new(); N]) },
-                cells: SlotArray { spare: Cells::new(), rest: Table::new(array_of![Cells::new(); N]) },
+                head: TaggedLink::new(),
+                tail: TaggedLink::new(),
+                free: TaggedLink::new(),
+                words: SlotArray { spare: SlotWords::new(), rest: Table::new(array_of![SlotWords::new(); N]) },
+                cells: SlotArray { spare: SlotCells::new(), rest: Table::new(array_of![SlotCells::new(); N]) },
                 used: AtomicUsize::new(0),
                 allowance: AtomicUsize::new(0),
                 order,
@@ -112,24 +112,24 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
     }
 
     #[inline]
-    fn slot(&self, index: usize) -> Slot<'_, T, W> {
+    fn slot(&self, index: usize) -> WaiterSlot<'_, T, W> {
         self.slot_or_grow(index).expect("links name slots that exist")
     }
 
     #[inline]
-    fn slot_or_grow(&self, index: usize) -> Option<Slot<'_, T, W>> {
+    fn slot_or_grow(&self, index: usize) -> Option<WaiterSlot<'_, T, W>> {
         // SAFETY: one index names both halves.
-        Some(unsafe { Slot::new(index, self.words.get(index)?, self.cells.get(index)?) })
+        Some(unsafe { WaiterSlot::new(index, self.words.get(index)?, self.cells.get(index)?) })
     }
 
     /// The waiter to match next.
     #[inline]
-    pub(super) fn first(&self) -> Option<Waiter<'_, T, W>> {
+    pub(super) fn first(&self) -> Option<ListedWaiter<'_, T, W>> {
         self.front().1
     }
 
     #[inline]
-    fn front(&self) -> (Cursor<'_>, Option<Waiter<'_, T, W>>) {
+    fn front(&self) -> (Cursor<'_>, Option<ListedWaiter<'_, T, W>>) {
         loop {
             let mut head = Cursor::at(&self.head);
             if let Ok(waiter) = self.waiter_at(&mut head, &mut 0) {
@@ -144,7 +144,7 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
         &'a self,
         cursor: &mut Cursor<'a>,
         unlinked: &mut usize,
-    ) -> Result<Option<Waiter<'a, T, W>>, Stale> {
+    ) -> Result<Option<ListedWaiter<'a, T, W>>, Stale> {
         while cursor.seen.index() != NONE {
             let slot = self.slot(cursor.seen.index());
             // The state comes first, so that "dead, and the last" was true at one moment.
@@ -156,7 +156,7 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
             }
             if !next.is_frozen() {
                 if state.is_waiting() {
-                    return Ok(Some(Waiter { slot, state, next }));
+                    return Ok(Some(ListedWaiter { slot, state, next }));
                 }
                 match tail {
                     Some(_) if next.index() == NONE => break,
@@ -177,7 +177,7 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
 
     /// Links an opened slot, unless the waiters are of the other kind.
     #[inline]
-    pub(super) fn insert(&self, slot: Slot<'_, T, W>, gives: bool) -> bool {
+    pub(super) fn insert(&self, slot: WaiterSlot<'_, T, W>, gives: bool) -> bool {
         loop {
             // The gap is read no later than the first waiter. If it is unchanged at our CAS, no
             // waiter has come since, so any that remain are of our kind.
@@ -219,7 +219,7 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
         let (mut cursor, mut waiters, mut unlinked) = (Cursor::at(&self.head), 0, 0);
         loop {
             match self.waiter_at(&mut cursor, &mut unlinked) {
-                Ok(Some(Waiter { slot, next, .. })) => {
+                Ok(Some(ListedWaiter { slot, next, .. })) => {
                     cursor = Cursor { link: slot.next(), seen: next };
                     waiters += 1;
                 }
@@ -236,7 +236,10 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
     /// `TooManyWaiters` if all are held and the table cannot grow, at a moment when the caller
     /// `must_wait`. `NoPartner` if it finds that it need not.
     #[inline]
-    pub(super) fn allocate(&self, must_wait: impl Fn() -> bool) -> Result<Slot<'_, T, W>, Refusal> {
+    pub(super) fn allocate(
+        &self,
+        must_wait: impl Fn() -> bool,
+    ) -> Result<WaiterSlot<'_, T, W>, Refusal> {
         loop {
             let free = Cursor::at(&self.free);
             let slot = if free.seen.index() == NONE {
@@ -263,7 +266,7 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
 
     /// A slot that has never been used, unless a sweep changes the empty `free` list.
     #[cold]
-    fn unused(&self, free: Cursor<'_>) -> Result<Option<Slot<'_, T, W>>, Stale> {
+    fn unused(&self, free: Cursor<'_>) -> Result<Option<WaiterSlot<'_, T, W>>, Stale> {
         let used = self.used.load(Relaxed);
         let is_at_limit = used == SPARE + N || used == LAST_INDEX;
         if is_at_limit || used >= self.allowance.load(Relaxed) {
@@ -287,9 +290,9 @@ impl<T, O: Order, const N: usize, W> List<T, O, N, W> {
     ///
     /// # Safety
     ///
-    /// As for [`Slot::release`].
+    /// As for [`WaiterSlot::release`].
     #[inline]
-    pub(super) unsafe fn release(&self, slot: Slot<'_, T, W>, holder: Holder) {
+    pub(super) unsafe fn release(&self, slot: WaiterSlot<'_, T, W>, holder: Holder) {
         // SAFETY: the caller's promise.
         if unsafe { slot.release(holder) } {
             loop {

@@ -54,11 +54,11 @@ mod slot;
 
 use core::{error, fmt};
 
-use list::List;
+use list::WaiterList;
 pub use order::{Fairness, Fifo, Lifo, Order};
 pub use reservation::Reservation;
-use reservation::Stage;
-use slot::{Holder, Slot, Visit};
+use reservation::ReservationState;
+use slot::{Fulfillment, Holder, WaiterSlot};
 
 use crate::sync::{AtomicBool, SeqCst, between_seq_cst};
 
@@ -140,7 +140,7 @@ pub type DualQueue<T, const N: usize, W = ()> = Dual<T, Fifo, N, W>;
 #[repr(C)]
 pub struct Dual<T, O, const N: usize, W = ()> {
     is_closed: AtomicBool,
-    list: List<T, O, N, W>,
+    list: WaiterList<T, O, N, W>,
 }
 
 opaque_debug!(Dual<T, O, N, W> where [T, O, const N: usize, W]);
@@ -162,7 +162,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     const_fn! {
         /// A container with no waiters, in the given order.
         pub const fn with_order(order: O) -> Self {
-            Self { is_closed: AtomicBool::new(false), list: List::new(order) }
+            Self { is_closed: AtomicBool::new(false), list: WaiterList::new(order) }
         }
     }
 
@@ -178,7 +178,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
                 Ok(taker) => taker,
                 Err(reason) => return Err((reason, item)),
             };
-            match self.end_visit(taker.slot, taker.slot.give(taker.state, item)) {
+            match self.end_fulfillment(taker.slot, taker.slot.give(taker.state, item)) {
                 Ok(()) => return Ok(()),
                 Err(returned) => item = returned,
             }
@@ -194,8 +194,8 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     pub fn poll(&self) -> Result<T, Refusal> {
         loop {
             let giver = self.partner(false)?;
-            if let Some(visit) = giver.slot.take(giver.state) {
-                return Ok(self.end_visit(giver.slot, visit));
+            if let Some(fulfillment) = giver.slot.take(giver.state) {
+                return Ok(self.end_fulfillment(giver.slot, fulfillment));
             }
         }
     }
@@ -203,27 +203,29 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     /// Hands `item` to a waiting taker, or else leaves it for the next one.
     #[inline]
     pub fn put(&self, mut item: T) -> Reservation<'_, T, O, N, W, true> {
-        let stage = loop {
+        let state = loop {
             match self.offer(item).map_err(|(reason, item)| self.register(reason, Some(item))) {
-                Ok(()) => break Stage::Over((Ok(()), None)),
-                Err(Stage::Over((Err(Refusal::NoPartner), Some(returned)))) => item = returned,
-                Err(stage) => break stage,
+                Ok(()) => break ReservationState::Over((Ok(()), None)),
+                Err(ReservationState::Over((Err(Refusal::NoPartner), Some(returned)))) => {
+                    item = returned
+                }
+                Err(state) => break state,
             }
         };
-        Reservation { dual: self, stage }
+        Reservation { dual: self, state }
     }
 
     /// Takes the item of a waiting giver, or else reserves the next one.
     #[inline]
     pub fn take(&self) -> Reservation<'_, T, O, N, W, false> {
-        let stage = loop {
+        let state = loop {
             match self.poll().map_err(|reason| self.register(reason, None)) {
-                Ok(item) => break Stage::Over((Ok(()), Some(item))),
-                Err(Stage::Over((Err(Refusal::NoPartner), _))) => {}
-                Err(stage) => break stage,
+                Ok(item) => break ReservationState::Over((Ok(()), Some(item))),
+                Err(ReservationState::Over((Err(Refusal::NoPartner), _))) => {}
+                Err(state) => break state,
             }
         };
-        Reservation { dual: self, stage }
+        Reservation { dual: self, state }
     }
 
     /// Refuses every later call, and ends every wait. Givers get their items back.
@@ -234,8 +236,8 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         self.is_closed.store(true, SeqCst);
         between_seq_cst();
         while let Some(waiter) = self.list.first() {
-            if let Some(visit) = waiter.slot.close(waiter.state) {
-                self.end_visit(waiter.slot, visit);
+            if let Some(fulfillment) = waiter.slot.close(waiter.state) {
+                self.end_fulfillment(waiter.slot, fulfillment);
             }
         }
     }
@@ -270,7 +272,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
 
     /// The first waiter, if it is of the other kind.
     #[inline]
-    fn partner(&self, gives: bool) -> Result<list::Waiter<'_, T, W>, Refusal> {
+    fn partner(&self, gives: bool) -> Result<list::ListedWaiter<'_, T, W>, Refusal> {
         let first = self.list.first();
         // The flag comes second, so a waiter that linked itself after `close` is never matched.
         if self.is_closed() {
@@ -281,33 +283,33 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
 
     /// Lets a visited slot go, and only then runs the waker, which is foreign code.
     #[inline]
-    fn end_visit<R>(&self, slot: Slot<'_, T, W>, visit: Visit<R, W>) -> R {
-        if visit.holds_slot {
-            // SAFETY: the visit says that we are the visitor, and has taken what it needs.
-            unsafe { self.list.release(slot, Holder::Visitor) };
+    fn end_fulfillment<R>(&self, slot: WaiterSlot<'_, T, W>, fulfillment: Fulfillment<R, W>) -> R {
+        if fulfillment.holds_slot {
+            // SAFETY: the fulfillment says that we are the fulfiller, and has taken what it needs.
+            unsafe { self.list.release(slot, Holder::Fulfiller) };
         }
-        if let Some(waker) = visit.waker {
+        if let Some(waker) = fulfillment.waker {
             waker.wake();
         }
-        visit.result
+        fulfillment.result
     }
 
     /// Joins the waiters after an attempt failed for `reason`. `NoPartner` asks for another attempt.
     #[inline]
-    fn register(&self, reason: Refusal, item: Option<T>) -> Stage<'_, T, W> {
+    fn register(&self, reason: Refusal, item: Option<T>) -> ReservationState<'_, T, W> {
         if reason == Refusal::Closed {
-            return Stage::Over((Err(reason), item));
+            return ReservationState::Over((Err(reason), item));
         }
         let gives = item.is_some();
         let slot = match self.list.allocate(|| self.partner(gives).err() == Some(reason)) {
             Ok(slot) => slot,
-            Err(refusal) => return Stage::Over((Err(refusal), item)),
+            Err(refusal) => return ReservationState::Over((Err(refusal), item)),
         };
         // SAFETY: `allocate` has just acquired the slot.
         unsafe { slot.open(item) };
         if !self.list.insert(slot, gives) {
             // SAFETY: we own the opened slot, and the list touches no cell.
-            return Stage::Over(unsafe {
+            return ReservationState::Over(unsafe {
                 self.list.release(slot, Holder::List);
                 self.leave(slot)
             });
@@ -316,6 +318,6 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         if self.is_closed() {
             self.close();
         }
-        Stage::Listed(slot)
+        ReservationState::Listed(slot)
     }
 }

@@ -1,15 +1,15 @@
 //! A caller's place among the waiters.
 
-use super::slot::{Holder, Slot};
+use super::slot::{Holder, WaiterSlot};
 use super::{Dual, Order, Refusal, Wake};
 
 /// How an exchange ended, and the item that its caller is left with.
-pub(super) type Outcome<T> = (Result<(), Refusal>, Option<T>);
+pub(super) type ExchangeResult<T> = (Result<(), Refusal>, Option<T>);
 
-pub(super) enum Stage<'a, T, W> {
+pub(super) enum ReservationState<'a, T, W> {
     /// The caller owns this opened slot.
-    Listed(Slot<'a, T, W>),
-    Over(Outcome<T>),
+    Listed(WaiterSlot<'a, T, W>),
+    Over(ExchangeResult<T>),
 }
 
 /// A wait to give an item, or to take one. It may be decided from the start.
@@ -19,16 +19,16 @@ pub(super) enum Stage<'a, T, W> {
 #[must_use = "dropping a reservation withdraws it"]
 pub struct Reservation<'a, T, O: Order, const N: usize, W: Wake, const GIVES: bool> {
     pub(super) dual: &'a Dual<T, O, N, W>,
-    pub(super) stage: Stage<'a, T, W>,
+    pub(super) state: ReservationState<'a, T, W>,
 }
 
 impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T, O, N, W, GIVES> {
     /// Whether the wait is over: matched, closed, or refused a slot. Wait-free.
     #[inline]
     pub fn is_decided(&self) -> bool {
-        match self.stage {
-            Stage::Listed(slot) => slot.state().is_decided(),
-            Stage::Over(_) => true,
+        match self.state {
+            ReservationState::Listed(slot) => slot.state().is_decided(),
+            ReservationState::Over(_) => true,
         }
     }
 
@@ -36,19 +36,19 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T,
     ///
     /// Look at [`is_decided`](Self::is_decided) afterwards: a wait that is over wakes nobody.
     pub fn listen(&mut self, waker: W) {
-        if let Stage::Listed(slot) = self.stage {
+        if let ReservationState::Listed(slot) = self.state {
             // SAFETY: we own the opened slot.
             drop(unsafe { slot.listen(waker) });
         }
     }
 
     #[inline]
-    fn end(&mut self) -> Outcome<T> {
-        let over = Stage::Over((Err(Refusal::NoPartner), None));
-        match core::mem::replace(&mut self.stage, over) {
+    fn end(&mut self) -> ExchangeResult<T> {
+        let over = ReservationState::Over((Err(Refusal::NoPartner), None));
+        match core::mem::replace(&mut self.state, over) {
             // SAFETY: we owned the opened slot, and have just given it up.
-            Stage::Listed(slot) => unsafe { self.dual.leave(slot) },
-            Stage::Over(outcome) => outcome,
+            ReservationState::Listed(slot) => unsafe { self.dual.leave(slot) },
+            ReservationState::Over(outcome) => outcome,
         }
     }
 }
@@ -84,7 +84,7 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Drop
 {
     #[inline]
     fn drop(&mut self) {
-        if matches!(self.stage, Stage::Listed(_)) {
+        if matches!(self.state, ReservationState::Listed(_)) {
             drop(self.end());
         }
     }
@@ -100,7 +100,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     ///
     /// The caller owns the opened slot, and uses it no more.
     #[inline]
-    pub(super) unsafe fn leave(&self, slot: Slot<'_, T, W>) -> Outcome<T> {
+    pub(super) unsafe fn leave(&self, slot: WaiterSlot<'_, T, W>) -> ExchangeResult<T> {
         // SAFETY: the caller's promise.
         let (result, item, _waker) = unsafe { slot.finish() };
         // SAFETY: the caller's promise.

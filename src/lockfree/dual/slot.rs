@@ -10,16 +10,16 @@
 //!                     └────────────▶ CLOSED
 //! ```
 //!
-//! Three parties can hold a slot: its `OWNER`, the `LIST` while it is linked, and one `VISITOR`,
+//! Three parties can hold a slot: its `OWNER`, the `LIST` while it is linked, and one `FULFILLER`,
 //! who claims, matches or closes it. The last to let go recycles it.
 //!
 //! # Who may touch what
 //!
 //! 1. In `BLANK`, both cells are the owner's.
-//! 2. A giver's item goes to the visitor that makes the slot `MATCHED`, and otherwise back to the
+//! 2. A giver's item goes to the fulfiller that makes the slot `MATCHED`, and otherwise back to the
 //!    owner when the slot is `WITHDRAWN` or `CLOSED`.
-//! 3. A taker's item cell is the visitor's from `CLAIMED` on. `MATCHED` passes it to the owner, and
-//!    `WITHDRAWN` leaves it with the visitor.
+//! 3. A taker's item cell is the fulfiller's from `CLAIMED` on. `MATCHED` passes it to the owner, and
+//!    `WITHDRAWN` leaves it with the fulfiller.
 //! 4. The waker cell is the owner's while `LISTENING` is clear. While it is set, the cell goes to
 //!    whoever decides the slot, by making it `MATCHED`, `WITHDRAWN` or `CLOSED`.
 //!
@@ -30,7 +30,7 @@
 use core::mem::MaybeUninit;
 
 use super::Refusal;
-use super::link::Link;
+use super::link::TaggedLink;
 use crate::lockfree::Vacant;
 use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, Release, UnsafeCell};
 
@@ -47,8 +47,8 @@ const LISTENING: usize = 1 << 4;
 
 const OWNER: usize = 1 << 5;
 const LIST: usize = 1 << 6;
-const VISITOR: usize = 1 << 7;
-const HOLDERS: usize = OWNER | LIST | VISITOR;
+const FULFILLER: usize = 1 << 7;
+const HOLDERS: usize = OWNER | LIST | FULFILLER;
 
 /// The rest of the word counts the slot's owners.
 const GENERATION: usize = 1 << 8;
@@ -59,14 +59,14 @@ const GENERATION: usize = 1 << 8;
 pub(super) enum Holder {
     Owner = OWNER,
     List = LIST,
-    Visitor = VISITOR,
+    Fulfiller = FULFILLER,
 }
 
 /// The state word at one moment.
 #[derive(Clone, Copy)]
-pub(super) struct State(usize);
+pub(super) struct WaiterState(usize);
 
-impl State {
+impl WaiterState {
     #[inline]
     pub(super) fn is_waiting(self) -> bool {
         self.0 & PHASE == WAITING
@@ -93,8 +93,8 @@ impl State {
     }
 }
 
-/// What a visitor took from a slot. It must still let the slot go, if `holds_slot`.
-pub(super) struct Visit<R, W> {
+/// What a fulfiller took from a slot. It must still let the slot go, if `holds_slot`.
+pub(super) struct Fulfillment<R, W> {
     pub(super) result: R,
     pub(super) waker: Option<W>,
     pub(super) holds_slot: bool,
@@ -102,34 +102,34 @@ pub(super) struct Visit<R, W> {
 
 /// The words of a slot. They stand apart from its cells, so that those of the busiest slots share
 /// a cache line with the head of the list however large the items are.
-pub(super) struct Words {
-    next: Link,
+pub(super) struct SlotWords {
+    next: TaggedLink,
     state: AtomicUsize,
 }
 
-impl Words {
+impl SlotWords {
     const_fn! {
         pub(super) const fn new() -> Self {
-            Self { next: Link::new(), state: AtomicUsize::new(BLANK) }
+            Self { next: TaggedLink::new(), state: AtomicUsize::new(BLANK) }
         }
     }
 }
 
-impl Vacant for Words {
+impl Vacant for SlotWords {
     fn vacant() -> Self {
         Self::new()
     }
 }
 
-pub(super) struct Cells<T, W> {
+pub(super) struct SlotCells<T, W> {
     waker: UnsafeCell<MaybeUninit<W>>,
     item: UnsafeCell<MaybeUninit<T>>,
 }
 
 // SAFETY: the rules above give each cell to one thread at a time.
-unsafe impl<T: Send, W: Send> Sync for Cells<T, W> {}
+unsafe impl<T: Send, W: Send> Sync for SlotCells<T, W> {}
 
-impl<T, W> Cells<T, W> {
+impl<T, W> SlotCells<T, W> {
     const_fn! {
         pub(super) const fn new() -> Self {
             Self {
@@ -140,57 +140,64 @@ impl<T, W> Cells<T, W> {
     }
 }
 
-impl<T, W> Vacant for Cells<T, W> {
+impl<T, W> Vacant for SlotCells<T, W> {
     fn vacant() -> Self {
         Self::new()
     }
 }
 
-pub(super) struct Slot<'a, T, W> {
+pub(super) struct WaiterSlot<'a, T, W> {
     pub(super) index: usize,
-    words: &'a Words,
-    cells: &'a Cells<T, W>,
+    words: &'a SlotWords,
+    cells: &'a SlotCells<T, W>,
 }
 
-impl<T, W> Clone for Slot<'_, T, W> {
+impl<T, W> Clone for WaiterSlot<'_, T, W> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T, W> Copy for Slot<'_, T, W> {}
+impl<T, W> Copy for WaiterSlot<'_, T, W> {}
 
-impl<'a, T, W> Slot<'a, T, W> {
+impl<'a, T, W> WaiterSlot<'a, T, W> {
     /// # Safety
     ///
     /// These cells are only ever paired with these words.
     #[inline]
-    pub(super) unsafe fn new(index: usize, words: &'a Words, cells: &'a Cells<T, W>) -> Self {
+    pub(super) unsafe fn new(
+        index: usize,
+        words: &'a SlotWords,
+        cells: &'a SlotCells<T, W>,
+    ) -> Self {
         Self { index, words, cells }
     }
 
     #[inline]
-    pub(super) fn next(&self) -> &'a Link {
+    pub(super) fn next(&self) -> &'a TaggedLink {
         &self.words.next
     }
 
     #[inline]
-    pub(super) fn state(&self) -> State {
+    pub(super) fn state(&self) -> WaiterState {
         // Acquire: pairs with `update`. If weaker, an owner could see `MATCHED` and read its item
         // before the giver's write.
-        State(self.words.state.load(Acquire))
+        WaiterState(self.words.state.load(Acquire))
     }
 
     /// Applies `change` until it holds or declines, and returns the state that it was given last.
     #[inline]
-    fn update(&self, change: impl Fn(State) -> Option<usize>) -> Result<State, State> {
+    fn update(
+        &self,
+        change: impl Fn(WaiterState) -> Option<usize>,
+    ) -> Result<WaiterState, WaiterState> {
         let mut seen = self.state();
         while let Some(new) = change(seen) {
             // AcqRel and Acquire: pair with themselves. If weaker, a CAS could win on a later value
             // that equals `seen`, as after a new waker, and read that cell too early.
             match self.words.state.compare_exchange(seen.0, new, AcqRel, Acquire) {
                 Ok(_) => return Ok(seen),
-                Err(now) => seen = State(now),
+                Err(now) => seen = WaiterState(now),
             }
         }
         Err(seen)
@@ -210,7 +217,7 @@ impl<'a, T, W> Slot<'a, T, W> {
     ///
     /// # Safety
     ///
-    /// An owner or a visitor is that party, and touches the cells no more.
+    /// An owner or a fulfiller is that party, and touches the cells no more.
     #[inline]
     pub(super) unsafe fn release(&self, holder: Holder) -> bool {
         let bit = holder as usize;
@@ -231,63 +238,71 @@ impl<'a, T, W> Slot<'a, T, W> {
             unsafe { self.write_item(item) };
             state |= GIVES;
         }
-        // Release: pairs with `update`. If weaker, a visitor whose tag has wrapped could win this
+        // Release: pairs with `update`. If weaker, a fulfiller whose tag has wrapped could win this
         // state without having come through the link, and read the item too early.
         self.words.state.store(state, Release);
     }
 
-    /// Moves the wait that was `seen` to `phase`, as its visitor.
+    /// Moves the wait that was `seen` to `phase`, as its fulfiller.
     #[inline]
-    fn visit(&self, seen: State, phase: usize) -> Option<State> {
+    fn begin_fulfillment(&self, seen: WaiterState, phase: usize) -> Option<WaiterState> {
         self.update(|state| {
             let is_same_wait = state.is_waiting() && state.0 | LISTENING == seen.0 | LISTENING;
-            is_same_wait.then_some(state.in_phase(phase) | VISITOR)
+            is_same_wait.then_some(state.in_phase(phase) | FULFILLER)
         })
         .ok()
     }
 
     /// Takes the item of the giver that was `seen`, if it still waits.
     #[inline]
-    pub(super) fn take(&self, seen: State) -> Option<Visit<T, W>> {
+    pub(super) fn take(&self, seen: WaiterState) -> Option<Fulfillment<T, W>> {
         assert!(seen.gives());
-        let before = self.visit(seen, MATCHED)?;
+        let before = self.begin_fulfillment(seen, MATCHED)?;
         // SAFETY: rules 2 and 4.
         let (result, waker) = unsafe { (self.read_item(), self.read_waker(before)) };
-        Some(Visit { result, waker, holds_slot: true })
+        Some(Fulfillment { result, waker, holds_slot: true })
     }
 
     /// Hands `item` to the taker that was `seen`. It comes back if the taker no longer waits.
     #[inline]
-    pub(super) fn give(&self, seen: State, item: T) -> Visit<Result<(), T>, W> {
+    pub(super) fn give(&self, seen: WaiterState, item: T) -> Fulfillment<Result<(), T>, W> {
         assert!(!seen.gives());
-        if self.visit(seen, CLAIMED).is_none() {
-            return Visit { result: Err(item), waker: None, holds_slot: false };
+        if self.begin_fulfillment(seen, CLAIMED).is_none() {
+            return Fulfillment { result: Err(item), waker: None, holds_slot: false };
         }
         // SAFETY: rule 3.
         unsafe { self.write_item(item) };
         // With no waker to fetch we are done, and the owner still holds the slot.
         let matched = self.update(|state| {
-            let done = if state.is_listening() { 0 } else { VISITOR };
+            let done = if state.is_listening() { 0 } else { FULFILLER };
             (!state.is_decided()).then_some(state.in_phase(MATCHED) & !done)
         });
         match matched {
             Ok(before) => {
                 // SAFETY: rule 4.
                 let waker = unsafe { self.read_waker(before) };
-                Visit { result: Ok(()), waker, holds_slot: before.is_listening() }
+                Fulfillment { result: Ok(()), waker, holds_slot: before.is_listening() }
             }
             Err(_) => {
                 // SAFETY: rule 3.
-                Visit { result: Err(unsafe { self.read_item() }), waker: None, holds_slot: true }
+                Fulfillment {
+                    result: Err(unsafe { self.read_item() }),
+                    waker: None,
+                    holds_slot: true,
+                }
             }
         }
     }
 
     /// Ends the wait that was `seen` because the list is closed, if it still waits.
-    pub(super) fn close(&self, seen: State) -> Option<Visit<(), W>> {
-        let before = self.visit(seen, CLOSED)?;
+    pub(super) fn close(&self, seen: WaiterState) -> Option<Fulfillment<(), W>> {
+        let before = self.begin_fulfillment(seen, CLOSED)?;
         // SAFETY: rule 4.
-        Some(Visit { result: (), waker: unsafe { self.read_waker(before) }, holds_slot: true })
+        Some(Fulfillment {
+            result: (),
+            waker: unsafe { self.read_waker(before) },
+            holds_slot: true,
+        })
     }
 
     /// Leaves `waker` for whoever decides the slot, and returns the one that is not needed: the
@@ -297,10 +312,10 @@ impl<'a, T, W> Slot<'a, T, W> {
     ///
     /// The caller is the owner, and has [opened](Self::open) the slot.
     pub(super) unsafe fn listen(&self, waker: W) -> [Option<W>; 2] {
-        let deaf = self.update(|state| {
+        let cleared = self.update(|state| {
             (!state.is_decided() && state.is_listening()).then_some(state.0 & !LISTENING)
         });
-        let replaced = match deaf {
+        let replaced = match cleared {
             // SAFETY: rule 4: we cleared `LISTENING`.
             Ok(before) => unsafe { self.read_waker(before) },
             Err(state) if state.is_decided() => return [Some(waker), None],
@@ -313,7 +328,7 @@ impl<'a, T, W> Slot<'a, T, W> {
         match self.update(|state| (!state.is_decided()).then_some(state.0 | LISTENING)) {
             Ok(_) => [replaced, None],
             // SAFETY: rule 4: `LISTENING` is still clear, and we have just written the cell.
-            Err(_) => [replaced, unsafe { self.read_waker(State(LISTENING)) }],
+            Err(_) => [replaced, unsafe { self.read_waker(WaiterState(LISTENING)) }],
         }
     }
 
@@ -361,7 +376,7 @@ impl<'a, T, W> Slot<'a, T, W> {
     ///
     /// If `state` is listening, the waker cell is the caller's, and is full.
     #[inline]
-    unsafe fn read_waker(&self, state: State) -> Option<W> {
+    unsafe fn read_waker(&self, state: WaiterState) -> Option<W> {
         // SAFETY: the caller's promise.
         state
             .is_listening()

@@ -16,23 +16,23 @@ use crate::lockfree::PopError;
 use crate::lockfree::storage::{self, Laps};
 use crate::sync::{AtomicUsize, Backoff, Padded, Relaxed, SeqCst, SpinPolicy};
 
-use super::Slot;
+use super::RingSlot;
 
-/// Which of a ring's two queues this is. It indexes [`Slot::entries`].
+/// Which of a ring's two queues this is. It indexes [`RingSlot::entries`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum QueueRole {
     /// The cells that hold items, in order. It starts empty.
     Filled,
     /// The unused cells. It starts full.
     Vacant,
 }
 
-pub(super) struct Ends {
+pub(super) struct HeadAndTail {
     pub(super) head: Padded<AtomicUsize>,
     tail: Padded<AtomicUsize>,
 }
 
-impl Ends {
+impl HeadAndTail {
     const_fn! {
         pub(super) const fn new() -> Self {
             Self { head: Padded::new(AtomicUsize::new(0)), tail: Padded::new(AtomicUsize::new(0)) }
@@ -41,14 +41,14 @@ impl Ends {
 }
 
 /// One queue of a ring.
-pub(super) struct Indices<'a, T> {
-    pub(super) ends: &'a Ends,
-    pub(super) slots: &'a [Slot<T>],
-    pub(super) role: Role,
+pub(super) struct IndexQueue<'a, T> {
+    pub(super) ends: &'a HeadAndTail,
+    pub(super) slots: &'a [RingSlot<T>],
+    pub(super) role: QueueRole,
     pub(super) laps: Laps,
 }
 
-impl<T> Indices<'_, T> {
+impl<T> IndexQueue<'_, T> {
     #[inline(always)]
     fn entry(&self, position: usize) -> &AtomicUsize {
         // SAFETY: `Laps::advance` keeps the offset of every position below the capacity.
@@ -65,13 +65,13 @@ impl<T> Indices<'_, T> {
             if self.laps.lap(entry) == self.laps.lap(tail) {
                 return (tail, entry);
             }
-            self.pass(tail);
+            self.advance_tail(tail);
         }
     }
 
     /// Moves the tail past a written position, unless somebody else has.
     #[inline(always)]
-    fn pass(&self, tail: usize) {
+    fn advance_tail(&self, tail: usize) {
         let _ = self.ends.tail.compare_exchange(tail, self.laps.advance(tail, 1), SeqCst, Relaxed);
     }
 
@@ -87,7 +87,7 @@ impl<T> Indices<'_, T> {
             }
             let written = laps.next_lap(tail) | laps.offset(number ^ tail);
             if self.entry(tail).compare_exchange(entry, written, SeqCst, Relaxed).is_ok() {
-                self.pass(tail);
+                self.advance_tail(tail);
                 return true;
             }
             backoff.spin();
@@ -102,7 +102,7 @@ impl<T> Indices<'_, T> {
         loop {
             let head = self.ends.head.load(SeqCst);
             let entry = self.entry(head).load(SeqCst);
-            let lead = if self.role == Role::Vacant { laps.one_lap() } else { 0 };
+            let lead = if self.role == QueueRole::Vacant { laps.one_lap() } else { 0 };
             if laps.lap(entry).wrapping_add(lead) == laps.lap(head) {
                 let is_closed = entry & laps.flag() != 0;
                 return Err(if is_closed { PopError::Closed } else { PopError::Empty });

@@ -33,8 +33,8 @@ use {
     alloc::{boxed::Box, vec::Vec},
 };
 
-use self::indices::{Ends, Indices, Role};
-use self::sealed::{Slot, Storage};
+use self::indices::{HeadAndTail, IndexQueue, QueueRole};
+use self::sealed::{RingSlot, RingStorage};
 use super::container::drop_items;
 use super::storage::{ItemCell, Laps};
 use super::{Container, MAX_CAPACITY, PopError, PushError};
@@ -44,25 +44,25 @@ mod sealed {
     use super::{AtomicUsize, ItemCell};
 
     /// A cell, and one entry of each queue. The entries may name any cell.
-    pub struct Slot<T> {
+    pub struct RingSlot<T> {
         pub(super) entries: [AtomicUsize; 2],
         pub(super) item: ItemCell<T>,
     }
 
-    opaque_debug!(Slot<T> where [T]);
+    opaque_debug!(RingSlot<T> where [T]);
 
     /// Where a ring keeps its slots.
-    pub trait Storage {
+    pub trait RingStorage {
         type Item;
 
         /// Whether `purge` works, at the price of pops that can be `Busy`.
         const CAN_PURGE: bool;
 
-        fn slots(&self) -> &[Slot<Self::Item>];
+        fn slots(&self) -> &[RingSlot<Self::Item>];
     }
 }
 
-impl<T> Slot<T> {
+impl<T> RingSlot<T> {
     const_fn! {
         const fn new() -> Self {
             Self { entries: array_of![AtomicUsize::new(0); 2], item: ItemCell::new() }
@@ -72,31 +72,31 @@ impl<T> Slot<T> {
 
 // SAFETY: both entries start at zero, and an empty cell may hold any bytes.
 #[cfg(feature = "alloc")]
-unsafe impl<T> Zeroed for Slot<T> {
+unsafe impl<T> Zeroed for RingSlot<T> {
     fn new() -> Self {
         Self::new()
     }
 }
 
-impl<T, const N: usize> Storage for [Slot<T>; N] {
+impl<T, const N: usize> RingStorage for [RingSlot<T>; N] {
     type Item = T;
 
     const CAN_PURGE: bool = false;
 
     #[inline(always)]
-    fn slots(&self) -> &[Slot<T>] {
+    fn slots(&self) -> &[RingSlot<T>] {
         self
     }
 }
 
 #[cfg(feature = "alloc")]
-impl<T> Storage for Box<[Slot<T>]> {
+impl<T> RingStorage for Box<[RingSlot<T>]> {
     type Item = T;
 
     const CAN_PURGE: bool = true;
 
     #[inline(always)]
-    fn slots(&self) -> &[Slot<T>] {
+    fn slots(&self) -> &[RingSlot<T>] {
         self
     }
 }
@@ -104,12 +104,12 @@ impl<T> Storage for Box<[Slot<T>]> {
 /// A bounded, lock-free FIFO [`Container`]. Name it as a [`StaticRing`] or a `HeapRing`.
 // On a chip the ends stay in front, within reach of short loads.
 #[cfg_attr(target_os = "none", repr(C))]
-pub struct Ring<S: Storage> {
-    ends: [Ends; 2],
+pub struct Ring<S: RingStorage> {
+    ends: [HeadAndTail; 2],
     storage: S,
 }
 
-opaque_debug!(Ring<S> where [S: Storage]);
+opaque_debug!(Ring<S> where [S: RingStorage]);
 
 /// A lock-free ring of `N` items that needs no allocator, and starts as all-zero bytes.
 ///
@@ -130,11 +130,11 @@ opaque_debug!(Ring<S> where [S: Storage]);
 /// ```compile_fail,E0080
 /// static NO_ROOM: corepool::lockfree::StaticRing<u16, 0> = corepool::lockfree::StaticRing::new();
 /// ```
-pub type StaticRing<T, const N: usize> = Ring<[Slot<T>; N]>;
+pub type StaticRing<T, const N: usize> = Ring<[RingSlot<T>; N]>;
 
 /// A lock-free ring whose capacity is chosen at run time.
 #[cfg(feature = "alloc")]
-pub type HeapRing<T> = Ring<Box<[Slot<T>]>>;
+pub type HeapRing<T> = Ring<Box<[RingSlot<T>]>>;
 
 impl<T, const N: usize> StaticRing<T, N> {
     const_fn! {
@@ -142,7 +142,7 @@ impl<T, const N: usize> StaticRing<T, N> {
         pub const fn new() -> Self {
             const { assert!(N > 0, "a queue's capacity must be at least 1") };
             const { assert!(N <= MAX_CAPACITY, "a queue's capacity must be at most `MAX_CAPACITY`") };
-            Self { ends: array_of![Ends::new(); 2], storage: array_of![Slot::new(); N] }
+            Self { ends: array_of![HeadAndTail::new(); 2], storage: array_of![RingSlot::new(); N] }
         }
     }
 
@@ -167,7 +167,10 @@ impl<T> HeapRing<T> {
     ///
     /// If the capacity is zero, or too large for the limit or for memory.
     pub fn new(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(Self { ends: [Ends::new(), Ends::new()], storage: storage::allocate(capacity)? })
+        Ok(Self {
+            ends: [HeadAndTail::new(), HeadAndTail::new()],
+            storage: storage::allocate(capacity)?,
+        })
     }
 
     /// The same, with counters that wrap after one lap. For tests.
@@ -177,27 +180,27 @@ impl<T> HeapRing<T> {
     }
 }
 
-impl<S: Storage> Ring<S> {
+impl<S: RingStorage> Ring<S> {
     fn started_near_wrap(self) -> Self {
-        self.queue(Role::Filled).start_near_wrap();
-        self.queue(Role::Vacant).start_near_wrap();
+        self.queue(QueueRole::Filled).start_near_wrap();
+        self.queue(QueueRole::Vacant).start_near_wrap();
         self
     }
 
     #[inline(always)]
-    fn queue(&self, role: Role) -> Indices<'_, S::Item> {
+    fn queue(&self, role: QueueRole) -> IndexQueue<'_, S::Item> {
         let slots = self.storage.slots();
-        Indices { ends: &self.ends[role as usize], slots, role, laps: Laps::new(slots.len()) }
+        IndexQueue { ends: &self.ends[role as usize], slots, role, laps: Laps::new(slots.len()) }
     }
 
     // Both queues go through these two, so that a build for size has one copy of each.
     #[inline]
-    fn enqueue(&self, role: Role, number: usize) -> bool {
+    fn enqueue(&self, role: QueueRole, number: usize) -> bool {
         self.queue(role).enqueue(number)
     }
 
     #[inline]
-    fn dequeue(&self, role: Role, flag: usize) -> Result<usize, PopError> {
+    fn dequeue(&self, role: QueueRole, flag: usize) -> Result<usize, PopError> {
         self.queue(role).dequeue(flag)
     }
 
@@ -216,18 +219,18 @@ impl<S: Storage> Ring<S> {
     unsafe fn vacate(&self, number: usize) -> S::Item {
         // SAFETY: the caller's promise.
         let item = unsafe { self.cell(number).take() };
-        self.enqueue(Role::Vacant, number);
+        self.enqueue(QueueRole::Vacant, number);
         item
     }
 
     #[inline(always)]
     fn pop_if(&self, flag: usize) -> Result<S::Item, PopError> {
         // SAFETY: a number from `Filled` is ours, and names a full cell.
-        self.dequeue(Role::Filled, flag).map(|number| unsafe { self.vacate(number) })
+        self.dequeue(QueueRole::Filled, flag).map(|number| unsafe { self.vacate(number) })
     }
 }
 
-impl<S: Storage> Container for Ring<S> {
+impl<S: RingStorage> Container for Ring<S> {
     type Item = S::Item;
 
     const IS_SEQ_CST: bool = true;
@@ -235,7 +238,7 @@ impl<S: Storage> Container for Ring<S> {
 
     #[inline]
     fn push(&self, item: S::Item) -> Result<(), PushError<S::Item>> {
-        let Ok(number) = self.dequeue(Role::Vacant, 0) else {
+        let Ok(number) = self.dequeue(QueueRole::Vacant, 0) else {
             return Err(if self.is_closed() {
                 PushError::Closed(item)
             } else {
@@ -244,7 +247,7 @@ impl<S: Storage> Container for Ring<S> {
         };
         // SAFETY: a number from `Vacant` is ours.
         unsafe { self.cell(number).put(item) };
-        if self.enqueue(Role::Filled, number) {
+        if self.enqueue(QueueRole::Filled, number) {
             return Ok(());
         }
         // SAFETY: the number is still ours, and we filled its cell.
@@ -257,15 +260,15 @@ impl<S: Storage> Container for Ring<S> {
     }
 
     fn close(&self) {
-        self.queue(Role::Filled).close();
+        self.queue(QueueRole::Filled).close();
     }
 
     fn is_closed(&self) -> bool {
-        self.queue(Role::Filled).is_closed()
+        self.queue(QueueRole::Filled).is_closed()
     }
 
     fn len(&self) -> usize {
-        self.queue(Role::Filled).len()
+        self.queue(QueueRole::Filled).len()
     }
 
     fn capacity(&self) -> Option<usize> {
@@ -281,14 +284,14 @@ impl<S: Storage> Container for Ring<S> {
 // SAFETY: a consumer dequeues only if the flag is as it expects, and the cells of the numbers in
 // `Filled` are full and belong to no call.
 #[cfg(feature = "alloc")]
-unsafe impl<S: Storage> Freeze for Ring<S> {
+unsafe impl<S: RingStorage> Freeze for Ring<S> {
     fn head_and_flag(&self) -> (&AtomicUsize, usize) {
-        let filled = self.queue(Role::Filled);
+        let filled = self.queue(QueueRole::Filled);
         (&filled.ends.head, filled.laps.flag())
     }
 
     fn cells(&self, head: usize) -> Result<Vec<&ItemCell<S::Item>>, Busy> {
-        Ok(self.queue(Role::Filled).numbers(head).map(|number| self.cell(number)).collect())
+        Ok(self.queue(QueueRole::Filled).numbers(head).map(|number| self.cell(number)).collect())
     }
 
     fn pop_frozen(&self) -> Result<S::Item, PopError> {
@@ -296,7 +299,7 @@ unsafe impl<S: Storage> Freeze for Ring<S> {
     }
 }
 
-impl<S: Storage> Drop for Ring<S> {
+impl<S: RingStorage> Drop for Ring<S> {
     fn drop(&mut self) {
         drop_items(self);
     }

@@ -34,12 +34,12 @@
 //!   segment to link. So a caller that needs an answer is blocking. A stopped consumer holds up
 //!   nobody. `close` is one atomic step.
 
-mod block;
+mod segments;
 
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 use core::{marker::PhantomData, ptr::NonNull};
 
-use self::block::{Retired, Segment, Spare};
+use self::segments::{RetiredSegments, Segment, SpareSegment};
 use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell};
 use super::{Busy, CapacityError, Container, PopError, PushError};
@@ -55,27 +55,27 @@ fn slots_between(position: usize, limit: usize) -> usize {
     limit.wrapping_sub(position & !FLAG).cast_signed().max(0).cast_unsigned() / STEP
 }
 
-struct End<T> {
+struct QueueEnd<T> {
     position: AtomicUsize,
     limit: AtomicUsize,
     segment: AtomicPtr<Segment<T>>,
 }
 
 /// Slots of one segment that one caller has claimed.
-struct Run<T> {
+struct ClaimedRange<T> {
     segment: *mut Segment<T>,
     offset: usize,
     count: usize,
 }
 
-impl<T> Run<T> {
+impl<T> ClaimedRange<T> {
     #[inline(always)]
     fn new(segment: *mut Segment<T>, position: usize, count: usize) -> Self {
         Self { segment, offset: Segment::<T>::offset(position), count }
     }
 }
 
-impl<T> End<T> {
+impl<T> QueueEnd<T> {
     fn new(position: usize, limit: usize, segment: *mut Segment<T>) -> Self {
         let [position, limit] = [position, limit].map(AtomicUsize::new);
         Self { position, limit, segment: AtomicPtr::new(segment) }
@@ -83,7 +83,7 @@ impl<T> End<T> {
 
     /// The position, and how many slots may be claimed there.
     #[inline(always)]
-    fn look(&self) -> (usize, usize) {
+    fn available(&self) -> (usize, usize) {
         // SeqCst: pairs with the CAS in `claim` and with `close`, before the other end is read.
         let position = self.position.load(SeqCst);
         // Acquire: pairs with the store in `link` or `scout`, for the segment and the items.
@@ -92,7 +92,7 @@ impl<T> End<T> {
 
     /// Claims `count` of the slots that `look` found, unless somebody else was first.
     #[inline(always)]
-    fn claim(&self, position: usize, count: usize) -> Option<Run<T>> {
+    fn claim(&self, position: usize, count: usize) -> Option<ClaimedRange<T>> {
         // Acquire: pairs with the change in `link` or `segment_at`. If we read a later segment than
         // that of `position`, we also see the position moved, and the CAS fails. If weaker, the CAS
         // could succeed with the wrong segment.
@@ -101,19 +101,19 @@ impl<T> End<T> {
         // SeqCst: pairs with the other side's load of this position, and comes before the caller's
         // look for waiters. It also acquires a purge's moves.
         self.position.compare_exchange(position, next, SeqCst, Relaxed).ok()?;
-        Some(Run::new(segment, position, count))
+        Some(ClaimedRange::new(segment, position, count))
     }
 }
 
 struct Consumers<T> {
-    end: End<T>,
-    retired: Retired<T>,
+    end: QueueEnd<T>,
+    retired: RetiredSegments<T>,
 }
 
 struct Producers<T> {
-    end: End<T>,
+    end: QueueEnd<T>,
     /// A position up to which the capacity had room, so that producers rarely read the head.
-    room: AtomicUsize,
+    capacity_limit: AtomicUsize,
 }
 
 /// A FIFO [`Container`] that allocates as it fills and frees as it drains, with or without a bound.
@@ -131,7 +131,7 @@ struct Producers<T> {
 pub struct SegmentQueue<T> {
     head: Padded<Consumers<T>>,
     tail: Padded<Producers<T>>,
-    spare: Padded<Spare<T>>,
+    spare: Padded<SpareSegment<T>>,
     capacity: Option<usize>,
     items: PhantomData<ItemCell<T>>,
 }
@@ -171,12 +171,12 @@ impl<T> SegmentQueue<T> {
         let skipped = Segment::<T>::offset(position);
         let start = position - skipped * STEP;
         let segment = Segment::new().skipping(skipped).starting_at(start);
-        let head = End::new(position, position, segment);
-        let tail = End::new(position, start.wrapping_add(Segment::<T>::SPAN), segment);
+        let head = QueueEnd::new(position, position, segment);
+        let tail = QueueEnd::new(position, start.wrapping_add(Segment::<T>::SPAN), segment);
         Self {
-            head: Padded::new(Consumers { end: head, retired: Retired::none() }),
-            tail: Padded::new(Producers { end: tail, room: AtomicUsize::new(position) }),
-            spare: Padded::new(Spare::none()),
+            head: Padded::new(Consumers { end: head, retired: RetiredSegments::none() }),
+            tail: Padded::new(Producers { end: tail, capacity_limit: AtomicUsize::new(position) }),
+            spare: Padded::new(SpareSegment::none()),
             capacity,
             items: PhantomData,
         }
@@ -184,10 +184,10 @@ impl<T> SegmentQueue<T> {
 
     /// How many items the capacity lets in at `tail`.
     #[inline(always)]
-    fn room_at(&self, tail: usize) -> usize {
+    fn free_slots_at(&self, tail: usize) -> usize {
         let Some(capacity) = self.capacity else { return usize::MAX };
         // Relaxed: the room guards no memory, and an old value only costs a look at the head.
-        let known = slots_between(tail, self.tail.room.load(Relaxed));
+        let known = slots_between(tail, self.tail.capacity_limit.load(Relaxed));
         if known > 0 {
             return known;
         }
@@ -195,17 +195,17 @@ impl<T> SegmentQueue<T> {
         // after a pop that came first in the `SeqCst` order.
         let head = self.head.end.position.load(SeqCst) & !FLAG;
         let room = head.wrapping_add(capacity * STEP);
-        self.tail.room.store(room, Relaxed);
+        self.tail.capacity_limit.store(room, Relaxed);
         slots_between(tail, room)
     }
 
     #[inline(always)]
-    fn claim_vacant(&self, most: usize) -> Result<Run<T>, PushError<()>> {
-        let (tail, linked) = self.tail.end.look();
+    fn claim_vacant(&self, most: usize) -> Result<ClaimedRange<T>, PushError<()>> {
+        let (tail, linked) = self.tail.end.available();
         if tail & FLAG != 0 {
             return Err(PushError::Closed(()));
         }
-        let count = most.min(self.room_at(tail));
+        let count = most.min(self.free_slots_at(tail));
         if count == 0 {
             return Err(PushError::Full(()));
         }
@@ -213,7 +213,7 @@ impl<T> SegmentQueue<T> {
             self.tail.end.claim(tail, count)
         } else {
             let segment = self.link(tail, linked);
-            segment.map(|segment| Run::new(segment.as_ptr(), tail, most.min(linked)))
+            segment.map(|segment| ClaimedRange::new(segment.as_ptr(), tail, most.min(linked)))
         };
         run.ok_or(PushError::Busy(()))
     }
@@ -246,10 +246,10 @@ impl<T> SegmentQueue<T> {
 
     /// Claims up to `most` written slots, if the head's flag equals `flag`.
     #[inline(always)]
-    fn claim_written(&self, flag: usize, most: usize) -> Result<Run<T>, PopError> {
-        let (head, mut written) = self.head.end.look();
+    fn claim_written(&self, flag: usize, most: usize) -> Result<ClaimedRange<T>, PopError> {
+        let (head, mut written) = self.head.end.available();
         if written == 0 {
-            written = self.scout(head & !FLAG)?;
+            written = self.find_written(head & !FLAG)?;
         }
         if head & FLAG != flag {
             return Err(PopError::Busy);
@@ -259,9 +259,9 @@ impl<T> SegmentQueue<T> {
 
     /// Counts the written slots at `head`, if there are any, and raises the limit over them.
     #[cold]
-    fn scout(&self, head: usize) -> Result<usize, PopError> {
+    fn find_written(&self, head: usize) -> Result<usize, PopError> {
         let Consumers { end, retired } = &*self.head;
-        let written = retired.scout(&self.spare, || {
+        let written = retired.with_reader_guard(&self.spare, || {
             // SAFETY: we are a scout.
             let segment = unsafe { self.segment_at(head) };
             segment.map_or(0, |segment| segment.written_from(Segment::<T>::offset(head)))
@@ -301,7 +301,7 @@ impl<T> SegmentQueue<T> {
             if next.is_null() {
                 return None;
             }
-            // AcqRel and Acquire: pass the next segment on to other scouts, or receive it from one.
+            // AcqRel and Acquire: pass the next segment on to other readers, or receive it from one.
             // If weaker, a scout with an old `head` could read a newer segment before its
             // initialization.
             current = match end.segment.compare_exchange(current, next, AcqRel, Acquire) {
@@ -384,7 +384,7 @@ impl<T> Container for SegmentQueue<T> {
         if limit > 0 {
             // Allocating after the claim could lose the items to a panic.
             items.reserve(limit.min(Segment::<T>::LEN));
-            let Run { segment, offset, count } = self.claim_written(0, limit)?;
+            let ClaimedRange { segment, offset, count } = self.claim_written(0, limit)?;
             // SAFETY: the run was claimed at the head, and each of its slots comes once.
             items.extend((offset..offset + count).map(|at| unsafe { Segment::take(segment, at) }));
         }
@@ -402,7 +402,7 @@ unsafe impl<T> Freeze for SegmentQueue<T> {
     fn cells(&self, head: usize) -> Result<Vec<&ItemCell<T>>, Busy> {
         let length = self.len();
         let mut cells = Vec::with_capacity(length);
-        self.head.retired.scout(&self.spare, || {
+        self.head.retired.with_reader_guard(&self.spare, || {
             // SAFETY: we are a scout.
             let mut next = unsafe { self.segment_at(head) };
             let mut offset = Segment::<T>::offset(head);

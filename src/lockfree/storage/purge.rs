@@ -35,12 +35,12 @@ pub(crate) unsafe trait Freeze: Container {
     fn pop_frozen(&self) -> Result<Self::Item, PopError>;
 }
 
-struct Frozen<'a> {
+struct FreezeGuard<'a> {
     head: &'a AtomicUsize,
     flag: usize,
 }
 
-impl Drop for Frozen<'_> {
+impl Drop for FreezeGuard<'_> {
     fn drop(&mut self) {
         // Release: hands the items back to the next consumer's CAS on the head.
         self.head.fetch_and(!self.flag, Release);
@@ -60,13 +60,14 @@ pub(crate) fn purge<C: Freeze>(
     if position & flag != 0 {
         return Err(Busy);
     }
-    let _frozen = Frozen { head, flag };
+    let _frozen = FreezeGuard { head, flag };
     let cells = container.cells(position)?;
 
     // Every verdict comes before the first move, so a panic leaves the order as it was.
     // SAFETY: the cells are full, and ours while the head is frozen.
-    let judge = |cell: &ItemCell<C::Item>| cell.0.with(|item| is_spent(unsafe { &*item.cast() }));
-    let kept: Vec<_> = cells.iter().filter(|cell| !judge(cell)).collect();
+    let is_cell_spent =
+        |cell: &ItemCell<C::Item>| cell.0.with(|item| is_spent(unsafe { &*item.cast() }));
+    let kept: Vec<_> = cells.iter().filter(|cell| !is_cell_spent(cell)).collect();
     let count = cells.len() - kept.len();
     spent.reserve_exact(count);
 

@@ -145,9 +145,9 @@ impl<T> Segment<T> {
 }
 
 /// One empty segment, kept so that a steady stream does not call the allocator.
-pub(super) struct Spare<T>(AtomicPtr<Segment<T>>);
+pub(super) struct SpareSegment<T>(AtomicPtr<Segment<T>>);
 
-impl<T> Spare<T> {
+impl<T> SpareSegment<T> {
     pub(super) fn none() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
@@ -168,33 +168,37 @@ impl<T> Spare<T> {
     }
 }
 
-impl<T> Drop for Spare<T> {
+impl<T> Drop for SpareSegment<T> {
     fn drop(&mut self) {
         self.swap(ptr::null_mut());
     }
 }
 
-/// The segments that the head has left, and the count of scouts who may still look at them.
-pub(super) struct Retired<T> {
-    scouts: AtomicUsize,
+/// The segments that the head has left, and the count of readers who may still look at them.
+pub(super) struct RetiredSegments<T> {
+    readers: AtomicUsize,
     /// A stack that is only pushed to and taken whole, so it needs no tag.
     top: AtomicPtr<Segment<T>>,
 }
 
-impl<T> Retired<T> {
+impl<T> RetiredSegments<T> {
     pub(super) fn none() -> Self {
-        Self { scouts: AtomicUsize::new(0), top: AtomicPtr::new(ptr::null_mut()) }
+        Self { readers: AtomicUsize::new(0), top: AtomicPtr::new(ptr::null_mut()) }
     }
 
     /// Runs `look`, during which no segment that it finds at the head or beyond is freed.
     #[inline]
-    pub(super) fn scout<R>(&self, spare: &Spare<T>, look: impl FnOnce() -> R) -> R {
+    pub(super) fn with_reader_guard<R>(
+        &self,
+        spare: &SpareSegment<T>,
+        read: impl FnOnce() -> R,
+    ) -> R {
         // Acquire: pairs with the count in `sweep`. If that came first, we see the head's segment
         // as the sweeper did, and cannot reach what it frees.
-        self.scouts.fetch_add(1, Acquire);
-        let found = look();
+        self.readers.fetch_add(1, Acquire);
+        let found = read();
         // Release: pairs with the count in `sweep`, which then frees after our last look.
-        let is_last = self.scouts.fetch_sub(1, Release) == 1;
+        let is_last = self.readers.fetch_sub(1, Release) == 1;
         // Beside a stopped scout every sweep would walk a growing stack, and free nothing.
         // Relaxed: a hint. What it misses is left to the next scout.
         if is_last && !self.top.load(Relaxed).is_null() {
@@ -217,21 +221,21 @@ impl<T> Retired<T> {
 
     /// Frees the retired segments that nobody uses any more.
     #[cold]
-    pub(super) fn sweep(&self, spare: &Spare<T>) {
+    pub(super) fn sweep(&self, spare: &SpareSegment<T>) {
         // Acquire: pairs with `push`.
         let mut next = self.top.swap(ptr::null_mut(), Acquire);
-        // AcqRel: pairs with both counts in `scout`. It writes, so that later scouts pair with it.
+        // AcqRel: pairs with both counts in `scout`. It writes, so that later readers pair with it.
         // If weaker, a later scout could still read the old head segment, and look into it after it
         // is freed.
-        let is_unwatched = self.scouts.fetch_add(0, AcqRel) == 0;
+        let has_no_readers = self.readers.fetch_add(0, AcqRel) == 0;
         while !next.is_null() {
             let segment = next;
             // SAFETY: the swap made these segments ours to free. Nobody reaches one whose slots are
-            // all read, once the scouts from before its retirement have gone.
+            // all read, once the readers from before its retirement have gone.
             unsafe {
                 // Relaxed: received with the swap.
                 next = (*segment).next_retired.load(Relaxed);
-                if is_unwatched && (*segment).is_read() {
+                if has_no_readers && (*segment).is_read() {
                     let mut segment = Box::from_raw(segment);
                     segment.reset();
                     spare.keep(segment);
@@ -248,14 +252,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn retired_segments_are_left_alone_until_the_last_scout_goes() {
-        let (retired, spare) = (Retired::<u8>::none(), Spare::none());
-        retired.scout(&spare, || {
+    fn retired_segments_are_left_alone_until_the_last_reader_leaves() {
+        let (retired, spare) = (RetiredSegments::<u8>::none(), SpareSegment::none());
+        retired.with_reader_guard(&spare, || {
             for _ in 0..3 {
                 let segment = Segment::new().skipping(Segment::<u8>::LEN).starting_at(0);
                 // SAFETY: nobody else has this segment.
                 unsafe { retired.push(segment) };
-                retired.scout(&spare, || ());
+                retired.with_reader_guard(&spare, || ());
                 // A sweep that frees nothing turns the stack over.
                 assert_eq!(retired.top.load(Relaxed), segment);
             }
