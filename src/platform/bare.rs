@@ -1,4 +1,4 @@
-//! The platform of a chip with no operating system.
+//! [`Bare`], the platform of a chip with no operating system, and its lock.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -40,13 +40,14 @@ unsafe impl RawLock for CriticalSectionLock {
     }
 }
 
-/// A critical section in which the lock is held. Its ends are functions, to be in flash only once.
+/// A critical section in which the lock is held. `enter` and `drop` are never inlined, so that
+/// their code is in flash only once.
 struct SectionGuard<'a>(&'a Cell<bool>, RestoreState);
 
 impl<'a> SectionGuard<'a> {
     #[inline(never)]
     fn enter(lock: &'a CriticalSectionLock) -> Self {
-        // SAFETY: the only caller drops `SectionGuard` on its way out, so sections end in order.
+        // SAFETY: the only caller drops `SectionGuard` before it returns, so sections nest.
         let (before, inside) = unsafe { (critical_section::acquire(), CriticalSection::new()) };
         let held = lock.held.borrow(inside);
         if held.replace(true) {

@@ -1,22 +1,9 @@
-//! The short lock.
+//! [`Lock`]: a value behind the platform's [`RawLock`].
+//!
+//! It is called the short lock, because it is held for a few instructions and may disable interrupts.
 
-use super::Platform;
+use super::{Platform, RawLock};
 use crate::sync::UnsafeCell;
-
-/// Mutual exclusion for a few instructions.
-///
-/// # Safety
-///
-/// [`with`](Self::with) runs its closure once, never at the same time as another closure on the
-/// same lock, and after everything that earlier ones wrote. It releases the lock if the closure
-/// panics. If the holder asks for the lock again, that call panics.
-pub unsafe trait RawLock: Send + Sync + 'static {
-    /// A lock that nobody holds. All-zero bytes keep a `static` pool out of flash.
-    const UNLOCKED: Self;
-
-    /// Runs `section` while holding the lock.
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R;
-}
 
 /// A value behind the platform's short lock.
 pub(crate) struct Lock<T, P: Platform> {

@@ -1,4 +1,4 @@
-//! Caught panics, and the two ways to keep one from spreading.
+//! [`Panic`], the payload of a caught panic, and [`abort_on_panic`], for code that must not unwind.
 
 #[cfg(feature = "alloc")]
 use {
@@ -7,8 +7,6 @@ use {
 };
 
 use core::{fmt, mem};
-
-use super::Platform;
 
 /// A panic that was caught. Without `alloc` there are none.
 pub struct Panic {
@@ -45,56 +43,11 @@ impl Panic {
         #[cfg(not(feature = "alloc"))]
         match self.never {}
     }
-
-    /// Drops the payload, whose destructor may itself panic, and never unwinds.
-    pub(crate) fn dispose<P: Platform>(self) {
-        // A chain of payloads that each panic with another may have no end.
-        const LONGEST_CHAIN: usize = 8;
-        let mut panic = self;
-        for _ in 0..LONGEST_CHAIN {
-            match P::catch_panic(move || {
-                let _dropped = panic;
-            }) {
-                Ok(()) => return,
-                Err(next) => panic = next,
-            }
-        }
-        let _leaked = mem::ManuallyDrop::new(panic);
-    }
 }
 
 impl fmt::Debug for Panic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Panic").field(&self.message().unwrap_or("..")).finish()
-    }
-}
-
-/// Where a pool sends the panics that no handle will see. It may outlive the pool.
-#[derive(Clone, Default)]
-pub struct PanicHandler {
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub(crate) hook: Option<alloc::sync::Arc<dyn Fn(Panic) + Send + Sync>>,
-}
-
-opaque_debug!(PanicHandler);
-
-impl PanicHandler {
-    /// Never unwinds.
-    #[cold]
-    pub(crate) fn report<P: Platform>(&self, panic: Panic) {
-        #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-        if let Some(hook) = &self.hook {
-            return contain::<P>(|| hook(panic));
-        }
-        panic.dispose::<P>();
-    }
-}
-
-/// Runs user code whose panic has nowhere to go.
-#[inline]
-pub(crate) fn contain<P: Platform>(work: impl FnOnce()) {
-    if let Err(panic) = P::catch_panic(work) {
-        panic.dispose::<P>();
     }
 }
 

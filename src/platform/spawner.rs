@@ -1,4 +1,7 @@
 //! Starting workers.
+//!
+//! A pool that needs a worker gives a [`Token`] to its [`Spawner`]. The new thread runs the token,
+//! and so becomes the worker. A [`WorkerSource`] is either a spawner or [`NoSpawner`].
 
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
@@ -10,8 +13,9 @@ pub trait Spawner: Sync {
     /// Arranges for another thread or core to call [`Token::run`], without waiting for that.
     ///
     /// `slot` is the lowest number that none of the pool's workers has, so it can choose a core or a
-    /// stack. A worker gives its slot up just before `run` returns, so that core may still be on its
-    /// way out: leave the token where it will look next. Do not call back into the pool.
+    /// stack. A worker gives its slot up just before `run` returns, so that core may still be inside
+    /// the old `run`. Store the token where the core finds it afterwards. Do not call back into the
+    /// pool.
     ///
     /// # Errors
     ///
@@ -70,14 +74,15 @@ impl fmt::Display for SpawnError {
 
 impl error::Error for SpawnError {}
 
-/// What becomes of a token.
+/// Whether a token was run, or dropped without running.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TokenFate {
     Run,
     Dropped,
 }
 
-/// The first field of whatever a token points to.
+/// The function that consumes a token. It is the first field of the value that the token points
+/// to, and it receives that pointer.
 pub(crate) type Launch = unsafe fn(NonNull<()>, TokenFate);
 
 /// The right to be one worker of a pool. It is one pointer wide.
@@ -92,7 +97,7 @@ unsafe impl Send for Token {}
 opaque_debug!(Token);
 
 impl Token {
-    /// Runs the worker loop, until the pool lets this worker go.
+    /// Runs the worker loop, until the pool tells this worker to exit.
     pub fn run(self) {
         ManuallyDrop::new(self).launch(TokenFate::Run);
     }
@@ -113,7 +118,7 @@ impl Token {
 
     fn launch(&mut self, fate: TokenFate) {
         // SAFETY: a pool makes a token from a pointer to a `Launch` that accepts that pointer and
-        // never changes. Both callers give the token up, so it is settled once.
+        // never changes. Both callers give the token up, so the function is called once.
         unsafe { self.0.cast::<Launch>().read()(self.0, fate) }
     }
 }

@@ -1,7 +1,37 @@
-//! Ready-made parkers for chips with no operating system.
+//! The [`Parker`] trait, and two parkers for chips with no operating system.
 
-use super::Parker;
 use crate::sync::spin_loop;
+
+/// Puts a thread or a core to sleep, and wakes it.
+///
+/// Each thread has one sticky token. [`unpark`](Self::unpark) sets it, and [`park`](Self::park)
+/// sleeps until it is set, clears it, and then sees what was written before the `unpark`. A
+/// wrong `Parker` can hang a pool but cannot corrupt memory. A panic in one aborts.
+#[doc(alias = "LockSupport")]
+pub trait Parker: 'static {
+    /// Names one thread to [`unpark`](Self::unpark).
+    type Unparker: Clone + Send + 'static;
+
+    /// The unparker of the calling thread.
+    fn unparker() -> Self::Unparker;
+
+    /// Sleeps until the calling thread's token is set. It may also return for no reason.
+    fn park();
+
+    /// Sets a thread's token. It must work from an interrupt, and after that thread has gone.
+    fn unpark(unparker: Self::Unparker);
+
+    /// Lets another thread finish a step that the caller needs. The default suits a core that runs
+    /// one thread.
+    fn yield_now() {
+        spin_loop();
+    }
+
+    /// How many threads can run at once. With the default of 1, nothing spins before it sleeps.
+    fn cores() -> usize {
+        1
+    }
+}
 
 /// A [`Parker`] that never sleeps, so it works on any chip and saves no power.
 ///

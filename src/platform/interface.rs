@@ -1,0 +1,92 @@
+//! [`Platform`], which names all the parts of a port, and [`RawLock`], which is one of them.
+
+use super::{Clock, Context, Panic, Parker, abort_on_panic};
+
+/// The unparker type of a platform.
+pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
+
+/// Everything that pools and queues need from their surroundings, except a [`Spawner`].
+///
+/// # Safety
+///
+/// - [`context`](Self::context) returns null, or the pointer that the calling thread last gave to
+///   [`set_context`](Self::set_context) of this very type. A context belongs to one platform. So
+///   two platforms must not share a thread-local, as they would in a generic `impl` or by forwarding.
+/// - [`catch_panic`](Self::catch_panic) calls its closure once, and never unwinds.
+/// - [`barrier`](Self::barrier) does what it says whenever [`has_barrier`](Self::has_barrier) is
+///   true, and that answer never changes.
+pub unsafe trait Platform: Sized + 'static {
+    /// How threads sleep and wake.
+    type Parker: Parker;
+    /// The monotonic clock, or [`NoClock`].
+    type Clock: Clock;
+    /// The short lock that guards priority queues, timers and the set of workers.
+    type Lock: RawLock;
+
+    /// Whether a waiter gives its time slice away a few times before it sleeps. This pays where
+    /// threads share cores and waking one is a system call.
+    const YIELDS_BEFORE_SLEEP: bool = false;
+
+    /// The calling thread's context. Without one, a task cannot see its cancellation flag, and a
+    /// worker that joins a task of its own pool waits for it instead of running it.
+    #[inline]
+    fn context() -> *const Context {
+        core::ptr::null()
+    }
+
+    /// Stores the calling thread's context.
+    ///
+    /// # Safety
+    ///
+    /// The pointer is null, or stays valid until this thread's next call.
+    #[inline]
+    unsafe fn set_context(_context: *const Context) {}
+
+    /// Runs `work`, and catches its panic. The default, for targets that do not unwind, aborts.
+    #[inline]
+    fn catch_panic<R>(work: impl FnOnce() -> R) -> Result<R, Panic> {
+        Ok(abort_on_panic(work))
+    }
+
+    /// Resumes a panic that [`catch_panic`](Self::catch_panic) caught.
+    fn resume_panic(_panic: Panic) -> ! {
+        panic!("a task panicked")
+    }
+
+    /// Whether [`barrier`](Self::barrier) works here.
+    #[inline]
+    fn has_barrier() -> bool {
+        false
+    }
+
+    /// Makes every other thread of the program pass a `SeqCst` fence before this returns.
+    fn barrier() {}
+
+    /// Whether the calling thread has a task context: state that should follow the tasks that it
+    /// submits, such as a tracing span.
+    #[inline]
+    fn has_task_context() -> bool {
+        false
+    }
+
+    /// Wraps a task so that it runs with the calling thread's task context.
+    #[inline]
+    fn with_task_context<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+        task
+    }
+}
+
+/// Mutual exclusion for a few instructions.
+///
+/// # Safety
+///
+/// [`with`](Self::with) runs its closure once, never at the same time as another closure on the
+/// same lock, and after everything that earlier ones wrote. It releases the lock if the closure
+/// panics. If the holder asks for the lock again, that call panics.
+pub unsafe trait RawLock: Send + Sync + 'static {
+    /// A lock that nobody holds. All-zero bytes keep a `static` pool out of flash.
+    const UNLOCKED: Self;
+
+    /// Runs `section` while holding the lock.
+    fn with<R>(&self, section: impl FnOnce() -> R) -> R;
+}
