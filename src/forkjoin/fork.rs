@@ -18,7 +18,7 @@ use core::ptr::NonNull;
 
 use super::arena::{Arena, Source};
 use super::join::ForkContext;
-use super::scope::Shared;
+use super::scope::ScopeState;
 use super::scope_local::ScopeLocal;
 use crate::platform::{Panic, Platform};
 use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, UnsafeCell};
@@ -29,7 +29,7 @@ const HANDLE_GONE: usize = 4;
 const AWAITED: usize = 8;
 
 /// What the owners of a fork can do without knowing its closure's type.
-struct Operations<P: Platform> {
+struct VTable<P: Platform> {
     /// Takes the closure, and stores its outcome. Never unwinds.
     call: unsafe fn(NonNull<HeapJobHeader<P>>, &ForkContext<P>),
     drop_closure: unsafe fn(NonNull<HeapJobHeader<P>>),
@@ -40,20 +40,20 @@ struct Operations<P: Platform> {
 
 pub(super) struct HeapJobHeader<P: Platform> {
     state: AtomicUsize,
-    operations: &'static Operations<P>,
+    vtable: &'static VTable<P>,
     source: Source,
     /// Alive until the entry has been run and the handle is gone.
-    pub(super) scope: NonNull<Shared<P>>,
+    pub(super) scope: NonNull<ScopeState<P>>,
 }
 
 /// The part of a fork that its handle knows.
 #[repr(C)]
-struct Answered<P: Platform, T> {
+struct WithOutcome<P: Platform, T> {
     header: HeapJobHeader<P>,
     outcome: UnsafeCell<MaybeUninit<Result<T, Panic>>>,
 }
 
-impl<P: Platform, T> Answered<P, T> {
+impl<P: Platform, T> WithOutcome<P, T> {
     /// # Safety
     ///
     /// The outcome has been stored, and is the caller's to take once.
@@ -74,16 +74,16 @@ impl<P: Platform, T> Answered<P, T> {
 
 #[repr(C)]
 struct HeapJob<P: Platform, T, F> {
-    answered: Answered<P, T>,
+    with_outcome: WithOutcome<P, T>,
     closure: UnsafeCell<ManuallyDrop<F>>,
 }
 
 impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> HeapJob<P, T, F> {
-    const OPERATIONS: &'static Operations<P> = &Operations {
+    const VTABLE: &'static VTable<P> = &VTable {
         call: Self::call,
         // SAFETY: rule 1 made the closure the caller's.
         drop_closure: |fork| drop(unsafe { Self::take_closure(fork) }),
-        drop_outcome: Answered::<P, T>::drop_outcome,
+        drop_outcome: WithOutcome::<P, T>::drop_outcome,
         // SAFETY: `Fork::new` got the place from this source, and rule 3 made it the caller's.
         free: |fork| unsafe { fork.as_ref().source.free(fork.cast::<Self>()) },
     };
@@ -99,7 +99,7 @@ impl<P: Platform, T, F: FnOnce(&ForkContext<P>) -> T> HeapJob<P, T, F> {
         let outcome = P::catch_panic(|| unsafe { Self::take_closure(fork) }(cx));
         // SAFETY: nobody reads the outcome before we let go.
         unsafe {
-            fork.cast::<Self>().as_ref().answered.outcome.with_mut(|place| {
+            fork.cast::<Self>().as_ref().with_outcome.outcome.with_mut(|place| {
                 (*place).write(outcome);
             });
         }
@@ -121,7 +121,7 @@ impl<P: Platform> HeapJobHeader<P> {
     ) {
         // SAFETY: the entry keeps the fork alive until we set `ENTRY_GONE`.
         let header = unsafe { fork.as_ref() };
-        let (operations, scope) = (header.operations, header.scope);
+        let (vtable, scope) = (header.vtable, header.scope);
         // Acquire: pairs with the handle's last update. After that there is nobody to race with.
         let mut state = header.state.load(Acquire);
         if state & HANDLE_GONE == 0 {
@@ -130,7 +130,7 @@ impl<P: Platform> HeapJobHeader<P> {
         let is_ours = state & CLAIMED == 0;
         if is_ours {
             // SAFETY: rule 1.
-            unsafe { (operations.call)(fork, cx) };
+            unsafe { (vtable.call)(fork, cx) };
         }
         before_leaving();
         if state & HANDLE_GONE == 0 {
@@ -140,9 +140,9 @@ impl<P: Platform> HeapJobHeader<P> {
         unsafe {
             if state & HANDLE_GONE != 0 {
                 if is_ours {
-                    (operations.drop_outcome)(fork);
+                    (vtable.drop_outcome)(fork);
                 }
-                (operations.free)(fork);
+                (vtable.free)(fork);
             } else if state & AWAITED != 0 {
                 scope.as_ref().wake_joiner_of(fork.cast());
             }
@@ -177,19 +177,19 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
     /// A handle and an entry, which the caller must get run.
     #[inline]
     pub(super) fn new<F>(
-        scope: &'scope Shared<P>,
+        scope: &'scope ScopeState<P>,
         arena: Option<&Arena>,
         closure: F,
     ) -> (Self, NonNull<HeapJobHeader<P>>)
     where
         F: FnOnce(&ForkContext<P>) -> T + Send + 'scope,
     {
-        let operations = HeapJob::<P, T, F>::OPERATIONS;
+        let vtable = HeapJob::<P, T, F>::VTABLE;
         let (place, source) = arena.map_or_else(Source::boxed, Arena::place_for);
         let header =
-            HeapJobHeader { state: AtomicUsize::new(0), operations, source, scope: scope.into() };
+            HeapJobHeader { state: AtomicUsize::new(0), vtable, source, scope: scope.into() };
         let cell = HeapJob::<P, T, F> {
-            answered: Answered { header, outcome: UnsafeCell::new(MaybeUninit::uninit()) },
+            with_outcome: WithOutcome { header, outcome: UnsafeCell::new(MaybeUninit::uninit()) },
             closure: UnsafeCell::new(ManuallyDrop::new(closure)),
         };
         // SAFETY: the place is fresh, and made for this type.
@@ -222,7 +222,7 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
     pub fn join(self) -> T {
         let this = ManuallyDrop::new(self);
         // The closure may free the fork, so it must not capture a reference into it.
-        let (fork, operations) = (this.fork, this.header().operations);
+        let (fork, vtable) = (this.fork, this.header().vtable);
         // SAFETY: the scope outlives its handles.
         let scope = unsafe { this.header().scope.as_ref() };
         let outcome = ForkContext::with_current(|cx| {
@@ -230,17 +230,17 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
             let has_entry = scope_local.is_some_and(|scope_local| scope_local.unfork(fork));
             if has_entry || this.claim() {
                 // SAFETY: rule 1, or we are both owners.
-                let call = |cx: &ForkContext<P>| unsafe { (operations.call)(fork, cx) };
+                let call = |cx: &ForkContext<P>| unsafe { (vtable.call)(fork, cx) };
                 cx.map_or_else(|| ForkContext::alone(call), call);
             } else if this.header().state.fetch_or(AWAITED, Acquire) & ENTRY_GONE == 0 {
-                scope.await_fork(cx, fork.cast(), &|| this.is_finished());
+                scope.wait_for_fork(cx, fork.cast(), &|| this.is_finished());
             }
             // SAFETY: we stored the outcome, or have seen that the entry did.
-            let outcome = unsafe { Answered::take_outcome(fork) };
+            let outcome = unsafe { WithOutcome::take_outcome(fork) };
             // SAFETY: we use the handle no more, and the fork is empty.
             unsafe { Self::release_empty(fork, has_entry) };
             if let Some((cx, scope_local)) = cx.zip(scope_local) {
-                scope_local.sweep_husks(cx);
+                scope_local.remove_tombstones(cx);
             }
             outcome
         });
@@ -258,14 +258,14 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
         let fork = ManuallyDrop::new(self).fork;
         // SAFETY: rule 1. We use the handle no more, and the fork is then empty.
         let dropped = unsafe {
-            let dropped = P::catch_panic(|| (fork.as_ref().operations.drop_closure)(fork));
+            let dropped = P::catch_panic(|| (fork.as_ref().vtable.drop_closure)(fork));
             Self::release_empty(fork, false);
             dropped
         };
         ForkContext::with_current(|cx| {
             if let Some((cx, scope_local)) = cx.zip(cx.and_then(|cx| ScopeLocal::find(cx, scope))) {
-                scope_local.count_husk();
-                scope_local.sweep_husks(cx);
+                scope_local.count_tombstone();
+                scope_local.remove_tombstones(cx);
             }
         });
         dropped.map_or_else(|panic| P::resume_panic(panic), |()| true)
@@ -287,7 +287,7 @@ impl<'scope, T, P: Platform> Fork<'scope, T, P> {
         unsafe {
             let header = fork.as_ref();
             if has_entry || header.state.fetch_or(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
-                (header.operations.free)(fork);
+                (header.vtable.free)(fork);
             }
         }
     }
@@ -297,11 +297,11 @@ impl<T, P: Platform> Drop for Fork<'_, T, P> {
     #[inline]
     fn drop(&mut self) {
         if self.header().state.fetch_or(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
-            let operations = self.header().operations;
+            let vtable = self.header().vtable;
             // SAFETY: rule 3. This handle never claimed, so the entry has stored an outcome.
             unsafe {
-                (operations.drop_outcome)(self.fork);
-                (operations.free)(self.fork);
+                (vtable.drop_outcome)(self.fork);
+                (vtable.free)(self.fork);
             }
         }
     }

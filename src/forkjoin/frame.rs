@@ -19,7 +19,7 @@
 //! CAS will fail can see them change. Such a reader still finds a finite chain of valid levels,
 //! because `parent` alone is released and acquired.
 //!
-//! `first_half` is a deque index. If a level stays open for a multiple of 2^`usize::BITS` joins, a
+//! `first_index` is a deque index. If a level stays open for a multiple of 2^`usize::BITS` joins, a
 //! few of its halves are credited to the level outside it, and its joiners do not help with those.
 
 use core::ptr::{self, NonNull};
@@ -31,18 +31,18 @@ use crate::lockfree::{Table, Vacant};
 use crate::sync::{Acquire, AtomicPtr, AtomicUsize, Relaxed, Release, SeqCst};
 
 /// With `alloc` there can be more. Without, a joiner this deep waits and does not help.
-const INLINE_LEVELS: usize = if crate::sync::SHRUNK { 2 } else { 8 };
+const INLINE_FRAMES: usize = if crate::sync::SHRUNK { 2 } else { 8 };
 
 /// The address of a half, a fork or a scope. It is only ever compared.
 pub(super) type TaskId = NonNull<()>;
 
 pub(super) struct Frame {
-    subject: AtomicPtr<()>,
+    task: AtomicPtr<()>,
     parent: AtomicPtr<Frame>,
     /// How many levels lie up the chain.
     ancestors: AtomicUsize,
     /// The index in the worker's deque at which this level's halves begin.
-    first_half: AtomicUsize,
+    first_index: AtomicUsize,
     /// The scope whose forks the next two deques hold.
     #[cfg(feature = "alloc")]
     pub(super) scope: AtomicPtr<()>,
@@ -64,10 +64,10 @@ impl Frame {
     const_fn! {
         const fn new() -> Self {
             Self {
-                subject: AtomicPtr::new(ptr::null_mut()),
+                task: AtomicPtr::new(ptr::null_mut()),
                 parent: AtomicPtr::new(ptr::null_mut()),
                 ancestors: AtomicUsize::new(0),
-                first_half: AtomicUsize::new(0),
+                first_index: AtomicUsize::new(0),
                 #[cfg(feature = "alloc")]
                 scope: AtomicPtr::new(ptr::null_mut()),
                 #[cfg(feature = "alloc")]
@@ -78,37 +78,37 @@ impl Frame {
         }
     }
 
-    /// Whether this level's items descend from `subject`.
-    pub(super) fn descends_from(&self, subject: TaskId) -> bool {
+    /// Whether this level's items descend from `task`.
+    pub(super) fn descends_from(&self, task: TaskId) -> bool {
         // Acquire: pairs with the store in `within`. If weaker, a thief that is late could follow a
         // new parent into a table segment whose initialization it has not seen.
         // SAFETY: a parent is a level of the same pool, and levels live as long as their pool.
         core::iter::successors(Some(self), |frame| unsafe { frame.parent.load(Acquire).as_ref() })
             .take(self.ancestors.load(Relaxed).saturating_add(1))
-            .any(|frame| frame.subject.load(Relaxed) == subject.as_ptr())
+            .any(|frame| frame.task.load(Relaxed) == task.as_ptr())
     }
 
     /// Forgets a subject that is about to be freed, since another may get its address.
     #[cfg(feature = "alloc")]
-    pub(super) fn forget_subject(&self) {
-        self.subject.store(ptr::null_mut(), Relaxed);
+    pub(super) fn clear_task(&self) {
+        self.task.store(ptr::null_mut(), Relaxed);
     }
 
     fn began_after(&self, index: usize) -> bool {
-        (1..=DEQUE_CAPACITY + 1).contains(&self.first_half.load(Relaxed).wrapping_sub(index))
+        (1..=DEQUE_CAPACITY + 1).contains(&self.first_index.load(Relaxed).wrapping_sub(index))
     }
 }
 
 /// One worker's open levels, outermost first. Only that worker opens and closes them.
 pub(super) struct Frames {
     open: AtomicUsize,
-    table: Table<Frame, INLINE_LEVELS>,
+    table: Table<Frame, INLINE_FRAMES>,
 }
 
 impl Frames {
     const_fn! {
         pub(super) const fn new() -> Self {
-            let table = Table::new(array_of![Frame::new(); INLINE_LEVELS]);
+            let table = Table::new(array_of![Frame::new(); INLINE_FRAMES]);
             Self { open: AtomicUsize::new(0), table }
         }
     }
@@ -116,27 +116,27 @@ impl Frames {
     /// Whether the worker can open another.
     pub(super) fn has_room(&self) -> bool {
         // Relaxed: the worker reads its own store.
-        cfg!(feature = "alloc") || self.open.load(Relaxed) < INLINE_LEVELS
+        cfg!(feature = "alloc") || self.open.load(Relaxed) < INLINE_FRAMES
     }
 
     /// Runs `work`, which must not unwind, in a new level. `parent` is a level of the same pool.
     #[inline]
     pub(super) fn within<R>(
         &self,
-        subject: TaskId,
+        task: TaskId,
         parent: Option<&Frame>,
-        first_half: usize,
+        first_index: usize,
         work: impl FnOnce(&Frame) -> R,
     ) -> R {
         let outer = self.open.load(Relaxed);
         let frame = self.table.get_or_grow(outer).expect("the worker checked for room");
-        frame.subject.store(subject.as_ptr(), Relaxed);
+        frame.task.store(task.as_ptr(), Relaxed);
         // Release: pairs with `descends_from`. If weaker, a late thief could read uninitialized memory.
         frame.parent.store(parent.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
         let ancestors = parent.map_or(0, |parent| parent.ancestors.load(Relaxed) + 1);
         frame.ancestors.store(ancestors, Relaxed);
-        frame.first_half.store(first_half, Relaxed);
-        // Release, here and below: pairs with `owner_of` and `iter`. A thief that counts a level
+        frame.first_index.store(first_index, Relaxed);
+        // Release, here and below: pairs with `frame_of` and `iter`. A thief that counts a level
         // opened after its item was pushed must not see what that level's last use left in it. If
         // weaker, it credits the item to an old subject, and a joiner runs a stranger's work.
         self.open.store(outer + 1, Release);
@@ -149,9 +149,9 @@ impl Frames {
 
     /// The level of the half at `index`. Work that came from outside the pool has none.
     #[inline]
-    pub(super) fn owner_of(&self, index: usize) -> Option<&Frame> {
+    pub(super) fn frame_of(&self, index: usize) -> Option<&Frame> {
         // Acquire: pairs with the stores in `within`. If weaker, a thief could count a new level,
-        // read the `first_half` of its last use, and credit the half to it.
+        // read the `first_index` of its last use, and credit the half to it.
         let open = self.open.load(Acquire);
         (0..open).rev().filter_map(|at| self.table.get(at)).find(|frame| !frame.began_after(index))
     }

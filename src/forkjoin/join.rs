@@ -26,11 +26,11 @@ pub struct ForkContext<P: Platform> {
 
 opaque_debug!(ForkContext<P> where [P: Platform]);
 
-type RunHalf<P> = unsafe fn(NonNull<StackJobHeader<P>>, &ForkContext<P>);
+type RunFn<P> = unsafe fn(NonNull<StackJobHeader<P>>, &ForkContext<P>);
 
 /// The start of a [`StackJob`], whatever its closure.
 pub(super) struct StackJobHeader<P: Platform> {
-    /// A `RunHalf`, or null once a thief has finished. Sharing a word saves each join a store.
+    /// A `RunFn`, or null once a thief has finished. Sharing a word saves each join a store.
     run: AtomicPtr<()>,
     platform: PhantomData<fn() -> P>,
 }
@@ -40,9 +40,9 @@ impl<P: Platform> StackJobHeader<P> {
     ///
     /// The caller has stolen this half, and runs it once.
     pub(super) unsafe fn run(this: NonNull<Self>, cx: &ForkContext<P>) {
-        // SAFETY: the joiner waits for us, and stored the `RunHalf` that fits this half.
+        // SAFETY: the joiner waits for us, and stored the `RunFn` that fits this half.
         // Relaxed: the steal acquired it.
-        unsafe { mem::transmute::<*mut (), RunHalf<P>>(this.as_ref().run.load(Relaxed))(this, cx) }
+        unsafe { mem::transmute::<*mut (), RunFn<P>>(this.as_ref().run.load(Relaxed))(this, cx) }
     }
 
     fn is_finished(&self) -> bool {
@@ -65,7 +65,7 @@ union Stage<F, R> {
 impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> StackJob<P, F, R> {
     #[inline(always)]
     fn new(closure: F) -> Self {
-        let run = AtomicPtr::new(Self::run_stolen as RunHalf<P> as *mut ());
+        let run = AtomicPtr::new(Self::run_stolen as RunFn<P> as *mut ());
         let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(closure) });
         Self { header: StackJobHeader { run, platform: PhantomData }, stage }
     }
@@ -82,24 +82,24 @@ impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> StackJob<P, F, R> {
 
     unsafe fn run_stolen(header: NonNull<StackJobHeader<P>>, cx: &ForkContext<P>) {
         // SAFETY: `header` starts a `Self`, which stays where it is until the store below.
-        let half = unsafe { header.cast::<Self>().as_ref() };
+        let job = unsafe { header.cast::<Self>().as_ref() };
         // SAFETY: the steal made the half ours.
-        let result = ManuallyDrop::new(unsafe { half.call(cx) });
+        let result = ManuallyDrop::new(unsafe { job.call(cx) });
         // SAFETY: the joiner does not look before the store below.
-        half.stage.with_mut(|stage| unsafe { (*stage).result = result });
+        job.stage.with_mut(|stage| unsafe { (*stage).result = result });
         // Release: pairs with `is_finished`.
-        half.header.run.store(ptr::null_mut(), Release);
+        job.header.run.store(ptr::null_mut(), Release);
     }
 
     /// The result of this half, which is the newest that `cx` has pushed and not yet settled.
     #[inline(always)]
-    fn settle(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
+    fn pop_or_wait(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
         // SAFETY: a context belongs to the thread that holds its seat.
-        if unsafe { cx.worker.halves.pop() } {
+        if unsafe { cx.worker.stack_jobs.pop() } {
             // SAFETY: joins nest, so what we popped is this half.
             return unsafe { self.call(cx) };
         }
-        cx.await_thief(&self.header);
+        cx.wait_for_thief(&self.header);
         // SAFETY: the thief has written the result and gone.
         ManuallyDrop::into_inner(
             self.stage.with(|stage| unsafe { ptr::read(&raw const (*stage).result) }),
@@ -143,15 +143,16 @@ impl<P: Platform> ForkContext<P> {
         RA: Send,
         RB: Send,
     {
-        let half = StackJob::new(second);
+        let job = StackJob::new(second);
         // SAFETY: a context belongs to the thread that holds its seat.
-        if !unsafe { self.worker.halves.push(NonNull::from(&half).cast()) || self.finish_push() } {
-            return self.join_in_place(first, &half);
+        if !unsafe { self.worker.stack_jobs.push(NonNull::from(&job).cast()) || self.finish_push() }
+        {
+            return self.join_in_place(first, &job);
         }
         // Nothing may unwind from here until the half is settled.
         match P::catch_panic(|| first(self)) {
-            Ok(first) => both::<P, _, _>(first, half.settle(self)),
-            Err(panic) => resume_first::<P, _>(panic, || half.settle(self)),
+            Ok(first) => both::<P, _, _>(first, job.pop_or_wait(self)),
+            Err(panic) => resume_first::<P, _>(panic, || job.pop_or_wait(self)),
         }
     }
 
@@ -160,10 +161,10 @@ impl<P: Platform> ForkContext<P> {
     fn join_in_place<RA, RB>(
         &self,
         first: impl FnOnce(&Self) -> RA,
-        half: &StackJob<P, impl FnOnce(&Self) -> RB, RB>,
+        job: &StackJob<P, impl FnOnce(&Self) -> RB, RB>,
     ) -> (RA, RB) {
         // SAFETY: the half was taken back, and no thief won it.
-        let second = || unsafe { half.call(self) };
+        let second = || unsafe { job.call(self) };
         match P::catch_panic(|| first(self)) {
             Ok(first) => both::<P, _, _>(first, second()),
             Err(panic) => resume_first::<P, _>(panic, second),
@@ -179,17 +180,17 @@ impl<P: Platform> ForkContext<P> {
     #[inline(never)]
     unsafe fn finish_push(&self) -> bool {
         // SAFETY: the caller's promise. Its fence pairs with the one with which a worker enlists.
-        let has_stayed = unsafe { self.worker.halves.finish_push() };
-        abort_on_panic(|| self.announce_oldest_half(&self.worker));
+        let has_stayed = unsafe { self.worker.stack_jobs.finish_push() };
+        abort_on_panic(|| self.notify_oldest_job(&self.worker));
         has_stayed
     }
 
     #[cold]
     #[inline(never)]
-    fn await_thief(&self, half: &StackJobHeader<P>) {
+    fn wait_for_thief(&self, job: &StackJobHeader<P>) {
         abort_on_panic(|| {
             let registry = self.registry().expect("only a pool has thieves");
-            registry.help_until(self, NonNull::from(half).cast(), &|| half.is_finished());
+            registry.help_until(self, NonNull::from(job).cast(), &|| job.is_finished());
         });
     }
 
@@ -215,7 +216,7 @@ impl<P: Platform> ForkContext<P> {
         // SAFETY: the seat is ours. Its thieves use `P::barrier`, which works if `has_barrier`.
         let cx = unsafe {
             worker.registry.with_mut(|place| *place = registry.map(ptr::from_ref));
-            worker.halves.bind(registry.is_none() || P::has_barrier());
+            worker.stack_jobs.bind(registry.is_none() || P::has_barrier());
             Self::of_held(worker)
         };
         Context::as_forker::<P, R>(NonNull::from(cx).cast(), || work(cx))
@@ -272,20 +273,20 @@ impl<P: Platform> ForkContext<P> {
     }
 
     #[inline]
-    pub(super) fn announce_oldest_half(&self, worker: &WorkerState<P>) {
-        if let Some(index) = worker.halves.oldest_index() {
-            self.announce(worker.frames.owner_of(index));
+    pub(super) fn notify_oldest_job(&self, worker: &WorkerState<P>) {
+        if let Some(index) = worker.stack_jobs.oldest_index() {
+            self.announce(worker.frames.frame_of(index));
         }
     }
 
     #[inline]
-    pub(super) fn in_level<R>(
+    pub(super) fn in_frame<R>(
         &self,
-        subject: TaskId,
+        task: TaskId,
         parent: Option<&Frame>,
         work: impl FnOnce(&Frame) -> R,
     ) -> R {
-        self.worker.frames.within(subject, parent, self.worker.halves.next_index(), work)
+        self.worker.frames.within(task, parent, self.worker.stack_jobs.next_index(), work)
     }
 
     #[inline]

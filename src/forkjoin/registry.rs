@@ -49,7 +49,7 @@ pub(super) enum Force {
 #[must_use]
 pub(super) enum Stolen<'a, P: Platform> {
     StackJob {
-        half: NonNull<StackJobHeader<P>>,
+        job: NonNull<StackJobHeader<P>>,
         victim: &'a WorkerState<P>,
         frame: Option<&'a Frame>,
     },
@@ -66,10 +66,10 @@ impl<P: Platform> Stolen<'_, P> {
         // nobody would then announce.
         between_seq_cst();
         match self {
-            Self::StackJob { half, victim, frame } => {
-                cx.announce_oldest_half(victim);
+            Self::StackJob { job, victim, frame } => {
+                cx.notify_oldest_job(victim);
                 // SAFETY: the steal won the half, whose owner waits until it has been run.
-                cx.in_level(half.cast(), frame, |_| unsafe { StackJobHeader::run(half, cx) });
+                cx.in_frame(job.cast(), frame, |_| unsafe { StackJobHeader::run(job, cx) });
                 victim.latch.wake_one();
             }
             #[cfg(feature = "alloc")]
@@ -124,10 +124,10 @@ impl<P: Platform, const N: usize> Registry<P, N> {
     /// Whether `victim` has a half that is still its oldest a moment later. One that its owner takes
     /// back sooner is not worth a steal. If it went to anybody, the next is announced by rule 2 or 3.
     #[inline]
-    fn has_lasting_half(victim: &WorkerState<P>) -> bool {
-        let Some(index) = victim.halves.oldest_index() else { return false };
+    fn has_lasting_job(victim: &WorkerState<P>) -> bool {
+        let Some(index) = victim.stack_jobs.oldest_index() else { return false };
         let lasts = !Spin::<P>::new(SpinPolicy::STEAL_BACKOFF).pause()
-            || victim.halves.oldest_index() == Some(index);
+            || victim.stack_jobs.oldest_index() == Some(index);
         if !lasts {
             // Each look costs the owner a cache miss, which is more than such a join does.
             Spin::<P>::new(SpinPolicy::SHORT_JOIN_BACKOFF).pause();
@@ -147,15 +147,15 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         };
         let barrier = (force == Force::IfNeeded).then_some((|| abort_on_panic(P::barrier)) as fn());
         self.victims(thief).find_map(|victim| {
-            let half = Self::has_lasting_half(victim)
+            let job = Self::has_lasting_job(victim)
                 .then(|| {
-                    victim.halves.steal_if(barrier, |index| {
-                        Some(victim.frames.owner_of(index)).filter(|&frame| is_wanted(frame))
+                    victim.stack_jobs.steal_if(barrier, |index| {
+                        Some(victim.frames.frame_of(index)).filter(|&frame| is_wanted(frame))
                     })
                 })
                 .flatten();
             let stolen =
-                half.map(|(half, frame)| Stolen::StackJob { half: half.cast(), victim, frame });
+                job.map(|(job, frame)| Stolen::StackJob { job: job.cast(), victim, frame });
             #[cfg(feature = "alloc")]
             let stolen = stolen.or_else(|| {
                 victim.frames.iter().find_map(|frame| {
@@ -183,31 +183,32 @@ impl<P: Platform, const N: usize> Registry<P, N> {
     /// How many joiners may be asleep.
     #[inline]
     pub(super) fn sleepy_joiners(&self) -> usize {
-        // SeqCst: pairs with the update in `await_descendant`. If weaker, such a thief could read
+        // SeqCst: pairs with the update in `wait_for_descendant`. If weaker, such a thief could read
         // zero while the joiner misses its steal, and wake nobody.
         self.sleepy_joiners.load(SeqCst)
     }
 
-    /// [`DynRegistry::help_until`], calling `on_drowsy` whenever the joiner has counted itself as drowsy.
+    /// [`DynRegistry::help_until`], calling `on_sleepy` whenever the joiner has counted itself as drowsy.
     pub(super) fn leapfrog(
         &self,
         cx: &ForkContext<P>,
         awaited: TaskId,
         is_done: &dyn Fn() -> bool,
-        on_drowsy: &dyn Fn(),
+        on_sleepy: &dyn Fn(),
     ) {
-        while let Some(stolen) = self.await_descendant(cx.worker(), awaited, is_done, on_drowsy) {
+        while let Some(stolen) = self.wait_for_descendant(cx.worker(), awaited, is_done, on_sleepy)
+        {
             stolen.run(cx, Some(awaited));
         }
     }
 
     /// Waits for something to help with, or gives `None` once `is_done`.
-    fn await_descendant<'a>(
+    fn wait_for_descendant<'a>(
         &'a self,
         worker: &'a WorkerState<P>,
         awaited: TaskId,
         is_done: &dyn Fn() -> bool,
-        on_drowsy: &dyn Fn(),
+        on_sleepy: &dyn Fn(),
     ) -> Option<Stolen<'a, P>> {
         let can_help = worker.frames.has_room();
         let attempt = |force| match is_done() {
@@ -224,11 +225,11 @@ impl<P: Platform, const N: usize> Registry<P, N> {
             }
         }
 
-        // SeqCst: for what `on_drowsy` looks at. If weaker, we could miss a worker that blocks
+        // SeqCst: for what `on_sleepy` looks at. If weaker, we could miss a worker that blocks
         // while it misses us, and nobody would stand in for this one.
         self.sleepy_joiners.fetch_add(1, SeqCst);
-        on_drowsy();
-        // Only now, since `on_drowsy` may call a spawner that joins in this seat, and so clears it.
+        on_sleepy();
+        // Only now, since `on_sleepy` may call a spawner that joins in this seat, and so clears it.
         // Relaxed: rule 1's fence follows it.
         worker.awaited.store(awaited.as_ptr(), Relaxed);
         // This is the wait of a worker that is still at work, so the pool adds no spare for it.

@@ -20,7 +20,7 @@ use crate::wait::{Wait, WaitSet};
 ///
 /// Forks and halves can use it too, from any thread.
 pub struct Scope<'scope, 'env: 'scope, P: Platform> {
-    shared: Shared<P>,
+    shared: ScopeState<P>,
     /// Invariant in both, as in `std::thread::Scope`.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -28,23 +28,23 @@ pub struct Scope<'scope, 'env: 'scope, P: Platform> {
 opaque_debug!(Scope<'_, '_, P> where [P: Platform]);
 
 /// A scope without its lifetimes. Its pointers lead to what outlives it.
-pub(super) struct Shared<P: Platform> {
+pub(super) struct ScopeState<P: Platform> {
     /// Padded, since thieves write it and it lies in the owner's stack.
     pub(super) weight: Padded<AtomicUsize>,
     pub(super) owner: NonNull<WorkerState<P>>,
     registry: Option<NonNull<dyn DynRegistry<P>>>,
     /// Set before the scope is shared.
-    first_level: Cell<NonNull<Frame>>,
+    root_frame: Cell<NonNull<Frame>>,
     /// The first panic that no handle took. Its lock also makes one thread the inbox's owner.
     panic: Lock<Option<Panic>, P>,
     /// Threads from outside the pool that join a fork.
-    outsiders: WaitSet<P, 0>,
+    external_joiners: WaitSet<P, 0>,
 }
 
-// SAFETY: a seat, a crew and a level are all `Sync`, and `first_level` is only read by then.
-unsafe impl<P: Platform> Sync for Shared<P> {}
+// SAFETY: a seat, a crew and a level are all `Sync`, and `root_frame` is only read by then.
+unsafe impl<P: Platform> Sync for ScopeState<P> {}
 
-impl<P: Platform> Shared<P> {
+impl<P: Platform> ScopeState<P> {
     #[inline]
     fn registry(&self) -> Option<&dyn DynRegistry<P>> {
         // SAFETY: the scope's owner works in that pool for as long as the scope lives.
@@ -52,16 +52,16 @@ impl<P: Platform> Shared<P> {
     }
 
     #[inline]
-    pub(super) fn first_level(&self) -> &Frame {
+    pub(super) fn root_frame(&self) -> &Frame {
         // SAFETY: the level is open for as long as the scope lives.
-        unsafe { self.first_level.get().as_ref() }
+        unsafe { self.root_frame.get().as_ref() }
     }
 
     #[cold]
     fn push_to_inbox(&self, fork: NonNull<HeapJobHeader<P>>) {
         // Relaxed: the scope waits for our caller, so the count stays above zero.
         self.weight.fetch_add(1, Relaxed);
-        let frame = self.first_level();
+        let frame = self.root_frame();
         // SAFETY: the lock makes us the inbox's owner.
         self.panic.with(|_| unsafe { frame.inbox.push(fork.cast()) });
         // SeqCst: pairs with the fence with which a worker enlists before it sleeps. If weaker, we
@@ -75,7 +75,7 @@ impl<P: Platform> Shared<P> {
 
     /// Waits for a fork that another thread runs. A worker of the scope's pool helps meanwhile.
     #[cold]
-    pub(super) fn await_fork(
+    pub(super) fn wait_for_fork(
         &self,
         cx: Option<&ForkContext<P>>,
         fork: TaskId,
@@ -86,7 +86,8 @@ impl<P: Platform> Shared<P> {
                 abort_on_panic(|| registry.help_until(cx, fork, is_done));
             }
             _ => {
-                let waited = self.outsiders.wait_until(&Wait::forever().uncancellable(), is_done);
+                let waited =
+                    self.external_joiners.wait_until(&Wait::forever().uncancellable(), is_done);
                 waited.expect("nothing ends this wait, and `alloc` gives every waiter a slot");
             }
         }
@@ -94,7 +95,7 @@ impl<P: Platform> Shared<P> {
 
     #[cold]
     pub(super) fn wake_joiner_of(&self, fork: TaskId) {
-        self.outsiders.wake_all();
+        self.external_joiners.wake_all();
         if let Some(registry) = self.registry() {
             registry.wake_joiner_of(fork);
         }
@@ -192,20 +193,20 @@ impl<P: Platform> ForkContext<P> {
     {
         let worker = self.worker();
         let scope = Scope {
-            shared: Shared {
+            shared: ScopeState {
                 weight: Padded::new(AtomicUsize::new(1)),
                 owner: NonNull::from(worker),
                 registry: self.registry().map(NonNull::from),
-                first_level: Cell::new(NonNull::dangling()),
+                root_frame: Cell::new(NonNull::dangling()),
                 panic: Lock::new(None),
-                outsiders: WaitSet::new(),
+                external_joiners: WaitSet::new(),
             },
             lifetimes: PhantomData,
         };
-        let subject = NonNull::from(&scope.shared).cast();
+        let task = NonNull::from(&scope.shared).cast();
         let outcome = abort_on_panic(|| {
-            self.in_level(subject, worker.frames.owner_of(worker.halves.next_index()), |frame| {
-                scope.shared.first_level.set(NonNull::from(frame));
+            self.in_frame(task, worker.frames.frame_of(worker.stack_jobs.next_index()), |frame| {
+                scope.shared.root_frame.set(NonNull::from(frame));
                 let body = |_: &ScopeLocal<'_, P>| P::catch_panic(|| body(&scope));
                 let outcome = ScopeLocal::hold(self, NonNull::from(&scope.shared), frame, body);
                 scope.shared.finish(self, frame);

@@ -24,27 +24,27 @@ use super::arena::Arena;
 use super::fork::HeapJobHeader;
 use super::frame::{Frame, TaskId};
 use super::join::ForkContext;
-use super::scope::Shared;
+use super::scope::ScopeState;
 use crate::platform::{self, Clock, Instant, Platform};
 use crate::sync::{Relaxed, Release, SeqCst, between_seq_cst, fence};
 use crate::wait::{Spin, SpinPolicy};
 
-const CREDIT_BATCH: usize = 256;
-/// With one fork a thief takes one in this many of those that remain, up to `LARGEST_HAUL`.
-const BACKLOG_SHARE: usize = if crate::sync::SHRUNK { 2 } else { 8 };
-const LARGEST_HAUL: usize = 64;
+const WEIGHT_BATCH: usize = 256;
+/// With one fork a thief takes one in this many of those that remain, up to `MAX_STEAL_BATCH`.
+const STEAL_BATCH_DIVISOR: usize = if crate::sync::SHRUNK { 2 } else { 8 };
+const MAX_STEAL_BATCH: usize = 64;
 /// Fewer husks than this may stay beneath a fork that has not started.
-const BURIED_HUSKS: usize = if crate::sync::SHRUNK { 1 } else { 64 };
+const MIN_TOMBSTONES_TO_COMPACT: usize = if crate::sync::SHRUNK { 1 } else { 64 };
 /// A fork that runs in less time than this is quicker where it was made.
 const TINY_FORK: Duration = Duration::from_nanos(60);
 
 /// One worker's part in a scope.
 pub(super) struct ScopeLocal<'a, P: Platform> {
-    scope: NonNull<Shared<P>>,
+    scope: NonNull<ScopeState<P>>,
     frame: &'a Frame,
     weight: Cell<usize>,
     /// At most this many entries in the deque are of forks that this worker has joined or cancelled.
-    husks: Cell<usize>,
+    tombstones: Cell<usize>,
     pub(super) arena: Arena,
     outer: *mut (),
 }
@@ -54,7 +54,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     /// returns its credits. `work` must not unwind.
     pub(super) fn hold<R>(
         cx: &ForkContext<P>,
-        scope: NonNull<Shared<P>>,
+        scope: NonNull<ScopeState<P>>,
         frame: &Frame,
         work: impl FnOnce(&ScopeLocal<'_, P>) -> R,
     ) -> R {
@@ -65,7 +65,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
             scope,
             frame,
             weight: Cell::new(1),
-            husks: Cell::new(0),
+            tombstones: Cell::new(0),
             arena: Arena::default(),
             outer,
         };
@@ -80,7 +80,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
         innermost.store(outer, Relaxed);
 
         // SAFETY: our credits keep the scope alive until we return them.
-        let Shared { weight, owner, .. } = unsafe { scope.as_ref() };
+        let ScopeState { weight, owner, .. } = unsafe { scope.as_ref() };
         let (owner, ours) = (*owner, scope_local.weight.get());
         // Release: pairs with the owner's load in `scope`, and publishes all that the forks did.
         if weight.fetch_sub(ours, Release) == ours && owner != NonNull::from(cx.worker()) {
@@ -94,8 +94,8 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     pub(super) fn push(&self, cx: &ForkContext<P>, fork: NonNull<HeapJobHeader<P>>) {
         if self.weight.get() == 1 {
             // SAFETY: our credit keeps the scope alive. Relaxed: it also keeps the count above zero.
-            unsafe { self.scope.as_ref() }.weight.fetch_add(CREDIT_BATCH, Relaxed);
-            self.weight.set(1 + CREDIT_BATCH);
+            unsafe { self.scope.as_ref() }.weight.fetch_add(WEIGHT_BATCH, Relaxed);
+            self.weight.set(1 + WEIGHT_BATCH);
         }
         self.weight.set(self.weight.get() - 1);
         // SAFETY: a share stays on the thread that opened its level.
@@ -115,13 +115,13 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
 
     /// The innermost share that the thread of `cx` has in `scope`, for use in the calling frame.
     #[inline]
-    pub(super) fn find(cx: &'a ForkContext<P>, scope: &Shared<P>) -> Option<&'a Self> {
+    pub(super) fn find(cx: &'a ForkContext<P>, scope: &ScopeState<P>) -> Option<&'a Self> {
         // SAFETY: the list holds only shares that are further up this thread's stack.
-        let share_at = |place: *mut ()| unsafe { place.cast::<Self>().as_ref() };
+        let local_at = |place: *mut ()| unsafe { place.cast::<Self>().as_ref() };
         // Relaxed: only the seat's holder uses this word.
-        let mut scope_local = share_at(cx.worker().scope_local.load(Relaxed))?;
+        let mut scope_local = local_at(cx.worker().scope_local.load(Relaxed))?;
         while scope_local.scope != NonNull::from(scope) {
-            scope_local = share_at(scope_local.outer)?;
+            scope_local = local_at(scope_local.outer)?;
         }
         Some(scope_local)
     }
@@ -132,39 +132,39 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
         // SAFETY: as in `push`.
         let has_entry = unsafe { self.frame.forks.is_newest(fork.cast()) } && self.pop().is_some();
         if !has_entry {
-            self.count_husk();
+            self.count_tombstone();
         }
         has_entry
     }
 
     /// Notes a fork whose handle is used up while its entry may still be in the deque.
     #[inline]
-    pub(super) fn count_husk(&self) {
-        self.husks.set(self.husks.get() + 1);
+    pub(super) fn count_tombstone(&self) {
+        self.tombstones.set(self.tombstones.get() + 1);
     }
 
     /// Frees the entries of forks that were cancelled or joined out of order, so that none pile up.
     #[inline]
-    pub(super) fn sweep_husks(&self, cx: &ForkContext<P>) {
-        while self.husks.get() > 0 {
-            let Some(fork) = self.pop() else { return self.husks.set(0) };
+    pub(super) fn remove_tombstones(&self, cx: &ForkContext<P>) {
+        while self.tombstones.get() > 0 {
+            let Some(fork) = self.pop() else { return self.tombstones.set(0) };
             // SAFETY: we popped the entry.
             if !unsafe { self.free_or_push(cx, fork) } {
                 break;
             }
-            self.husks.set(self.husks.get() - 1);
+            self.tombstones.set(self.tombstones.get() - 1);
         }
-        let husks = self.husks.get();
-        if husks >= BURIED_HUSKS && husks >= self.frame.forks.len() / 8 * 7 {
-            self.sweep_buried_husks(cx);
+        let tombstones = self.tombstones.get();
+        if tombstones >= MIN_TOMBSTONES_TO_COMPACT && tombstones >= self.frame.forks.len() / 8 * 7 {
+            self.compact(cx);
         }
     }
 
     /// Passes each entry from the old end to the new, which keeps their order. It waits until nearly
     /// all may be husks, so its time is constant for each of those.
     #[cold]
-    fn sweep_buried_husks(&self, cx: &ForkContext<P>) {
-        self.husks.set(0);
+    fn compact(&self, cx: &ForkContext<P>) {
+        self.tombstones.set(0);
         let forks = &self.frame.forks;
         for fork in iter::from_fn(|| forks.steal()).take(forks.len()) {
             self.weight.set(self.weight.get() + 1);
@@ -181,23 +181,23 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     #[inline]
     unsafe fn free_or_push(&self, cx: &ForkContext<P>, fork: NonNull<HeapJobHeader<P>>) -> bool {
         // SAFETY: the entry keeps the fork alive.
-        let is_husk = unsafe { fork.as_ref() }.is_claimed();
-        if is_husk {
+        let is_tombstone = unsafe { fork.as_ref() }.is_claimed();
+        if is_tombstone {
             // SAFETY: the caller's promise.
             unsafe { HeapJobHeader::run_entry(fork, cx, || ()) };
         } else {
             self.push(cx, fork);
         }
-        is_husk
+        is_tombstone
     }
 
     /// Moves up to `limit` forks of this scope from `victim` to this share.
-    fn steal_more(&self, cx: &ForkContext<P>, victim: &Frame, limit: usize) {
+    fn steal_batch(&self, cx: &ForkContext<P>, victim: &Frame, limit: usize) {
         // Relaxed: a level's field, which the steal confirms.
         let is_same_scope = || victim.scope.load(Relaxed) == self.scope.as_ptr().cast();
         // All are stolen before any is pushed, so the victim's cache line changes hands less often.
         let stolen = iter::from_fn(|| victim.forks.steal_if(is_same_scope)).take(limit);
-        for fork in &stolen.collect::<heapless::Vec<_, LARGEST_HAUL>>() {
+        for fork in &stolen.collect::<heapless::Vec<_, MAX_STEAL_BATCH>>() {
             cx.count_steal();
             self.weight.set(self.weight.get() + 1);
             self.push(cx, fork.cast());
@@ -222,17 +222,20 @@ pub(super) unsafe fn run_stolen<P: Platform>(
     // SAFETY: the entry keeps the fork alive.
     let scope = unsafe { fork.as_ref() }.scope;
     // SAFETY: the entry's credit keeps the scope alive until `ScopeLocal::hold` returns it.
-    let first_level = unsafe { scope.as_ref() }.first_level();
-    let may_run_siblings = awaited.is_none_or(|awaited| first_level.descends_from(awaited));
-    let extra =
-        if may_run_siblings { (victim.forks.len() / BACKLOG_SHARE).min(LARGEST_HAUL) } else { 0 };
+    let root_frame = unsafe { scope.as_ref() }.root_frame();
+    let may_run_siblings = awaited.is_none_or(|awaited| root_frame.descends_from(awaited));
+    let extra = if may_run_siblings {
+        (victim.forks.len() / STEAL_BATCH_DIVISOR).min(MAX_STEAL_BATCH)
+    } else {
+        0
+    };
     let mut start = None;
-    cx.in_level(fork.cast(), Some(first_level), |frame| {
+    cx.in_frame(fork.cast(), Some(root_frame), |frame| {
         ScopeLocal::hold(cx, scope, frame, |scope_local| {
             if extra > 0 {
                 // The siblings do not descend from this fork.
-                frame.forget_subject();
-                scope_local.steal_more(cx, victim, extra);
+                frame.clear_task();
+                scope_local.steal_batch(cx, victim, extra);
                 start = P::Clock::EXISTS.then(platform::now::<P>);
             }
             // The steal comes before this look. If weaker, the owner could push behind a fork that
@@ -242,7 +245,7 @@ pub(super) unsafe fn run_stolen<P: Platform>(
                 cx.announce(Some(victim));
             }
             // SAFETY: the entry is ours.
-            unsafe { HeapJobHeader::run_entry(fork, cx, || frame.forget_subject()) };
+            unsafe { HeapJobHeader::run_entry(fork, cx, || frame.clear_task()) };
         });
     });
     let worthwhile = |start: Instant| start.saturating_add(TINY_FORK * extra as u32);

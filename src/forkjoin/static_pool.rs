@@ -85,7 +85,7 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     ///
     /// If `work` does.
     pub fn invoke<R>(&self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
-        match self.take_seat() {
+        match self.claim_worker() {
             Some(taken) => taken.hold(work),
             None => ForkContext::alone(work),
         }
@@ -96,7 +96,7 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     ///
     /// Returns false at once if all `N` seats are taken. Leave one for each caller of `invoke`.
     pub fn run_worker(&self) -> bool {
-        self.take_seat().map(|taken| taken.hold(|cx| self.steal_until_shutdown(cx))).is_some()
+        self.claim_worker().map(|taken| taken.hold(|cx| self.steal_until_shutdown(cx))).is_some()
     }
 
     /// Has `spawner` start a worker for every seat but one, in slots 0 to `N - 2`. The last seat is
@@ -139,11 +139,11 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         self.registry.steals()
     }
 
-    fn take_seat(&self) -> Option<TakenSeat<'_, P, N>> {
-        // Acquire: pairs with the store in the last holder's `TakenSeat::drop`.
+    fn claim_worker(&self) -> Option<ClaimedWorker<'_, P, N>> {
+        // Acquire: pairs with the store in the last holder's `ClaimedWorker::drop`.
         let mut workers = self.registry.workers.iter().zip(&self.is_taken);
         let (worker, is_taken) = workers.find(|(_, is_taken)| !is_taken.swap(true, Acquire))?;
-        Some(TakenSeat { pool: self, worker, is_taken })
+        Some(ClaimedWorker { pool: self, worker, is_taken })
     }
 
     fn steal_until_shutdown(&self, cx: &ForkContext<P>) {
@@ -163,22 +163,22 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     }
 }
 
-struct TakenSeat<'a, P: Platform, const N: usize> {
+struct ClaimedWorker<'a, P: Platform, const N: usize> {
     pool: &'a StaticForkJoinPool<P, N>,
     worker: &'a WorkerState<P>,
     is_taken: &'a AtomicBool,
 }
 
-impl<P: Platform, const N: usize> TakenSeat<'_, P, N> {
+impl<P: Platform, const N: usize> ClaimedWorker<'_, P, N> {
     fn hold<R>(self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
         // SAFETY: `is_taken` made the seat ours, and it is in this team.
         unsafe { ForkContext::hold(self.worker, Some(&self.pool.registry), work) }
     }
 }
 
-impl<P: Platform, const N: usize> Drop for TakenSeat<'_, P, N> {
+impl<P: Platform, const N: usize> Drop for ClaimedWorker<'_, P, N> {
     fn drop(&mut self) {
-        // Release: pairs with the swap in `take_seat`.
+        // Release: pairs with the swap in `claim_worker`.
         self.is_taken.store(false, Release);
     }
 }

@@ -25,7 +25,7 @@ const SLOTS: usize = match (crate::sync::SHRUNK, cfg!(target_os = "none")) {
 #[repr(C)]
 pub(super) struct WorkerState<P: Platform> {
     /// The second halves of the worker's unfinished joins.
-    pub(super) halves: FenceFreeDeque<SLOTS>,
+    pub(super) stack_jobs: FenceFreeDeque<SLOTS>,
     pub(super) frames: Frames,
     /// What the worker waits for while it may be asleep in a join, or null.
     pub(super) awaited: AtomicPtr<()>,
@@ -51,7 +51,7 @@ impl<P: Platform> WorkerState<P> {
     const_fn! {
         pub(super) const fn new() -> Self {
             Self {
-                halves: FenceFreeDeque::new(),
+                stack_jobs: FenceFreeDeque::new(),
                 frames: Frames::new(),
                 awaited: AtomicPtr::new(ptr::null_mut()),
                 latch: WaitSet::new(),
@@ -72,7 +72,7 @@ impl<P: Platform> WorkerState<P> {
         if self.frames.iter().any(|frame| !frame.forks.is_empty() || !frame.inbox.is_empty()) {
             return true;
         }
-        self.halves.oldest_index().is_some()
+        self.stack_jobs.oldest_index().is_some()
     }
 }
 

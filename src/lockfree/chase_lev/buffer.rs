@@ -55,15 +55,15 @@ mod growing {
     const FIRST_LENGTH: usize = if crate::sync::SHRUNK { 2 } else { 16 };
 
     /// Slots on the heap, which double when they are full. Nothing is allocated before a push.
-    pub(crate) struct Growing(AtomicPtr<Generation>);
+    pub(crate) struct Growing(AtomicPtr<Array>);
 
-    struct Generation {
+    struct Array {
         slots: Box<[AtomicPtr<()>]>,
         /// Never written again, so a late thief reads there what it would have read here.
-        outgrown: *mut Generation,
+        previous: *mut Array,
     }
 
-    impl Generation {
+    impl Array {
         #[inline]
         fn slot(&self, index: usize) -> &AtomicPtr<()> {
             &self.slots[index & (self.slots.len() - 1)]
@@ -78,7 +78,7 @@ mod growing {
         }
 
         #[inline]
-        fn current(&self) -> Option<&Generation> {
+        fn current(&self) -> Option<&Array> {
             // Acquire: pairs with the store in `grow`.
             // SAFETY: a generation is finished before it is stored, and is freed only by `Drop`.
             unsafe { self.0.load(Acquire).as_ref() }
@@ -89,7 +89,7 @@ mod growing {
             let length = self.current().map_or(FIRST_LENGTH, |full| full.slots.len() * 2);
             let slots = (0..length).map(|_| AtomicPtr::new(ptr::null_mut())).collect();
             // Relaxed, here and below: the owner reads its own stores, and publishes them last.
-            let larger = Generation { slots, outgrown: self.0.load(Relaxed) };
+            let larger = Array { slots, previous: self.0.load(Relaxed) };
             for index in (0..bottom.wrapping_sub(top)).map(|offset| top.wrapping_add(offset)) {
                 larger.slot(index).store(self.slot(index).load(Relaxed), Relaxed);
             }
@@ -119,7 +119,7 @@ mod growing {
             let mut next = self.0.load(Relaxed);
             while !next.is_null() {
                 // SAFETY: `grow` boxed each generation, and only this chain owns it.
-                next = unsafe { Box::from_raw(next) }.outgrown;
+                next = unsafe { Box::from_raw(next) }.previous;
             }
         }
     }

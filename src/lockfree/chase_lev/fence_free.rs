@@ -7,11 +7,11 @@
 //!
 //! # Invariants, beside those of the plain deque
 //!
-//! 5. A push or pop writes `bottom`, and then reads `gate` with only a compiler fence between. It is
+//! 5. A push or pop writes `bottom`, and then reads `fence_free_from` with only a compiler fence between. It is
 //!    *light*, and does no more, if the gate is open and its item is far enough up.
 //! 6. Only the owner opens the gate, for a `top` that it reads both before and after a fence. Then
 //!    pops from `top + MARGIN` up are light, and pushes from one place higher.
-//! 7. Any value `t` that `noticed` has ever held says: each light call through a gate that was opened
+//! 7. Any value `t` that `acked_top` has ever held says: each light call through a gate that was opened
 //!    below `t` has its write to `bottom` visible to whoever acquires this value. The owner can say so
 //!    as it opens the gate at `t`. So can a thief that has seen `top` at `t`, shut the gate, and put
 //!    every thread through a barrier: by 6 the gate never opens below `t` again.
@@ -36,9 +36,9 @@ const MARGIN: usize = if crate::sync::SHRUNK { 1 } else { 2 };
 #[repr(C)]
 pub(crate) struct FenceFreeDeque<const N: usize> {
     /// The lowest index at which a push is light. A shut gate is far from every index in use.
-    gate: AtomicUsize,
-    noticed: AtomicUsize,
-    is_ever_light: AtomicBool,
+    fence_free_from: AtomicUsize,
+    acked_top: AtomicUsize,
+    has_barrier: AtomicBool,
     fence: AsymmetricFence,
     plain: ChaseLev<Fixed<N>>,
 }
@@ -47,9 +47,9 @@ impl<const N: usize> FenceFreeDeque<N> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self {
-                gate: AtomicUsize::new(0),
-                noticed: AtomicUsize::new(0),
-                is_ever_light: AtomicBool::new(false),
+                fence_free_from: AtomicUsize::new(0),
+                acked_top: AtomicUsize::new(0),
+                has_barrier: AtomicBool::new(false),
                 fence: AsymmetricFence::new(),
                 plain: ChaseLev::new(Fixed::new()),
             }
@@ -60,26 +60,26 @@ impl<const N: usize> FenceFreeDeque<N> {
     ///
     /// # Safety
     ///
-    /// There is no other owner. `is_ever_light` is the same in every call, and if it is true then
+    /// There is no other owner. `has_barrier` is the same in every call, and if it is true then
     /// each `barrier` given to [`steal_if`](Self::steal_if) makes all threads pass a `SeqCst` fence.
-    pub(crate) unsafe fn bind(&self, is_ever_light: bool) {
+    pub(crate) unsafe fn bind(&self, has_barrier: bool) {
         // Relaxed: the first push publishes it.
-        self.is_ever_light.store(is_ever_light, Relaxed);
-        self.shut_gate(self.next_index());
+        self.has_barrier.store(has_barrier, Relaxed);
+        self.require_fences(self.next_index());
     }
 
     #[inline]
-    fn shut_gate(&self, index_in_use: usize) {
+    fn require_fences(&self, index_in_use: usize) {
         // Relaxed: only a thief that forces relies on this store, and its barrier follows.
-        self.gate.store(index_in_use.wrapping_add(usize::MAX / 2), Relaxed);
+        self.fence_free_from.store(index_in_use.wrapping_add(usize::MAX / 2), Relaxed);
     }
 
     /// Invariant 5's read: whether a push at `index` is light, and leaves a slot free.
     #[inline(always)]
-    fn passes_gate(&self, index: usize) -> bool {
+    fn is_fence_free(&self, index: usize) -> bool {
         self.fence.light();
         // Relaxed: the two halves of the asymmetric fence order it.
-        index.wrapping_sub(self.gate.load(Relaxed)) < N - MARGIN - 2
+        index.wrapping_sub(self.fence_free_from.load(Relaxed)) < N - MARGIN - 2
     }
 
     #[inline(always)]
@@ -101,7 +101,7 @@ impl<const N: usize> FenceFreeDeque<N> {
     pub(crate) unsafe fn push(&self, item: Item) -> bool {
         let bottom = self.next_index();
         self.plain.publish(bottom, item);
-        self.passes_gate(bottom)
+        self.is_fence_free(bottom)
     }
 
     /// Fences a push that was not light. Returns false if it took the item back for lack of room.
@@ -116,19 +116,19 @@ impl<const N: usize> FenceFreeDeque<N> {
         let top = self.plain.top.load(Acquire);
         // Release: invariant 7. Pairs with the load in `steal_if`. If weaker, a thief could trust
         // the new margin without seeing an earlier light pop, and take the popped item.
-        self.noticed.store(top, Release);
+        self.acked_top.store(top, Release);
         // Relaxed, all three: the fence orders them.
-        let opens = self.is_ever_light.load(Relaxed);
+        let opens = self.has_barrier.load(Relaxed);
         if opens {
-            self.gate.store(top.wrapping_add(MARGIN + 1), Relaxed);
+            self.fence_free_from.store(top.wrapping_add(MARGIN + 1), Relaxed);
         }
-        // SeqCst: invariant 6, and pairs with the fence in `sight`. The caller's announcement needs it too.
+        // SeqCst: invariant 6, and pairs with the fence in `peek`. The caller's announcement needs it too.
         fence(SeqCst);
         if !opens || self.plain.top.load(Relaxed) != top {
-            self.shut_gate(top);
+            self.require_fences(top);
         }
         // If this pop fails, thieves have emptied the deque, and that item too is on its way.
-        self.next_index().wrapping_sub(top) < N || !self.plain.win(self.plain.withdraw_newest())
+        self.next_index().wrapping_sub(top) < N || !self.plain.finish_pop(self.plain.begin_pop())
     }
 
     /// Removes the newest item, and says whether there was one. The owner knows which it is.
@@ -138,14 +138,14 @@ impl<const N: usize> FenceFreeDeque<N> {
     /// The caller is the owner.
     #[inline(always)]
     pub(crate) unsafe fn pop(&self) -> bool {
-        let newest = self.plain.withdraw_newest();
-        self.passes_gate(newest.wrapping_add(1)) || self.win_with_fence()
+        let newest = self.plain.begin_pop();
+        self.is_fence_free(newest.wrapping_add(1)) || self.finish_pop_with_fence()
     }
 
     #[cold]
     #[inline(never)]
-    fn win_with_fence(&self) -> bool {
-        self.plain.win(self.next_index())
+    fn finish_pop_with_fence(&self) -> bool {
+        self.plain.finish_pop(self.next_index())
     }
 
     /// Removes the oldest item if `wanted` gives something for its index.
@@ -160,24 +160,24 @@ impl<const N: usize> FenceFreeDeque<N> {
         loop {
             // Acquire: invariant 7. Pairs with the stores in `finish_push` and below. If weaker, we
             // could trust the margin and yet read a `bottom` from before a light pop.
-            let noticed = self.noticed.load(Acquire);
-            let sighting = self.plain.sight()?;
-            let reason = wanted(sighting.index)?;
-            // Relaxed: `sight` acquired a push that followed `bind`.
-            if sighting.index.wrapping_sub(noticed) < MARGIN || !self.is_ever_light.load(Relaxed) {
-                if let Some(item) = self.plain.take(sighting) {
+            let acked_top = self.acked_top.load(Acquire);
+            let candidate = self.plain.peek()?;
+            let reason = wanted(candidate.index)?;
+            // Relaxed: `peek` acquired a push that followed `bind`.
+            if candidate.index.wrapping_sub(acked_top) < MARGIN || !self.has_barrier.load(Relaxed) {
+                if let Some(item) = self.plain.take(candidate) {
                     // So that the owner's next push moves the margin up, and no barrier is needed.
-                    self.shut_gate(sighting.index);
+                    self.require_fences(candidate.index);
                     return Some((item, reason));
                 }
             } else {
                 let barrier = barrier?;
-                self.shut_gate(sighting.index);
+                self.require_fences(candidate.index);
                 self.fence.heavy(barrier);
                 // Release: invariant 7. Undoing a later store is harmless, since both are true. If
                 // weaker, another thief could trust this without seeing what our barrier made
                 // visible.
-                self.noticed.store(sighting.index, Release);
+                self.acked_top.store(candidate.index, Release);
             }
         }
     }

@@ -127,7 +127,7 @@ impl<B: Buffer> ChaseLev<B> {
     fn publish(&self, bottom: usize, item: Item) {
         // Relaxed: published by the store below.
         self.buffer.slot(bottom).store(item.as_ptr(), Relaxed);
-        // Release: pairs with the load in `sight`, and publishes the slot and what it points to.
+        // Release: pairs with the load in `peek`, and publishes the slot and what it points to.
         self.bottom.store(bottom.wrapping_add(1), Release);
     }
 
@@ -156,16 +156,16 @@ impl<B: Buffer> ChaseLev<B> {
         if self.top.load(Acquire) == self.next_index() {
             return None;
         }
-        let newest = self.withdraw_newest();
+        let newest = self.begin_pop();
         // Relaxed: the owner reads its own store.
-        self.win(newest).then(|| NonNull::new(self.buffer.slot(newest).load(Relaxed)))?
+        self.finish_pop(newest).then(|| NonNull::new(self.buffer.slot(newest).load(Relaxed)))?
     }
 
     /// The first half of a pop: hides the newest item, and returns its index.
     #[inline(always)]
-    fn withdraw_newest(&self) -> usize {
+    fn begin_pop(&self) -> usize {
         let newest = self.next_index().wrapping_sub(1);
-        // Release: a thief that reads this value in `sight` must see the older items too. If
+        // Release: a thief that reads this value in `peek` must see the older items too. If
         // weaker, it could take an item whose slot or contents it does not see yet.
         self.bottom.store(newest, Release);
         newest
@@ -173,12 +173,12 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// The second half of a pop: whether the hidden item is the owner's.
     #[inline]
-    fn win(&self, newest: usize) -> bool {
+    fn finish_pop(&self, newest: usize) -> bool {
         // `top` only rises, so if no older item is left the CAS below decides alone.
         // Acquire: invariant 4. If weaker, a thief could have read what the owner writes next.
         let mut older_items = distance(self.top.load(Acquire), newest);
         if older_items > 0 {
-            // SeqCst: invariant 3. Pairs with the fence in `sight`.
+            // SeqCst: invariant 3. Pairs with the fence in `peek`.
             fence(SeqCst);
             // Acquire: as above. If weaker, the same could happen.
             older_items = distance(self.top.load(Acquire), newest);
@@ -187,7 +187,7 @@ impl<B: Buffer> ChaseLev<B> {
             return true;
         }
         let is_ours = older_items == 0 && self.advance_top(newest);
-        // Release: a thief with a stale `top` may read this in `sight`, and then needs the buffer.
+        // Release: a thief with a stale `top` may read this in `peek`, and then needs the buffer.
         // Redundant after the fence above, and kept because ThreadSanitizer ignores fences.
         self.bottom.store(newest.wrapping_add(1), Release);
         is_ours
@@ -203,12 +203,12 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// The first half of a steal.
     #[inline]
-    pub(crate) fn sight(&self) -> Option<StealCandidate> {
+    pub(crate) fn peek(&self) -> Option<StealCandidate> {
         // Looking first spares the fence when there is nothing to steal.
         let index = self.oldest_index()?;
-        // SeqCst: invariant 3. Pairs with the fence in `win`.
+        // SeqCst: invariant 3. Pairs with the fence in `finish_pop`.
         fence(SeqCst);
-        // Acquire: pairs with the stores in `publish` and `withdraw_newest`. If weaker, we could
+        // Acquire: pairs with the stores in `publish` and `begin_pop`. If weaker, we could
         // take an item that was pushed after our first look, and not see its contents.
         let is_there = distance(index, self.bottom.load(Acquire)) > 0;
         // Relaxed: the load of `bottom` made the slot visible, and the CAS confirms it.
@@ -217,8 +217,8 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// The second half of a steal. It fails if somebody else has taken the item.
     #[inline]
-    pub(crate) fn take(&self, sighting: StealCandidate) -> Option<Item> {
-        self.advance_top(sighting.index).then(|| NonNull::new(sighting.item))?
+    pub(crate) fn take(&self, candidate: StealCandidate) -> Option<Item> {
+        self.advance_top(candidate.index).then(|| NonNull::new(candidate.item))?
     }
 
     /// Removes the oldest item.
@@ -231,8 +231,8 @@ impl<B: Buffer> ChaseLev<B> {
     #[inline]
     pub(crate) fn steal_if(&self, is_wanted: impl Fn() -> bool) -> Option<Item> {
         loop {
-            let sighting = self.sight().filter(|_| is_wanted())?;
-            if let Some(item) = self.take(sighting) {
+            let candidate = self.peek().filter(|_| is_wanted())?;
+            if let Some(item) = self.take(candidate) {
                 return Some(item);
             }
         }
