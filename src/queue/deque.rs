@@ -26,7 +26,7 @@ use crate::wait::Wait;
 /// assert_eq!(pages.peek(), Some("first"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct LinkedBlockingDeque<T, P: Platform>(Blocking<Locked<Items<T>, P>, P>);
+pub struct LinkedBlockingDeque<T, P: Platform>(Blocking<Locked<ShrinkingDeque<T>, P>, P>);
 
 /// The calls at one end.
 macro_rules! end_methods {
@@ -97,9 +97,9 @@ macro_rules! end_methods {
 
         #[doc = concat!("Shows the ", $end, " item to `read`, under the lock.")]
         pub fn $peek_with<R>(&self, read: impl FnOnce(&T) -> R) -> Option<R> {
-            self.0
-                .container()
-                .inspect(|Items(items)| if $front { items.front() } else { items.back() }.map(read))
+            self.0.container().inspect(|ShrinkingDeque(items)| {
+                if $front { items.front() } else { items.back() }.map(read)
+            })
         }
     };
 }
@@ -109,7 +109,7 @@ impl<T, P: Platform> LinkedBlockingDeque<T, P> {
         /// An empty deque with no bound. If producers can outrun consumers, use
         /// [`bounded`](Self::bounded).
         pub const fn new() -> Self {
-            Self(Blocking::new(Locked::new(Items::new(), Bound::OF_STORAGE)))
+            Self(Blocking::new(Locked::new(ShrinkingDeque::new(), Bound::OF_STORAGE)))
         }
     }
 
@@ -119,7 +119,7 @@ impl<T, P: Platform> LinkedBlockingDeque<T, P> {
     ///
     /// If the capacity is zero or above the limit.
     pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(Self(Blocking::new(Locked::new(Items::new(), Bound::at(capacity)?))))
+        Ok(Self(Blocking::new(Locked::new(ShrinkingDeque::new(), Bound::at(capacity)?))))
     }
 
     end_methods! {
@@ -161,11 +161,11 @@ forward_queue!([T, P: Platform] LinkedBlockingDeque<T, P> => 0);
 struct End<'a, T, P: Platform, const IS_FIRST: bool>(&'a LinkedBlockingDeque<T, P>);
 
 impl<T, P: Platform, const IS_FIRST: bool> End<'_, T, P, IS_FIRST> {
-    fn push(deque: &Locked<Items<T>, P>, item: T) -> Result<(), PushError<T>> {
+    fn push(deque: &Locked<ShrinkingDeque<T>, P>, item: T) -> Result<(), PushError<T>> {
         deque.push_with(item, |items, item| items.push(item, IS_FIRST))
     }
 
-    fn pop(deque: &Locked<Items<T>, P>) -> Result<T, PopError> {
+    fn pop(deque: &Locked<ShrinkingDeque<T>, P>) -> Result<T, PopError> {
         deque.pop_with(|items| items.pop(IS_FIRST))
     }
 }
@@ -207,9 +207,9 @@ impl<T, P: Platform, const IS_FIRST: bool> BlockingQueue for End<'_, T, P, IS_FI
     }
 }
 
-pub(super) struct Items<T>(VecDeque<T>);
+pub(super) struct ShrinkingDeque<T>(VecDeque<T>);
 
-impl<T> Items<T> {
+impl<T> ShrinkingDeque<T> {
     pub(super) const fn new() -> Self {
         Self(VecDeque::new())
     }
@@ -225,19 +225,19 @@ impl<T> Items<T> {
 
     #[inline]
     pub(super) fn pop(&mut self, is_first: bool) -> Option<T> {
-        self.give_memory_back();
+        self.shrink();
         if is_first { self.0.pop_front() } else { self.0.pop_back() }
     }
 
     #[inline]
-    fn give_memory_back(&mut self) {
+    fn shrink(&mut self) {
         while let Some(capacity) = smaller_capacity::<T>(self.0.len(), self.0.capacity()) {
             self.0.shrink_to(capacity);
         }
     }
 }
 
-impl<T> Collection for Items<T> {
+impl<T> Collection for ShrinkingDeque<T> {
     type Item = T;
     type Storage = Growable;
 
@@ -258,9 +258,9 @@ impl<T> Collection for Items<T> {
 
     fn extract(&mut self, mut is_unwanted: impl FnMut(&T) -> bool, mut sink: impl FnMut(T)) {
         /// The items go round once. A panic takes those not yet seen round too, to keep the order.
-        struct Round<'a, T>(&'a mut VecDeque<T>, usize);
+        struct RotateGuard<'a, T>(&'a mut VecDeque<T>, usize);
 
-        impl<T> Drop for Round<'_, T> {
+        impl<T> Drop for RotateGuard<'_, T> {
             fn drop(&mut self) {
                 self.0.rotate_left(self.1);
             }
@@ -268,7 +268,7 @@ impl<T> Collection for Items<T> {
 
         let len = self.len();
         {
-            let Round(items, unseen) = &mut Round(&mut self.0, len);
+            let RotateGuard(items, unseen) = &mut RotateGuard(&mut self.0, len);
             while *unseen > 0 {
                 if is_unwanted(&items[0]) {
                     items.pop_front().into_iter().for_each(&mut sink);
@@ -278,6 +278,6 @@ impl<T> Collection for Items<T> {
                 *unseen -= 1;
             }
         }
-        self.give_memory_back();
+        self.shrink();
     }
 }

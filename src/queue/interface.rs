@@ -165,7 +165,7 @@ fn put_within<Q: BlockingQueue + ?Sized>(
     }
     match queue.offer_before_waiting(item) {
         Err(PutError::Full(item)) => queue.wait_to_put(item, &wait()),
-        settled => settled,
+        result => result,
     }
 }
 

@@ -42,20 +42,20 @@ pub(super) trait Collection {
     );
 }
 
-struct State<C> {
+struct LockedState<C> {
     collection: C,
     is_closed: bool,
 }
 
 pub(super) struct Locked<C, P: Platform> {
-    state: Lock<State<C>, P>,
+    state: Lock<LockedState<C>, P>,
     bound: Bound,
 }
 
 impl<C: Collection, P: Platform> Locked<C, P> {
     const_fn! {
         pub(super) const fn new(collection: C, bound: Bound) -> Self {
-            Self { state: Lock::new(State { collection, is_closed: false }), bound }
+            Self { state: Lock::new(LockedState { collection, is_closed: false }), bound }
         }
     }
 
@@ -69,11 +69,11 @@ impl<C: Collection, P: Platform> Locked<C, P> {
         item: C::Item,
         insert: impl FnOnce(&mut C, &mut Option<C::Item>),
     ) -> Result<(), PushError<C::Item>> {
-        let mut in_hand = Some(item);
+        let mut pending = Some(item);
         let outcome = self
             .state
-            .with(|state| self.room(state).map(|_| insert(&mut state.collection, &mut in_hand)));
-        match (outcome, in_hand) {
+            .with(|state| self.room(state).map(|_| insert(&mut state.collection, &mut pending)));
+        match (outcome, pending) {
             (Err(refusal), Some(item)) => Err(refusal.map(|()| item)),
             _ => Ok(()),
         }
@@ -85,13 +85,13 @@ impl<C: Collection, P: Platform> Locked<C, P> {
         remove: impl FnOnce(&mut C) -> Option<R>,
     ) -> Result<R, PopError> {
         self.state.with(|state| {
-            let absence = if state.is_closed { PopError::Closed } else { PopError::Empty };
-            remove(&mut state.collection).ok_or(absence)
+            let error = if state.is_closed { PopError::Closed } else { PopError::Empty };
+            remove(&mut state.collection).ok_or(error)
         })
     }
 
     #[inline]
-    fn room(&self, state: &State<C>) -> Result<usize, PushError<()>> {
+    fn room(&self, state: &LockedState<C>) -> Result<usize, PushError<()>> {
         self.bound.room::<C::Storage>(state.collection.len(), state.is_closed)
     }
 
@@ -104,7 +104,7 @@ impl<C: Collection, P: Platform> Locked<C, P> {
 
 impl<C: Collection, P: Platform, const WAITERS: usize> Blocking<Locked<C, P>, P, WAITERS> {
     pub(super) fn retain(&self, mut keep: impl FnMut(&C::Item) -> bool) -> usize {
-        let _even_after_a_panic = OnDrop(|| self.announce_room());
+        let _notify = OnDrop(|| self.notify_not_full());
         self.container().remove_where(|item| !keep(item))
     }
 }
@@ -166,11 +166,11 @@ impl<C: Collection, P: Platform> Container for Locked<C, P> {
 
     #[cfg(feature = "alloc")]
     fn push_some(&self, items: &mut VecDeque<C::Item>) -> Result<(), PushError<()>> {
-        let in_hand = &mut None;
+        let pending = &mut None;
         self.state.with(|state| {
             for _ in 0..self.room(state)?.min(items.len()).min(BATCH) {
-                *in_hand = items.pop_front();
-                state.collection.insert(in_hand, 0);
+                *pending = items.pop_front();
+                state.collection.insert(pending, 0);
             }
             Ok(())
         })

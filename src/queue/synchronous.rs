@@ -33,11 +33,11 @@ const SLEEP_EVERY: usize = 8;
 /// ```
 #[doc(alias = "rendezvous")]
 pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
-    waiters: Padded<Dual<T, O, N, Sleeper<P>>>,
+    waiters: Padded<Dual<T, O, N, ThreadWaker<P>>>,
     /// Counts the spins that found no partner. Relaxed throughout, like the next: both are hints.
-    vain_spins: AtomicUsize,
+    failed_spins: AtomicUsize,
     /// Whether the last job found a worker awake.
-    is_brisk: AtomicBool,
+    found_worker: AtomicBool,
 }
 
 /// An unfair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
@@ -56,9 +56,9 @@ pub type StaticSynchronousQueue<T, P, const N: usize> = SynchronousQueue<T, P, N
 /// A fair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
 pub type StaticFairSynchronousQueue<T, P, const N: usize> = SynchronousQueue<T, P, N, Fifo>;
 
-struct Sleeper<P: Platform>(Unparker<P>);
+struct ThreadWaker<P: Platform>(Unparker<P>);
 
-impl<P: Platform> Wake for Sleeper<P> {
+impl<P: Platform> Wake for ThreadWaker<P> {
     fn wake(self) {
         platform::unpark::<P>(self.0);
     }
@@ -100,8 +100,8 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         const fn with_order(order: O) -> Self {
             Self {
                 waiters: Padded::new(Dual::with_order(order)),
-                vain_spins: AtomicUsize::new(0),
-                is_brisk: AtomicBool::new(false),
+                failed_spins: AtomicUsize::new(0),
+                found_worker: AtomicBool::new(false),
             }
         }
     }
@@ -122,18 +122,18 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     #[inline]
     fn await_partner<const GIVES: bool>(
         &self,
-        reservation: &mut Reservation<'_, T, O, N, Sleeper<P>, GIVES>,
+        reservation: &mut Reservation<'_, T, O, N, ThreadWaker<P>, GIVES>,
         wait: &Wait<'_, P>,
     ) -> Result<(), WaitError> {
         let mut spin = Spin::<P>::new(SpinPolicy::HAND_OFF);
         let mut is_spinning = false;
         while !reservation.is_decided() {
             wait.check()?;
-            let spun_in_vain = mem::replace(&mut is_spinning, !spin.is_yielding()) && !is_spinning;
+            let spin_failed = mem::replace(&mut is_spinning, !spin.is_yielding()) && !is_spinning;
             let skips_yields =
-                spun_in_vain && self.vain_spins.fetch_add(1, Relaxed).is_multiple_of(SLEEP_EVERY);
+                spin_failed && self.failed_spins.fetch_add(1, Relaxed).is_multiple_of(SLEEP_EVERY);
             if skips_yields || !spin.pause() {
-                reservation.listen(Sleeper(platform::unparker::<P>()));
+                reservation.listen(ThreadWaker(platform::unparker::<P>()));
                 while !reservation.is_decided() {
                     wait.check()?;
                     wait.park_unless(|| reservation.is_decided());
@@ -148,16 +148,19 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     /// Without this, a stream of short jobs wakes or starts a thread for each. It looks in vain at
     /// most once for each job that saved a wake-up.
     #[inline]
-    fn linger(&self) {
-        let was_brisk = self.is_brisk.load(Relaxed);
-        let mut spin =
-            Spin::<P>::new(if was_brisk { SpinPolicy::OFFER_BACKOFF } else { SpinPolicy::NONE });
-        let mut is_brisk = self.waiters.has_attentive_waiter();
-        while !is_brisk && spin.pause() {
-            is_brisk = self.waiters.has_attentive_waiter();
+    fn spin_for_worker(&self) {
+        let found_last_time = self.found_worker.load(Relaxed);
+        let mut spin = Spin::<P>::new(if found_last_time {
+            SpinPolicy::OFFER_BACKOFF
+        } else {
+            SpinPolicy::NONE
+        });
+        let mut found_worker = self.waiters.has_attentive_waiter();
+        while !found_worker && spin.pause() {
+            found_worker = self.waiters.has_attentive_waiter();
         }
-        if is_brisk != was_brisk {
-            self.is_brisk.store(is_brisk, Relaxed);
+        if found_worker != found_last_time {
+            self.found_worker.store(found_worker, Relaxed);
         }
     }
 }
@@ -234,7 +237,7 @@ impl<T: Send, P: Platform, const N: usize, O: Order> WorkQueue<T, P>
 {
     #[inline]
     fn offer_job(&self, job: T, _priority: i32) -> Result<(), PutError<T>> {
-        self.linger();
+        self.spin_for_worker();
         BlockingQueue::offer(self, job)
     }
 

@@ -19,7 +19,7 @@ use core::mem;
 use super::timers::{TimerHeap, TimerKey, Timers};
 use crate::platform::Platform;
 use crate::queue::Growable;
-use crate::queue::heap::{Heap, Order};
+use crate::queue::heap::{Heap, HeapOrder};
 use crate::task::timer::Timer;
 
 /// A batch and its cells fit in the first-level cache, and sorting one takes microseconds.
@@ -52,24 +52,24 @@ struct Batch<P: Platform> {
 }
 
 struct Head {
-    turn: TimerKey,
+    key: TimerKey,
     batch: usize,
 }
 
-impl<P: Platform> Order<Head> for Vec<Batch<P>> {
+impl<P: Platform> HeapOrder<Head> for Vec<Batch<P>> {
     #[inline]
     fn precedes(&self, a: &Head, b: &Head) -> bool {
-        a.turn.key() < b.turn.key()
+        a.key.as_u128() < b.key.as_u128()
     }
 
     #[inline]
-    fn placed(&self, head: &Head, index: usize) {
+    fn on_move(&self, head: &Head, index: usize) {
         self[head.batch].head.set(index);
     }
 }
 
 impl<P: Platform> Batch<P> {
-    fn announce_places(&self, number: usize) {
+    fn store_positions(&self, number: usize) {
         for (place, timer) in ((number + 1) * BATCH..).zip(self.timers.iter().flatten()) {
             timer.place().set(Some(place));
         }
@@ -92,16 +92,17 @@ impl<P: Platform> Batch<P> {
         let mut packed = Vec::with_capacity(self.len);
         packed.extend(self.timers.drain(..).filter(Option::is_some));
         self.timers = packed;
-        self.announce_places(number);
+        self.store_positions(number);
     }
 
     #[cold]
     fn sort(&mut self, number: usize) {
         self.timers.retain(Option::is_some);
-        self.timers
-            .sort_unstable_by_key(|it| Reverse(it.as_ref().map_or(0, |it| TimerKey::of(it).key())));
+        self.timers.sort_unstable_by_key(|it| {
+            Reverse(it.as_ref().map_or(0, |it| TimerKey::of(it).as_u128()))
+        });
         self.is_sorted = true;
-        self.announce_places(number);
+        self.store_positions(number);
     }
 }
 
@@ -111,32 +112,32 @@ impl<P: Platform> Batched<P> {
         let len = timers.len();
         let batch = Batch { timers, len, is_sorted: false, is_stale: false, head: Cell::new(0) };
         let number = self.unused.pop().unwrap_or(self.batches.len());
-        batch.announce_places(number);
+        batch.store_positions(number);
         match self.batches.get_mut(number) {
             Some(unused) => *unused = batch,
             None => self.batches.push(batch),
         }
-        self.heads.push(Head { turn: first, batch: number }, &self.batches);
+        self.heads.push(Head { key: first, batch: number }, &self.batches);
         self.in_batches += len;
         self.open = Some(number);
     }
 
     #[inline]
     fn append(&mut self, number: usize, timer: Timer<P>) {
-        let (batch, turn) = (&mut self.batches[number], TimerKey::of(&timer));
+        let (batch, key) = (&mut self.batches[number], TimerKey::of(&timer));
         if batch.len == BATCH {
             let mut timers = Vec::with_capacity(BATCH);
             timers.push(Some(timer));
-            return self.open_batch(turn, timers);
+            return self.open_batch(key, timers);
         }
         timer.place().set(Some((number + 1) * BATCH + batch.len));
         batch.timers.push(Some(timer));
         batch.len += 1;
         self.in_batches += 1;
         let head = batch.head.get();
-        if TimerKey::leads(Some(turn), self.heads.get(head).map(|head| head.turn)) {
+        if TimerKey::is_before(Some(key), self.heads.get(head).map(|head| head.key)) {
             self.heads.remove(head, &self.batches);
-            self.heads.push(Head { turn, batch: number }, &self.batches);
+            self.heads.push(Head { key, batch: number }, &self.batches);
         }
     }
 
@@ -150,7 +151,7 @@ impl<P: Platform> Batched<P> {
         if batch.len == 0 {
             self.heads.remove(head, &self.batches);
             self.unused.push(number);
-        } else if self.heads.get(head).is_some_and(|head| head.turn == TimerKey::of(&timer)) {
+        } else if self.heads.get(head).is_some_and(|head| head.key == TimerKey::of(&timer)) {
             batch.is_stale = true;
         } else {
             return Some(timer);
@@ -172,7 +173,7 @@ impl<P: Platform> Batched<P> {
             if let Some(Some(first)) = batch.timers.last() {
                 // Timers leave in no order that the processor can foresee.
                 first.prefetch();
-                let head = Head { turn: TimerKey::of(first), batch: number };
+                let head = Head { key: TimerKey::of(first), batch: number };
                 self.heads.replace_first(head, &self.batches);
             }
         }
@@ -181,7 +182,7 @@ impl<P: Platform> Batched<P> {
 
     #[inline]
     fn first_in_batches(&self) -> Option<TimerKey> {
-        self.heads.get(0).map(|head| head.turn)
+        self.heads.get(0).map(|head| head.key)
     }
 }
 
@@ -203,7 +204,7 @@ impl<P: Platform> Timers<P> for Batched<P> {
     #[inline]
     fn first(&self) -> Option<TimerKey> {
         let (recent, batched) = (Timers::first(&self.recent), self.first_in_batches());
-        if TimerKey::leads(batched, recent) { batched } else { recent }
+        if TimerKey::is_before(batched, recent) { batched } else { recent }
     }
 
     fn get(&self, place: usize) -> Option<&Timer<P>> {
@@ -229,7 +230,7 @@ impl<P: Platform> Timers<P> for Batched<P> {
 
     #[inline]
     fn pop(&mut self) -> Option<Timer<P>> {
-        if !TimerKey::leads(self.first_in_batches(), Timers::first(&self.recent)) {
+        if !TimerKey::is_before(self.first_in_batches(), Timers::first(&self.recent)) {
             return Timers::pop(&mut self.recent);
         }
         let number = self.heads.get(0)?.batch;

@@ -18,7 +18,7 @@ pub trait Backlog<P>: Send {
 
     fn len(&self) -> usize;
     fn first_turn(&self) -> Option<TimerKey>;
-    fn push(&mut self, turn: TimerKey, job: Job<P>) -> Result<(), Job<P>>;
+    fn push(&mut self, key: TimerKey, job: Job<P>) -> Result<(), Job<P>>;
     fn pop(&mut self) -> Option<Job<P>>;
 }
 
@@ -81,9 +81,9 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
 
     #[inline]
     pub(super) fn add_job(&mut self, now: Instant, job: Job<P>) -> Result<(), Job<P>> {
-        let turn = TimerKey { deadline: now, rank: self.next_rank() };
+        let key = TimerKey { deadline: now, rank: self.next_rank() };
         self.latest_was_plain = true;
-        self.jobs.push(turn, job)
+        self.jobs.push(key, job)
     }
 
     #[inline]
@@ -123,7 +123,7 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> DeadlineSet for Tasks<P, T, B> {
     #[inline]
     fn first_deadline(&mut self) -> Option<Instant> {
         let (job, timer) = (self.jobs.first_turn(), self.timers.first());
-        if TimerKey::leads(job, timer) { job } else { timer }.map(|turn| turn.deadline)
+        if TimerKey::is_before(job, timer) { job } else { timer }.map(|key| key.deadline)
     }
 
     fn is_streaming(&self) -> bool {
@@ -132,7 +132,7 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> DeadlineSet for Tasks<P, T, B> {
 
     #[inline]
     fn pop_first(&mut self) -> Option<Job<P>> {
-        if TimerKey::leads(self.jobs.first_turn(), self.timers.first()) {
+        if TimerKey::is_before(self.jobs.first_turn(), self.timers.first()) {
             return self.jobs.pop();
         }
         let timer = self.timers.pop()?;

@@ -2,7 +2,7 @@
 
 use crate::platform::{Instant, Platform};
 use crate::queue::Storage;
-use crate::queue::heap::{Heap, Order};
+use crate::queue::heap::{Heap, HeapOrder};
 use crate::task::timer::Timer;
 
 /// A deadline and then a rank, which compare as one number and so without a branch.
@@ -19,14 +19,14 @@ impl TimerKey {
     }
 
     #[inline]
-    pub(super) fn key(self) -> u128 {
+    pub(super) fn as_u128(self) -> u128 {
         (u128::from(self.deadline.as_nanos()) << u64::BITS) | u128::from(self.rank)
     }
 
     /// Whether there is a turn `this`, and none before it in `other`.
     #[inline]
-    pub(super) fn leads(this: Option<Self>, other: Option<Self>) -> bool {
-        this.is_some_and(|this| other.is_none_or(|other| this.key() < other.key()))
+    pub(super) fn is_before(this: Option<Self>, other: Option<Self>) -> bool {
+        this.is_some_and(|this| other.is_none_or(|other| this.as_u128() < other.as_u128()))
     }
 }
 
@@ -46,16 +46,16 @@ pub trait Timers<P: Platform>: Send {
 /// A timer's place is its index. Fixed storage has room, as it has an entry for every cell.
 pub(super) type TimerHeap<P, S> = Heap<Timer<P>, S>;
 
-struct ByTurn;
+struct ByKey;
 
-impl<P: Platform> Order<Timer<P>> for ByTurn {
+impl<P: Platform> HeapOrder<Timer<P>> for ByKey {
     #[inline]
     fn precedes(&self, a: &Timer<P>, b: &Timer<P>) -> bool {
-        TimerKey::of(a).key() < TimerKey::of(b).key()
+        TimerKey::of(a).as_u128() < TimerKey::of(b).as_u128()
     }
 
     #[inline]
-    fn placed(&self, timer: &Timer<P>, index: usize) {
+    fn on_move(&self, timer: &Timer<P>, index: usize) {
         timer.place().set(Some(index));
     }
 }
@@ -79,20 +79,20 @@ impl<P: Platform, S: Storage> Timers<P> for TimerHeap<P, S> {
 
     #[inline]
     fn add(&mut self, timer: Timer<P>) {
-        self.push(timer, &ByTurn);
+        self.push(timer, &ByKey);
     }
 
     #[inline]
     fn pop(&mut self) -> Option<Timer<P>> {
-        Heap::remove(self, 0, &ByTurn)
+        Heap::remove(self, 0, &ByKey)
     }
 
     #[inline]
     fn remove(&mut self, place: usize) -> Option<Timer<P>> {
-        Heap::remove(self, place, &ByTurn)
+        Heap::remove(self, place, &ByKey)
     }
 
     fn extract(&mut self, is_unwanted: impl Fn(&Timer<P>) -> bool, sink: impl FnMut(Timer<P>)) {
-        Heap::extract(self, is_unwanted, sink, &ByTurn);
+        Heap::extract(self, is_unwanted, sink, &ByKey);
     }
 }

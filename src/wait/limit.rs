@@ -32,7 +32,7 @@ impl fmt::Display for WaitError {
 impl error::Error for WaitError {}
 
 #[derive(Clone, Copy)]
-enum Waiter<'a> {
+enum WaiterKind<'a> {
     /// User code, whose wait ends when its task is cancelled.
     Cancellable,
     /// A `join` or a drop, which must see its wait through.
@@ -48,7 +48,7 @@ enum Waiter<'a> {
 /// holds. [`WaitSet::wait`](super::WaitSet::wait) does that for you.
 pub struct Wait<'a, P> {
     deadline: Instant,
-    waiter: Waiter<'a>,
+    waiter: WaiterKind<'a>,
     platform: PhantomData<fn() -> P>,
 }
 
@@ -79,27 +79,27 @@ impl<'a, P: Platform> Wait<'a, P> {
     /// A wait that ends at `deadline` on the platform's clock.
     #[inline]
     pub fn until(deadline: Instant) -> Self {
-        Self { deadline, waiter: Waiter::Cancellable, platform: PhantomData }
+        Self { deadline, waiter: WaiterKind::Cancellable, platform: PhantomData }
     }
 
     /// The same wait, deaf to the cancellation flag.
     #[must_use]
     #[inline]
     pub fn uncancellable(self) -> Self {
-        Self { waiter: Waiter::Uninterruptible, ..self }
+        Self { waiter: WaiterKind::Uninterruptible, ..self }
     }
 
     /// The same wait, which also times out at `alarm`. A worker with an alarm is not idle, so it
     /// forgets its keep-alive.
     pub(crate) fn with_alarm(self, alarm: Instant) -> Self {
-        let is_on_watch = matches!(self.waiter, Waiter::Worker(_)) && alarm != Instant::NEVER;
-        Self { deadline: if is_on_watch { alarm } else { self.deadline.min(alarm) }, ..self }
+        let is_leader = matches!(self.waiter, WaiterKind::Worker(_)) && alarm != Instant::NEVER;
+        Self { deadline: if is_leader { alarm } else { self.deadline.min(alarm) }, ..self }
     }
 
-    /// The wait of an idle worker, which ends as `Cancelled` once `is_recalled` is true.
+    /// The wait of an idle worker, which ends as `Cancelled` once `is_interrupted` is true.
     #[inline]
-    pub(crate) fn for_work(deadline: Instant, is_recalled: &'a dyn Fn() -> bool) -> Self {
-        Self { deadline, waiter: Waiter::Worker(is_recalled), platform: PhantomData }
+    pub(crate) fn for_work(deadline: Instant, is_interrupted: &'a dyn Fn() -> bool) -> Self {
+        Self { deadline, waiter: WaiterKind::Worker(is_interrupted), platform: PhantomData }
     }
 
     /// When the wait times out.
@@ -116,9 +116,9 @@ impl<'a, P: Platform> Wait<'a, P> {
     #[inline]
     pub fn check(&self) -> Result<(), WaitError> {
         let is_cancelled = match self.waiter {
-            Waiter::Cancellable => Context::is_cancelled::<P>(),
-            Waiter::Uninterruptible => false,
-            Waiter::Worker(is_recalled) => is_recalled(),
+            WaiterKind::Cancellable => Context::is_cancelled::<P>(),
+            WaiterKind::Uninterruptible => false,
+            WaiterKind::Worker(is_interrupted) => is_interrupted(),
         };
         if is_cancelled {
             Err(WaitError::Cancelled)
@@ -142,7 +142,7 @@ impl<'a, P: Platform> Wait<'a, P> {
                 platform::park_until::<P>(self.deadline);
             }
         };
-        if matches!(self.waiter, Waiter::Worker(_)) {
+        if matches!(self.waiter, WaiterKind::Worker(_)) {
             return park();
         }
         Context::with::<P, _>(|context| {
@@ -155,7 +155,7 @@ impl<'a, P: Platform> Wait<'a, P> {
                 None => park(),
             };
             match (self.waiter, context.task()) {
-                (Waiter::Cancellable, Some(task)) => task.sleep_unless_cancelled(&mut block),
+                (WaiterKind::Cancellable, Some(task)) => task.sleep_unless_cancelled(&mut block),
                 _ => block(),
             }
         });

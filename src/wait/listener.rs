@@ -2,7 +2,7 @@
 
 use core::task::{Poll, Waker};
 
-use super::set::{Sleeper, Slot};
+use super::set::{WaitSlot, WakeHandle};
 use super::{WaitError, WaitSet};
 use crate::platform::{self, Platform};
 
@@ -33,18 +33,18 @@ impl Listener {
         mut attempt: impl FnMut() -> Option<R>,
         is_ready: impl Fn() -> bool,
     ) -> Poll<Result<R, WaitError>> {
-        let was_listed = self.unlist(set);
+        let was_registered = self.deregister(set);
         let mut found = attempt();
         if found.is_none() {
-            let Some((index, _)) = set.register(Sleeper::Future(waker.clone())) else {
+            let Some((index, _)) = set.register(WakeHandle::Future(waker.clone())) else {
                 return Poll::Ready(Err(WaitError::TooManyWaiters));
             };
             self.slot = Some(index);
             found = attempt();
         }
         let Some(found) = found else { return Poll::Pending };
-        if self.unlist(set) || was_listed {
-            set.leave(is_ready);
+        if self.deregister(set) || was_registered {
+            set.pass_on_wake_up(is_ready);
         }
         Poll::Ready(Ok(found))
     }
@@ -82,12 +82,12 @@ impl Listener {
         set: &WaitSet<P, N>,
         is_ready: impl Fn() -> bool,
     ) {
-        if self.is_listed() && self.unlist(set) {
-            set.leave(is_ready);
+        if self.is_listed() && self.deregister(set) {
+            set.pass_on_wake_up(is_ready);
         }
     }
 
-    fn unlist<P: Platform, const N: usize>(&mut self, set: &WaitSet<P, N>) -> bool {
+    fn deregister<P: Platform, const N: usize>(&mut self, set: &WaitSet<P, N>) -> bool {
         let Some(slot) = self.slot.take().and_then(|index| set.slots.get(index)) else {
             return false;
         };
@@ -102,9 +102,9 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread.
     /// `sleep` looks at the condition before it parks. A waiter too many only yields instead.
     pub(crate) fn while_listening(&self, sleep: impl FnOnce()) {
-        struct Listed<'a, P: Platform, const N: usize>(&'a WaitSet<P, N>, &'a Slot<P>);
+        struct Registration<'a, P: Platform, const N: usize>(&'a WaitSet<P, N>, &'a WaitSlot<P>);
 
-        impl<P: Platform, const N: usize> Drop for Listed<'_, P, N> {
+        impl<P: Platform, const N: usize> Drop for Registration<'_, P, N> {
             fn drop(&mut self) {
                 if !self.0.deregister(self.1) {
                     // Parking here could use up a token that belongs to the caller's own wait.
@@ -113,10 +113,10 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
             }
         }
 
-        let Some((_, slot)) = self.register(Sleeper::Thread(platform::unparker::<P>())) else {
+        let Some((_, slot)) = self.register(WakeHandle::Thread(platform::unparker::<P>())) else {
             return platform::yield_now::<P>();
         };
-        let _listed = Listed(self, slot);
+        let _registration = Registration(self, slot);
         sleep();
     }
 }

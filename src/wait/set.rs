@@ -32,7 +32,7 @@
 //!    └──────────────────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! The slot's `Sleeper` belongs to the waiter in `OWNED`, and to the one notifier that won the CAS
+//! The slot's `WakeHandle` belongs to the waiter in `OWNED`, and to the one notifier that won the CAS
 //! in `WAKING` and `ORPHANED`. The notifier moves it out before its last store, so it may unpark a
 //! thread that has already gone. Slots live as long as the set, and carry no tags: a notifier that
 //! wins the CAS on a reused slot wakes its new waiter, which is as good.
@@ -66,7 +66,7 @@ fn needs_waking(counts: usize) -> bool {
     (SLEEPER..SEARCHER).contains(&counts)
 }
 
-pub(super) enum Sleeper<P: Platform> {
+pub(super) enum WakeHandle<P: Platform> {
     /// A thread that counts as a searcher from the moment it is woken.
     Searcher(Unparker<P>),
     /// A thread that only listens.
@@ -75,23 +75,23 @@ pub(super) enum Sleeper<P: Platform> {
     Future(Waker),
 }
 
-pub(super) struct Slot<P: Platform> {
+pub(super) struct WaitSlot<P: Platform> {
     state: AtomicUsize,
-    sleeper: UnsafeCell<MaybeUninit<Sleeper<P>>>,
+    handle: UnsafeCell<MaybeUninit<WakeHandle<P>>>,
 }
 
 // SAFETY: `state` gives the sleeper, which is `Send`, to one thread at a time.
-unsafe impl<P: Platform> Sync for Slot<P> {}
+unsafe impl<P: Platform> Sync for WaitSlot<P> {}
 
-impl<P: Platform> Slot<P> {
+impl<P: Platform> WaitSlot<P> {
     const_fn! {
         const fn new() -> Self {
-            Self { state: AtomicUsize::new(FREE), sleeper: UnsafeCell::new(MaybeUninit::uninit()) }
+            Self { state: AtomicUsize::new(FREE), handle: UnsafeCell::new(MaybeUninit::uninit()) }
         }
     }
 
     /// Moves from one state to another, and takes what was written in the first.
-    fn seize(&self, from: usize, to: usize) -> bool {
+    fn try_transition(&self, from: usize, to: usize) -> bool {
         // SeqCst: a notifier's read of rule 1; loading first spares a busy slot's cache line. If weaker,
         // a notifier with no fence could miss `WAITING` while that sleeper misses the change.
         // Acquire: pairs with the store of `from`, in `register` (WAITING) or `free` (FREE).
@@ -102,9 +102,9 @@ impl<P: Platform> Slot<P> {
     /// # Safety
     ///
     /// The caller moved the slot out of `WAITING`, and has not yet taken the sleeper.
-    unsafe fn take_sleeper(&self) -> Sleeper<P> {
+    unsafe fn take_handle(&self) -> WakeHandle<P> {
         // SAFETY: `register` wrote it, and leaving `WAITING` made it the caller's.
-        self.sleeper.with_mut(|sleeper| unsafe { (*sleeper).assume_init_read() })
+        self.handle.with_mut(|handle| unsafe { (*handle).assume_init_read() })
     }
 
     pub(super) fn is_woken(&self) -> bool {
@@ -113,7 +113,7 @@ impl<P: Platform> Slot<P> {
     }
 
     pub(super) fn free(&self) {
-        // Release: pairs with `seize`, so the next owner writes the sleeper after we have read it.
+        // Release: pairs with `try_transition`, so the next owner writes the sleeper after we have read it.
         self.state.store(FREE, Release);
     }
 
@@ -126,7 +126,7 @@ impl<P: Platform> Slot<P> {
     }
 }
 
-impl<P: Platform> Vacant for Slot<P> {
+impl<P: Platform> Vacant for WaitSlot<P> {
     fn vacant() -> Self {
         Self::new()
     }
@@ -154,7 +154,7 @@ impl<P: Platform> Vacant for Slot<P> {
 /// ```
 pub struct WaitSet<P: Platform, const N: usize> {
     counts: AtomicUsize,
-    pub(super) slots: Table<Slot<P>, N>,
+    pub(super) slots: Table<WaitSlot<P>, N>,
 }
 
 opaque_debug!(WaitSet<P, N> where [P: Platform, const N: usize]);
@@ -169,14 +169,14 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     const_fn! {
         /// A set with no waiters.
         pub const fn new() -> Self {
-            Self { counts: AtomicUsize::new(0), slots: Table::new(array_of![Slot::new(); N]) }
+            Self { counts: AtomicUsize::new(0), slots: Table::new(array_of![WaitSlot::new(); N]) }
         }
     }
 
     /// Makes sure that one waiter sees what the caller has just changed.
     #[inline]
     pub fn wake_one(&self) {
-        // SeqCst: rule 1, for a change of any ordering. Pairs with the fences in `register` and `leave`.
+        // SeqCst: rule 1, for a change of any ordering. Pairs with the fences in `register` and `pass_on_wake_up`.
         fence(SeqCst);
         self.wake_one_after_seq_cst();
     }
@@ -186,7 +186,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     #[inline]
     pub(crate) fn wake_one_after_seq_cst(&self) {
         between_seq_cst();
-        // SeqCst: rule 1. Pairs with the fences in `register` and `leave`.
+        // SeqCst: rule 1. Pairs with the fences in `register` and `pass_on_wake_up`.
         if needs_waking(self.counts.load(SeqCst)) {
             self.wake_lowest();
         }
@@ -206,7 +206,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Whether anybody searches or sleeps here, in the order of rule 1.
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
-        // SeqCst: pairs with the fences in `register` and `leave`. If weaker, the caller could miss a
+        // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`. If weaker, the caller could miss a
         // waiter that misses its change.
         self.counts.load(SeqCst) != 0
     }
@@ -216,22 +216,24 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         let _found = self.slots.iter().any(|slot| self.wake(slot));
     }
 
-    fn wake(&self, slot: &Slot<P>) -> bool {
-        if !slot.seize(WAITING, WAKING) {
+    fn wake(&self, slot: &WaitSlot<P>) -> bool {
+        if !slot.try_transition(WAITING, WAKING) {
             return false;
         }
         // SAFETY: we moved the slot out of `WAITING`.
-        let sleeper = unsafe { slot.take_sleeper() };
-        let searchers = if matches!(sleeper, Sleeper::Searcher(_)) { SEARCHER } else { 0 };
+        let handle = unsafe { slot.take_handle() };
+        let searchers = if matches!(handle, WakeHandle::Searcher(_)) { SEARCHER } else { 0 };
         // Relaxed: the waiter uncounts itself only after it has seen `WOKEN`.
         self.counts.fetch_add(searchers.wrapping_sub(SLEEPER), Relaxed);
         // Release: pairs with `is_woken` and `orphan`, so the slot is reused after we have read it.
         if slot.state.swap(WOKEN, Release) == ORPHANED {
             slot.free();
         }
-        match sleeper {
-            Sleeper::Searcher(thread) | Sleeper::Thread(thread) => platform::unpark::<P>(thread),
-            Sleeper::Future(waker) => platform::contain::<P>(|| waker.wake()),
+        match handle {
+            WakeHandle::Searcher(thread) | WakeHandle::Thread(thread) => {
+                platform::unpark::<P>(thread)
+            }
+            WakeHandle::Future(waker) => platform::contain::<P>(|| waker.wake()),
         }
         true
     }
@@ -295,7 +297,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         is_ready: impl Fn() -> bool,
     ) -> Result<R, WaitError> {
         wait.check()?;
-        let mut search = Search::begin(self, is_ready);
+        let mut search = SearchGuard::begin(self, is_ready);
         let mut spin = Spin::<P>::new(spin_policy);
         let mut was_woken = false;
         loop {
@@ -321,16 +323,16 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
     /// Lists a sleeper, which stops being one of `searchers`. The caller must then look at the
     /// condition again.
-    pub(super) fn register(&self, sleeper: Sleeper<P>) -> Option<(usize, &Slot<P>)> {
-        let (index, slot) = self.slots.claim(|slot| slot.seize(FREE, OWNED))?;
-        let searchers = if matches!(sleeper, Sleeper::Searcher(_)) { SEARCHER } else { 0 };
+    pub(super) fn register(&self, handle: WakeHandle<P>) -> Option<(usize, &WaitSlot<P>)> {
+        let (index, slot) = self.slots.claim(|slot| slot.try_transition(FREE, OWNED))?;
+        let searchers = if matches!(handle, WakeHandle::Searcher(_)) { SEARCHER } else { 0 };
         // SAFETY: the slot is `OWNED` by us.
-        slot.sleeper.with_mut(|cell| unsafe {
-            (*cell).write(sleeper);
+        slot.handle.with_mut(|cell| unsafe {
+            (*cell).write(handle);
         });
         // Relaxed: ordered by the store and the fence below. Counting first keeps the count above 0.
         self.counts.fetch_add(SLEEPER.wrapping_sub(searchers), Relaxed);
-        // Release: publishes the sleeper and the count to `seize`.
+        // Release: publishes the sleeper and the count to `try_transition`.
         slot.state.store(WAITING, Release);
         // SeqCst: rule 2. Pairs with the notifier's reads in `wake_one` and `wake_all`.
         fence(SeqCst);
@@ -338,21 +340,21 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     }
 
     /// Takes a sleeper off the list and frees its slot, unless a notifier has claimed it.
-    pub(super) fn deregister(&self, slot: &Slot<P>) -> bool {
-        if !slot.seize(WAITING, OWNED) {
+    pub(super) fn deregister(&self, slot: &WaitSlot<P>) -> bool {
+        if !slot.try_transition(WAITING, OWNED) {
             return false;
         }
         // SAFETY: we moved the slot out of `WAITING`.
-        let sleeper = unsafe { slot.take_sleeper() };
+        let handle = unsafe { slot.take_handle() };
         // Relaxed: a notifier that reads the old count only scans in vain.
         self.counts.fetch_sub(SLEEPER, Relaxed);
         slot.free();
-        drop(sleeper);
+        drop(handle);
         true
     }
 
     /// Passes the wake-up on, if the caller was the last searcher and there is more to find.
-    pub(super) fn leave(&self, is_ready: impl FnOnce() -> bool) {
+    pub(super) fn pass_on_wake_up(&self, is_ready: impl FnOnce() -> bool) {
         // SeqCst: rule 2. Pairs with the notifier's read in `wake_one`. If weaker, a notifier could
         // count on us while we miss its change, and the sleepers would sleep on.
         fence(SeqCst);
@@ -364,14 +366,14 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 }
 
 /// One thread's stay in a set. Dropping it leaves properly, also when an attempt panics.
-struct Search<'a, P: Platform, const N: usize, F: Fn() -> bool> {
+struct SearchGuard<'a, P: Platform, const N: usize, F: Fn() -> bool> {
     set: &'a WaitSet<P, N>,
     /// The thread's slot while it is a sleeper.
-    slot: Option<&'a Slot<P>>,
+    slot: Option<&'a WaitSlot<P>>,
     is_ready: F,
 }
 
-impl<'a, P: Platform, const N: usize, F: Fn() -> bool> Search<'a, P, N, F> {
+impl<'a, P: Platform, const N: usize, F: Fn() -> bool> SearchGuard<'a, P, N, F> {
     fn begin(set: &'a WaitSet<P, N>, is_ready: F) -> Self {
         // Relaxed: a notifier that misses this only wakes one thread more.
         set.counts.fetch_add(SEARCHER, Relaxed);
@@ -379,19 +381,19 @@ impl<'a, P: Platform, const N: usize, F: Fn() -> bool> Search<'a, P, N, F> {
     }
 
     fn register(&mut self) -> Result<(), WaitError> {
-        let listed = self.set.register(Sleeper::Searcher(platform::unparker::<P>()));
-        self.slot = Some(listed.ok_or(WaitError::TooManyWaiters)?.1);
+        let registered = self.set.register(WakeHandle::Searcher(platform::unparker::<P>()));
+        self.slot = Some(registered.ok_or(WaitError::TooManyWaiters)?.1);
         Ok(())
     }
 }
 
-impl<P: Platform, const N: usize, F: Fn() -> bool> Drop for Search<'_, P, N, F> {
+impl<P: Platform, const N: usize, F: Fn() -> bool> Drop for SearchGuard<'_, P, N, F> {
     fn drop(&mut self) {
-        if self.slot.is_none_or(|slot| self.set.retire(slot)) {
-            // Relaxed: ordered by the fence in `leave`.
+        if self.slot.is_none_or(|slot| self.set.release_slot(slot)) {
+            // Relaxed: ordered by the fence in `pass_on_wake_up`.
             self.set.counts.fetch_sub(SEARCHER, Relaxed);
         }
-        self.set.leave(&self.is_ready);
+        self.set.pass_on_wake_up(&self.is_ready);
     }
 }
 
@@ -400,7 +402,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     ///
     /// If a notifier is half-way, this sleeps until it is done, so that `N` threads never need more
     /// than `N` slots.
-    pub(super) fn retire(&self, slot: &Slot<P>) -> bool {
+    pub(super) fn release_slot(&self, slot: &WaitSlot<P>) -> bool {
         if self.deregister(slot) {
             return false;
         }

@@ -44,8 +44,8 @@ impl<P: Platform> WaitQueue<P> {
 
     /// Waits for its turn, and then until `attempt` gives a value.
     pub(super) async fn wait<R>(&self, mut attempt: impl FnMut() -> Option<R>) -> R {
-        let mut place = WaitEntry { not_full: self, ticket: None };
-        poll_fn(|cx| place.poll(cx.waker(), &mut attempt)).await
+        let mut entry = WaitEntry { queue: self, ticket: None };
+        poll_fn(|cx| entry.poll(cx.waker(), &mut attempt)).await
     }
 
     #[inline]
@@ -85,26 +85,26 @@ impl<P: Platform> WaitQueue<P> {
 
 /// One future's place in a line. It keeps its ticket, and so its rank, until it is dropped.
 struct WaitEntry<'a, P: Platform> {
-    not_full: &'a WaitQueue<P>,
+    queue: &'a WaitQueue<P>,
     ticket: Option<u64>,
 }
 
 impl<P: Platform> WaitEntry<'_, P> {
     fn poll<R>(&mut self, waker: &Waker, attempt: &mut impl FnMut() -> Option<R>) -> Poll<R> {
-        let not_full = self.not_full;
+        let queue = self.queue;
         let is_newcomer = self.ticket.is_none();
-        let is_alone = is_newcomer && not_full.members.load(Relaxed) == 0;
+        let is_alone = is_newcomer && queue.members.load(Relaxed) == 0;
         if is_alone && let Some(found) = attempt() {
             return Poll::Ready(found);
         }
-        let listed = waker.clone();
-        let (earlier_waker, is_first) = not_full.edit(|list| {
+        let registered = waker.clone();
+        let (earlier_waker, is_first) = queue.edit(|list| {
             let ticket = *self.ticket.get_or_insert_with(|| {
-                not_full.members.fetch_add(1, Relaxed);
+                queue.members.fetch_add(1, Relaxed);
                 list.tickets += 1;
                 list.tickets
             });
-            (list.asleep.insert(ticket, listed), list.asleep.len() == 1)
+            (list.asleep.insert(ticket, registered), list.asleep.len() == 1)
         });
         if earlier_waker.is_some() {
             // Polled without having been woken.
@@ -113,7 +113,7 @@ impl<P: Platform> WaitEntry<'_, P> {
         if is_newcomer && !is_alone {
             if is_first {
                 // Those ahead have all been woken. Let them go first, but do not depend on them.
-                not_full.wake_first();
+                queue.wake_first();
             }
             return Poll::Pending;
         }
@@ -128,10 +128,10 @@ impl<P: Platform> Drop for WaitEntry<'_, P> {
     #[inline]
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
-            self.not_full.members.fetch_sub(1, Relaxed);
-            let _waker = self.not_full.edit(|list| list.asleep.remove(&ticket));
+            self.queue.members.fetch_sub(1, Relaxed);
+            let _waker = self.queue.edit(|list| list.asleep.remove(&ticket));
             // A queue cannot say whether it has room for more.
-            self.not_full.wake_one_after_seq_cst();
+            self.queue.wake_one_after_seq_cst();
         }
     }
 }

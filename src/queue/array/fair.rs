@@ -34,34 +34,34 @@ impl<P: Platform> WaitQueue<P> {
     fn await_turn(&self, wait: &Wait<'_, P>) -> Result<WaitEntry<'_, P>, WaitError> {
         wait.check()?;
         let thread = platform::unparker::<P>();
-        let ticket = self.by_ticket.with(|line| {
-            let ticket = line.last_key_value().map_or(0, |(last, _)| last + 1);
-            line.insert(ticket, thread);
+        let ticket = self.by_ticket.with(|queue| {
+            let ticket = queue.last_key_value().map_or(0, |(last, _)| last + 1);
+            queue.insert(ticket, thread);
             self.is_occupied.store(true, Relaxed);
             ticket
         });
-        let place = WaitEntry { line: self, ticket };
-        let is_first = || self.by_ticket.with(|line| line.keys().next() == Some(&ticket));
+        let entry = WaitEntry { queue: self, ticket };
+        let is_first = || self.by_ticket.with(|queue| queue.keys().next() == Some(&ticket));
         while !is_first() {
             wait.check()?;
             wait.park_unless(is_first);
         }
-        Ok(place)
+        Ok(entry)
     }
 }
 
 /// A place in a line. Dropping it leaves, and wakes the next thread if its turn has come.
 struct WaitEntry<'a, P: Platform> {
-    line: &'a WaitQueue<P>,
+    queue: &'a WaitQueue<P>,
     ticket: u64,
 }
 
 impl<P: Platform> Drop for WaitEntry<'_, P> {
     fn drop(&mut self) {
-        let successor = self.line.by_ticket.with(|line| {
-            line.remove(&self.ticket);
-            self.line.is_occupied.store(!line.is_empty(), Relaxed);
-            let (first, thread) = line.first_key_value()?;
+        let successor = self.queue.by_ticket.with(|queue| {
+            queue.remove(&self.ticket);
+            self.queue.is_occupied.store(!queue.is_empty(), Relaxed);
+            let (first, thread) = queue.first_key_value()?;
             (*first > self.ticket).then(|| platform::abort_on_panic(|| thread.clone()))
         });
         if let Some(thread) = successor {
@@ -160,9 +160,9 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
             return self.queue.wait_to_put(item, wait);
         }
         match self.putters.await_turn(wait) {
-            Ok(_place) => match self.queue.offer(item) {
+            Ok(_entry) => match self.queue.offer(item) {
                 Err(PutError::Full(item)) => self.queue.wait_to_put(item, wait),
-                settled => settled,
+                result => result,
             },
             Err(reason) => Err(PutError::from_wait(reason, item)),
         }
@@ -173,10 +173,10 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
         if !self.is_fair {
             return self.queue.wait_to_take(wait);
         }
-        let _place = self.takers.await_turn(wait)?;
+        let _entry = self.takers.await_turn(wait)?;
         match self.queue.poll() {
             Err(TakeError::Empty) => self.queue.wait_to_take(wait),
-            settled => settled,
+            result => result,
         }
     }
 

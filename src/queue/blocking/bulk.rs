@@ -26,7 +26,7 @@ pub(crate) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> 
         match queue.take() {
             // An iterator has no way to say so, and ending it would look like a finished drain.
             Err(TakeError::TooManyWaiters) => platform::yield_now::<Q::Platform>(),
-            settled => return settled.ok(),
+            result => return result.ok(),
         }
     }
 }
@@ -37,9 +37,9 @@ pub(crate) fn put_batch<Q: BlockingQueue>(
     items: &mut Vec<Q::Item>,
 ) -> Result<(), PutError<()>> {
     /// A vector as a deque, in the same buffer. What is left goes back, also after a panic.
-    struct Lent<'a, T>(VecDeque<T>, &'a mut Vec<T>);
+    struct DequeGuard<'a, T>(VecDeque<T>, &'a mut Vec<T>);
 
-    impl<T> Drop for Lent<'_, T> {
+    impl<T> Drop for DequeGuard<'_, T> {
         fn drop(&mut self) {
             *self.1 = core::mem::take(&mut self.0).into();
         }
@@ -48,7 +48,7 @@ pub(crate) fn put_batch<Q: BlockingQueue>(
     if Context::is_cancelled::<Q::Platform>() {
         return Err(PutError::Cancelled(()));
     }
-    let Lent(rest, _) = &mut Lent(core::mem::take(items).into(), items);
+    let DequeGuard(rest, _) = &mut DequeGuard(core::mem::take(items).into(), items);
     loop {
         queue.offer_batch(rest);
         // A plain `put` does the waiting, and meets the errors.

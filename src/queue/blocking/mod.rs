@@ -69,13 +69,13 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
 
     /// Wakes a consumer for an item that was added through [`container`](Self::container).
     #[inline]
-    pub fn announce_item(&self) {
+    pub fn notify_not_empty(&self) {
         Self::notify(&self.takers);
     }
 
     /// Wakes a producer for room that was made through [`container`](Self::container).
     #[inline]
-    pub fn announce_room(&self) {
+    pub fn notify_not_full(&self) {
         Self::notify(&self.putters);
     }
 
@@ -95,7 +95,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     /// busy that this core is better spent on the other side.
     #[cold]
     #[inline(never)]
-    fn give_way(&self, spin: &mut Option<Spin<P>>) {
+    fn back_off(&self, spin: &mut Option<Spin<P>>) {
         let spin_policy = SpinPolicy::BUSY_BACKOFF.for_capacity(self.capacity());
         if !spin.get_or_insert_with(|| Spin::new(spin_policy)).pause() {
             platform::yield_now::<P>();
@@ -113,11 +113,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         if C::CAN_BE_BUSY
             && let Err(PushError::Busy(item)) = outcome
         {
-            outcome = self.push_after_peer(item, push);
+            outcome = self.retry_push(item, push);
         }
         match outcome {
             Ok(()) => {
-                self.announce_item();
+                self.notify_not_empty();
                 Ok(())
             }
             Err(PushError::Closed(item)) => Err(PutError::Closed(item)),
@@ -127,17 +127,17 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
 
     #[cold]
     #[inline(never)]
-    fn push_after_peer<T>(
+    fn retry_push<T>(
         &self,
         mut item: T,
         mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
     ) -> Result<(), PushError<T>> {
         let mut spin = None;
         loop {
-            self.give_way(&mut spin);
+            self.back_off(&mut spin);
             match push(&self.container, item) {
                 Err(PushError::Busy(refused)) => item = refused,
-                settled => return settled,
+                result => return result,
             }
         }
     }
@@ -152,11 +152,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         loop {
             match pop(&self.container) {
                 Ok(item) => {
-                    self.announce_room();
+                    self.notify_not_full();
                     return Ok(item);
                 }
                 Err(PopError::Closed) => return Err(TakeError::Closed),
-                Err(PopError::Busy) if C::CAN_BE_BUSY => self.give_way(&mut spin),
+                Err(PopError::Busy) if C::CAN_BE_BUSY => self.back_off(&mut spin),
                 Err(_) => return Err(TakeError::Empty),
             }
         }
@@ -171,11 +171,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         push_some: impl Fn(&C, &mut VecDeque<T>) -> Result<(), PushError<()>>,
     ) {
         // A comparator can panic after some of a batch has gone in.
-        let after_a_panic = OnDrop(|| self.announce_item());
+        let notify_on_panic = OnDrop(|| self.notify_not_empty());
         while !items.is_empty() && self.offer_with((), |inner, ()| push_some(inner, items)).is_ok()
         {
         }
-        core::mem::forget(after_a_panic);
+        core::mem::forget(notify_on_panic);
     }
 
     /// `drain_to`, with another way to pop.
@@ -193,11 +193,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         let limit = if limit > SMALL { limit.min(self.len()) } else { limit };
         let before = items.len();
         // A comparator can panic after some of a batch has come out.
-        let after_a_panic = OnDrop(|| self.announce_room());
+        let notify_on_panic = OnDrop(|| self.notify_not_full());
         while let left @ 1.. = limit.saturating_sub(items.len() - before)
             && self.poll_with(|inner| pop_some(inner, items, left)).is_ok()
         {}
-        core::mem::forget(after_a_panic);
+        core::mem::forget(notify_on_panic);
         items.len() - before
     }
 
@@ -208,19 +208,19 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         wait: &Wait<'_, P>,
         mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
     ) -> Result<(), PutError<T>> {
-        let mut in_hand = Some(item);
-        let attempt = || match self.offer_with(in_hand.take()?, &mut push) {
+        let mut pending = Some(item);
+        let attempt = || match self.offer_with(pending.take()?, &mut push) {
             Err(PutError::Full(item)) => {
-                in_hand = Some(item);
+                pending = Some(item);
                 None
             }
-            settled => Some(settled),
+            result => Some(result),
         };
         let has_room = || self.remaining_capacity() != Some(0);
         self.putters
             .wait_with(SpinPolicy::STREAM.for_capacity(self.capacity()), wait, attempt, has_room)
             .unwrap_or_else(|reason| {
-                in_hand.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
+                pending.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
             })
     }
 
@@ -233,7 +233,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     ) -> Result<T, TakeError> {
         let attempt = || match self.poll_with(&mut pop) {
             Err(TakeError::Empty) => None,
-            settled => Some(settled),
+            result => Some(result),
         };
         self.takers.wait_with(
             SpinPolicy::STREAM.for_capacity(self.capacity()),
@@ -336,7 +336,7 @@ where
     }
 
     fn purge_jobs(&self, is_spent: &dyn Fn(&C::Item) -> bool) -> usize {
-        let _even_after_a_panic = OnDrop(|| self.announce_room());
+        let _notify = OnDrop(|| self.notify_not_full());
         self.poll_with(|inner| inner.purge(is_spent).map_err(|_| PopError::Busy)).unwrap_or(0)
     }
 

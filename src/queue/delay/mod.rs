@@ -2,14 +2,14 @@
 
 mod deadline;
 mod due;
-mod line;
+mod inner;
 
 use core::fmt;
 use core::time::Duration;
 
 pub use deadline::{Deadline, Delayed};
 pub(crate) use due::{DeadlineSet, DueQueue, Time};
-use line::Line;
+use inner::DelayCore;
 
 use super::heap::{Bound, Fixed, Storage};
 use super::locked::cloning_peek;
@@ -61,7 +61,9 @@ pub type StaticDelayQueue<T, P, const N: usize, const WAITERS: usize> =
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[doc(alias = "DelayQueue")]
-pub struct DeadlineQueue<T, P: Platform, S: Storage, const WAITERS: usize>(Line<T, P, S, WAITERS>);
+pub struct DeadlineQueue<T, P: Platform, S: Storage, const WAITERS: usize>(
+    DelayCore<T, P, S, WAITERS>,
+);
 
 #[cfg(feature = "alloc")]
 impl<T, P: Platform> DelayQueue<T, P> {
@@ -86,7 +88,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
     const_fn! {
         const fn within(bound: Bound) -> Self {
             const { assert!(P::Clock::EXISTS, "a delay queue needs a platform with a `Clock`") };
-            Self(Line::new(bound))
+            Self(DelayCore::new(bound))
         }
     }
 
@@ -123,7 +125,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
         self.0.at(due.resolve(platform::now::<P>)).offer_timeout(item, timeout)
     }
 
-    consumer_methods!(T, .0.outlet());
+    consumer_methods!(T, .0.consumer());
 
     cloning_peek! {
         /// A clone of the item with the first deadline, due or not.
@@ -183,7 +185,7 @@ where
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
-        self.0.outlet().wait_to_take(wait)
+        self.0.consumer().wait_to_take(wait)
     }
 
     fn poll(&self) -> Result<T, TakeError> {

@@ -18,19 +18,19 @@ const CACHE_LINE: usize = 64;
 const PREFETCHED_BYTES: usize = 512;
 
 /// A strict total order on the entries of a [`Heap`].
-pub(crate) trait Order<T> {
+pub(crate) trait HeapOrder<T> {
     /// Whether `a` leaves before `b`.
     fn precedes(&self, a: &T, b: &T) -> bool;
 
     /// Hears where an entry now is, for [`Heap::remove`].
     #[inline]
-    fn placed(&self, _entry: &T, _index: usize) {}
+    fn on_move(&self, _entry: &T, _index: usize) {}
 }
 
 pub(crate) struct Heap<T, S: Storage> {
     entries: Entries<T, S>,
     /// How many entries at the end have yet to find their place, after [`Self::extract`].
-    unsettled: usize,
+    unsifted: usize,
 }
 
 fn parent(index: usize) -> usize {
@@ -39,7 +39,7 @@ fn parent(index: usize) -> usize {
 
 impl<T, S: Storage> Heap<T, S> {
     pub(crate) const fn new() -> Self {
-        Self { entries: Entries::EMPTY, unsettled: 0 }
+        Self { entries: Entries::EMPTY, unsifted: 0 }
     }
 
     #[inline]
@@ -52,42 +52,42 @@ impl<T, S: Storage> Heap<T, S> {
     }
 
     #[inline]
-    pub(crate) fn first(&mut self, order: &impl Order<T>) -> Option<&T> {
-        self.settle(order);
+    pub(crate) fn first(&mut self, order: &impl HeapOrder<T>) -> Option<&T> {
+        self.restore_order(order);
         self.entries.first()
     }
 
     /// Where a new entry belongs, given whether it precedes an old one. This is the half of adding
     /// it that can panic.
     #[inline]
-    pub(crate) fn place_for(
+    pub(crate) fn insertion_index(
         &mut self,
-        order: &impl Order<T>,
+        order: &impl HeapOrder<T>,
         precedes: impl Fn(&T) -> bool,
     ) -> usize {
-        self.settle(order);
-        self.place_above(self.len(), precedes)
+        self.restore_order(order);
+        self.sift_up_target(self.len(), precedes)
     }
 
-    /// Adds the entry for which [`Self::place_for`] gave `place`. The caller has checked for room.
+    /// Adds the entry for which [`Self::insertion_index`] gave `target`. The caller has checked for room.
     #[inline]
-    pub(crate) fn push_at(&mut self, place: usize, entry: T, order: &impl Order<T>) {
+    pub(crate) fn push_at(&mut self, target: usize, entry: T, order: &impl HeapOrder<T>) {
         self.entries.push_last(entry);
-        self.raise(self.len() - 1, place, order);
+        self.sift_up_to(self.len() - 1, target, order);
     }
 
     /// Adds an entry in one step, for an order that does not panic.
     #[inline]
-    pub(crate) fn push(&mut self, entry: T, order: &impl Order<T>) {
-        let place = self.place_for(order, |old| order.precedes(&entry, old));
-        self.push_at(place, entry, order);
+    pub(crate) fn push(&mut self, entry: T, order: &impl HeapOrder<T>) {
+        let target = self.insertion_index(order, |old| order.precedes(&entry, old));
+        self.push_at(target, entry, order);
     }
 
     /// Puts `entry` in the place of the first, for an order that does not panic. It is quickest if
     /// the new one is the first too.
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     #[inline]
-    pub(crate) fn replace_first(&mut self, entry: T, order: &impl Order<T>) {
+    pub(crate) fn replace_first(&mut self, entry: T, order: &impl HeapOrder<T>) {
         let entries = &mut **self.entries;
         let mut index = 0;
         entries[0] = entry;
@@ -95,49 +95,49 @@ impl<T, S: Storage> Heap<T, S> {
             && order.precedes(&entries[child], &entries[index])
         {
             entries.swap(index, child);
-            order.placed(&entries[index], index);
+            order.on_move(&entries[index], index);
             index = child;
         }
-        order.placed(&entries[index], index);
+        order.on_move(&entries[index], index);
     }
 
     #[inline]
-    pub(crate) fn pop(&mut self, order: &impl Order<T>) -> Option<T> {
-        self.settle(order);
+    pub(crate) fn pop(&mut self, order: &impl HeapOrder<T>) -> Option<T> {
+        self.restore_order(order);
         self.remove(0, order)
     }
 
-    /// Removes the entry that [`Order::placed`] last reported at `index`.
+    /// Removes the entry that [`HeapOrder::on_move`] last reported at `index`.
     #[inline]
-    pub(crate) fn remove(&mut self, index: usize, order: &impl Order<T>) -> Option<T> {
-        debug_assert_eq!(self.unsettled, 0);
+    pub(crate) fn remove(&mut self, index: usize, order: &impl HeapOrder<T>) -> Option<T> {
+        debug_assert_eq!(self.unsifted, 0);
         let (last, rest) = self.entries.split_last()?;
         if index == rest.len() {
             return self.entries.pop_last();
         }
-        let place = self.place_above(index, |above| order.precedes(last, above));
-        if place != index {
+        let target = self.sift_up_target(index, |above| order.precedes(last, above));
+        if target != index {
             let removed = self.entries.swap_out(index);
-            self.raise(index, place, order);
+            self.sift_up_to(index, target, order);
             return removed;
         }
         // The last entry nearly always belongs near the bottom, so look for its place from there.
-        let mut place = index;
-        while let Some(child) = first_child(rest, place, order) {
-            place = child;
+        let mut target = index;
+        while let Some(child) = first_child(rest, target, order) {
+            target = child;
         }
-        while place != index && order.precedes(last, &rest[place]) {
-            place = parent(place);
+        while target != index && order.precedes(last, &rest[target]) {
+            target = parent(target);
         }
         let mut carried = self.entries.pop_last()?;
         let entries = &mut **self.entries;
         loop {
-            mem::swap(&mut entries[place], &mut carried);
-            order.placed(&entries[place], place);
-            if place == index {
+            mem::swap(&mut entries[target], &mut carried);
+            order.on_move(&entries[target], target);
+            if target == index {
                 return Some(carried);
             }
-            place = parent(place);
+            target = parent(target);
         }
     }
 
@@ -146,53 +146,54 @@ impl<T, S: Storage> Heap<T, S> {
         &mut self,
         mut is_unwanted: impl FnMut(&T) -> bool,
         mut sink: impl FnMut(T),
-        order: &impl Order<T>,
+        order: &impl HeapOrder<T>,
     ) {
         for index in (0..self.len()).rev() {
             if is_unwanted(&self.entries[index]) {
-                let settled = index.min(self.len() - self.unsettled);
+                let ordered = index.min(self.len() - self.unsifted);
                 let removed = self.entries.swap_out(index);
-                self.unsettled = self.len() - settled;
+                self.unsifted = self.len() - ordered;
                 removed.into_iter().for_each(&mut sink);
             }
         }
-        self.settle(order);
+        self.restore_order(order);
     }
 
     #[inline]
-    fn settle(&mut self, order: &impl Order<T>) {
-        while self.unsettled > 0 {
-            self.settle_one(order);
+    fn restore_order(&mut self, order: &impl HeapOrder<T>) {
+        while self.unsifted > 0 {
+            self.sift_up_next(order);
         }
     }
 
     #[cold]
-    fn settle_one(&mut self, order: &impl Order<T>) {
-        let index = self.len() - self.unsettled;
-        let place = self.place_above(index, |above| order.precedes(&self.entries[index], above));
-        self.raise(index, place, order);
-        self.unsettled -= 1;
+    fn sift_up_next(&mut self, order: &impl HeapOrder<T>) {
+        let index = self.len() - self.unsifted;
+        let target =
+            self.sift_up_target(index, |above| order.precedes(&self.entries[index], above));
+        self.sift_up_to(index, target, order);
+        self.unsifted -= 1;
     }
 
     /// Where on the way from `index` up to the root an entry belongs.
     #[inline]
-    fn place_above(&self, mut index: usize, precedes: impl Fn(&T) -> bool) -> usize {
+    fn sift_up_target(&self, mut index: usize, precedes: impl Fn(&T) -> bool) -> usize {
         while index != 0 && precedes(&self.entries[parent(index)]) {
             index = parent(index);
         }
         index
     }
 
-    /// Moves the entry at `index` up to its ancestor `place`.
+    /// Moves the entry at `index` up to its ancestor `target`.
     #[inline]
-    fn raise(&mut self, mut index: usize, place: usize, order: &impl Order<T>) {
+    fn sift_up_to(&mut self, mut index: usize, target: usize, order: &impl HeapOrder<T>) {
         let entries = &mut **self.entries;
-        while index != place {
+        while index != target {
             entries.swap(index, parent(index));
-            order.placed(&entries[index], index);
+            order.on_move(&entries[index], index);
             index = parent(index);
         }
-        order.placed(&entries[place], place);
+        order.on_move(&entries[target], target);
     }
 }
 
@@ -200,14 +201,14 @@ impl<T, S: Storage> Heap<T, S> {
 impl<T> Heap<T, super::Growable> {
     /// Empties the heap, in no particular order, and keeps its memory.
     pub(crate) fn take_all(&mut self) -> impl Iterator<Item = T> {
-        self.unsettled = 0;
+        self.unsifted = 0;
         self.entries.drain(..)
     }
 }
 
 /// The child of `index` that leaves first.
 #[inline]
-fn first_child<T>(entries: &[T], index: usize, order: &impl Order<T>) -> Option<usize> {
+fn first_child<T>(entries: &[T], index: usize, order: &impl HeapOrder<T>) -> Option<usize> {
     let earlier =
         |a: usize, b: usize| select_unpredictable(order.precedes(&entries[b], &entries[a]), b, a);
     let child = index * ARITY + 1;

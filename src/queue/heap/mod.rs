@@ -3,7 +3,7 @@
 mod min;
 mod storage;
 
-pub(crate) use min::{Heap, Order};
+pub(crate) use min::{Heap, HeapOrder};
 #[cfg(feature = "alloc")]
 pub use storage::Growable;
 #[cfg(feature = "alloc")]

@@ -8,7 +8,7 @@ use alloc::collections::btree_map::OccupiedEntry;
 use core::mem;
 
 use crate::platform::Platform;
-use crate::queue::deque::Items;
+use crate::queue::deque::ShrinkingDeque;
 use crate::queue::heap::Bound;
 use crate::queue::locked::{Collection, Locked};
 use crate::queue::{Blocking, CapacityError, Growable, forward_queue};
@@ -30,7 +30,7 @@ use crate::queue::{Blocking, CapacityError, Growable, forward_queue};
 /// assert_eq!(queue.evict_job(0), Some("tidy up"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct PriorityWorkQueue<T, P: Platform>(Blocking<Locked<Lanes<T>, P>, P>);
+pub struct PriorityWorkQueue<T, P: Platform>(Blocking<Locked<PriorityBuckets<T>, P>, P>);
 
 impl<T, P: Platform> PriorityWorkQueue<T, P> {
     /// An empty queue with no bound.
@@ -48,8 +48,9 @@ impl<T, P: Platform> PriorityWorkQueue<T, P> {
     }
 
     fn within(bound: Bound) -> Self {
-        let lanes = Lanes { by_priority: BTreeMap::new(), spare: Items::new(), len: 0 };
-        Self(Blocking::new(Locked::new(lanes, bound)))
+        let buckets =
+            PriorityBuckets { by_priority: BTreeMap::new(), spare: ShrinkingDeque::new(), len: 0 };
+        Self(Blocking::new(Locked::new(buckets, bound)))
     }
 }
 
@@ -61,27 +62,29 @@ impl<T, P: Platform> Default for PriorityWorkQueue<T, P> {
 
 forward_queue!([T, P: Platform] PriorityWorkQueue<T, P> => 0);
 
-struct Lanes<T> {
+struct PriorityBuckets<T> {
     /// A lane is empty only if a predicate has panicked.
-    by_priority: BTreeMap<i32, Items<T>>,
+    by_priority: BTreeMap<i32, ShrinkingDeque<T>>,
     /// The last lane that ran dry, so that a pool which keeps up allocates nothing.
-    spare: Items<T>,
+    spare: ShrinkingDeque<T>,
     len: usize,
 }
 
-impl<T> Lanes<T> {
+impl<T> PriorityBuckets<T> {
     /// Takes the first or last job of the first lane that `choose` gives and that has one.
     #[inline]
     fn take(
         &mut self,
         is_first: bool,
-        choose: impl Fn(&mut BTreeMap<i32, Items<T>>) -> Option<OccupiedEntry<'_, i32, Items<T>>>,
+        choose: impl Fn(
+            &mut BTreeMap<i32, ShrinkingDeque<T>>,
+        ) -> Option<OccupiedEntry<'_, i32, ShrinkingDeque<T>>>,
     ) -> Option<T> {
         loop {
-            let mut lane = choose(&mut self.by_priority)?;
-            let job = lane.get_mut().pop(is_first);
-            if lane.get().len() == 0 {
-                self.spare = lane.remove();
+            let mut bucket = choose(&mut self.by_priority)?;
+            let job = bucket.get_mut().pop(is_first);
+            if bucket.get().len() == 0 {
+                self.spare = bucket.remove();
             }
             if job.is_some() {
                 self.len -= 1;
@@ -91,7 +94,7 @@ impl<T> Lanes<T> {
     }
 }
 
-impl<T> Collection for Lanes<T> {
+impl<T> Collection for PriorityBuckets<T> {
     type Item = T;
     type Storage = Growable;
 
@@ -103,8 +106,8 @@ impl<T> Collection for Lanes<T> {
 
     #[inline]
     fn insert(&mut self, job: &mut Option<T>, priority: i32) {
-        let new_lane = || mem::replace(&mut self.spare, Items::new());
-        self.by_priority.entry(priority).or_insert_with(new_lane).insert(job, priority);
+        let new_bucket = || mem::replace(&mut self.spare, ShrinkingDeque::new());
+        self.by_priority.entry(priority).or_insert_with(new_bucket).insert(job, priority);
         self.len += 1;
     }
 
@@ -114,16 +117,16 @@ impl<T> Collection for Lanes<T> {
     }
 
     fn evict(&mut self, priority: i32) -> Option<T> {
-        self.take(false, |lanes| lanes.last_entry().filter(|last| *last.key() > priority))
+        self.take(false, |buckets| buckets.last_entry().filter(|last| *last.key() > priority))
     }
 
     fn extract(&mut self, mut is_unwanted: impl FnMut(&T) -> bool, mut sink: impl FnMut(T)) {
-        for lane in self.by_priority.values_mut() {
-            lane.extract(&mut is_unwanted, |job| {
+        for bucket in self.by_priority.values_mut() {
+            bucket.extract(&mut is_unwanted, |job| {
                 self.len -= 1;
                 sink(job);
             });
         }
-        self.by_priority.retain(|_, lane| lane.len() > 0);
+        self.by_priority.retain(|_, bucket| bucket.len() > 0);
     }
 }

@@ -2,12 +2,12 @@
 
 #[cfg(feature = "alloc")]
 mod jobs;
-mod ranked;
+mod stable_heap;
 
 #[cfg(feature = "alloc")]
 pub use jobs::PriorityWorkQueue;
-pub(super) use ranked::Ranked;
-pub use ranked::{Comparator, Natural};
+pub(super) use stable_heap::StableHeap;
+pub use stable_heap::{Comparator, Natural};
 
 use super::heap::{Bound, Fixed, Storage};
 use super::locked::{Locked, cloning_peek};
@@ -55,7 +55,7 @@ pub type StaticPriorityQueue<T, P, const N: usize, const WAITERS: usize, C = Nat
 /// ```
 #[doc(alias = "PriorityBlockingQueue")]
 pub struct PriorityQueue<T, P: Platform, S: Storage, const WAITERS: usize, C = Natural>(
-    Blocking<Locked<Ranked<T, S, C>, P>, P, WAITERS>,
+    Blocking<Locked<StableHeap<T, S, C>, P>, P, WAITERS>,
 );
 
 impl<T: Ord, P: Platform, S: Storage, const WAITERS: usize> PriorityQueue<T, P, S, WAITERS> {
@@ -127,7 +127,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize, C: Comparator<T>>
 
     const_fn! {
         const fn within(bound: Bound, comparator: C) -> Self {
-            Self(Blocking::new(Locked::new(Ranked::new(comparator), bound)))
+            Self(Blocking::new(Locked::new(StableHeap::new(comparator), bound)))
         }
     }
 

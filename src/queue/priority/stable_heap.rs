@@ -2,7 +2,7 @@
 
 use core::cmp::Ordering;
 
-use crate::queue::heap::{Heap, Order, Storage};
+use crate::queue::heap::{Heap, HeapOrder, Storage};
 use crate::queue::locked::Collection;
 
 /// The order of a [`PriorityQueue`](super::PriorityQueue): [`Natural`], or a closure that compares.
@@ -33,20 +33,20 @@ impl<T, F: Fn(&T, &T) -> Ordering + Send> Comparator<T> for F {
     }
 }
 
-struct Arrived<T> {
+struct Sequenced<T> {
     item: T,
     /// At one arrival a nanosecond, this wraps after 584 years.
-    arrival: u64,
+    sequence: u64,
 }
 
-struct ThenArrival<C>(C);
+struct StableOrder<C>(C);
 
-impl<T, C: Comparator<T>> Order<Arrived<T>> for ThenArrival<C> {
+impl<T, C: Comparator<T>> HeapOrder<Sequenced<T>> for StableOrder<C> {
     #[inline]
-    fn precedes(&self, a: &Arrived<T>, b: &Arrived<T>) -> bool {
+    fn precedes(&self, a: &Sequenced<T>, b: &Sequenced<T>) -> bool {
         #[cold]
-        fn came_first<T>(a: &Arrived<T>, b: &Arrived<T>) -> bool {
-            a.arrival < b.arrival
+        fn came_first<T>(a: &Sequenced<T>, b: &Sequenced<T>) -> bool {
+            a.sequence < b.sequence
         }
 
         // A branch for ties alone keeps the arrivals out of the usual comparison.
@@ -55,15 +55,15 @@ impl<T, C: Comparator<T>> Order<Arrived<T>> for ThenArrival<C> {
     }
 }
 
-pub(in crate::queue) struct Ranked<T, S: Storage, C> {
-    heap: Heap<Arrived<T>, S>,
-    order: ThenArrival<C>,
-    arrivals: u64,
+pub(in crate::queue) struct StableHeap<T, S: Storage, C> {
+    heap: Heap<Sequenced<T>, S>,
+    order: StableOrder<C>,
+    next_sequence: u64,
 }
 
-impl<T, S: Storage, C: Comparator<T>> Ranked<T, S, C> {
+impl<T, S: Storage, C: Comparator<T>> StableHeap<T, S, C> {
     pub(in crate::queue) const fn new(comparator: C) -> Self {
-        Self { heap: Heap::new(), order: ThenArrival(comparator), arrivals: 0 }
+        Self { heap: Heap::new(), order: StableOrder(comparator), next_sequence: 0 }
     }
 
     #[inline]
@@ -72,7 +72,7 @@ impl<T, S: Storage, C: Comparator<T>> Ranked<T, S, C> {
     }
 }
 
-impl<T, S: Storage, C: Comparator<T>> Collection for Ranked<T, S, C> {
+impl<T, S: Storage, C: Comparator<T>> Collection for StableHeap<T, S, C> {
     type Item = T;
     type Storage = S;
 
@@ -85,11 +85,16 @@ impl<T, S: Storage, C: Comparator<T>> Collection for Ranked<T, S, C> {
     fn insert(&mut self, item: &mut Option<T>, _priority: i32) {
         let Some(new) = item else { return };
         // The newest arrival loses every tie.
-        let place =
-            self.heap.place_for(&self.order, |old| self.order.0.compare(new, &old.item).is_lt());
+        let target = self
+            .heap
+            .insertion_index(&self.order, |old| self.order.0.compare(new, &old.item).is_lt());
         if let Some(item) = item.take() {
-            self.heap.push_at(place, Arrived { item, arrival: self.arrivals }, &self.order);
-            self.arrivals += 1;
+            self.heap.push_at(
+                target,
+                Sequenced { item, sequence: self.next_sequence },
+                &self.order,
+            );
+            self.next_sequence += 1;
         }
     }
 

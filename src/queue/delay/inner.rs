@@ -7,27 +7,27 @@ use crate::lockfree::{Container, PopError, PushError};
 use crate::platform::{Instant, Platform};
 use crate::queue::heap::{Bound, Storage};
 use crate::queue::locked::{Collection, Removed};
-use crate::queue::priority::{Comparator, Ranked};
+use crate::queue::priority::{Comparator, StableHeap};
 use crate::queue::{Blocking, BlockingQueue, OnDrop, PutError, TakeError};
 use crate::wait::Wait;
 
-struct Timed<T> {
+struct DelayEntry<T> {
     deadline: Instant,
     item: T,
 }
 
 struct ByDeadline;
 
-impl<T> Comparator<Timed<T>> for ByDeadline {
+impl<T> Comparator<DelayEntry<T>> for ByDeadline {
     #[inline]
-    fn compare(&self, a: &Timed<T>, b: &Timed<T>) -> Ordering {
+    fn compare(&self, a: &DelayEntry<T>, b: &DelayEntry<T>) -> Ordering {
         a.deadline.cmp(&b.deadline)
     }
 }
 
-struct Pending<T, S: Storage>(Ranked<Timed<T>, S, ByDeadline>);
+struct DelayHeap<T, S: Storage>(StableHeap<DelayEntry<T>, S, ByDeadline>);
 
-impl<T, S: Storage> DeadlineSet for Pending<T, S> {
+impl<T, S: Storage> DeadlineSet for DelayHeap<T, S> {
     type Entry = T;
 
     #[inline]
@@ -42,26 +42,28 @@ impl<T, S: Storage> DeadlineSet for Pending<T, S> {
 }
 
 /// Consumers wait inside this container, which knows the deadlines. Producers wait around it.
-struct Waiting<T, P: Platform, S: Storage, const WAITERS: usize> {
-    due: DueQueue<Pending<T, S>, P, WAITERS>,
+struct DelayContainer<T, P: Platform, S: Storage, const WAITERS: usize> {
+    due: DueQueue<DelayHeap<T, S>, P, WAITERS>,
     bound: Bound,
 }
 
-impl<T, P: Platform, S: Storage, const WAITERS: usize> Waiting<T, P, S, WAITERS> {
+impl<T, P: Platform, S: Storage, const WAITERS: usize> DelayContainer<T, P, S, WAITERS> {
     fn push_at(&self, item: T, deadline: Instant) -> Result<(), PushError<T>> {
-        let mut in_hand = Some(Timed { deadline, item });
+        let mut pending = Some(DelayEntry { deadline, item });
         let outcome = self.due.edit(|state| {
             let room = self.bound.room::<S>(state.entries.0.len(), state.is_closed);
-            room.map(|_| state.entries.0.insert(&mut in_hand, 0))
+            room.map(|_| state.entries.0.insert(&mut pending, 0))
         });
-        match (outcome, in_hand) {
-            (Err(refusal), Some(timed)) => Err(refusal.map(|()| timed.item)),
+        match (outcome, pending) {
+            (Err(refusal), Some(entry)) => Err(refusal.map(|()| entry.item)),
             _ => Ok(()),
         }
     }
 }
 
-impl<T, P: Platform, S: Storage, const WAITERS: usize> Container for Waiting<T, P, S, WAITERS> {
+impl<T, P: Platform, S: Storage, const WAITERS: usize> Container
+    for DelayContainer<T, P, S, WAITERS>
+{
     type Item = T;
 
     const IS_SEQ_CST: bool = true;
@@ -72,7 +74,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Container for Waiting<T, 
     }
 
     fn pop(&self) -> Result<T, PopError> {
-        self.due.poll(&PlatformTime::<P>::CLOCK).map_err(|absence| match absence {
+        self.due.poll(&PlatformTime::<P>::CLOCK).map_err(|error| match error {
             TakeError::Closed => PopError::Closed,
             _ => PopError::Empty,
         })
@@ -96,25 +98,25 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Container for Waiting<T, 
 }
 
 /// A delay queue of any items.
-pub(super) struct Line<T, P: Platform, S: Storage, const WAITERS: usize>(
-    Blocking<Waiting<T, P, S, WAITERS>, P, 0, WAITERS>,
+pub(super) struct DelayCore<T, P: Platform, S: Storage, const WAITERS: usize>(
+    Blocking<DelayContainer<T, P, S, WAITERS>, P, 0, WAITERS>,
 );
 
-impl<T, P: Platform, S: Storage, const WAITERS: usize> Line<T, P, S, WAITERS> {
+impl<T, P: Platform, S: Storage, const WAITERS: usize> DelayCore<T, P, S, WAITERS> {
     const_fn! {
         pub(super) const fn new(bound: Bound) -> Self {
-            let due = DueQueue::new(Pending(Ranked::new(ByDeadline)));
-            Self(Blocking::new(Waiting { due, bound }))
+            let due = DueQueue::new(DelayHeap(StableHeap::new(ByDeadline)));
+            Self(Blocking::new(DelayContainer { due, bound }))
         }
     }
 
     /// The queue as seen by a producer whose items are due at `deadline`.
     pub(super) fn at(&self, deadline: Instant) -> At<&Self> {
-        At { line: self, deadline }
+        At { inner: self, deadline }
     }
 
     /// The queue as seen by a consumer.
-    pub(super) fn outlet(&self) -> At<&Self> {
+    pub(super) fn consumer(&self) -> At<&Self> {
         self.at(Instant::ZERO)
     }
 
@@ -125,60 +127,62 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Line<T, P, S, WAITERS> {
 
     pub(super) fn retain(&self, mut keep: impl FnMut(&T) -> bool) -> usize {
         let due = &self.0.container().due;
-        let _even_after_a_panic = OnDrop(|| {
+        let _notify = OnDrop(|| {
             due.edit(|_| ());
-            self.0.announce_room();
+            self.0.notify_not_full();
         });
         let mut removed = Removed::<T, S, P>::new();
         due.inspect(|state| {
-            state.entries.0.extract(|timed| !keep(&timed.item), |timed| removed.push(timed.item));
+            state.entries.0.extract(|entry| !keep(&entry.item), |entry| removed.push(entry.item));
         });
         removed.drop_all()
     }
 }
 
 pub(super) struct At<L> {
-    line: L,
+    inner: L,
     deadline: Instant,
 }
 
 impl<T, P: Platform, S: Storage, const WAITERS: usize> BlockingQueue
-    for At<&Line<T, P, S, WAITERS>>
+    for At<&DelayCore<T, P, S, WAITERS>>
 {
     type Item = T;
     type Platform = P;
 
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.line.0.offer_with(item, |waiting, item| waiting.push_at(item, self.deadline))
+        self.inner.0.offer_with(item, |container, item| container.push_at(item, self.deadline))
     }
 
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        let push = |waiting: &Waiting<T, P, S, WAITERS>, item| waiting.push_at(item, self.deadline);
-        self.line.0.wait_to_put_with(item, wait, push)
+        let push = |container: &DelayContainer<T, P, S, WAITERS>, item| {
+            container.push_at(item, self.deadline)
+        };
+        self.inner.0.wait_to_put_with(item, wait, push)
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
-        let taken = self.line.0.container().due.take(&PlatformTime::<P>::CLOCK, wait);
-        taken.inspect(|_| self.line.0.announce_room())
+        let taken = self.inner.0.container().due.take(&PlatformTime::<P>::CLOCK, wait);
+        taken.inspect(|_| self.inner.0.notify_not_full())
     }
 
     fn poll(&self) -> Result<T, TakeError> {
-        self.line.0.poll()
+        self.inner.0.poll()
     }
 
     fn capacity(&self) -> Option<usize> {
-        self.line.0.capacity()
+        self.inner.0.capacity()
     }
 
     fn len(&self) -> usize {
-        self.line.0.len()
+        self.inner.0.len()
     }
 
     fn close(&self) {
-        self.line.0.close();
+        self.inner.0.close();
     }
 
     fn is_closed(&self) -> bool {
-        self.line.0.is_closed()
+        self.inner.0.is_closed()
     }
 }
