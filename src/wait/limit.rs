@@ -1,4 +1,7 @@
-//! How long a thread may wait, and what else ends the wait.
+//! [`Wait`]: the limits of one blocking call.
+//!
+//! A wait has a deadline and a [`WaiterKind`], which says what else can end it. A [`WaitError`]
+//! reports why it ended early.
 
 use core::marker::PhantomData;
 use core::time::Duration;
@@ -12,7 +15,7 @@ use crate::platform::{self, Clock, Context, Instant, Platform};
 pub enum WaitError {
     /// The time ran out.
     TimedOut,
-    /// The waiting task was cancelled, or the waiting worker was called back by its pool.
+    /// The waiting task was cancelled, or the waiting worker was interrupted by its pool.
     #[doc(alias = "InterruptedException")]
     Cancelled,
     /// Every waiter slot is taken. This cannot happen with `alloc`.
@@ -35,17 +38,17 @@ impl error::Error for WaitError {}
 enum WaiterKind<'a> {
     /// User code, whose wait ends when its task is cancelled.
     Cancellable,
-    /// A `join` or a drop, which must see its wait through.
+    /// A `join` or a drop, which ignores cancellation.
     Uninterruptible,
-    /// An idle worker, whose pool calls it back by making the closure true and unparking it.
+    /// An idle worker. Its pool interrupts it by making the closure return true and unparking it.
     Worker(&'a dyn Fn() -> bool),
 }
 
 /// The limits of one blocking call.
 ///
-/// Code that sleeps follows one pattern: make itself known to whoever will unpark it, and then
-/// alternate [`check`](Self::check) and [`park_unless`](Self::park_unless) until its own condition
-/// holds. [`WaitSet::wait`](super::WaitSet::wait) does that for you.
+/// Code that sleeps first registers the thread with whatever will unpark it. It then calls
+/// [`check`](Self::check) and [`park_unless`](Self::park_unless) in turn until its own condition
+/// holds. [`WaitSet::wait`](super::WaitSet::wait) does all of that for you.
 pub struct Wait<'a, P> {
     deadline: Instant,
     waiter: WaiterKind<'a>,
@@ -69,7 +72,8 @@ impl<'a, P: Platform> Wait<'a, P> {
         Self::until(Instant::NEVER)
     }
 
-    /// A wait that ends after `timeout`. Zero allows one attempt, and too far is never.
+    /// A wait that ends after `timeout`. Zero allows one attempt. A timeout that is too long for
+    /// the clock never ends.
     #[inline]
     pub fn timeout(timeout: Duration) -> Self {
         const { assert!(P::Clock::EXISTS, "a timed call needs a platform with a `Clock`") };
@@ -82,15 +86,15 @@ impl<'a, P: Platform> Wait<'a, P> {
         Self { deadline, waiter: WaiterKind::Cancellable, platform: PhantomData }
     }
 
-    /// The same wait, deaf to the cancellation flag.
+    /// The same wait, except that cancelling the task does not end it.
     #[must_use]
     #[inline]
     pub fn uncancellable(self) -> Self {
         Self { waiter: WaiterKind::Uninterruptible, ..self }
     }
 
-    /// The same wait, which also times out at `alarm`. A worker with an alarm is not idle, so it
-    /// forgets its keep-alive.
+    /// The same wait, which also times out at `alarm`. A worker with an alarm waits for a timer and
+    /// is not idle, so the alarm replaces its keep-alive deadline.
     pub(crate) fn with_alarm(self, alarm: Instant) -> Self {
         let is_leader = matches!(self.waiter, WaiterKind::Worker(_)) && alarm != Instant::NEVER;
         Self { deadline: if is_leader { alarm } else { self.deadline.min(alarm) }, ..self }
@@ -134,8 +138,9 @@ impl<'a, P: Platform> Wait<'a, P> {
 
     /// Sleeps until the thread is unparked or [`check`](Self::check) would fail. It may return early.
     ///
-    /// `is_over` is the caller's own condition, and is the last thing looked at before the sleep. A
-    /// pool may first call a thread factory or a waker, and if that parks it uses a wake-up up.
+    /// `is_over` is the caller's own condition, and is tested immediately before the thread parks.
+    /// That test is needed because a pool may first call a thread factory or a waker. If such code
+    /// parks, it consumes the unpark that was meant for the caller.
     pub fn park_unless(&self, is_over: impl Fn() -> bool) {
         let park = || {
             if !is_over() {
@@ -161,7 +166,7 @@ impl<'a, P: Platform> Wait<'a, P> {
         });
     }
 
-    /// Sleeps until the wait is over, and says why it is.
+    /// Sleeps until the wait ends, and returns the reason.
     pub fn sleep(&self) -> WaitError {
         loop {
             match self.check() {

@@ -1,15 +1,18 @@
-//! Waiting in a [`WaitSet`] without searching: for futures, and for a thread that sleeps elsewhere.
+//! Waiters in a [`WaitSet`] that never count as searchers.
+//!
+//! A [`Listener`] registers a future. [`WaitSet::while_listening`] registers a thread that parks in
+//! another wait, so that either event can wake it.
 
 use core::task::{Poll, Waker};
 
-use super::set::{WaitSlot, WakeHandle};
-use super::{WaitError, WaitSet};
+use super::limit::WaitError;
+use super::set::{WaitSet, WaitSlot, WakeHandle};
 use crate::platform::{self, Platform};
 
-/// A future's place in a [`WaitSet`].
+/// A future's registration in a [`WaitSet`]: the index of its slot, if it has one.
 ///
-/// It holds no borrow, so it can sit beside the pointer that keeps the set alive. Its owner calls
-/// [`stop`](Self::stop) before dropping it. Forgetting to leaks one slot.
+/// It does not borrow the set, so one struct can hold both it and the pointer that keeps the set
+/// alive. Call [`stop`](Self::stop) before dropping it, or its slot is leaked.
 #[derive(Debug, Default)]
 pub(crate) struct Listener {
     slot: Option<usize>,
@@ -21,11 +24,11 @@ impl Listener {
         self.slot.is_some()
     }
 
-    /// Makes an attempt, and if it fails arranges for `waker` to hear of the next change.
+    /// Calls `attempt`. If that fails, registers `waker` to be woken by the next change.
     ///
     /// # Safety
     ///
-    /// Every call on one listener names the same set.
+    /// Every call on one listener must pass the same `set`.
     pub(crate) unsafe fn poll<P: Platform, const N: usize, R>(
         &mut self,
         set: &WaitSet<P, N>,
@@ -49,8 +52,8 @@ impl Listener {
         Poll::Ready(Ok(found))
     }
 
-    /// [`poll`](Self::poll) for a condition that is announced with `wake_all`. A waiter too many
-    /// asks to be polled again.
+    /// [`poll`](Self::poll) for a condition whose notifier calls `wake_all`. If no slot is free,
+    /// the future wakes itself, so that it is polled again.
     ///
     /// # Safety
     ///
@@ -61,7 +64,7 @@ impl Listener {
         waker: &Waker,
         holds: impl Fn() -> bool,
     ) -> Poll<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller passes the same `set` to every call, as `poll` requires.
         if core::task::ready!(unsafe { self.poll(set, waker, || holds().then_some(()), || false) })
             .is_ok()
         {
@@ -71,7 +74,8 @@ impl Listener {
         Poll::Pending
     }
 
-    /// Stops listening, and passes on a wake-up that this listener may have used up.
+    /// Deregisters the future. It may have consumed a wake-up, so this wakes another waiter if
+    /// `is_ready` returns true.
     ///
     /// # Safety
     ///
@@ -99,15 +103,16 @@ impl Listener {
 }
 
 impl<P: Platform, const N: usize> WaitSet<P, N> {
-    /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread.
-    /// `sleep` looks at the condition before it parks. A waiter too many only yields instead.
+    /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread. `sleep`
+    /// must test the condition before it parks. If no slot is free, this only yields.
     pub(crate) fn while_listening(&self, sleep: impl FnOnce()) {
         struct Registration<'a, P: Platform, const N: usize>(&'a WaitSet<P, N>, &'a WaitSlot<P>);
 
         impl<P: Platform, const N: usize> Drop for Registration<'_, P, N> {
             fn drop(&mut self) {
                 if !self.0.deregister(self.1) {
-                    // Parking here could use up a token that belongs to the caller's own wait.
+                    // Parking until the notifier has finished could consume an unpark that is meant
+                    // for the caller's own wait.
                     self.1.orphan();
                 }
             }

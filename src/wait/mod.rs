@@ -1,16 +1,25 @@
-//! The one way in which queues, handles and pools wait.
+//! How queues, task handles and pools wait.
 //!
-//! A [`Wait`] says how long a thread may wait and what else ends it. A [`WaitSet`] holds the
-//! waiters for one condition, and wakes them without a lock.
+//! - A [`Wait`] holds the limits of one blocking call: its deadline, and whether it can be cancelled.
+//! - A [`WaitSet`] holds the waiters for one condition, and wakes them without a lock.
 
 mod limit;
 mod listener;
+#[cfg(feature = "alloc")]
+mod queue;
 mod set;
 mod spin;
 
 pub use limit::{Wait, WaitError};
 pub(crate) use listener::Listener;
+#[cfg(feature = "alloc")]
+pub(crate) use queue::WaitQueue;
 pub use set::WaitSet;
 pub(crate) use spin::Spin;
 
 pub(crate) use crate::sync::SpinPolicy;
+
+cfg_arc! {
+    mod not_full;
+    pub(crate) use not_full::NotFull;
+}

@@ -1,53 +1,59 @@
-//! The waiting protocol: who sleeps on a condition, and when one of them must be woken.
+//! [`WaitSet`]: the protocol by which threads and futures sleep on a condition and are woken.
 //!
-//! It is an event count (Reed and Kanodia, 1979) with the rule of Go's and tokio's schedulers that
-//! nobody is woken while somebody is already searching.
+//! It is an event count (Reed and Kanodia, 1979). It adds a rule from the schedulers of Go and
+//! tokio: no sleeper is woken while another waiter is searching.
 //!
-//! A waiting thread is a *searcher* (awake, and sure to look at the condition again) or a *sleeper*
-//! (listed in a slot). One word counts both.
+//! - A *notifier* changes the condition, and then calls `wake_one` or `wake_all`.
+//! - A *searcher* is a waiting thread that is awake, and is certain to test the condition again.
+//! - A *sleeper* is a waiter that has stored its [`WakeHandle`] in a [`WaitSlot`].
+//!
+//! The word `counts` holds the number of sleepers in its low half, and of searchers in its high
+//! half. On a 32-bit chip, a set therefore holds at most 65,535 waiters.
 //!
 //! # Why no wake-up is lost
 //!
-//! 1. A notifier changes the condition, and then reads the counts and the slots.
-//! 2. A searcher changes the counts and its slot, fences, and then reads the condition. It does so
-//!    whenever it stops searching: before it sleeps, and when it leaves.
-//! 3. All of these are in the `SeqCst` order, so at least one side sees the other.
+//! 1. A notifier changes the condition, and then loads `counts` and the slots' states.
+//! 2. A searcher that stops searching, to sleep or to return, updates `counts` and its slot. It
+//!    then issues a fence and tests the condition.
+//! 3. All of these steps are in the `SeqCst` order, so at least one side sees the other.
 //!
-//! If the notifier sees a searcher, that searcher will see the change by 2. If it sees only
-//! sleepers, it makes one a searcher. If it sees neither, later waiters see the change. Many
-//! notifiers may count on one searcher, so the last searcher to leave takes the notifier's part if
-//! the condition still holds. The wake-up thus passes along until the work or the sleepers run out.
+//! If the notifier sees a searcher, that searcher will see the change when it stops searching. If
+//! the notifier sees only sleepers, it wakes one, which becomes a searcher. If it sees neither,
+//! later waiters see the change. Many notifiers may rely on one searcher. So if the condition still
+//! holds when the last searcher returns, that searcher wakes a sleeper. This repeats until the
+//! condition is false or no sleeper is left.
 //!
-//! A wake-up takes effect at its CAS out of `WAITING`, and so does a withdrawal, so one of them wins.
-//! Each count has half a word: on a 32-bit chip a set holds at most 65,535 waiters.
-//!
-//! # A slot
+//! # The states of a slot
 //!
 //! ```text
 //!          waiter           waiter              notifier           notifier
 //!   FREE ─────────▶ OWNED ─────────▶ WAITING ────────────▶ WAKING ──────────▶ WOKEN
 //!    ▲                ▲                 │ waiter              │ a future        │
-//!    │                └─────────────────┘ withdraws           ▼ is dropped      │ waiter
+//!    │                └─────────────────┘ deregisters         ▼ is dropped      │ waiter
 //!    ├──────────────────────────────────────────────────── ORPHANED             │
 //!    └──────────────────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! The slot's `WakeHandle` belongs to the waiter in `OWNED`, and to the one notifier that won the CAS
-//! in `WAKING` and `ORPHANED`. The notifier moves it out before its last store, so it may unpark a
-//! thread that has already gone. Slots live as long as the set, and carry no tags: a notifier that
-//! wins the CAS on a reused slot wakes its new waiter, which is as good.
+//! Waking and deregistering both begin with a CAS out of `WAITING`, so exactly one of them
+//! succeeds. The slot's `handle` belongs to the waiter in `OWNED`. In `WAKING` and `ORPHANED` it
+//! belongs to the notifier that won the CAS. That notifier moves the handle out before its last
+//! store to `state`, so it may unpark a thread that has already returned. Slots live as long as the
+//! set, and need no ABA tag: a notifier that wins the CAS on a reused slot wakes the new waiter,
+//! which serves equally well.
 //!
-//! Waiters take the lowest free slot and notifiers wake the lowest waiting one. The same few threads
-//! thus do the work, and the others time out. Waking is wait-free in the number of slots.
+//! Waiters take the lowest free slot, and notifiers wake the lowest waiting one. The same few
+//! threads therefore do the work, and the others can time out. Waking is wait-free, and its time is
+//! linear in the number of slots.
 
 use core::mem::{self, MaybeUninit};
 use core::task::Waker;
 
-use super::{Spin, SpinPolicy, Wait, WaitError};
+use super::limit::{Wait, WaitError};
+use super::spin::Spin;
 use crate::lockfree::{Table, Vacant};
 use crate::platform::{self, Platform, Unparker};
 use crate::sync::{
-    Acquire, AtomicUsize, Relaxed, Release, SeqCst, UnsafeCell, between_seq_cst, fence,
+    Acquire, AtomicUsize, Relaxed, Release, SeqCst, SpinPolicy, UnsafeCell, between_seq_cst, fence,
 };
 
 const SLEEPER: usize = 1;
@@ -66,13 +72,30 @@ fn needs_waking(counts: usize) -> bool {
     (SLEEPER..SEARCHER).contains(&counts)
 }
 
+/// What a notifier needs to wake one waiter.
 pub(super) enum WakeHandle<P: Platform> {
     /// A thread that counts as a searcher from the moment it is woken.
     Searcher(Unparker<P>),
-    /// A thread that only listens.
+    /// A thread that never counts as a searcher.
     Thread(Unparker<P>),
-    /// A future. It may never be polled again, so nobody may count on it to search.
+    /// A future. It may never be polled again, so it never counts as a searcher.
     Future(Waker),
+}
+
+impl<P: Platform> WakeHandle<P> {
+    /// What this waiter adds to `counts` while it is awake.
+    #[inline]
+    fn count_when_awake(&self) -> usize {
+        if matches!(self, Self::Searcher(_)) { SEARCHER } else { 0 }
+    }
+
+    #[inline]
+    pub(super) fn wake(self) {
+        match self {
+            Self::Searcher(thread) | Self::Thread(thread) => platform::unpark::<P>(thread),
+            Self::Future(waker) => platform::contain::<P>(|| waker.wake()),
+        }
+    }
 }
 
 pub(super) struct WaitSlot<P: Platform> {
@@ -80,7 +103,7 @@ pub(super) struct WaitSlot<P: Platform> {
     handle: UnsafeCell<MaybeUninit<WakeHandle<P>>>,
 }
 
-// SAFETY: `state` gives the sleeper, which is `Send`, to one thread at a time.
+// SAFETY: `state` gives one thread at a time access to `handle`, which is `Send`.
 unsafe impl<P: Platform> Sync for WaitSlot<P> {}
 
 impl<P: Platform> WaitSlot<P> {
@@ -90,36 +113,38 @@ impl<P: Platform> WaitSlot<P> {
         }
     }
 
-    /// Moves from one state to another, and takes what was written in the first.
+    /// Changes `state` from `from` to `to`, and returns whether it did.
     fn try_transition(&self, from: usize, to: usize) -> bool {
-        // SeqCst: a notifier's read of rule 1; loading first spares a busy slot's cache line. If weaker,
-        // a notifier with no fence could miss `WAITING` while that sleeper misses the change.
-        // Acquire: pairs with the store of `from`, in `register` (WAITING) or `free` (FREE).
+        // SeqCst: a notifier's load pairs with the fence in `register`. If weaker, a notifier that
+        // issues no fence could miss `WAITING` while that sleeper misses the change. Loading before
+        // the CAS avoids taking the cache line of a slot that is in another state.
+        // Acquire: pairs with the store of `WAITING` in `register`, or of `FREE` in `free`.
         self.state.load(SeqCst) == from
             && self.state.compare_exchange(from, to, Acquire, Relaxed).is_ok()
     }
 
     /// # Safety
     ///
-    /// The caller moved the slot out of `WAITING`, and has not yet taken the sleeper.
+    /// The caller has moved `state` out of `WAITING`, and has not yet taken the handle.
     unsafe fn take_handle(&self) -> WakeHandle<P> {
-        // SAFETY: `register` wrote it, and leaving `WAITING` made it the caller's.
+        // SAFETY: `register` wrote the handle, and the caller's CAS gave it exclusive access.
         self.handle.with_mut(|handle| unsafe { (*handle).assume_init_read() })
     }
 
     pub(super) fn is_woken(&self) -> bool {
-        // Acquire: pairs with the swap in `wake`, after which the notifier leaves the slot alone.
+        // Acquire: pairs with the swap in `wake`, which is the notifier's last access to the slot.
         self.state.load(Acquire) == WOKEN
     }
 
     pub(super) fn free(&self) {
-        // Release: pairs with `try_transition`, so the next owner writes the sleeper after we have read it.
+        // Release: pairs with the CAS in `try_transition`, so that the next owner writes `handle`
+        // only after the last read of it.
         self.state.store(FREE, Release);
     }
 
     /// Gives up a slot that a notifier has claimed, without waiting for that notifier.
     pub(super) fn orphan(&self) {
-        // Acquire: pairs with the swap in `wake`. Whoever swaps second frees the slot.
+        // Acquire: pairs with the swap in `wake`. The side that swaps second frees the slot.
         if self.state.swap(ORPHANED, Acquire) == WOKEN {
             self.free();
         }
@@ -176,7 +201,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Makes sure that one waiter sees what the caller has just changed.
     #[inline]
     pub fn wake_one(&self) {
-        // SeqCst: rule 1, for a change of any ordering. Pairs with the fences in `register` and `pass_on_wake_up`.
+        // SeqCst: orders the caller's change, whatever its ordering, before the load of `counts`.
+        // Pairs with the fences in `register` and `pass_on_wake_up`.
         fence(SeqCst);
         self.wake_one_after_seq_cst();
     }
@@ -186,7 +212,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     #[inline]
     pub(crate) fn wake_one_after_seq_cst(&self) {
         between_seq_cst();
-        // SeqCst: rule 1. Pairs with the fences in `register` and `pass_on_wake_up`.
+        // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`.
         if needs_waking(self.counts.load(SeqCst)) {
             self.wake_lowest();
         }
@@ -194,7 +220,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
     /// Makes sure that every waiter sees what the caller has just changed.
     pub fn wake_all(&self) {
-        // SeqCst: rule 1. Pairs with the fence in `register`. Relaxed: the fence orders the load.
+        // SeqCst: pairs with the fence in `register`.
+        // Relaxed: this fence orders the load of `counts`.
         fence(SeqCst);
         if self.counts.load(Relaxed) & (SEARCHER - 1) != 0 {
             for slot in self.slots.iter() {
@@ -203,11 +230,11 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         }
     }
 
-    /// Whether anybody searches or sleeps here, in the order of rule 1.
+    /// Whether the set has a searcher or a sleeper. A notifier may rely on the answer.
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
-        // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`. If weaker, the caller could miss a
-        // waiter that misses its change.
+        // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`. If weaker, the caller
+        // could miss a waiter that misses the caller's change.
         self.counts.load(SeqCst) != 0
     }
 
@@ -220,28 +247,25 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         if !slot.try_transition(WAITING, WAKING) {
             return false;
         }
-        // SAFETY: we moved the slot out of `WAITING`.
+        // SAFETY: the CAS above moved `state` out of `WAITING`.
         let handle = unsafe { slot.take_handle() };
-        let searchers = if matches!(handle, WakeHandle::Searcher(_)) { SEARCHER } else { 0 };
-        // Relaxed: the waiter uncounts itself only after it has seen `WOKEN`.
+        let searchers = handle.count_when_awake();
+        // Relaxed: the swap below publishes this, and the waiter changes `counts` again only after
+        // it has seen `WOKEN`.
         self.counts.fetch_add(searchers.wrapping_sub(SLEEPER), Relaxed);
-        // Release: pairs with `is_woken` and `orphan`, so the slot is reused after we have read it.
+        // Release: pairs with `is_woken` and `orphan`, so that the slot is reused only after
+        // `handle` has been read.
         if slot.state.swap(WOKEN, Release) == ORPHANED {
             slot.free();
         }
-        match handle {
-            WakeHandle::Searcher(thread) | WakeHandle::Thread(thread) => {
-                platform::unpark::<P>(thread)
-            }
-            WakeHandle::Future(waker) => platform::contain::<P>(|| waker.wake()),
-        }
+        handle.wake();
         true
     }
 
     /// Waits until `attempt` gives a value.
     ///
-    /// `is_ready` says whether another waiter's attempt might succeed too. It may err towards true.
-    /// The caller has usually just made an attempt of its own, so this begins with a pause.
+    /// `is_ready` says whether another waiter's attempt might also succeed. A wrong `true` costs
+    /// only a wake-up. The caller has usually just made an attempt, so this begins with a pause.
     ///
     /// # Errors
     ///
@@ -256,7 +280,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         self.wait_with(SpinPolicy::STREAM, wait, attempt, is_ready)
     }
 
-    /// Waits, without spinning, for a condition that is announced with [`wake_all`](Self::wake_all).
+    /// Waits, without spinning, for a condition whose notifier calls [`wake_all`](Self::wake_all).
     ///
     /// # Errors
     ///
@@ -272,8 +296,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         self.wait_with(SpinPolicy::NONE, wait, || holds().then_some(()), || false)
     }
 
-    /// [`wait_until`](Self::wait_until) for a call that has no error to report. A waiter too many
-    /// yields until a slot is free. Says whether the condition came true.
+    /// [`wait_until`](Self::wait_until) for a caller that cannot report an error. If no slot is
+    /// free, the thread yields and tries again. Returns whether the condition became true.
     pub(crate) fn wait_until_even_if_full(
         &self,
         wait: &Wait<'_, P>,
@@ -288,7 +312,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         }
     }
 
-    /// [`wait`](Self::wait) with a chosen patience.
+    /// [`wait`](Self::wait), which spins as `spin_policy` says before it sleeps.
     pub(crate) fn wait_with<R>(
         &self,
         spin_policy: SpinPolicy,
@@ -321,51 +345,72 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         }
     }
 
-    /// Lists a sleeper, which stops being one of `searchers`. The caller must then look at the
-    /// condition again.
+    /// Stores `handle` in a free slot and counts it as a sleeper, or returns `None` if no slot is
+    /// free. The caller must then test the condition again.
     pub(super) fn register(&self, handle: WakeHandle<P>) -> Option<(usize, &WaitSlot<P>)> {
         let (index, slot) = self.slots.claim(|slot| slot.try_transition(FREE, OWNED))?;
-        let searchers = if matches!(handle, WakeHandle::Searcher(_)) { SEARCHER } else { 0 };
-        // SAFETY: the slot is `OWNED` by us.
+        let searchers = handle.count_when_awake();
+        // SAFETY: this thread moved `state` to `OWNED`, which gives it exclusive access to
+        // `handle`.
         slot.handle.with_mut(|cell| unsafe {
             (*cell).write(handle);
         });
-        // Relaxed: ordered by the store and the fence below. Counting first keeps the count above 0.
+        // Relaxed: the store and the fence below order this. The sleeper is counted before a
+        // notifier can find it, so the notifier's subtraction cannot underflow.
         self.counts.fetch_add(SLEEPER.wrapping_sub(searchers), Relaxed);
-        // Release: publishes the sleeper and the count to `try_transition`.
+        // Release: pairs with the CAS in `try_transition`, and publishes `handle` and `counts`.
         slot.state.store(WAITING, Release);
-        // SeqCst: rule 2. Pairs with the notifier's reads in `wake_one` and `wake_all`.
+        // SeqCst: orders the writes above before the caller's test of the condition. Pairs with the
+        // notifier's loads in `wake_one_after_seq_cst`, `wake_all` and `try_transition`.
         fence(SeqCst);
         Some((index, slot))
     }
 
-    /// Takes a sleeper off the list and frees its slot, unless a notifier has claimed it.
+    /// Removes a sleeper and frees its slot. Returns false if a notifier has already claimed the
+    /// slot.
     pub(super) fn deregister(&self, slot: &WaitSlot<P>) -> bool {
         if !slot.try_transition(WAITING, OWNED) {
             return false;
         }
-        // SAFETY: we moved the slot out of `WAITING`.
+        // SAFETY: the CAS above moved `state` out of `WAITING`.
         let handle = unsafe { slot.take_handle() };
-        // Relaxed: a notifier that reads the old count only scans in vain.
+        // Relaxed: a notifier that loads the old `counts` only scans the slots and finds nothing.
         self.counts.fetch_sub(SLEEPER, Relaxed);
         slot.free();
         drop(handle);
         true
     }
 
-    /// Passes the wake-up on, if the caller was the last searcher and there is more to find.
+    /// Frees the calling thread's slot, and returns whether the thread had been woken.
+    ///
+    /// If the slot is `WAKING`, this parks until the notifier has finished, so that `N` threads
+    /// never need more than `N` slots.
+    fn release_slot(&self, slot: &WaitSlot<P>) -> bool {
+        if self.deregister(slot) {
+            return false;
+        }
+        while !slot.is_woken() {
+            platform::park_until::<P>(platform::Instant::NEVER);
+        }
+        slot.free();
+        true
+    }
+
+    /// Wakes a sleeper if no searcher is left and `is_ready` says that the condition still holds.
     pub(super) fn pass_on_wake_up(&self, is_ready: impl FnOnce() -> bool) {
-        // SeqCst: rule 2. Pairs with the notifier's read in `wake_one`. If weaker, a notifier could
-        // count on us while we miss its change, and the sleepers would sleep on.
+        // SeqCst: pairs with the load of `counts` in `wake_one_after_seq_cst`. If weaker, a
+        // notifier could rely on this searcher while `is_ready` misses its change, and no sleeper
+        // would be woken.
         fence(SeqCst);
-        // Relaxed: the fence orders it. Whoever changes the counts later looks for itself.
+        // Relaxed: the fence orders this load. A waiter that changes `counts` later tests the
+        // condition itself.
         if needs_waking(self.counts.load(Relaxed)) && is_ready() {
             self.wake_lowest();
         }
     }
 }
 
-/// One thread's stay in a set. Dropping it leaves properly, also when an attempt panics.
+/// Counts one thread as a waiter. Dropping it removes the thread, even if an attempt panics.
 struct SearchGuard<'a, P: Platform, const N: usize, F: Fn() -> bool> {
     set: &'a WaitSet<P, N>,
     /// The thread's slot while it is a sleeper.
@@ -375,7 +420,7 @@ struct SearchGuard<'a, P: Platform, const N: usize, F: Fn() -> bool> {
 
 impl<'a, P: Platform, const N: usize, F: Fn() -> bool> SearchGuard<'a, P, N, F> {
     fn begin(set: &'a WaitSet<P, N>, is_ready: F) -> Self {
-        // Relaxed: a notifier that misses this only wakes one thread more.
+        // Relaxed: a notifier that misses this increment only wakes one extra thread.
         set.counts.fetch_add(SEARCHER, Relaxed);
         Self { set, slot: None, is_ready }
     }
@@ -394,22 +439,5 @@ impl<P: Platform, const N: usize, F: Fn() -> bool> Drop for SearchGuard<'_, P, N
             self.set.counts.fetch_sub(SEARCHER, Relaxed);
         }
         self.set.pass_on_wake_up(&self.is_ready);
-    }
-}
-
-impl<P: Platform, const N: usize> WaitSet<P, N> {
-    /// Frees the calling thread's slot, and says whether it had been woken.
-    ///
-    /// If a notifier is half-way, this sleeps until it is done, so that `N` threads never need more
-    /// than `N` slots.
-    pub(super) fn release_slot(&self, slot: &WaitSlot<P>) -> bool {
-        if self.deregister(slot) {
-            return false;
-        }
-        while !slot.is_woken() {
-            platform::park_until::<P>(platform::Instant::NEVER);
-        }
-        slot.free();
-        true
     }
 }

@@ -1,4 +1,4 @@
-//! The brief, bounded spin before a sleep.
+//! [`Spin`]: the short, bounded phase of pauses and yields before a thread sleeps.
 
 use core::marker::PhantomData;
 
@@ -29,7 +29,7 @@ impl<P: Platform> Spin<P> {
         self.pauses.is_completed()
     }
 
-    /// Pauses once. Returns false, at once, when it is time to sleep instead.
+    /// Pauses or yields once. Returns false, without doing either, when the thread should sleep.
     #[inline(always)]
     pub(crate) fn pause(&mut self) -> bool {
         if self.pauses.spin() {

@@ -4,71 +4,13 @@
 //! ring. While there is a line, a newcomer that may wait joins it. Any other is refused if the ring
 //! has nothing for its side, and otherwise lets the line move first. An unfair queue's lines stay empty.
 
-use alloc::collections::{BTreeMap, VecDeque};
+use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use crate::lockfree::{Container, PopError, PushError, StampedRing};
-use crate::platform::{self, Lock, Platform, Unparker};
+use crate::platform::Platform;
 use crate::queue::{Blocking, BlockingQueue, PutError, TakeError, WorkQueue, forward_queue};
-use crate::sync::{AtomicBool, Relaxed};
-use crate::wait::{Wait, WaitError};
-
-struct WaitQueue<P: Platform> {
-    /// Whether anybody is in line. Relaxed throughout: it guards no memory, and a newcomer that
-    /// reads an old `false` came at the same time as the thread that it missed.
-    is_occupied: AtomicBool,
-    by_ticket: Lock<BTreeMap<u64, Unparker<P>>, P>,
-}
-
-impl<P: Platform> WaitQueue<P> {
-    fn new() -> Self {
-        Self { is_occupied: AtomicBool::new(false), by_ticket: Lock::new(BTreeMap::new()) }
-    }
-
-    #[inline]
-    fn is_occupied(&self) -> bool {
-        self.is_occupied.load(Relaxed)
-    }
-
-    /// Joins the line, and returns once everybody who came earlier has left.
-    fn await_turn(&self, wait: &Wait<'_, P>) -> Result<WaitEntry<'_, P>, WaitError> {
-        wait.check()?;
-        let thread = platform::unparker::<P>();
-        let ticket = self.by_ticket.with(|queue| {
-            let ticket = queue.last_key_value().map_or(0, |(last, _)| last + 1);
-            queue.insert(ticket, thread);
-            self.is_occupied.store(true, Relaxed);
-            ticket
-        });
-        let entry = WaitEntry { queue: self, ticket };
-        let is_first = || self.by_ticket.with(|queue| queue.keys().next() == Some(&ticket));
-        while !is_first() {
-            wait.check()?;
-            wait.park_unless(is_first);
-        }
-        Ok(entry)
-    }
-}
-
-/// A place in a line. Dropping it leaves, and wakes the next thread if its turn has come.
-struct WaitEntry<'a, P: Platform> {
-    queue: &'a WaitQueue<P>,
-    ticket: u64,
-}
-
-impl<P: Platform> Drop for WaitEntry<'_, P> {
-    fn drop(&mut self) {
-        let successor = self.queue.by_ticket.with(|queue| {
-            queue.remove(&self.ticket);
-            self.queue.is_occupied.store(!queue.is_empty(), Relaxed);
-            let (first, thread) = queue.first_key_value()?;
-            (*first > self.ticket).then(|| platform::abort_on_panic(|| thread.clone()))
-        });
-        if let Some(thread) = successor {
-            platform::unpark::<P>(thread);
-        }
-    }
-}
+use crate::wait::{Wait, WaitQueue};
 
 /// A blocking stamped ring, with a line for each side.
 pub(super) struct FairRing<T, P: Platform> {
@@ -122,7 +64,7 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
             item,
             #[inline(always)]
             |ring, item| {
-                if self.putters.is_occupied() {
+                if self.putters.has_waiters() {
                     return Err(self.refuse_putter().map(|()| item));
                 }
                 ring.push(item)
@@ -135,14 +77,14 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
         self.queue.poll_with(
             #[inline(always)]
             |ring| {
-                if self.takers.is_occupied() { Err(self.refuse_taker()) } else { ring.pop() }
+                if self.takers.has_waiters() { Err(self.refuse_taker()) } else { ring.pop() }
             },
         )
     }
 
     #[inline(always)]
     fn offer_before_waiting(&self, item: T) -> Result<(), PutError<T>> {
-        if self.putters.is_occupied() && !self.is_closed() {
+        if self.putters.has_waiters() && !self.is_closed() {
             Err(PutError::Full(item))
         } else {
             self.queue.offer(item)
@@ -151,7 +93,7 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
 
     #[inline(always)]
     fn poll_before_waiting(&self) -> Result<T, TakeError> {
-        if self.takers.is_occupied() { Err(TakeError::Empty) } else { self.queue.poll() }
+        if self.takers.has_waiters() { Err(TakeError::Empty) } else { self.queue.poll() }
     }
 
     #[inline(never)]
@@ -159,7 +101,7 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
         if !self.is_fair {
             return self.queue.wait_to_put(item, wait);
         }
-        match self.putters.await_turn(wait) {
+        match self.putters.wait_for_turn(wait) {
             Ok(_entry) => match self.queue.offer(item) {
                 Err(PutError::Full(item)) => self.queue.wait_to_put(item, wait),
                 result => result,
@@ -173,7 +115,7 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
         if !self.is_fair {
             return self.queue.wait_to_take(wait);
         }
-        let _entry = self.takers.await_turn(wait)?;
+        let _entry = self.takers.wait_for_turn(wait)?;
         match self.queue.poll() {
             Err(TakeError::Empty) => self.queue.wait_to_take(wait),
             result => result,
@@ -182,7 +124,7 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
 
     fn offer_batch(&self, items: &mut VecDeque<T>) {
         self.queue.offer_batch_with(items, |ring, items| {
-            if self.putters.is_occupied() {
+            if self.putters.has_waiters() {
                 Err(self.refuse_putter())
             } else {
                 ring.push_some(items)
@@ -192,7 +134,7 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
 
     fn drain_to(&self, items: &mut Vec<T>, limit: usize) -> usize {
         self.queue.drain_with(items, limit, |ring, items, limit| {
-            if self.takers.is_occupied() {
+            if self.takers.has_waiters() {
                 return Err(self.refuse_taker());
             }
             ring.pop_some(items, limit)

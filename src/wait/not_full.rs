@@ -1,0 +1,43 @@
+//! [`NotFull`]: the threads and futures that wait for room in a pool's queue.
+
+use super::limit::{Wait, WaitError};
+use super::queue::WaitQueue;
+use super::set::WaitSet;
+use crate::platform::Platform;
+
+/// The waiters for room. There are few threads, but there can be thousands of futures.
+pub(crate) struct NotFull<P: Platform> {
+    threads: WaitSet<P, 1>,
+    pub(crate) futures: WaitQueue<P>,
+}
+
+impl<P: Platform> NotFull<P> {
+    pub(crate) fn new() -> Self {
+        Self { threads: WaitSet::new(), futures: WaitQueue::new() }
+    }
+
+    /// Blocks the calling thread, as [`WaitSet::wait`] does.
+    #[inline]
+    pub(crate) fn wait<R>(
+        &self,
+        wait: &Wait<'_, P>,
+        attempt: impl FnMut() -> Option<R>,
+        is_ready: impl Fn() -> bool,
+    ) -> Result<R, WaitError> {
+        self.threads.wait(wait, attempt, is_ready)
+    }
+
+    /// Wakes one thread and one future. The caller has made room with a `SeqCst` write.
+    #[inline]
+    pub(crate) fn wake_one_after_seq_cst(&self) {
+        self.threads.wake_one_after_seq_cst();
+        self.futures.wake_one_after_seq_cst();
+    }
+
+    /// Wakes every thread, and the first future. Each future that finds room wakes the next one.
+    pub(crate) fn wake_all(&self) {
+        self.threads.wake_all();
+        // `WaitSet::wake_all` has issued the `SeqCst` fence that this call needs.
+        self.futures.wake_one_after_seq_cst();
+    }
+}

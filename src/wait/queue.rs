@@ -1,0 +1,190 @@
+//! [`WaitQueue`]: waiters in the order of their arrival.
+//!
+//! Each waiter has a [`WaitEntry`], which holds a *ticket*: a number that gives its position until
+//! the entry is dropped. An entry is *asleep* while its ticket is in `asleep`. Waking removes the
+//! lowest ticket, and that entry is then *woken*. Each step takes a lock and logarithmic time, so
+//! this suits thousands of waiters. A [`WaitSet`](super::WaitSet) takes no lock, but scans its
+//! slots and keeps no order.
+//!
+//! One queue holds either threads or futures:
+//!
+//! - Threads take turns. Exactly one entry is woken at a time, and dropping it wakes the next. The
+//!   thread whose turn it is waits for the condition itself, in a `WaitSet`.
+//! - Futures are woken by notifiers, one for each change. A future that is woken and never polled
+//!   therefore costs the others one wake-up, and does not block them.
+//!
+//! # Why no future misses a wake-up
+//!
+//! A future adds itself to `asleep`, issues a `SeqCst` fence, and then tests the condition. A
+//! notifier changes the condition with a `SeqCst` write, and then loads `sleepers`. So at least one
+//! of them sees the other. A new future that finds a sleeper ahead of it does not test the
+//! condition. That sleeper is woken first, and each future that leaves wakes the next.
+use alloc::collections::BTreeMap;
+use core::future::poll_fn;
+use core::mem;
+use core::task::{Poll, Waker};
+
+use super::limit::{Wait, WaitError};
+use super::set::WakeHandle;
+use crate::platform::{self, Lock, Platform};
+use crate::sync::{AtomicUsize, Relaxed, SeqCst, between_seq_cst, fence};
+
+/// Threads or futures that wait in first-in, first-out order.
+pub(crate) struct WaitQueue<P: Platform> {
+    /// A copy of `asleep.len()`, which a notifier reads without the lock.
+    sleepers: AtomicUsize,
+    /// The number of entries with a ticket, asleep or woken. It changes only under the lock. A load
+    /// outside the lock is `Relaxed`: it affects only the order of callers that arrive together.
+    entries: AtomicUsize,
+    list: Lock<WaitList<P>, P>,
+}
+
+/// A handle can run user code, so none is cloned, woken or dropped under the lock.
+struct WaitList<P: Platform> {
+    asleep: BTreeMap<u64, WakeHandle<P>>,
+    last_ticket: u64,
+}
+
+impl<P: Platform> WaitQueue<P> {
+    pub(crate) fn new() -> Self {
+        let list = Lock::new(WaitList { asleep: BTreeMap::new(), last_ticket: 0 });
+        Self { sleepers: AtomicUsize::new(0), entries: AtomicUsize::new(0), list }
+    }
+
+    /// Whether any entry has a ticket.
+    #[inline]
+    pub(crate) fn has_waiters(&self) -> bool {
+        self.entries.load(Relaxed) != 0
+    }
+
+    /// Blocks until every thread that called this earlier has dropped its entry or given up.
+    pub(crate) fn wait_for_turn(&self, wait: &Wait<'_, P>) -> Result<WaitEntry<'_, P>, WaitError> {
+        wait.check()?;
+        let mut entry = WaitEntry { queue: self, ticket: None };
+        let mut handle = Some(WakeHandle::Thread(platform::unparker::<P>()));
+        let ticket = self.edit(|list| {
+            let must_sleep = self.has_waiters();
+            let ticket = entry.ticket(list);
+            list.asleep.extend(handle.take_if(|_| must_sleep).map(|handle| (ticket, handle)));
+            ticket
+        });
+        let is_woken = || self.list.with(|list| !list.asleep.contains_key(&ticket));
+        while handle.is_none() && !is_woken() {
+            wait.check()?;
+            wait.park_unless(is_woken);
+        }
+        Ok(entry)
+    }
+
+    /// Waits behind the futures that came earlier, and then until `attempt` returns a value.
+    pub(crate) async fn wait<R>(&self, mut attempt: impl FnMut() -> Option<R>) -> R {
+        let mut entry = WaitEntry { queue: self, ticket: None };
+        poll_fn(|cx| entry.poll(cx.waker(), &mut attempt)).await
+    }
+
+    /// Wakes the first sleeping future. The caller has changed the condition with a `SeqCst` write.
+    #[inline]
+    pub(crate) fn wake_one_after_seq_cst(&self) {
+        // This orders the caller's write before the load of `sleepers`. If weaker, the load could
+        // miss a future that is registering while that future misses the write and stays asleep.
+        between_seq_cst();
+        // SeqCst: pairs with the fence in `WaitEntry::poll`. If weaker, this load could miss a
+        // future that misses the caller's write.
+        if self.sleepers.load(SeqCst) > 0 {
+            self.wake_first();
+        }
+    }
+
+    #[cold]
+    fn wake_first(&self) {
+        if let Some((_, handle)) = self.edit(|list| list.asleep.pop_first()) {
+            handle.wake();
+        }
+    }
+
+    /// Wakes every future, for a condition that will never become false again.
+    pub(crate) fn wake_all(&self) {
+        self.edit(|list| mem::take(&mut list.asleep)).into_values().for_each(WakeHandle::wake);
+    }
+
+    /// Runs `change` under the lock, and then updates `sleepers`.
+    fn edit<R>(&self, change: impl FnOnce(&mut WaitList<P>) -> R) -> R {
+        self.list.with(|list| {
+            let result = change(list);
+            // Relaxed: the fence in `WaitEntry::poll` orders an increase. A notifier that misses a
+            // decrease only takes the lock for nothing.
+            self.sleepers.store(list.asleep.len(), Relaxed);
+            result
+        })
+    }
+}
+
+/// One waiter's position in a [`WaitQueue`]. Dropping it leaves the queue and wakes the next waiter.
+pub(crate) struct WaitEntry<'a, P: Platform> {
+    queue: &'a WaitQueue<P>,
+    ticket: Option<u64>,
+}
+
+impl<P: Platform> WaitEntry<'_, P> {
+    /// Returns this entry's ticket. The first call assigns it.
+    fn ticket(&mut self, list: &mut WaitList<P>) -> u64 {
+        *self.ticket.get_or_insert_with(|| {
+            self.queue.entries.fetch_add(1, Relaxed);
+            list.last_ticket += 1;
+            list.last_ticket
+        })
+    }
+
+    fn poll<R>(&mut self, waker: &Waker, attempt: &mut impl FnMut() -> Option<R>) -> Poll<R> {
+        let queue = self.queue;
+        let is_new = self.ticket.is_none();
+        let is_alone = is_new && !queue.has_waiters();
+        if is_alone && let Some(found) = attempt() {
+            return Poll::Ready(found);
+        }
+        let handle = WakeHandle::Future(waker.clone());
+        let (old_handle, is_only_sleeper) = queue.edit(|list| {
+            let ticket = self.ticket(list);
+            (list.asleep.insert(ticket, handle), list.asleep.len() == 1)
+        });
+        if old_handle.is_some() {
+            // The future was polled although this queue had not woken it.
+            return Poll::Pending;
+        }
+        if is_new && !is_alone {
+            if is_only_sleeper {
+                // Every earlier future has been woken, but may never be polled again. This future
+                // wakes itself, so that it runs after them and does not depend on them.
+                queue.wake_first();
+            }
+            return Poll::Pending;
+        }
+        // SeqCst: pairs with the load of `sleepers` in `wake_one_after_seq_cst`. If weaker, `attempt`
+        // could miss a change while the notifier misses this future, which would stay asleep.
+        fence(SeqCst);
+        attempt().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    fn leave(&self, ticket: u64) {
+        let (_own_handle, next) = self.queue.edit(|list| {
+            self.queue.entries.fetch_sub(1, Relaxed);
+            let own_handle = list.asleep.remove(&ticket);
+            // A thread that gives up while it is asleep has no turn to pass on. A future always
+            // wakes the next one, because it cannot tell whether the condition still holds.
+            let wakes_next = !matches!(own_handle, Some(WakeHandle::Thread(_)));
+            (own_handle, if wakes_next { list.asleep.pop_first() } else { None })
+        });
+        if let Some((_, handle)) = next {
+            handle.wake();
+        }
+    }
+}
+
+impl<P: Platform> Drop for WaitEntry<'_, P> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            self.leave(ticket);
+        }
+    }
+}
