@@ -23,8 +23,9 @@ pub trait Container {
     /// What the container holds.
     type Item;
 
-    /// Spares each call a fence. Set it only if every call takes one lock, or if every push and pop
-    /// makes a `SeqCst` write that no later call can miss when it reports `Empty` or `Full`.
+    /// Lets a blocking queue omit a fence after each call. Set it only if every call takes one
+    /// lock, or if every push and pop makes a `SeqCst` write that no later call can miss when it
+    /// reports `Empty` or `Full`.
     const IS_SEQ_CST: bool = false;
 
     /// Whether a call can report `Busy`.
@@ -87,8 +88,8 @@ pub trait Container {
         self.pop()
     }
 
-    /// Drops the items that `is_spent` names, keeps the order of the rest, and says how many went.
-    /// The default drops none. `is_spent` must not wait for this container.
+    /// Drops the items that `is_spent` names, keeps the order of the rest, and says how many it
+    /// dropped. The default drops none. `is_spent` must not wait for this container.
     ///
     /// # Errors
     ///

@@ -4,7 +4,7 @@ pub(crate) mod chase_lev;
 mod container;
 pub mod deque;
 mod dual;
-mod ring;
+pub(crate) mod ring;
 #[cfg(feature = "alloc")]
 mod segment;
 #[cfg(feature = "alloc")]

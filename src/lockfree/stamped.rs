@@ -3,23 +3,25 @@
 //! It is Vyukov's bounded MPMC queue (1024cores.net), with stamps that count laps, so that any
 //! capacity works and all-zero bytes are an empty ring.
 //!
-//! A slot's stamp says whose turn it is:
+//! Each slot of a [`StampedRing`] has a *stamp*: a word that says whether a producer or a consumer
+//! may use the slot next, and in which lap round the ring.
 //!
 //! ```text
 //!   lap + VACANT ──producer──▶ lap + FILLED ──consumer──▶ next lap + VACANT
 //! ```
 //!
-//! A caller sees its turn in the stamp, claims the position with a CAS on the tail or the head, moves
-//! the item, and stamps the slot for the other side. It reads the other side's index only to explain
-//! a failure. A batch claims a run of slots with one CAS.
+//! A caller checks the stamp, claims the position with a CAS on the tail or the head, moves
+//! the item, and stamps the slot for the other side. It reads the other side's index only to choose
+//! the error after a failure. A batch claims a run of slots with one CAS.
 //!
 //! - **Invariants.** `head ≤ tail ≤ head + capacity`. A slot's item belongs to whoever claimed its
-//!   position, until that thread stamps it. The tail's flag means closed, and the head's frozen.
+//!   position, until that thread stamps it. The flag in `tail` means closed. The flag in `head`
+//!   means that a purge has frozen the consumers.
 //! - **Linearization.** A push or pop takes effect at its CAS, and `close` when it sets the flag.
 //!   `Empty` and `Closed` hold when the tail is read, and `Full` when the head is. All of these are
-//!   `SeqCst`, so a waiter that misses a claim is seen by the claimer.
+//!   `SeqCst`, so if a registered waiter does not see a claim, the claiming thread sees that waiter.
 //! - **Reclamation.** The slots live as long as the ring.
-//! - **Wrap.** A CAS can be fooled only if its thread stalls for a whole multiple of more than
+//! - **Wrap.** A CAS can succeed wrongly only if its thread stalls for a whole multiple of more than
 //!   `2^(usize::BITS - 2)` items.
 //! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A thread that
 //!   stops between its claim and its stamp makes the other side `Busy` at that slot, so a caller that
@@ -51,10 +53,11 @@ unsafe impl<T> Zeroed for StampedSlot<T> {
     }
 }
 
-/// Slots that one caller has claimed, and must each `put` or each `take` before it drops this.
+/// Consecutive slots that one caller has claimed. It must call `put` on all of them, or `take` on
+/// all of them, before it drops this value.
 ///
-/// The first is stamped last, by the drop. The other side thus finds a batch whole, and does not
-/// chase the caller through its cache lines.
+/// The first is stamped last, by the drop. The other side thus sees the whole batch at once, and
+/// does not compete for cache lines that the caller is still writing.
 struct ClaimedSlots<'a, T> {
     /// The claimed slots, and the rest of the lap after them.
     onwards: &'a [StampedSlot<T>],
@@ -176,7 +179,8 @@ impl<T> StampedRing<T> {
             return None;
         }
         // SeqCst: pairs with the loads in `push_error` and `pop_error`, and comes before the
-        // caller's look for waiters. It also acquires a purge's moves.
+        // caller's check for waiters. It also pairs with the release in `FreezeGuard::drop`, after
+        // a purge has moved items.
         index.compare_exchange(position, laps.advance(position, count), SeqCst, Relaxed).ok()?;
         let stamp = if turn == VACANT { due + FILLED } else { laps.next_lap(position) };
         Some(ClaimedSlots { onwards, count, stamp })
@@ -210,7 +214,7 @@ impl<T> StampedRing<T> {
     #[cold]
     fn pop_error(&self) -> PopError {
         // SeqCst, both: pair with the CAS in `claim`, and with `close`. If weaker, the head could
-        // be read after the tail, and a ring that never was empty be called so.
+        // be read after the tail, and a pop could report `Empty` for a ring that never was empty.
         let head = self.head.load(SeqCst) & !self.laps.flag();
         match self.tail.load(SeqCst) ^ head {
             0 => PopError::Empty,
@@ -247,7 +251,7 @@ impl<T> Container for StampedRing<T> {
     }
 
     fn close(&self) {
-        // SeqCst: pairs with the loads of the tail that explain a failure.
+        // SeqCst: pairs with the loads of `tail` in `push_error` and `pop_error`.
         self.tail.fetch_or(self.laps.flag(), SeqCst);
     }
 

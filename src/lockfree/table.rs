@@ -1,7 +1,7 @@
-//! A table of slots that never move, and live as long as the table.
+//! A [`Table`] is a growable array of slots that never move, and live as long as the table.
 //!
-//! The first `N` slots are inline. With `alloc`, more come in chunks that double in size, so a
-//! slot is found in logarithmic time.
+//! The first `N` slots are inline. With `alloc`, more are allocated in a linked list of *chunks*
+//! that double in size, so a slot is found in logarithmic time.
 //!
 //! - **Invariant.** A link is written once, from null to a finished chunk.
 //! - **Linearization.** `grow` takes effect at its CAS. The loser frees its own chunk.

@@ -1,6 +1,7 @@
-//! The word of a chip without CAS, where each access is a critical section.
+//! `AtomicUsize` for a chip without CAS, where each access is a critical section.
 //!
-//! The commonest accesses are functions, to be in flash only once. Each is `SeqCst`.
+//! The commonest accesses are never inlined, so that their code is in flash only once. Each is
+//! `SeqCst`.
 
 use core::ops::Deref;
 use core::sync::atomic::Ordering::{self, SeqCst};

@@ -1,7 +1,7 @@
-//! The one door to atomics and shared cells.
+//! The atomics and shared cells that the rest of the crate uses.
 //!
-//! `--cfg corepool_loom` puts loom's types behind it, so the models check the code that ships.
-//! `--cfg corepool_sim` puts types there that let a simulation switch threads at each access.
+//! `--cfg corepool_loom` replaces them with loom's types, so the models check the code that ships.
+//! `--cfg corepool_sim` replaces them with types that let a simulation switch threads at each access.
 
 #[cfg_attr(corepool_loom, path = "model.rs")]
 #[cfg_attr(corepool_sim, path = "simulated.rs")]
@@ -16,7 +16,7 @@ pub(crate) use backend::*;
 pub use backoff::{Backoff, SpinPolicy};
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-/// Whether buffers and thresholds shrink, so that a short model or simulation crosses their edges.
+/// Whether buffers and thresholds shrink, so that a short model or simulation reaches their limits.
 pub(crate) const SHRUNK: bool = cfg!(any(corepool_loom, corepool_sim));
 
 /// The widest integer that has lock-free atomics here, and its atomic.
@@ -64,7 +64,7 @@ macro_rules! cfg_arc {
     )*};
 }
 
-/// Keeps the items that stand in where [`cfg_arc`] drops its own.
+/// Keeps items only where [`cfg_arc`] does not.
 macro_rules! cfg_not_arc {
     ($($item:item)*) => {$(
         #[cfg(not(all(feature = "alloc", target_has_atomic = "ptr")))]

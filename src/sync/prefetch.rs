@@ -1,12 +1,13 @@
 //! Asking for cache lines before they are needed.
 //!
-//! A CAS waits for the stores before it, so a stream of calls would meet each line that another core
-//! holds one at a time. These hints let the transfers overlap. They change no result.
+//! A CAS waits for the stores before it, so a series of calls would fetch the lines that another
+//! core holds one at a time. These hints let the transfers overlap. They change no result. A
+//! *stream* is a thread that uses consecutive slots of a queue.
 
 pub(crate) const LINE: usize = 64;
 
-/// How far ahead of itself a stream asks. Much further, and it takes lines that the other side of a
-/// short queue still needs.
+/// How many bytes ahead a stream prefetches. With many more, it would take lines that the other
+/// side of a short queue still needs.
 pub(crate) const LEAD: usize = 512;
 
 #[derive(Clone, Copy)]
@@ -24,7 +25,7 @@ pub(crate) fn start<S>(slots: &[S], intent: Intent) {
 }
 
 /// Asks to write the slot that a stream, now at `offset`, will soon reach, if there is one. A stream
-/// that moves `batch` slots at a time looks a whole batch ahead, within reason.
+/// that moves `batch` slots at a time prefetches a whole batch ahead, but at most `4 * LEAD` bytes.
 #[inline(always)]
 pub(crate) fn ahead<S>(slots: &[S], offset: usize, batch: usize) {
     let slots_in = |bytes: usize| bytes.div_ceil(size_of::<S>().max(1));

@@ -17,7 +17,7 @@ unsafe extern "Rust" {
     safe fn corepool_sim_step();
 }
 
-/// Time passes only at steps.
+/// Does nothing, because simulated time passes only in the hook.
 pub(crate) fn spin_loop() {}
 
 macro_rules! stepped {

@@ -1,4 +1,8 @@
-//! A tagged index: one word that names a slot, and differs after every change.
+//! A [`TaggedLink`] is an atomic word that names a slot. A [`LinkValue`] is one value of that word.
+//!
+//! From the high bits down, the word is `tag | FROZEN | index`. The tag changes each time that the
+//! link is redirected, so a CAS with an old value fails even if the index is the same again.
+//! `FROZEN` means that the slot which contains the link is being removed from the list.
 
 use crate::sync::{AtomicWide, Relaxed, Release, SeqCst, Wide};
 
@@ -56,15 +60,16 @@ impl TaggedLink {
 
     #[inline]
     pub(super) fn load(&self) -> LinkValue {
-        // SeqCst: acquires from `replace` and `prepare`, and follows the caller's own `SeqCst`
-        // write: the flag in `close`, or a pool's count of workers.
+        // SeqCst: pairs with the CAS in `replace` and the store in `prepare`. It must also follow
+        // the caller's own `SeqCst` write, to `is_closed` in `close` or to a pool's count of
+        // workers.
         LinkValue(self.0.load(SeqCst))
     }
 
     /// Changes the link, unless it has changed since `seen`.
     #[inline]
     pub(super) fn replace(&self, seen: LinkValue, new: LinkValue) -> bool {
-        // SeqCst: releases to `load`, and precedes a new waiter's look at the closed flag.
+        // SeqCst: pairs with `load`, and must precede a new waiter's load of `is_closed`.
         self.0.compare_exchange(seen.0, new.0, SeqCst, Relaxed).is_ok()
     }
 

@@ -1,8 +1,8 @@
 //! The list of waiters, and the slots that it is made of.
-//!
-//! It is Michael's list (2002) on tagged indices. A slot that no longer waits leaves in two steps,
-//! which anybody may take: its own link is *frozen*, and then the link to it is swung past it. A
-//! queue adds Michael and Scott's tail (1996), and a Treiber stack holds the free slots.
+//! [`WaiterList`] is Michael's list (2002) on tagged indices. A slot is *dead* when it is in the
+//! list but no longer waits. Any thread may remove a dead slot, in two steps: it *freezes* the
+//! slot's own link, and then *swings* the previous link past the slot with a CAS. A queue adds
+//! Michael and Scott's tail (1996), and a Treiber stack holds the free slots.
 //!
 //! # Invariants
 //!
@@ -10,14 +10,16 @@
 //! 2. What was read from a slot is trusted only if the link to that slot is unchanged afterwards.
 //!    The slot was then in the list throughout.
 //! 3. A queue's tail names the last slot or the one before. The last slot is never frozen, and the
-//!    tail passes a slot before that is unlinked. One spare slot makes up for a dead last one.
+//!    tail passes a slot before that is unlinked. A dead last slot thus stays in the list, so the
+//!    list has one spare slot.
 //!
 //! # Why dead slots do not pile up
 //!
 //! Every call unlinks the dead slots in front of the first waiter. Those behind it are left to a
-//! sweep, which runs when no slot is free. A sweep that passes more waiters than it unlinks slots
-//! earns the difference in new slots before the next one. So there are at most about twice as many
-//! slots as the most reservations ever held at once, and sweeping costs each a constant on average.
+//! sweep, which runs when no slot is free. If a sweep passes more waiters than it unlinks slots,
+//! `allowance` lets the list create that many more slots before the next sweep. So there are at
+//! most about twice as many slots as the most reservations ever held at once, and sweeping adds a
+//! constant to the average cost of a reservation.
 
 use super::link::{LAST_INDEX, LinkValue, NONE, TaggedLink};
 use super::slot::{Holder, SlotCells, SlotWords, WaiterSlot, WaiterState};
@@ -27,7 +29,7 @@ use crate::sync::{AtomicUsize, Relaxed};
 
 const SPARE: usize = 1;
 
-/// One half of every slot: the spare, `N` more, and those that were grown.
+/// The words, or the cells, of all slots: the spare, `N` inline ones, and any that were allocated.
 #[repr(C)]
 struct SlotArray<S, const N: usize> {
     spare: S,
@@ -76,6 +78,9 @@ pub(super) struct ListedWaiter<'a, T, W> {
     next: LinkValue,
 }
 
+/// How an exchange ended, and the item that its caller is left with.
+pub(super) type ExchangeResult<T> = (Result<(), Refusal>, Option<T>);
+
 /// The list changed under a cursor, which must start again from the head.
 struct Stale;
 
@@ -118,7 +123,7 @@ impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
 
     #[inline]
     fn slot_or_grow(&self, index: usize) -> Option<WaiterSlot<'_, T, W>> {
-        // SAFETY: one index names both halves.
+        // SAFETY: the words and the cells have the same index.
         Some(unsafe { WaiterSlot::new(index, self.words.get(index)?, self.cells.get(index)?) })
     }
 
@@ -147,7 +152,8 @@ impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
     ) -> Result<Option<ListedWaiter<'a, T, W>>, Stale> {
         while cursor.seen.index() != NONE {
             let slot = self.slot(cursor.seen.index());
-            // The state comes first, so that "dead, and the last" was true at one moment.
+            // The state is read before the link. So if the slot appears dead and last in the list,
+            // both were true at one moment.
             let state = slot.state();
             let next = slot.next().load();
             let tail = self.order.is_fair().then(|| Cursor::at(&self.tail));
@@ -179,8 +185,9 @@ impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
     #[inline]
     pub(super) fn insert(&self, slot: WaiterSlot<'_, T, W>, gives: bool) -> bool {
         loop {
-            // The gap is read no later than the first waiter. If it is unchanged at our CAS, no
-            // waiter has come since, so any that remain are of our kind.
+            // `gap` is the link that will name our slot. It is read no later than the first waiter.
+            // If it is unchanged at our CAS, no waiter has come since, so all waiters are of our
+            // kind.
             let back = self.order.is_fair().then(|| self.back());
             let (head, first) = self.front();
             if first.is_some_and(|waiter| waiter.state.gives() != gives) {
@@ -257,14 +264,16 @@ impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
                     None => continue,
                 }
             };
-            // This fails only after a tag has wrapped, and keeps even that from sharing a slot.
+            // `acquire` fails only after a tag has wrapped. Even then, two callers never own one
+            // slot.
             if slot.acquire() {
                 return Ok(slot);
             }
         }
     }
 
-    /// A slot that has never been used, unless a sweep changes the empty `free` list.
+    /// Takes a slot that has never been used. It may sweep first, and returns `Stale` if `free`,
+    /// which was empty, has then changed.
     #[cold]
     fn unused(&self, free: Cursor<'_>) -> Result<Option<WaiterSlot<'_, T, W>>, Stale> {
         let used = self.used.load(Relaxed);
@@ -286,7 +295,7 @@ impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
         }
     }
 
-    /// Lets a slot go, and recycles it if nobody else holds it.
+    /// Releases `holder`'s hold on a slot. The last holder pushes the slot on the free stack.
     ///
     /// # Safety
     ///
@@ -303,6 +312,20 @@ impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
                 }
             }
         }
+    }
+
+    /// Ends the owner's wait, and releases its slot.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the opened slot, and uses it no more.
+    #[inline]
+    pub(super) unsafe fn leave(&self, slot: WaiterSlot<'_, T, W>) -> ExchangeResult<T> {
+        // SAFETY: the caller's promise.
+        let (result, item, _waker) = unsafe { slot.finish() };
+        // SAFETY: the caller's promise.
+        unsafe { self.release(slot, Holder::Owner) };
+        (result, item)
     }
 
     pub(super) fn slots_used(&self) -> usize {

@@ -4,34 +4,37 @@
 //! Synchronization" (2004), and Scherer, Lea and Scott, "Scalable Synchronous Queues" (2006). A
 //! caller matches the first waiter if that is of the other kind, and otherwise joins the list. The
 //! two differ only in the end at which it joins. `list.rs` has the list, and `slot.rs` the match.
+//! A *giver* waits with an item, and a *taker* waits for one. A *fulfiller* is the caller that ends
+//! another's wait, by matching it or by closing the container.
 //!
 //! # Invariants
 //!
 //! 1. The waiters are all givers or all takers.
 //! 2. One CAS on a waiter's state word decides between a match, a withdrawal and a close.
 //! 3. Until that CAS an item is its giver's, so an exchange happens for both sides or for neither.
-//! 4. Nobody still waits when `close` returns. It raises a flag and then reads the list, and a new
-//!    waiter links itself and then reads the flag, so one of them ends that wait.
+//! 4. Nobody still waits when `close` returns. `close` sets `is_closed` and then reads the list. A
+//!    new waiter links itself and then reads `is_closed`. So at least one of them sees the other,
+//!    and ends that wait.
 //!
 //! # Linearization points
 //!
 //! | Call | Takes effect |
 //! |---|---|
 //! | A match | At the last read that showed its partner to be first |
-//! | A refusal | At the read that showed no partner, or the flag |
+//! | A refusal | At the read that showed no partner, or of `is_closed` |
 //! | A reservation | At the CAS that links it |
 //! | A withdrawal | At the CAS on its state word |
-//! | `close` | When it raises the flag |
+//! | `close` | When it sets `is_closed` |
 //!
-//! A giver claims a taker's slot, writes the item, and then decides the match. While it is in
-//! flight it holds that one taker, whom other givers pass over. The taker can still withdraw, and
-//! the giver then takes its item back and tries again.
+//! A giver claims a taker's slot, writes the item, and then decides the match. Between the claim
+//! and the match, other givers skip that taker. The taker can still withdraw, and the giver then
+//! takes its item back and tries again.
 //!
 //! # Reclamation and tags
 //!
 //! Slots live as long as the container and are named by index, so a late reader sees a reused slot
-//! and never freed memory. Tags tell it so. A thread is misled only if it stalls while one word
-//! changes an exact multiple of this many times:
+//! and never freed memory. A tag in each word lets the reader detect the reuse. That fails only if
+//! the thread stalls while one word changes an exact multiple of this many times:
 //!
 //! | Target | A link | A slot's owner | Most slots |
 //! |---|---|---|---|
@@ -49,59 +52,18 @@
 mod link;
 mod list;
 mod order;
+mod refusal;
 mod reservation;
 mod slot;
 
-use core::{error, fmt};
-
 use list::WaiterList;
 pub use order::{Fairness, Fifo, Lifo, Order};
-pub use reservation::Reservation;
+pub use refusal::Refusal;
 use reservation::ReservationState;
+pub use reservation::{Reservation, Wake};
 use slot::{Fulfillment, Holder, WaiterSlot};
 
 use crate::sync::{AtomicBool, SeqCst, between_seq_cst};
-
-/// How a waiter hears that its wait is decided.
-pub trait Wake {
-    /// Called once, by the thread or interrupt that decided the wait.
-    fn wake(self);
-}
-
-/// For waiters that poll.
-impl Wake for () {
-    fn wake(self) {}
-}
-
-impl Wake for core::task::Waker {
-    fn wake(self) {
-        Self::wake(self);
-    }
-}
-
-/// Why an item did not change hands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub enum Refusal {
-    /// Nobody of the other kind was there.
-    NoPartner,
-    /// The container is closed.
-    Closed,
-    /// Every waiter slot is taken.
-    TooManyWaiters,
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NoPartner => "nobody was there to exchange with",
-            Self::Closed => "the exchange is closed",
-            Self::TooManyWaiters => "every waiter slot is taken; give this object more of them",
-        })
-    }
-}
-
-impl error::Error for Refusal {}
 
 /// A lock-free meeting point that matches its newest waiter first.
 ///
@@ -212,7 +174,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
                 Err(state) => break state,
             }
         };
-        Reservation { dual: self, state }
+        Reservation { list: &self.list, state }
     }
 
     /// Takes the item of a waiting giver, or else reserves the next one.
@@ -225,14 +187,15 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
                 Err(state) => break state,
             }
         };
-        Reservation { dual: self, state }
+        Reservation { list: &self.list, state }
     }
 
     /// Refuses every later call, and ends every wait. Givers get their items back.
     ///
     /// If a waker panics, calling this again ends the remaining waits.
     pub fn close(&self) {
-        // SeqCst: invariant 4. Pairs with the load that follows the link in `register`.
+        // SeqCst: invariant 4. Pairs with the load of `is_closed` in `register`, after the slot is
+        // linked.
         self.is_closed.store(true, SeqCst);
         between_seq_cst();
         while let Some(waiter) = self.list.first() {
@@ -274,18 +237,20 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     #[inline]
     fn partner(&self, gives: bool) -> Result<list::ListedWaiter<'_, T, W>, Refusal> {
         let first = self.list.first();
-        // The flag comes second, so a waiter that linked itself after `close` is never matched.
+        // `is_closed` is read after the list, so a waiter that linked itself after `close` is never
+        // matched.
         if self.is_closed() {
             return Err(Refusal::Closed);
         }
         first.filter(|waiter| waiter.state.gives() != gives).ok_or(Refusal::NoPartner)
     }
 
-    /// Lets a visited slot go, and only then runs the waker, which is foreign code.
+    /// Releases the fulfiller's hold on a slot. The waker runs after that, because it may panic.
     #[inline]
     fn end_fulfillment<R>(&self, slot: WaiterSlot<'_, T, W>, fulfillment: Fulfillment<R, W>) -> R {
         if fulfillment.holds_slot {
-            // SAFETY: the fulfillment says that we are the fulfiller, and has taken what it needs.
+            // SAFETY: `holds_slot` means that we are the fulfiller, and we have finished with the
+            // cells.
             unsafe { self.list.release(slot, Holder::Fulfiller) };
         }
         if let Some(waker) = fulfillment.waker {
@@ -294,7 +259,8 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         fulfillment.result
     }
 
-    /// Joins the waiters after an attempt failed for `reason`. `NoPartner` asks for another attempt.
+    /// Adds the caller to the waiters, after its attempt failed for `reason`. A result of
+    /// `NoPartner` means that a partner has arrived, so the caller must try again.
     #[inline]
     fn register(&self, reason: Refusal, item: Option<T>) -> ReservationState<'_, T, W> {
         if reason == Refusal::Closed {
@@ -311,7 +277,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
             // SAFETY: we own the opened slot, and the list touches no cell.
             return ReservationState::Over(unsafe {
                 self.list.release(slot, Holder::List);
-                self.leave(slot)
+                self.list.leave(slot)
             });
         }
         between_seq_cst();

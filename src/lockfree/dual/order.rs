@@ -10,6 +10,7 @@ pub trait Order: sealed::Sealed + Copy + Send + Sync + 'static {
     fn is_fair(self) -> bool;
 }
 
+#[allow(unnameable_types, reason = "no other crate may implement `Order`")]
 mod sealed {
     pub trait Sealed {}
     impl Sealed for super::Lifo {}

@@ -1,10 +1,28 @@
-//! A caller's place among the waiters.
+//! A [`Reservation`] is one caller's wait in a dual container.
+//!
+//! It is either `Listed`, and owns a slot in the list of waiters, or `Over`, and holds its result.
+//! A wait is *decided* once it is matched, withdrawn, closed, or refused a slot.
 
-use super::slot::{Holder, WaiterSlot};
-use super::{Dual, Order, Refusal, Wake};
+use super::list::{ExchangeResult, WaiterList};
+use super::slot::WaiterSlot;
+use super::{Order, Refusal};
 
-/// How an exchange ended, and the item that its caller is left with.
-pub(super) type ExchangeResult<T> = (Result<(), Refusal>, Option<T>);
+/// How a waiter is notified that its wait is decided.
+pub trait Wake {
+    /// Called once, by the thread or interrupt that decided the wait.
+    fn wake(self);
+}
+
+/// For waiters that poll.
+impl Wake for () {
+    fn wake(self) {}
+}
+
+impl Wake for core::task::Waker {
+    fn wake(self) {
+        Self::wake(self);
+    }
+}
 
 pub(super) enum ReservationState<'a, T, W> {
     /// The caller owns this opened slot.
@@ -18,7 +36,7 @@ pub(super) enum ReservationState<'a, T, W> {
 /// leaves it waiting, and leaks its slot.
 #[must_use = "dropping a reservation withdraws it"]
 pub struct Reservation<'a, T, O: Order, const N: usize, W: Wake, const GIVES: bool> {
-    pub(super) dual: &'a Dual<T, O, N, W>,
+    pub(super) list: &'a WaiterList<T, O, N, W>,
     pub(super) state: ReservationState<'a, T, W>,
 }
 
@@ -32,9 +50,10 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T,
         }
     }
 
-    /// Has `waker` woken when the wait is decided, in place of any earlier one. Wait-free.
+    /// Registers `waker`, to be woken when the wait is decided. It replaces any earlier one.
+    /// Wait-free.
     ///
-    /// Look at [`is_decided`](Self::is_decided) afterwards: a wait that is over wakes nobody.
+    /// Check [`is_decided`](Self::is_decided) afterwards: a wait that is over wakes nobody.
     pub fn listen(&mut self, waker: W) {
         if let ReservationState::Listed(slot) = self.state {
             // SAFETY: we own the opened slot.
@@ -47,7 +66,7 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T,
         let over = ReservationState::Over((Err(Refusal::NoPartner), None));
         match core::mem::replace(&mut self.state, over) {
             // SAFETY: we owned the opened slot, and have just given it up.
-            ReservationState::Listed(slot) => unsafe { self.dual.leave(slot) },
+            ReservationState::Listed(slot) => unsafe { self.list.leave(slot) },
             ReservationState::Over(outcome) => outcome,
         }
     }
@@ -92,19 +111,3 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Drop
 
 opaque_debug!(Reservation<'_, T, O, N, W, GIVES>
     where [T, O: Order, const N: usize, W: Wake, const GIVES: bool]);
-
-impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
-    /// Ends a wait, and lets its slot go.
-    ///
-    /// # Safety
-    ///
-    /// The caller owns the opened slot, and uses it no more.
-    #[inline]
-    pub(super) unsafe fn leave(&self, slot: WaiterSlot<'_, T, W>) -> ExchangeResult<T> {
-        // SAFETY: the caller's promise.
-        let (result, item, _waker) = unsafe { slot.finish() };
-        // SAFETY: the caller's promise.
-        unsafe { self.list.release(slot, Holder::Owner) };
-        (result, item)
-    }
-}

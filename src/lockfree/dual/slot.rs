@@ -1,4 +1,8 @@
-//! One waiter's slot: its state word, its item and its way of being woken.
+//! A [`WaiterSlot`] holds one wait: a state word, a link, a cell for the item and a cell for a waker.
+//!
+//! The state word has a generation count, one bit for each holder, `LISTENING` (a waker is stored),
+//! `GIVES` (the waiter is a giver) and a phase. Each arrow below names who makes that change of
+//! phase.
 //!
 //! ```text
 //!            owner            giver              giver
@@ -11,7 +15,7 @@
 //! ```
 //!
 //! Three parties can hold a slot: its `OWNER`, the `LIST` while it is linked, and one `FULFILLER`,
-//! who claims, matches or closes it. The last to let go recycles it.
+//! who claims, matches or closes it. The last one to release the slot recycles it.
 //!
 //! # Who may touch what
 //!
@@ -23,9 +27,9 @@
 //! 4. The waker cell is the owner's while `LISTENING` is clear. While it is set, the cell goes to
 //!    whoever decides the slot, by making it `MATCHED`, `WITHDRAWN` or `CLOSED`.
 //!
-//! Each right is won by a CAS on the state word, and each holds whether or not a tag has wrapped.
-//! Every CAS here is `AcqRel` and every load `Acquire`. They pair with each other and with the
-//! store in `open`, and so order each cell's accesses as these rules do.
+//! A thread gains each of these rights by a CAS on the state word, so the rules hold whether or not
+//! a tag has wrapped. Every CAS here is `AcqRel` and every load `Acquire`. They pair with each
+//! other and with the store in `open`, and so order each cell's accesses as these rules do.
 
 use core::mem::MaybeUninit;
 
@@ -93,15 +97,15 @@ impl WaiterState {
     }
 }
 
-/// What a fulfiller took from a slot. It must still let the slot go, if `holds_slot`.
+/// What a fulfiller took from a slot. If `holds_slot` is set, it must still release the slot.
 pub(super) struct Fulfillment<R, W> {
     pub(super) result: R,
     pub(super) waker: Option<W>,
     pub(super) holds_slot: bool,
 }
 
-/// The words of a slot. They stand apart from its cells, so that those of the busiest slots share
-/// a cache line with the head of the list however large the items are.
+/// The atomic words of a slot. They are stored apart from its cells, so that those of the busiest
+/// slots share a cache line with the head of the list however large the items are.
 pub(super) struct SlotWords {
     next: TaggedLink,
     state: AtomicUsize,
@@ -185,7 +189,8 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
         WaiterState(self.words.state.load(Acquire))
     }
 
-    /// Applies `change` until it holds or declines, and returns the state that it was given last.
+    /// Retries a CAS to the result of `change`, until it succeeds or `change` returns `None`.
+    /// Returns the state that `change` was given last.
     #[inline]
     fn update(
         &self,
@@ -193,8 +198,9 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
     ) -> Result<WaiterState, WaiterState> {
         let mut seen = self.state();
         while let Some(new) = change(seen) {
-            // AcqRel and Acquire: pair with themselves. If weaker, a CAS could win on a later value
-            // that equals `seen`, as after a new waker, and read that cell too early.
+            // AcqRel and Acquire: pair with this CAS in other threads, and with the store in
+            // `open`. If weaker, a CAS could win on a later value that equals `seen`, as after a
+            // new waker, and read that cell too early.
             match self.words.state.compare_exchange(seen.0, new, AcqRel, Acquire) {
                 Ok(_) => return Ok(seen),
                 Err(now) => seen = WaiterState(now),
@@ -213,11 +219,12 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
         .is_ok()
     }
 
-    /// Lets the slot go, and says whether the caller must recycle it.
+    /// Clears `holder`'s bit, and says whether the caller must recycle it.
     ///
     /// # Safety
     ///
-    /// An owner or a fulfiller is that party, and touches the cells no more.
+    /// If `holder` is `Owner` or `Fulfiller`, the caller is that holder, and does not touch the
+    /// cells again.
     #[inline]
     pub(super) unsafe fn release(&self, holder: Holder) -> bool {
         let bit = holder as usize;
@@ -272,7 +279,8 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
         }
         // SAFETY: rule 3.
         unsafe { self.write_item(item) };
-        // With no waker to fetch we are done, and the owner still holds the slot.
+        // If there is no waker to read, the same CAS releases our hold. The owner still holds the
+        // slot, so we need not recycle it.
         let matched = self.update(|state| {
             let done = if state.is_listening() { 0 } else { FULFILLER };
             (!state.is_decided()).then_some(state.in_phase(MATCHED) & !done)

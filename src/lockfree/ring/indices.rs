@@ -1,16 +1,18 @@
-//! A lock-free FIFO of cell numbers, which its user never overfills.
+//! An [`IndexQueue`] is a lock-free FIFO of cell numbers. It has an entry for every cell, so it is
+//! never too full for a number. A *position* is a value of its head or tail; see [`Laps`].
 //!
 //! An entry is `lap | CLOSED | number`, laid out as a position is. Its lap is that of the next
 //! position to be *written* there, so one CAS both stores a number and shows the position as taken.
-//! The tail is only a hint, at most one step behind, and whoever finds it so moves it on.
+//! The tail is only a hint, at most one step behind, and any thread that finds it behind advances it.
 //!
 //! The number is stored XOR the entry's own offset. All-zero entries can thus be read in two ways:
 //! as an empty queue, or, with a head that counts from one lap earlier, as a queue of every number.
 //!
-//! Every load and successful CAS is `SeqCst`. The CAS on an entry releases the cell that it names to the load in
-//! `dequeue`. The CASes on head and tail release what their thread has seen of the entries, so
-//! nobody who reads an index finds an entry older than that. And `Empty` rests on one load of an
-//! entry, which a waiter must not order before its own announcement.
+//! Every load and successful CAS is `SeqCst`. The CAS on an entry releases the cell that it names
+//! to the load in `dequeue`. The CASes on head and tail release what their thread has seen of the
+//! entries, so nobody who reads an index finds an entry older than that. `Empty` rests on one load
+//! of an entry. That load must follow the `SeqCst` write by which a waiter registers, or the waiter
+//! could miss both the item and its notification.
 
 use crate::lockfree::PopError;
 use crate::lockfree::storage::{self, Laps};
@@ -94,7 +96,7 @@ impl<T> IndexQueue<'_, T> {
         }
     }
 
-    /// Removes the oldest number, if the head's flag equals `flag`.
+    /// Removes the oldest number, if the head's flag equals `flag`. A purge sets that flag.
     #[inline(always)]
     pub(super) fn dequeue(&self, flag: usize) -> Result<usize, PopError> {
         let laps = self.laps;
@@ -119,7 +121,8 @@ impl<T> IndexQueue<'_, T> {
         }
     }
 
-    /// Flags the entry at the end, which keeps its number: a full queue has not yet given that out.
+    /// Sets `CLOSED` in the entry at the tail. The entry keeps its number, because in a full queue
+    /// that number has not been dequeued yet.
     #[inline]
     pub(super) fn close(&self) {
         loop {

@@ -9,7 +9,8 @@
 //!   pop:   dequeue from Filled ─▶ read the cell  ─▶ enqueue in Vacant
 //! ```
 //!
-//! An item is written before it has a position, so a stalled thread holds one cell and hides nothing.
+//! An item is written before it has a position, so a stalled thread holds one cell and blocks no
+//! other item.
 //!
 //! - **Invariants.** Each cell's number is in one queue or with one call, which then owns the cell.
 //!   A queue has an entry for every cell, so whoever holds a number finds the entry at the tail
@@ -19,90 +20,30 @@
 //!   `Empty` and `Full` hold when the entry at a head is read; for `Full`, each call in flight counts
 //!   as holding one cell.
 //! - **Reclamation.** The cells live as long as the ring.
-//! - **Wrap.** A CAS can be fooled only if its thread stalls for a whole multiple of more than
+//! - **Wrap.** A CAS can succeed wrongly only if its thread stalls for a whole multiple of more than
 //!   `2^(usize::BITS - 2)` items.
 //! - **Progress.** Every call is lock-free: it repeats a step only after another call has finished
 //!   one. The exception is `purge`, which only a [`HeapRing`] has, and during which pops are `Busy`.
 
 mod indices;
+mod slot;
 
 #[cfg(feature = "alloc")]
 use {
-    super::storage::{self, Freeze, Zeroed},
+    super::storage::{self, Freeze},
     super::{Busy, CapacityError},
+    crate::sync::AtomicUsize,
     alloc::{boxed::Box, vec::Vec},
 };
 
 use self::indices::{HeadAndTail, IndexQueue, QueueRole};
-use self::sealed::{RingSlot, RingStorage};
+pub use self::slot::{RingSlot, RingStorage};
 use super::container::drop_items;
 use super::storage::{ItemCell, Laps};
 use super::{Container, MAX_CAPACITY, PopError, PushError};
-use crate::sync::AtomicUsize;
-
-mod sealed {
-    use super::{AtomicUsize, ItemCell};
-
-    /// A cell, and one entry of each queue. The entries may name any cell.
-    pub struct RingSlot<T> {
-        pub(super) entries: [AtomicUsize; 2],
-        pub(super) item: ItemCell<T>,
-    }
-
-    opaque_debug!(RingSlot<T> where [T]);
-
-    /// Where a ring keeps its slots.
-    pub trait RingStorage {
-        type Item;
-
-        /// Whether `purge` works, at the price of pops that can be `Busy`.
-        const CAN_PURGE: bool;
-
-        fn slots(&self) -> &[RingSlot<Self::Item>];
-    }
-}
-
-impl<T> RingSlot<T> {
-    const_fn! {
-        const fn new() -> Self {
-            Self { entries: array_of![AtomicUsize::new(0); 2], item: ItemCell::new() }
-        }
-    }
-}
-
-// SAFETY: both entries start at zero, and an empty cell may hold any bytes.
-#[cfg(feature = "alloc")]
-unsafe impl<T> Zeroed for RingSlot<T> {
-    fn new() -> Self {
-        Self::new()
-    }
-}
-
-impl<T, const N: usize> RingStorage for [RingSlot<T>; N] {
-    type Item = T;
-
-    const CAN_PURGE: bool = false;
-
-    #[inline(always)]
-    fn slots(&self) -> &[RingSlot<T>] {
-        self
-    }
-}
-
-#[cfg(feature = "alloc")]
-impl<T> RingStorage for Box<[RingSlot<T>]> {
-    type Item = T;
-
-    const CAN_PURGE: bool = true;
-
-    #[inline(always)]
-    fn slots(&self) -> &[RingSlot<T>] {
-        self
-    }
-}
 
 /// A bounded, lock-free FIFO [`Container`]. Name it as a [`StaticRing`] or a `HeapRing`.
-// On a chip the ends stay in front, within reach of short loads.
+// On a microcontroller `ends` comes first, so that short load instructions can reach it.
 #[cfg_attr(target_os = "none", repr(C))]
 pub struct Ring<S: RingStorage> {
     ends: [HeadAndTail; 2],
@@ -193,7 +134,7 @@ impl<S: RingStorage> Ring<S> {
         IndexQueue { ends: &self.ends[role as usize], slots, role, laps: Laps::new(slots.len()) }
     }
 
-    // Both queues go through these two, so that a build for size has one copy of each.
+    // Both index queues use `enqueue` and `dequeue`, so that a build for size has one copy of each.
     #[inline]
     fn enqueue(&self, role: QueueRole, number: usize) -> bool {
         self.queue(role).enqueue(number)
@@ -210,7 +151,7 @@ impl<S: RingStorage> Ring<S> {
         &unsafe { self.storage.slots().get_unchecked(number) }.item
     }
 
-    /// Empties a cell and gives it back.
+    /// Takes the item out of a cell, and puts the number of the cell in `Vacant`.
     ///
     /// # Safety
     ///

@@ -2,10 +2,11 @@
 //!
 //! The list is that of Michael and Scott, "Simple, Fast, and Practical Non-Blocking and Blocking
 //! Concurrent Queue Algorithms" (PODC 1996), with many slots in a node as in crossbeam's `SegQueue`.
-//! Unlike there, a consumer claims only a slot that is known to be written, so it never has to wait
-//! with a claim in hand.
+//! Unlike there, a consumer claims only a slot that is known to be written, so it never waits after
+//! it has claimed a slot.
 //!
-//! Each end has a position, the segment that holds it, and a `limit` below which it may claim:
+//! The head and the tail are each a [`QueueEnd`]: a `position`, the `segment` that holds it, and a
+//! `limit` below which callers may claim slots.
 //!
 //! ```text
 //!   head.position ≤ head.limit ≤ tail.position ≤ tail.limit
@@ -13,20 +14,21 @@
 //! ```
 //!
 //! The producer that claims the last slot of a segment links the next and raises the tail's limit. A
-//! consumer at the head's limit becomes a *scout*: it moves on to the next segment if need be, and
-//! raises the limit over the slots that it finds written.
+//! consumer at the head's limit calls `find_written`. That moves the head to the next segment if
+//! necessary, and raises the limit over the written slots. It reads segments in which it has no
+//! claim, so it holds a *reader guard*, which keeps them from being freed.
 //!
 //! - **Invariants.** An end's segment changes only while its position is at that segment's end, and
 //!   before its limit passes there. So a caller that reads position, limit and segment in that order
 //!   and then wins the CAS has the right segment. It follows the pointer only then. A limit that was
-//!   once true stays true, so a late store of an old one is harmless. The low bit of the tail means
-//!   closed, and that of the head frozen.
+//!   once true stays true, so a late store of an old one is harmless.
 //! - **Linearization.** A push or pop takes effect at its CAS, and `close` when it sets the flag.
 //!   `Empty` and `Closed` hold when the tail is read, and `Full` when the head is. All of these are
-//!   `SeqCst`, so a waiter that misses a claim is seen by the claimer.
-//! - **Reclamation.** The scout that moves the head out of a segment retires it. It is freed once
-//!   every slot is marked as read and there has been a moment with no scout. One is kept as a spare.
-//!   A stopped scout thus keeps every segment that is retired meanwhile, even in a bounded queue.
+//!   `SeqCst`, so if a registered waiter does not see a claim, the claiming thread sees that waiter.
+//! - **Reclamation.** The consumer that moves the head out of a segment retires it. It is freed once
+//!   every slot is marked as read and there has been a moment with no reader guard. One is kept as
+//!   a spare. A thread that stops with a reader guard thus keeps every segment that is retired
+//!   meanwhile, even in a bounded queue.
 //! - **Wrap.** Positions wrap after `2^(usize::BITS - 1)` items. A thread must not stall within a
 //!   call for half as many.
 //! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A producer that
@@ -39,15 +41,14 @@ mod segments;
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 use core::{marker::PhantomData, ptr::NonNull};
 
-use self::segments::{RetiredSegments, Segment, SpareSegment};
+use self::segments::{RetiredSegments, STEP, Segment, SpareSegment};
 use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell};
 use super::{Busy, CapacityError, Container, PopError, PushError};
 use crate::sync::{AcqRel, Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
 
+/// The low bit of a position. It means closed in the tail, and frozen by a purge in the head.
 const FLAG: usize = 1;
-/// The distance between two positions.
-const STEP: usize = 2;
 
 /// How many slots lie from `position` up to `limit`, which may be behind it.
 #[inline(always)]
@@ -86,11 +87,11 @@ impl<T> QueueEnd<T> {
     fn available(&self) -> (usize, usize) {
         // SeqCst: pairs with the CAS in `claim` and with `close`, before the other end is read.
         let position = self.position.load(SeqCst);
-        // Acquire: pairs with the store in `link` or `scout`, for the segment and the items.
+        // Acquire: pairs with the store in `link` or `find_written`, for the segment and the items.
         (position, slots_between(position, self.limit.load(Acquire)))
     }
 
-    /// Claims `count` of the slots that `look` found, unless somebody else was first.
+    /// Claims `count` of the slots that `available` found, unless somebody else was first.
     #[inline(always)]
     fn claim(&self, position: usize, count: usize) -> Option<ClaimedRange<T>> {
         // Acquire: pairs with the change in `link` or `segment_at`. If we read a later segment than
@@ -99,7 +100,8 @@ impl<T> QueueEnd<T> {
         let segment = self.segment.load(Acquire);
         let next = position.wrapping_add(count * STEP);
         // SeqCst: pairs with the other side's load of this position, and comes before the caller's
-        // look for waiters. It also acquires a purge's moves.
+        // check for waiters. It also pairs with the release in `FreezeGuard::drop`, after a purge
+        // has moved items.
         self.position.compare_exchange(position, next, SeqCst, Relaxed).ok()?;
         Some(ClaimedRange::new(segment, position, count))
     }
@@ -186,7 +188,7 @@ impl<T> SegmentQueue<T> {
     #[inline(always)]
     fn free_slots_at(&self, tail: usize) -> usize {
         let Some(capacity) = self.capacity else { return usize::MAX };
-        // Relaxed: the room guards no memory, and an old value only costs a look at the head.
+        // Relaxed: `capacity_limit` guards no memory, and an old value only costs a load of the head.
         let known = slots_between(tail, self.tail.capacity_limit.load(Relaxed));
         if known > 0 {
             return known;
@@ -233,13 +235,13 @@ impl<T> SegmentQueue<T> {
         let start = tail.wrapping_add(count * STEP);
         let next = next.starting_at(start);
         // SAFETY: our slots are unread, so their segment is alive.
-        // Release: publishes the segment to `scout` and `cells`. Redundant, as nobody follows this
-        // before our last slot is written. Kept so that following it needs no second argument.
+        // Release: publishes the segment to `segment_at` and `cells`. Redundant, as nobody follows
+        // this before our last slot is written. Kept so that following it needs no second argument.
         unsafe { &(*run.segment).next }.store(next, Release);
         // Release: whoever reads this also sees the claim, so its own CAS on the old position
         // fails. If weaker, that CAS could be ordered first, and win with the new segment.
         self.tail.end.segment.store(next, Release);
-        // Release: publishes the segment to `look`.
+        // Release: publishes the segment to the load of `limit` in `available`.
         self.tail.end.limit.store(start.wrapping_add(Segment::<T>::SPAN), Release);
         NonNull::new(run.segment)
     }
@@ -262,12 +264,12 @@ impl<T> SegmentQueue<T> {
     fn find_written(&self, head: usize) -> Result<usize, PopError> {
         let Consumers { end, retired } = &*self.head;
         let written = retired.with_reader_guard(&self.spare, || {
-            // SAFETY: we are a scout.
+            // SAFETY: we hold a reader guard.
             let segment = unsafe { self.segment_at(head) };
             segment.map_or(0, |segment| segment.written_from(Segment::<T>::offset(head)))
         });
         if written > 0 {
-            // Release: passes the segment and the items on to `look`.
+            // Release: passes the segment and the items on to the load of `limit` in `available`.
             end.limit.store(head.wrapping_add(written * STEP), Release);
             return Ok(written);
         }
@@ -283,26 +285,28 @@ impl<T> SegmentQueue<T> {
     ///
     /// # Safety
     ///
-    /// The caller is a scout, and read `head` from the head. The segment lives while it is one.
+    /// The caller holds a reader guard, and read `head` from `head.position`. It uses the segment
+    /// only while it holds the guard.
     unsafe fn segment_at(&self, head: usize) -> Option<&Segment<T>> {
         let Consumers { end, retired } = &*self.head;
-        // Acquire: pairs with the CAS below. If weaker, a scout with an old `head` could read a
+        // Acquire: pairs with the CAS below. If weaker, a reader with an old `head` could read a
         // newer segment before its initialization.
         let mut current = end.segment.load(Acquire);
         loop {
-            // SAFETY: a scout found it at the head.
+            // SAFETY: we found it at the head while holding a reader guard.
             let segment = unsafe { &*current };
             if segment.end() != head {
                 let left = slots_between(head, segment.end());
                 return (1..=Segment::<T>::LEN).contains(&left).then_some(segment);
             }
-            // Acquire: pairs with the store in `link`. Redundant, and kept, as that store is.
+            // Acquire: pairs with the store in `link`. Redundant for the same reason as that store,
+            // and kept with it.
             let next = segment.next.load(Acquire);
             if next.is_null() {
                 return None;
             }
             // AcqRel and Acquire: pass the next segment on to other readers, or receive it from one.
-            // If weaker, a scout with an old `head` could read a newer segment before its
+            // If weaker, a reader with an old `head` could read a newer segment before its
             // initialization.
             current = match end.segment.compare_exchange(current, next, AcqRel, Acquire) {
                 Ok(left) => {
@@ -343,7 +347,7 @@ impl<T> Container for SegmentQueue<T> {
     }
 
     fn close(&self) {
-        // SeqCst: pairs with the loads of the tail in `look` and `scout`.
+        // SeqCst: pairs with the loads of the tail in `available` and `find_written`.
         self.tail.end.position.fetch_or(FLAG, SeqCst);
     }
 
@@ -403,7 +407,7 @@ unsafe impl<T> Freeze for SegmentQueue<T> {
         let length = self.len();
         let mut cells = Vec::with_capacity(length);
         self.head.retired.with_reader_guard(&self.spare, || {
-            // SAFETY: we are a scout.
+            // SAFETY: we hold a reader guard.
             let mut next = unsafe { self.segment_at(head) };
             let mut offset = Segment::<T>::offset(head);
             while cells.len() < length {

@@ -1,14 +1,21 @@
-//! The segments of a segment queue, and their way back to the allocator.
+//! The segments of a segment queue, and how they are freed.
+//!
+//! A [`Segment`] is an array of slots. Each slot is first empty, then `written`, and then `read`.
+//! When the head leaves a segment, the segment goes to [`RetiredSegments`]. A *sweep* takes it from
+//! there once all its slots are read and nobody holds a reader guard. It then becomes the
+//! [`SpareSegment`], and the previous spare is freed.
 
 use alloc::boxed::Box;
 use core::ptr;
 
-use super::STEP;
 use crate::lockfree::storage::ItemCell;
 use crate::sync::prefetch::{self, Intent};
 use crate::sync::{
     AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, UnsafeCell,
 };
+
+/// The distance between two positions. It leaves the low bit of a position free for a flag.
+pub(super) const STEP: usize = 2;
 
 /// The most slots in a segment, and the most bytes that its items take unless one alone is larger.
 const LIMITS: (usize, usize) = match (crate::sync::SHRUNK, cfg!(target_os = "none")) {
@@ -17,7 +24,8 @@ const LIMITS: (usize, usize) = match (crate::sync::SHRUNK, cfg!(target_os = "non
     _ => (256, 1 << 15),
 };
 
-/// A run of slots. Flags lie apart from items, so each cache line has one side as its only writer.
+/// An array of slots. The flags are stored apart from the items, so that each cache line is written
+/// only by producers or only by consumers.
 pub(super) struct Segment<T> {
     /// The position of the first slot. It is written only while the segment is unshared.
     start: UnsafeCell<usize>,
@@ -55,7 +63,7 @@ impl<T> Segment<T> {
         })
     }
 
-    /// Counts the first slots of an unshared segment as used up.
+    /// Marks the first slots of an unshared segment as read.
     pub(super) fn skipping(self: Box<Self>, slots: usize) -> Box<Self> {
         // Relaxed: published with the pointer.
         self.read[..slots].iter().for_each(|flag| flag.store(true, Relaxed));
@@ -97,7 +105,8 @@ impl<T> Segment<T> {
         count
     }
 
-    /// Takes a pointer, because its last store lets another thread free the segment.
+    /// Writes an item. It takes a pointer and not `&self`, because its last store lets another
+    /// thread free the segment.
     ///
     /// # Safety
     ///
@@ -113,7 +122,7 @@ impl<T> Segment<T> {
         }
     }
 
-    /// Takes a pointer, as `put` does.
+    /// Moves an item out. It takes a pointer for the same reason as `put`.
     ///
     /// # Safety
     ///
@@ -135,7 +144,8 @@ impl<T> Segment<T> {
     }
 
     fn reset(&mut self) {
-        // These two do nothing, except let a model see whether anybody could still be here.
+        // These two lines compile to nothing. Under loom they count as writes, so a model fails if
+        // another thread could still use the segment.
         self.start.with_mut(|_| ());
         self.cells.iter_mut().for_each(ItemCell::reclaim);
         self.next = AtomicPtr::new(ptr::null_mut());
@@ -174,7 +184,8 @@ impl<T> Drop for SpareSegment<T> {
     }
 }
 
-/// The segments that the head has left, and the count of readers who may still look at them.
+/// The segments that the head has left, and the number of reader guards, whose holders may still
+/// read them.
 pub(super) struct RetiredSegments<T> {
     readers: AtomicUsize,
     /// A stack that is only pushed to and taken whole, so it needs no tag.
@@ -186,21 +197,24 @@ impl<T> RetiredSegments<T> {
         Self { readers: AtomicUsize::new(0), top: AtomicPtr::new(ptr::null_mut()) }
     }
 
-    /// Runs `look`, during which no segment that it finds at the head or beyond is freed.
+    /// Runs `read` with a reader guard. No segment that it finds at the head or beyond is freed
+    /// before it returns.
     #[inline]
     pub(super) fn with_reader_guard<R>(
         &self,
         spare: &SpareSegment<T>,
         read: impl FnOnce() -> R,
     ) -> R {
-        // Acquire: pairs with the count in `sweep`. If that came first, we see the head's segment
-        // as the sweeper did, and cannot reach what it frees.
+        // Acquire: pairs with the update of `readers` in `sweep`. If that came first, we see the
+        // head's segment as the sweeping thread did, and cannot reach what it frees.
         self.readers.fetch_add(1, Acquire);
         let found = read();
-        // Release: pairs with the count in `sweep`, which then frees after our last look.
+        // Release: pairs with the update of `readers` in `sweep`, which then frees after our last
+        // read.
         let is_last = self.readers.fetch_sub(1, Release) == 1;
-        // Beside a stopped scout every sweep would walk a growing stack, and free nothing.
-        // Relaxed: a hint. What it misses is left to the next scout.
+        // Only the last reader sweeps. Otherwise, while one reader is stopped, every sweep would
+        // walk a growing stack and free nothing. Relaxed: `top` is only a hint here. The next
+        // reader sweeps what we miss.
         if is_last && !self.top.load(Relaxed).is_null() {
             self.sweep(spare);
         }
@@ -224,9 +238,9 @@ impl<T> RetiredSegments<T> {
     pub(super) fn sweep(&self, spare: &SpareSegment<T>) {
         // Acquire: pairs with `push`.
         let mut next = self.top.swap(ptr::null_mut(), Acquire);
-        // AcqRel: pairs with both counts in `scout`. It writes, so that later readers pair with it.
-        // If weaker, a later scout could still read the old head segment, and look into it after it
-        // is freed.
+        // AcqRel: pairs with both updates of `readers` in `with_reader_guard`. It writes, so that
+        // later readers pair with it. If weaker, a later reader could still find the old head
+        // segment, and read it after it is freed.
         let has_no_readers = self.readers.fetch_add(0, AcqRel) == 0;
         while !next.is_null() {
             let segment = next;
@@ -260,7 +274,7 @@ mod tests {
                 // SAFETY: nobody else has this segment.
                 unsafe { retired.push(segment) };
                 retired.with_reader_guard(&spare, || ());
-                // A sweep that frees nothing turns the stack over.
+                // A sweep that freed nothing would have reversed the stack.
                 assert_eq!(retired.top.load(Relaxed), segment);
             }
         });

@@ -1,58 +1,21 @@
-//! What the FIFO containers share: item cells, positions, capacity checks and compaction.
+//! What the FIFO containers share: item cells, positions, capacity checks and purging.
 
 mod capacity;
+mod cell;
 mod laps;
 #[cfg(feature = "alloc")]
 mod purge;
 
 #[cfg(feature = "alloc")]
 use alloc::boxed::Box;
-use core::mem::MaybeUninit;
 
 pub use capacity::{CapacityError, MAX_CAPACITY};
+pub(super) use cell::ItemCell;
 pub(super) use laps::Laps;
 #[cfg(feature = "alloc")]
 pub(super) use purge::{Freeze, purge};
 
-use crate::sync::{AtomicUsize, SeqCst, UnsafeCell};
-
-/// Room for one item. Its container knows whether it is full, and who may touch it.
-pub(crate) struct ItemCell<T>(UnsafeCell<MaybeUninit<T>>);
-
-// SAFETY: every method asks for exclusive access, so items only move between threads.
-unsafe impl<T: Send> Sync for ItemCell<T> {}
-
-impl<T> ItemCell<T> {
-    const_fn! {
-        pub(super) const fn new() -> Self {
-            Self(UnsafeCell::new(MaybeUninit::uninit()))
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The caller has the cell to itself.
-    #[inline(always)]
-    pub(super) unsafe fn put(&self, item: T) {
-        // SAFETY: the caller's promise.
-        self.0.with_mut(|cell| unsafe { cell.cast::<T>().write(item) });
-    }
-
-    /// # Safety
-    ///
-    /// The caller has the cell to itself, and it is full. It is empty afterwards.
-    #[inline(always)]
-    pub(super) unsafe fn take(&self) -> T {
-        // SAFETY: the caller's promise.
-        self.0.with_mut(|cell| unsafe { cell.cast::<T>().read() })
-    }
-
-    /// Counts as a write, so that a model checks that it follows every earlier access.
-    #[cfg(feature = "alloc")]
-    pub(super) fn reclaim(&mut self) {
-        self.0.with_mut(|_| ());
-    }
-}
+use crate::sync::{AtomicUsize, SeqCst};
 
 /// A slot that starts as zero bytes.
 ///
@@ -90,7 +53,7 @@ pub(super) fn allocate<S: Zeroed>(capacity: usize) -> Result<Box<[S]>, CapacityE
 #[inline]
 pub(super) fn snapshot(head: &AtomicUsize, tail: impl Fn() -> usize) -> (usize, usize) {
     // SeqCst: both loads pair with a consumer's CAS, and enclose the load of the tail. If weaker,
-    // both could read an old head beside a new tail, and give a length that never was.
+    // both could read an old head beside a new tail, and give a length that the container never had.
     let mut before = head.load(SeqCst);
     loop {
         let tail = tail();

@@ -1,9 +1,10 @@
 //! Removing items from the middle of a FIFO container.
 //!
 //! A flag in the head freezes consumers: their CAS on the head fails, and they report `Busy`.
-//! Producers carry on beyond the tail, so the purger has the items in between to itself. It moves
-//! those that stay towards the tail, which leaves the spent ones in front, and pops these. No hole
-//! is left, so length and capacity stay exact.
+//! Producers continue beyond the tail, so only the purge can touch the items between head and tail.
+//! An item is *spent* if the purge must remove it. The purge moves the other items towards the
+//! tail, which leaves the spent ones in front, and pops these. No hole is left, so length and
+//! capacity stay exact.
 //!
 //! A consumer that read the head before a purge can win its CAS afterwards only if the head did not
 //! move, and then no item did.
@@ -35,6 +36,7 @@ pub(crate) unsafe trait Freeze: Container {
     fn pop_frozen(&self) -> Result<Self::Item, PopError>;
 }
 
+/// Clears the flag in the head when it is dropped.
 struct FreezeGuard<'a> {
     head: &'a AtomicUsize,
     flag: usize,
@@ -51,11 +53,12 @@ pub(crate) fn purge<C: Freeze>(
     container: &C,
     is_spent: &dyn Fn(&C::Item) -> bool,
 ) -> Result<usize, Busy> {
-    // Declared first, so that the items' destructors run after the thaw.
+    // Declared first, so that the items' destructors run after the head is unfrozen.
     let mut spent = Vec::new();
     let (head, flag) = container.head_and_flag();
-    // Acquire: pairs with the last purge's thaw and the last consumer's CAS. Redundant while each
-    // `cells` reads the head again, and kept so that this does not rest on that.
+    // Acquire: pairs with the last purge's `FreezeGuard::drop` and the last consumer's CAS.
+    // Redundant while each `cells` reads the head again, and kept so that this does not rest on
+    // that.
     let position = head.fetch_or(flag, Acquire);
     if position & flag != 0 {
         return Err(Busy);
@@ -63,7 +66,7 @@ pub(crate) fn purge<C: Freeze>(
     let _frozen = FreezeGuard { head, flag };
     let cells = container.cells(position)?;
 
-    // Every verdict comes before the first move, so a panic leaves the order as it was.
+    // `is_spent` sees every item before the first one moves, so a panic leaves the order as it was.
     // SAFETY: the cells are full, and ours while the head is frozen.
     let is_cell_spent =
         |cell: &ItemCell<C::Item>| cell.0.with(|item| is_spent(unsafe { &*item.cast() }));
