@@ -1,4 +1,4 @@
-//! The deques and the fork/join pools, as their users see them.
+//! The fork/join pools, as their users see them.
 
 #[path = "../support/allocator.rs"]
 mod allocator;
@@ -6,13 +6,12 @@ mod allocator;
 mod support;
 
 mod blocking;
-mod deque;
-mod fixed;
 mod joining;
 mod leapfrogging;
 mod random;
 mod recursive;
 mod scopes;
+mod static_pool;
 mod tasks;
 
 use std::panic::{self, AssertUnwindSafe};

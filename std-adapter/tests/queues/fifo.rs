@@ -187,7 +187,7 @@ macro_rules! fifo_tests {
 }
 
 /// The suite, and the tests of `purge`, for a queue that this constructor makes.
-macro_rules! heap_queue_tests {
+macro_rules! alloc_queue_tests {
     ($module:ident, $queue:ident::$constructor:ident) => {
         mod $module {
             use super::*;
@@ -257,10 +257,10 @@ macro_rules! heap_queue_tests {
     };
 }
 
-heap_queue_tests!(array, ArrayBlockingQueue::new);
-heap_queue_tests!(fair_array, ArrayBlockingQueue::fair);
-heap_queue_tests!(linked, LinkedBlockingQueue::bounded);
-heap_queue_tests!(lock_free, LockFreeBlockingQueue::new);
+alloc_queue_tests!(array, ArrayBlockingQueue::new);
+alloc_queue_tests!(fair_array, ArrayBlockingQueue::fair);
+alloc_queue_tests!(linked, LinkedBlockingQueue::bounded);
+alloc_queue_tests!(lock_free, LockFreeBlockingQueue::new);
 
 mod static_array {
     use super::*;

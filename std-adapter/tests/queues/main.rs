@@ -1,11 +1,10 @@
-//! The FIFO queues and the containers under them.
+//! The FIFO queues.
 
 #[path = "../support/allocator.rs"]
 mod allocator;
 #[path = "../support/mod.rs"]
 mod support;
 
-mod containers;
 mod custom;
 mod fair;
 mod faults;

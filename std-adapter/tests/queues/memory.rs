@@ -23,15 +23,19 @@ fn a_linked_queue_gives_a_burst_back_and_leaks_nothing() {
 fn a_steady_stream_allocates_nothing() {
     let array = ArrayBlockingQueue::new(3).unwrap();
     let lock_free = LockFreeBlockingQueue::new(3).unwrap();
-    let fixed = StaticArrayQueue::<_, Std, 3, 1>::new();
+    let in_static = StaticArrayQueue::<_, Std, 3, 1>::new();
     let linked = LinkedBlockingQueue::new();
     let stream = || {
         for item in 0..2000 {
-            let offers =
-                [array.offer(item), lock_free.offer(item), fixed.offer(item), linked.offer(item)];
+            let offers = [
+                array.offer(item),
+                lock_free.offer(item),
+                in_static.offer(item),
+                linked.offer(item),
+            ];
             assert_eq!(offers, [Ok(()); 4]);
             assert_eq!(
-                [array.poll(), lock_free.poll(), fixed.poll(), linked.poll()],
+                [array.poll(), lock_free.poll(), in_static.poll(), linked.poll()],
                 [Ok(item); 4]
             );
         }

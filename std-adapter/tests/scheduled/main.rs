@@ -4,11 +4,11 @@
 mod allocator;
 mod cancel;
 mod clock;
-mod fixed;
 mod one_shot;
 mod periodic;
 mod rig;
 mod shutdown;
+mod static_scheduler;
 #[path = "../support/mod.rs"]
 mod support;
 mod workers;

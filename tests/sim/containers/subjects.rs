@@ -267,10 +267,10 @@ pub fn dual_queue(test: &dyn Fn(Specimen<'_>)) {
 }
 
 #[cfg(feature = "alloc")]
-pub use on_the_heap::*;
+pub use with_alloc::*;
 
 #[cfg(feature = "alloc")]
-mod on_the_heap {
+mod with_alloc {
     use corepool::lockfree::deque::Owner;
     use corepool::lockfree::{HeapRing, SegmentQueue, StampedRing};
     use corepool::queue::{

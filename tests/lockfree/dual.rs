@@ -12,9 +12,9 @@ fn both<T, W: Wake>() -> [Dual<T, Fairness, 2, W>; 2] {
 }
 
 /// Counts its wake-ups, and its drops whether it was woken or not.
-struct Bell(Counter, #[allow(dead_code, reason = "it acts when dropped")] DropCounter);
+struct CountingWaker(Counter, #[allow(dead_code, reason = "it acts when dropped")] DropCounter);
 
-impl Wake for Bell {
+impl Wake for CountingWaker {
     fn wake(self) {
         self.0.bump();
     }
@@ -99,12 +99,14 @@ fn a_hundred_thousand_waiters_come_and_go_in_any_order() {
 
 #[test]
 fn close_ends_every_wait_and_returns_the_items() {
-    for dual in both::<u32, Bell>() {
-        let (rings, drops) = (Counter::default(), Counter::default());
+    for dual in both::<u32, CountingWaker>() {
+        let (wakes, drops) = (Counter::default(), Counter::default());
         let mut givers: Vec<_> = (0..10).map(|item| dual.put(item)).collect();
-        givers.iter_mut().for_each(|giver| giver.listen(Bell(rings.clone(), drops.on_drop())));
+        givers
+            .iter_mut()
+            .for_each(|giver| giver.listen(CountingWaker(wakes.clone(), drops.on_drop())));
         dual.close();
-        assert_eq!((rings.get(), drops.get()), (10, 10));
+        assert_eq!((wakes.get(), drops.get()), (10, 10));
         assert_eq!(dual.poll(), Err(Refusal::Closed));
         assert_eq!(dual.take().finish(), Err(Refusal::Closed));
         assert_eq!(dual.put(99).finish(), Err((Refusal::Closed, 99)));
@@ -116,14 +118,14 @@ fn close_ends_every_wait_and_returns_the_items() {
 
 #[test]
 fn only_the_latest_waker_is_woken_and_each_is_dropped() {
-    for dual in both::<u32, Bell>() {
+    for dual in both::<u32, CountingWaker>() {
         let (unwanted, wanted, drops) = <(Counter, Counter, Counter)>::default();
         let mut taker = dual.take();
-        taker.listen(Bell(unwanted.clone(), drops.on_drop()));
-        taker.listen(Bell(wanted.clone(), drops.on_drop()));
+        taker.listen(CountingWaker(unwanted.clone(), drops.on_drop()));
+        taker.listen(CountingWaker(wanted.clone(), drops.on_drop()));
         assert_eq!(dual.offer(1), Ok(()));
-        taker.listen(Bell(unwanted.clone(), drops.on_drop()));
-        dual.take().listen(Bell(unwanted.clone(), drops.on_drop()));
+        taker.listen(CountingWaker(unwanted.clone(), drops.on_drop()));
+        dual.take().listen(CountingWaker(unwanted.clone(), drops.on_drop()));
         assert_eq!((unwanted.get(), wanted.get(), drops.get()), (0, 1, 4));
     }
 }

@@ -12,28 +12,32 @@ use crate::support::{Counter, PanicOnDrop, watchdog};
 fn both_deques_act_like_a_vec_deque_also_across_the_wrap() {
     for seed in 0..50 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let fixed = StaticDeque::<u32, 8>::starting_at(usize::MAX - random.usize(..20));
-        let (fixed_owner, growing) = (fixed.owner().unwrap(), Owner::new());
+        let static_deque = StaticDeque::<u32, 8>::starting_at(usize::MAX - random.usize(..20));
+        let (static_owner, growing) = (static_deque.owner().unwrap(), Owner::new());
         let (mut short, mut long) = (VecDeque::new(), VecDeque::new());
         for item in 0..500 {
             match random.u8(..5) {
                 0 => assert_eq!(
-                    (fixed_owner.pop(), growing.pop()),
+                    (static_owner.pop(), growing.pop()),
                     (short.pop_back(), long.pop_back())
                 ),
                 1 => assert_eq!(
-                    (fixed.thief().steal(), growing.thief().steal()),
+                    (static_deque.thief().steal(), growing.thief().steal()),
                     (short.pop_front(), long.pop_front())
                 ),
                 _ => {
                     let expected = if short.len() < 8 { Ok(()) } else { Err(item) };
-                    assert_eq!(fixed_owner.push(item), expected);
+                    assert_eq!(static_owner.push(item), expected);
                     short.extend(expected.is_ok().then_some(item));
                     growing.push(item);
                     long.push_back(item);
                 }
             }
-            assert_eq!((fixed.len(), growing.len()), (short.len(), long.len()), "seed {seed}");
+            assert_eq!(
+                (static_deque.len(), growing.len()),
+                (short.len(), long.len()),
+                "seed {seed}"
+            );
         }
     }
 }
@@ -94,13 +98,13 @@ fn each_item_of_a_static_deque_is_taken_once() {
 #[test]
 fn dropping_a_deque_drops_every_item_even_if_one_panics() {
     let drops = Counter::default();
-    let (fixed, growing) = (StaticDeque::<_, 4>::new(), Owner::new());
+    let (static_deque, growing) = (StaticDeque::<_, 4>::new(), Owner::new());
     for panics in [false, true, false] {
         let item = || (drops.on_drop(), panics.then(|| PanicOnDrop));
-        fixed.owner().unwrap().push(item()).unwrap();
+        static_deque.owner().unwrap().push(item()).unwrap();
         growing.push(item());
     }
-    assert!(panic::catch_unwind(panic::AssertUnwindSafe(|| drop(fixed))).is_err());
+    assert!(panic::catch_unwind(panic::AssertUnwindSafe(|| drop(static_deque))).is_err());
     assert!(panic::catch_unwind(panic::AssertUnwindSafe(|| drop(growing))).is_err());
     assert_eq!(drops.get(), 6);
 }
