@@ -18,13 +18,28 @@ jobs:
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4
-      - run: cargo test --workspace
+      - run: ci/test
+        shell: bash
+
+  list:
+    runs-on: ubuntu-latest
+    outputs:
+      checks: ${{ steps.list.outputs.checks }}
+    steps:
+      - uses: actions/checkout@v4
+      # The job above runs `ci/test`, on every operating system.
+      - id: list
+        shell: bash
+        run: |
+          checks=$(.ci/run --list | jq --raw-input --null-input --compact-output '[inputs] - ["test"]')
+          echo "checks=$checks" >> "$GITHUB_OUTPUT"
 
   check:
+    needs: list
     strategy:
       fail-fast: false
       matrix:
-        check: [lint, model, simulate, checksum, sort-lines, compile-fail, package, bare-metal, sanitize, platforms]
+        check: ${{ fromJSON(needs.list.outputs.checks) }}
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
