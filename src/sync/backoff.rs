@@ -6,6 +6,9 @@
 //!
 //! crossbeam's `Backoff` has one fixed schedule, which starts at a single hint. Most policies here
 //! start with a longer pause, so that the other thread keeps its cache line for several operations.
+//! With two threads that each push and pop, on two x86-64 cores, crossbeam's schedule in place of
+//! `CAS_BACKOFF` or `BUSY_BACKOFF` made the three FIFO containers 2.7 to 4.8 times slower. With one
+//! producer and one consumer, the two schedules differed by less than the runs did.
 
 use super::spin_loop;
 
