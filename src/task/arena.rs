@@ -17,13 +17,13 @@ const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
 /// How many forks get a box each, so that a small scope never pays for a block.
 const BOXED_FIRST: usize = if crate::sync::SHRUNK { 1 } else { 16 };
 /// More than a block can have, so that its count cannot reach zero while it is being filled.
-const ALL_PLACES: usize = BLOCK_BYTES + 1;
+const INITIAL_REFERENCES: usize = BLOCK_BYTES + 1;
 
 #[repr(C, align(16))]
 struct Block {
     bytes: UnsafeCell<MaybeUninit<[u8; BLOCK_BYTES]>>,
     /// The places in use, and those that the arena has not yet given out or given up.
-    unreturned: Padded<AtomicUsize>,
+    references: Padded<AtomicUsize>,
 }
 
 impl Block {
@@ -31,11 +31,11 @@ impl Block {
     ///
     /// The caller holds this many of the block's places, and uses them no more.
     #[inline]
-    unsafe fn give_back(block: NonNull<Self>, places: usize) {
+    unsafe fn release(block: NonNull<Self>, count: usize) {
         // SAFETY: our places keep the block alive, and whoever returns the last one frees it.
         unsafe {
             // AcqRel: pairs with itself, so the block is freed after every use of it.
-            if (*block.as_ptr()).unreturned.fetch_sub(places, AcqRel) == places {
+            if (*block.as_ptr()).references.fetch_sub(count, AcqRel) == count {
                 drop(Box::from_raw(block.as_ptr()));
             }
         }
@@ -66,7 +66,7 @@ impl Source {
                 None => drop(Box::from_raw(place.as_ptr())),
                 Some(block) => {
                     place.drop_in_place();
-                    Block::give_back(block, 1);
+                    Block::release(block, 1);
                 }
             }
         }
@@ -79,7 +79,7 @@ pub(crate) struct Arena {
     block: Cell<Option<NonNull<Block>>>,
     used_bytes: Cell<usize>,
     /// How many places the block has given out, or how many boxes there were before the first block.
-    given: Cell<usize>,
+    allocations: Cell<usize>,
 }
 
 impl Arena {
@@ -99,14 +99,14 @@ impl Arena {
         let start = self.used_bytes.get().next_multiple_of(layout.align());
         let (block, start) = match self.block.get() {
             Some(block) if start + layout.size() <= BLOCK_BYTES => (block, start),
-            None if self.given.get() < BOXED_FIRST => {
-                self.given.set(self.given.get() + 1);
+            None if self.allocations.get() < BOXED_FIRST => {
+                self.allocations.set(self.allocations.get() + 1);
                 return Source::boxed();
             }
             _ => (self.next_block(), 0),
         };
         self.used_bytes.set(start + layout.size());
-        self.given.set(self.given.get() + 1);
+        self.allocations.set(self.allocations.get() + 1);
         // The last user of the block's memory was most likely another core.
         for offset in (LEAD..LEAD + layout.size()).step_by(LINE) {
             prefetch::line(
@@ -120,21 +120,21 @@ impl Arena {
 
     #[cold]
     fn next_block(&self) -> NonNull<Block> {
-        self.give_block_up();
+        self.release_block();
         let (block, _) = Source::boxed::<Block>();
-        let unreturned = Padded::new(AtomicUsize::new(ALL_PLACES));
+        let references = Padded::new(AtomicUsize::new(INITIAL_REFERENCES));
         // SAFETY: the block is fresh from the heap, and its other field may stay unwritten.
-        unsafe { (&raw mut (*block.as_ptr()).unreturned).write(unreturned) };
+        unsafe { (&raw mut (*block.as_ptr()).references).write(references) };
         self.block.set(Some(block));
-        self.given.set(0);
+        self.allocations.set(0);
         block
     }
 
     #[inline]
-    fn give_block_up(&self) {
+    fn release_block(&self) {
         if let Some(block) = self.block.take() {
             // SAFETY: the arena holds every place that it has not given out.
-            unsafe { Block::give_back(block, ALL_PLACES - self.given.get()) };
+            unsafe { Block::release(block, INITIAL_REFERENCES - self.allocations.get()) };
         }
     }
 }
@@ -142,29 +142,29 @@ impl Arena {
 impl Drop for Arena {
     #[inline]
     fn drop(&mut self) {
-        self.give_block_up();
+        self.release_block();
     }
 }
 
 /// A task's cell, and where its memory came from.
 #[repr(C)]
-struct Sourced<C> {
+struct ArenaCell<C> {
     cell: MaybeUninit<C>,
     source: Source,
 }
 
 impl TaskAlloc for &Arena {
     #[inline]
-    fn into_place<C>(self) -> NonNull<C> {
-        let (place, source) = self.place_for::<Sourced<C>>();
+    fn allocate<C>(self) -> NonNull<C> {
+        let (place, source) = self.place_for::<ArenaCell<C>>();
         // SAFETY: the place is fresh, and fit for the type.
         unsafe { (&raw mut (*place.as_ptr()).source).write(source) };
         place.cast()
     }
 
-    unsafe fn give_back<C>(place: NonNull<C>) {
-        let place = place.cast::<Sourced<C>>();
-        // SAFETY: `into_place` wrote the source that came with this place.
+    unsafe fn deallocate<C>(place: NonNull<C>) {
+        let place = place.cast::<ArenaCell<C>>();
+        // SAFETY: `allocate` wrote the source that came with this place.
         unsafe { (*place.as_ptr()).source.free(place) };
     }
 }

@@ -1,17 +1,17 @@
 //! The cell that a task's job and handle share.
 //!
-//! Who may touch the stage:
+//! Who may touch the payload:
 //!
 //! 1. While the task is `Queued` it holds the closure, and nobody may.
 //! 2. While it is `Claimed`, the thread that claimed it may. That thread takes the closure out, and
 //!    leaves a value or a panic if it ran it.
 //! 3. Once it is finished, the handle may. If the handle was gone by then, the finisher may. Either
-//!    takes the outcome out, so the stage is empty when the cell is freed.
+//!    takes the outcome out, so the payload is empty when the cell is freed.
 
 use core::mem::{self, ManuallyDrop};
 use core::ptr::NonNull;
 
-use super::state::{Phase, State};
+use super::state::{Phase, TaskState};
 use super::task_alloc::TaskAlloc;
 use super::timer::TimingOf;
 use super::waiters::{HoldsWaiters, TaskWaiters, Waiters};
@@ -35,28 +35,28 @@ impl PoolId {
 
 /// The part of a cell that does not depend on the closure's type.
 #[repr(C)]
-pub(super) struct Header<P: Platform> {
-    pub(super) state: State,
-    pub(super) vtable: &'static VTable<P>,
+pub(super) struct TaskHeader<P: Platform> {
+    pub(super) state: TaskState,
+    pub(super) vtable: &'static TaskVTable<P>,
     /// Relaxed throughout: it only decides who may run the task, and `claim` makes any choice safe.
     pub(super) pool: AtomicUsize,
     pub(super) panic_handler: PanicHandler,
 }
 
-pub(super) struct VTable<P: Platform> {
-    /// Runs the closure, and leaves its outcome in the stage.
-    pub(super) run: unsafe fn(NonNull<Header<P>>) -> Phase,
-    /// Drops what the stage holds in this phase. It may unwind.
-    clear: unsafe fn(NonNull<Header<P>>, Phase),
+pub(super) struct TaskVTable<P: Platform> {
+    /// Runs the closure, and leaves its outcome in the payload.
+    pub(super) run: unsafe fn(NonNull<TaskHeader<P>>) -> Phase,
+    /// Drops what the payload holds in this phase. It may unwind.
+    clear: unsafe fn(NonNull<TaskHeader<P>>, Phase),
     /// Moves the outcome of this phase into a `Result<T, TaskError>`.
-    take: unsafe fn(NonNull<Header<P>>, Phase, *mut ()),
-    free: unsafe fn(NonNull<Header<P>>),
+    take: unsafe fn(NonNull<TaskHeader<P>>, Phase, *mut ()),
+    free: unsafe fn(NonNull<TaskHeader<P>>),
     waiters: for<'a> unsafe fn(&'a TaskRef<P>) -> &'a dyn Waiters<P>,
     /// Only a timer has this.
     pub(super) timing: Option<TimingOf<P>>,
 }
 
-pub(super) union Stage<F, T> {
+pub(super) union Payload<F, T> {
     pub(super) closure: ManuallyDrop<F>,
     pub(super) value: ManuallyDrop<T>,
     pub(super) panic: ManuallyDrop<Panic>,
@@ -64,13 +64,13 @@ pub(super) union Stage<F, T> {
 
 /// `X` holds the waiters, and what a timer has beyond a plain task.
 #[repr(C)]
-pub(super) struct Cell<P: Platform, S, X = TaskWaiters<P>> {
-    header: Header<P>,
+pub(super) struct TaskCell<P: Platform, S, X = TaskWaiters<P>> {
+    header: TaskHeader<P>,
     pub(super) extra: X,
-    stage: UnsafeCell<S>,
+    payload: UnsafeCell<S>,
 }
 
-impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
+impl<P: Platform, F: FnOnce() -> T + Send, T: Send> TaskCell<P, Payload<F, T>> {
     /// Builds a task in `place`.
     ///
     /// # Safety
@@ -86,25 +86,26 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send> Cell<P, Stage<F, T>> {
         let vtable = &const { Self::vtable::<H>(Self::run, None) };
         // SAFETY: the caller's promises, and the table is this cell's own.
         unsafe {
-            let (right, handle) = Self::fill(place, vtable, TaskWaiters::new(), task, pool_id);
-            (Job::from_small(TaskJob::<P, BORROWS>(right)), handle)
+            let (task, handle) = Self::fill(place, vtable, TaskWaiters::new(), task, pool_id);
+            (Job::from_small(TaskJob::<P, BORROWS>(task)), handle)
         }
     }
 }
 
-impl<P: Platform, F: FnOnce() -> T + Send, T: Send, X> Cell<P, Stage<F, T>, X> {
-    pub(super) unsafe fn run(header: NonNull<Header<P>>) -> Phase {
+impl<P: Platform, F: FnOnce() -> T + Send, T: Send, X> TaskCell<P, Payload<F, T>, X> {
+    pub(super) unsafe fn run(header: NonNull<TaskHeader<P>>) -> Phase {
         // SAFETY: the caller has claimed the task (rule 2), so the closure is there and is ours.
         unsafe {
-            let task = Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.closure));
+            let task =
+                Self::with_payload(header, |payload| ManuallyDrop::take(&mut payload.closure));
             let outcome = TaskRef::enter(header, || P::catch_panic(task));
-            Self::with_stage(header, |stage| match outcome {
+            Self::with_payload(header, |payload| match outcome {
                 Ok(value) => {
-                    stage.value = ManuallyDrop::new(value);
+                    payload.value = ManuallyDrop::new(value);
                     Phase::Returned
                 }
                 Err(panic) => {
-                    stage.panic = ManuallyDrop::new(panic);
+                    payload.panic = ManuallyDrop::new(panic);
                     Phase::Panicked
                 }
             })
@@ -112,16 +113,16 @@ impl<P: Platform, F: FnOnce() -> T + Send, T: Send, X> Cell<P, Stage<F, T>, X> {
     }
 }
 
-impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
+impl<P: Platform, F: Send, T: Send, X> TaskCell<P, Payload<F, T>, X> {
     pub(super) const fn vtable<H: TaskAlloc>(
-        run: unsafe fn(NonNull<Header<P>>) -> Phase,
+        run: unsafe fn(NonNull<TaskHeader<P>>) -> Phase,
         timing: Option<TimingOf<P>>,
-    ) -> VTable<P>
+    ) -> TaskVTable<P>
     where
         X: HoldsWaiters<P>,
     {
         let (free, waiters) = (Self::free::<H>, Self::waiters);
-        VTable { run, clear: Self::clear, take: Self::take, free, waiters, timing }
+        TaskVTable { run, clear: Self::clear, take: Self::take, free, waiters, timing }
     }
 
     unsafe fn waiters(task: &TaskRef<P>) -> &dyn Waiters<P>
@@ -140,51 +141,52 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
     #[inline]
     pub(super) unsafe fn fill(
         place: NonNull<Self>,
-        vtable: &'static VTable<P>,
+        vtable: &'static TaskVTable<P>,
         extra: X,
         task: F,
         pool_id: PoolId,
     ) -> (TaskRef<P>, TaskHandle<T, P>) {
-        let header = Header {
-            state: State::new(),
+        let header = TaskHeader {
+            state: TaskState::new(),
             vtable,
             pool: AtomicUsize::new(pool_id.pool),
             panic_handler: pool_id.panic_handler,
         };
-        let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(task) });
-        // SAFETY: the caller's promises. The two `TaskRef`s are those that `State::new` counts, and
+        let payload = UnsafeCell::new(Payload { closure: ManuallyDrop::new(task) });
+        // SAFETY: the caller's promises. The two `TaskRef`s are those that `TaskState::new` counts, and
         // the handle's `T` is the one that `take` writes.
         unsafe {
-            place.write(Self { header, extra, stage });
+            place.write(Self { header, extra, payload });
             (TaskRef(place.cast()), TaskHandle::new(TaskRef(place.cast())))
         }
     }
 
     /// # Safety
     ///
-    /// `header` starts a cell of this type, whose stage is the caller's by the module's rules.
+    /// `header` starts a cell of this type, whose payload is the caller's by the module's rules.
     #[inline]
-    pub(super) unsafe fn with_stage<R>(
-        header: NonNull<Header<P>>,
-        access: impl FnOnce(&mut Stage<F, T>) -> R,
+    pub(super) unsafe fn with_payload<R>(
+        header: NonNull<TaskHeader<P>>,
+        access: impl FnOnce(&mut Payload<F, T>) -> R,
     ) -> R {
         // SAFETY: the caller's promise.
-        unsafe { header.cast::<Self>().as_ref().stage.with_mut(|stage| access(&mut *stage)) }
+        unsafe { header.cast::<Self>().as_ref().payload.with_mut(|payload| access(&mut *payload)) }
     }
 
-    unsafe fn clear(header: NonNull<Header<P>>, phase: Phase) {
-        // SAFETY: the stage is the caller's, and the phase says what it holds.
+    unsafe fn clear(header: NonNull<TaskHeader<P>>, phase: Phase) {
+        // SAFETY: the payload is the caller's, and the phase says what it holds.
         unsafe {
             match phase {
-                Phase::Queued | Phase::Claimed => {
-                    drop(Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.closure)))
-                }
-                Phase::Returned => {
-                    drop(Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.value)))
-                }
+                Phase::Queued | Phase::Claimed => drop(Self::with_payload(header, |payload| {
+                    ManuallyDrop::take(&mut payload.closure)
+                })),
+                Phase::Returned => drop(Self::with_payload(header, |payload| {
+                    ManuallyDrop::take(&mut payload.value)
+                })),
                 Phase::Panicked => {
-                    let panic =
-                        Self::with_stage(header, |stage| ManuallyDrop::take(&mut stage.panic));
+                    let panic = Self::with_payload(header, |payload| {
+                        ManuallyDrop::take(&mut payload.panic)
+                    });
                     header.as_ref().panic_handler.report::<P>(panic);
                 }
                 Phase::Cancelled | Phase::Discarded => {}
@@ -192,29 +194,28 @@ impl<P: Platform, F: Send, T: Send, X> Cell<P, Stage<F, T>, X> {
         }
     }
 
-    unsafe fn take(header: NonNull<Header<P>>, phase: Phase, result: *mut ()) {
-        // SAFETY: the stage is the handle's (rule 3), the phase says what it holds, and the handle
+    unsafe fn take(header: NonNull<TaskHeader<P>>, phase: Phase, result: *mut ()) {
+        // SAFETY: the payload is the handle's (rule 3), the phase says what it holds, and the handle
         // passes room for a result of its own `T`.
         unsafe {
-            result.cast::<Result<T, TaskError>>().write(Self::with_stage(
-                header,
-                |stage| match phase {
-                    Phase::Returned => Ok(ManuallyDrop::take(&mut stage.value)),
+            result.cast::<Result<T, TaskError>>().write(Self::with_payload(header, |payload| {
+                match phase {
+                    Phase::Returned => Ok(ManuallyDrop::take(&mut payload.value)),
                     Phase::Panicked => {
-                        Err(TaskError::Panicked(ManuallyDrop::take(&mut stage.panic)))
+                        Err(TaskError::Panicked(ManuallyDrop::take(&mut payload.panic)))
                     }
                     Phase::Discarded => Err(TaskError::Discarded),
                     _ => Err(TaskError::Cancelled),
-                },
-            ));
+                }
+            }));
         }
     }
 
-    unsafe fn free<H: TaskAlloc>(header: NonNull<Header<P>>) {
+    unsafe fn free<H: TaskAlloc>(header: NonNull<TaskHeader<P>>) {
         // SAFETY: the last reference is gone, and the memory came from `H`.
         unsafe {
             header.cast::<Self>().drop_in_place();
-            H::give_back(header.cast::<Self>());
+            H::deallocate(header.cast::<Self>());
         }
     }
 }
@@ -225,7 +226,7 @@ impl<P: Platform> RunningTask for TaskRef<P> {
     }
 
     fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut()) {
-        self.watch().while_listening(&mut || {
+        self.subscribe().while_listening(&mut || {
             if !self.is_cancelled() {
                 sleep();
             }
@@ -234,7 +235,7 @@ impl<P: Platform> RunningTask for TaskRef<P> {
 }
 
 /// One counted reference to a cell.
-pub(super) struct TaskRef<P: Platform>(pub(super) NonNull<Header<P>>);
+pub(super) struct TaskRef<P: Platform>(pub(super) NonNull<TaskHeader<P>>);
 
 // SAFETY: the closure and its result are `Send`, and the state word gives them to one thread at a time.
 unsafe impl<P: Platform> Send for TaskRef<P> {}
@@ -243,7 +244,7 @@ unsafe impl<P: Platform> Sync for TaskRef<P> {}
 
 impl<P: Platform> TaskRef<P> {
     #[inline]
-    pub(super) fn header(&self) -> &Header<P> {
+    pub(super) fn header(&self) -> &TaskHeader<P> {
         // SAFETY: this reference keeps the cell alive.
         unsafe { self.0.as_ref() }
     }
@@ -254,7 +255,7 @@ impl<P: Platform> TaskRef<P> {
     ///
     /// The caller holds a reference to that task.
     #[inline]
-    pub(super) unsafe fn enter<R>(header: NonNull<Header<P>>, work: impl FnOnce() -> R) -> R {
+    pub(super) unsafe fn enter<R>(header: NonNull<TaskHeader<P>>, work: impl FnOnce() -> R) -> R {
         Context::as_task::<P, _>(Some(&*ManuallyDrop::new(Self(header))), work)
     }
 
@@ -262,7 +263,7 @@ impl<P: Platform> TaskRef<P> {
     /// freeing the cell would fetch each of them twice, one after the other.
     #[inline]
     pub(super) fn prefetch(&self) {
-        for offset in [0, LINE, size_of::<Cell<P, [usize; 2]>>()] {
+        for offset in [0, LINE, size_of::<TaskCell<P, [usize; 2]>>()] {
             prefetch::line(self.0.as_ptr().wrapping_byte_add(offset), Intent::Write);
         }
     }
@@ -273,14 +274,14 @@ impl<P: Platform> TaskRef<P> {
     }
 
     /// Asks for changes to be announced, and gives the set in which to hear of them.
-    pub(super) fn watch(&self) -> &dyn Waiters<P> {
-        self.header().state.watch();
+    pub(super) fn subscribe(&self) -> &dyn Waiters<P> {
+        self.header().state.set_has_waiters();
         self.waiters()
     }
 
     /// Wakes whoever sleeps on the change that was made to `before`.
     #[inline]
-    pub(super) fn announce(&self, before: super::state::Snapshot) {
+    pub(super) fn notify(&self, before: super::state::StateBits) {
         if before.has_waiters() {
             self.waiters().wake_all();
         }
@@ -315,7 +316,7 @@ impl<P: Platform> TaskRef<P> {
             Abandoned::Cancelled => Phase::Cancelled,
             Abandoned::Discarded => Phase::Discarded,
         };
-        // SAFETY: we have claimed the task, and clearing leaves the stage as these phases expect.
+        // SAFETY: we have claimed the task, and clearing leaves the payload as these phases expect.
         unsafe {
             self.clear(Phase::Claimed);
             self.finish(outcome);
@@ -337,17 +338,17 @@ impl<P: Platform> TaskRef<P> {
     pub(super) fn cancel(&self) -> bool {
         let is_cancelled = self.cancel_if_unstarted();
         if !self.header().state.load().is_finished() {
-            self.announce(self.header().state.request_cancel());
+            self.notify(self.header().state.request_cancel());
         }
         is_cancelled
     }
 
     /// # Safety
     ///
-    /// The caller has claimed the task, and left in the stage what `outcome` says.
+    /// The caller has claimed the task, and left in the payload what `outcome` says.
     pub(super) unsafe fn finish(&self, outcome: Phase) {
         let before = self.header().state.finish(outcome);
-        self.announce(before);
+        self.notify(before);
         if !before.has_handle() {
             // SAFETY: rule 3.
             unsafe { self.clear(outcome) };
@@ -356,7 +357,7 @@ impl<P: Platform> TaskRef<P> {
 
     /// # Safety
     ///
-    /// The stage is the caller's, and holds what `phase` says.
+    /// The payload is the caller's, and holds what `phase` says.
     pub(super) unsafe fn clear(&self, phase: Phase) {
         let header = self.header();
         // SAFETY: the caller's promise.
@@ -405,7 +406,7 @@ impl<P: Platform> Drop for TaskRef<P> {
     fn drop(&mut self) {
         // SAFETY: this is our reference. If it was the last, nobody else can reach the cell.
         unsafe {
-            if State::release(&raw const (*self.0.as_ptr()).state) {
+            if TaskState::release(&raw const (*self.0.as_ptr()).state) {
                 (self.header().vtable.free)(self.0);
             }
         }
@@ -422,10 +423,10 @@ impl<P: Platform, const BORROWS: bool> Runnable for TaskJob<P, BORROWS> {
         if !task.header().state.claim() {
             return;
         }
-        // SAFETY: we have claimed the task. If `finish_unwatched` takes our reference we forget it.
+        // SAFETY: we have claimed the task. If `try_finish_and_release` takes our reference we forget it.
         unsafe {
             let outcome = (task.header().vtable.run)(task.0);
-            if State::finish_unwatched(&raw const (*task.0.as_ptr()).state, outcome) {
+            if TaskState::try_finish_and_release(&raw const (*task.0.as_ptr()).state, outcome) {
                 mem::forget(task);
             } else {
                 task.finish(outcome);

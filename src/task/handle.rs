@@ -122,7 +122,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
         let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
         while !self.is_finished() {
             if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
-                return self.task.watch().wait_until(wait, &|| self.is_finished());
+                return self.task.subscribe().wait_until(wait, &|| self.is_finished());
             }
         }
         true
@@ -164,7 +164,7 @@ impl<T, P: Platform> Future for TaskHandle<T, P> {
             let is_finished = || this.task.header().state.load().is_finished();
             // SAFETY: the listener only ever names this set.
             task::ready!(unsafe {
-                this.task.watch().poll_until(&mut this.listener, cx.waker(), &is_finished)
+                this.task.subscribe().poll_until(&mut this.listener, cx.waker(), &is_finished)
             });
         }
         Poll::Ready(this.take_outcome())

@@ -83,9 +83,9 @@ impl<R: Runnable> Runnable for alloc::boxed::Box<R> {
 ///
 /// The value may hold cells of its own, and only a cell can lend those through a shared reference.
 #[repr(C, align(8))]
-pub(super) struct Space<const BYTES: usize>(UnsafeCell<MaybeUninit<[u8; BYTES]>>);
+pub(super) struct InlineBytes<const BYTES: usize>(UnsafeCell<MaybeUninit<[u8; BYTES]>>);
 
-impl<const BYTES: usize> Space<BYTES> {
+impl<const BYTES: usize> InlineBytes<BYTES> {
     pub(super) const fn fits<T>() -> bool {
         // Not the size of `Self`, which ends in padding that a move need not copy.
         size_of::<T>() <= BYTES && align_of::<T>() <= align_of::<Self>()
@@ -97,7 +97,7 @@ impl<const BYTES: usize> Space<BYTES> {
 enum Action {
     Run,
     Abandon(Abandoned),
-    Adopt(usize),
+    Bind(usize),
     Inspect,
 }
 
@@ -111,7 +111,7 @@ unsafe fn act<R: Runnable>(space: *const (), action: Action) -> JobKind {
         match action {
             Action::Run => task.read().run(),
             Action::Abandon(why) => task.read().abandon(why),
-            Action::Adopt(pool) => (*task).bind(pool),
+            Action::Bind(pool) => (*task).bind(pool),
             Action::Inspect => return (*task).kind(),
         }
     }
@@ -131,7 +131,7 @@ unsafe fn act<R: Runnable>(space: *const (), action: Action) -> JobKind {
 #[doc(alias = "Runnable")]
 #[must_use = "dropping a job cancels its task"]
 pub struct Job<P, const BYTES: usize = 32> {
-    space: Space<BYTES>,
+    space: InlineBytes<BYTES>,
     act: unsafe fn(*const (), Action) -> JobKind,
     platform: PhantomData<fn() -> P>,
 }
@@ -186,7 +186,7 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     #[cfg(feature = "alloc")]
     #[inline]
     pub(crate) unsafe fn from_runnable<R: Runnable>(task: R) -> Self {
-        if Space::<BYTES>::fits::<R>() {
+        if InlineBytes::<BYTES>::fits::<R>() {
             // SAFETY: it fits, and the caller answers for its borrows.
             unsafe { Self::store(task) }
         } else {
@@ -206,7 +206,7 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
                 "this closure is too aligned for a job: the limit is 8 bytes"
             );
             assert!(
-                Space::<BYTES>::fits::<R>(),
+                InlineBytes::<BYTES>::fits::<R>(),
                 "this closure is too large for a job: capture less, or raise the pool's closure size"
             );
         }
@@ -219,7 +219,7 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     /// As for `from_small`, and `R` fits.
     #[inline]
     unsafe fn store<R: Runnable>(task: R) -> Self {
-        let mut space = Space(UnsafeCell::new(MaybeUninit::uninit()));
+        let mut space = InlineBytes(UnsafeCell::new(MaybeUninit::uninit()));
         // SAFETY: the space is large and aligned enough.
         unsafe { (&raw mut space).cast::<R>().write(task) };
         Self { space, act: act::<R>, platform: PhantomData }
@@ -251,7 +251,7 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
 
     fn bind(&self, pool: usize) {
         // SAFETY: this action leaves the contents in place.
-        unsafe { self.act(Action::Adopt(pool)) };
+        unsafe { self.act(Action::Bind(pool)) };
     }
 
     fn kind(&self) -> JobKind {

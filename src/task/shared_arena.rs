@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 
 use super::Job;
 use super::arena::{Arena, Source};
-use super::job::Space;
+use super::job::InlineBytes;
 use crate::platform::Platform;
 use crate::sync::{Acquire, AtomicBool, Release, UnsafeCell};
 
@@ -30,14 +30,14 @@ impl SharedArena {
     /// Like [`Job::new`], but a large closure lodges here.
     #[inline]
     pub(crate) fn job<P: Platform, F: FnOnce() + Send + 'static>(&self, task: F) -> Job<P> {
-        if Space::<32>::fits::<F>() {
+        if InlineBytes::<32>::fits::<F>() {
             return Job::new(task);
         }
         let (place, source) = self.place_for::<F>();
         // SAFETY: the place is fresh, and fit for the type.
         unsafe { place.write(task) };
-        let lodger = ArenaBox { place, source };
-        Job::new(move || lodger.move_out()())
+        let boxed = ArenaBox { place, source };
+        Job::new(move || boxed.move_out()())
     }
 
     #[inline]

@@ -39,9 +39,9 @@ pub(super) enum Phase {
 
 /// The word at one moment.
 #[derive(Clone, Copy)]
-pub(super) struct Snapshot(usize);
+pub(super) struct StateBits(usize);
 
-impl Snapshot {
+impl StateBits {
     #[inline]
     pub(super) fn phase(self) -> Phase {
         match self.0 & PHASE {
@@ -90,9 +90,9 @@ impl Snapshot {
     }
 }
 
-pub(super) struct State(AtomicUsize);
+pub(super) struct TaskState(AtomicUsize);
 
-impl State {
+impl TaskState {
     /// A queued task, with one reference for its job and one for its handle.
     #[inline]
     pub(super) fn new() -> Self {
@@ -100,22 +100,22 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn load(&self) -> Snapshot {
+    pub(super) fn load(&self) -> StateBits {
         // Acquire: pairs with `finish` for the outcome, and with `request_cancel` for what led to it.
-        Snapshot(self.0.load(Acquire))
+        StateBits(self.0.load(Acquire))
     }
 
     /// Takes the closure, if nobody has.
     #[inline]
     pub(super) fn claim(&self) -> bool {
         // Guessing the usual word fetches the cache line once, for writing.
-        let mut seen = Snapshot(HANDLE | (2 * REFERENCE));
+        let mut seen = StateBits(HANDLE | (2 * REFERENCE));
         while seen.phase() == Phase::Queued {
             // Relaxed: the closure came to this thread with the reference to the task.
             match self.0.compare_exchange(seen.0, seen.with_phase(Phase::Claimed), Relaxed, Relaxed)
             {
                 Ok(_) => return true,
-                Err(actual) => seen = Snapshot(actual),
+                Err(actual) => seen = StateBits(actual),
             }
         }
         false
@@ -123,20 +123,20 @@ impl State {
 
     /// Forbids further runs, claims the task if it is queued, and returns the word from before.
     #[inline]
-    pub(super) fn end_runs(&self) -> Snapshot {
+    pub(super) fn end_runs(&self) -> StateBits {
         // Acquire: pairs with `requeue`, as the caller drops the closure that the last run used. If
         // weaker, it could drop what that run has yet to write.
         let (Ok(before) | Err(before)) = self.0.fetch_update(Acquire, Relaxed, |word| {
-            (!Snapshot(word).is_finished())
-                .then_some(Snapshot(word).with_phase(Phase::Claimed) | LAST_RUN)
+            (!StateBits(word).is_finished())
+                .then_some(StateBits(word).with_phase(Phase::Claimed) | LAST_RUN)
         });
-        Snapshot(before)
+        StateBits(before)
     }
 
     /// Gives up the caller's claim so that the task can run again, unless that is forbidden.
     pub(super) fn requeue(&self) -> bool {
         let requeued =
-            |word| (word & LAST_RUN == 0).then_some(Snapshot(word).with_phase(Phase::Queued));
+            |word| (word & LAST_RUN == 0).then_some(StateBits(word).with_phase(Phase::Queued));
         // Release: pairs with `end_runs`. The next run gets the closure with the timer's entry. If
         // weaker, a canceller could drop the closure as it was before this run.
         self.0.fetch_update(Release, Relaxed, requeued).is_ok()
@@ -144,19 +144,19 @@ impl State {
 
     /// Publishes the outcome, and returns the word from before.
     #[inline]
-    pub(super) fn finish(&self, outcome: Phase) -> Snapshot {
+    pub(super) fn finish(&self, outcome: Phase) -> StateBits {
         // Release: gives the outcome to `load` and `drop_handle`.
         // Relaxed otherwise: if the handle is gone, the outcome never leaves this thread.
-        Snapshot(self.0.fetch_add(outcome as usize - Phase::Claimed as usize, Release))
+        StateBits(self.0.fetch_add(outcome as usize - Phase::Claimed as usize, Release))
     }
 
     /// `finish` and `release` in one step, for a caller that holds another reference too.
     #[inline]
-    pub(super) fn finish_with_spare_reference(&self, outcome: Phase) -> Snapshot {
+    pub(super) fn finish_and_release(&self, outcome: Phase) -> StateBits {
         let change = (outcome as usize - Phase::Claimed as usize).wrapping_sub(REFERENCE);
         // Release: as in `finish`. The caller's other reference keeps this from being the last. If
         // weaker, the handle could see the phase and read the outcome before it is written.
-        Snapshot(self.0.fetch_add(change, Release))
+        StateBits(self.0.fetch_add(change, Release))
     }
 
     /// `finish` and `release` in one step, if the handle is alive and nobody sleeps.
@@ -167,8 +167,8 @@ impl State {
     ///
     /// The caller holds a reference to the task, and gives it up if this returns true.
     #[inline]
-    pub(super) unsafe fn finish_unwatched(this: *const Self, outcome: Phase) -> bool {
-        let usual = Snapshot(HANDLE | (2 * REFERENCE) | Phase::Claimed as usize);
+    pub(super) unsafe fn try_finish_and_release(this: *const Self, outcome: Phase) -> bool {
+        let usual = StateBits(HANDLE | (2 * REFERENCE) | Phase::Claimed as usize);
         // SAFETY: the caller's reference keeps the word alive until the CAS has taken effect.
         let word = unsafe { &(*this).0 };
         // Release: gives the outcome to `load` and `drop_handle`, and the cell to `release`.
@@ -177,27 +177,27 @@ impl State {
     }
 
     /// Asks the task to stop, and returns the word from before.
-    pub(super) fn request_cancel(&self) -> Snapshot {
+    pub(super) fn request_cancel(&self) -> StateBits {
         // Release: pairs with the task's `load`.
-        Snapshot(self.0.fetch_or(CANCEL_REQUESTED, Release))
+        StateBits(self.0.fetch_or(CANCEL_REQUESTED, Release))
     }
 
     /// Asks for later changes to be announced. The caller then looks at the word again.
-    pub(super) fn watch(&self) {
+    pub(super) fn set_has_waiters(&self) {
         // Relaxed: a change either sees this in its own read-modify-write, or comes before it.
         self.0.fetch_or(HAS_WAITERS, Relaxed);
     }
 
     /// Gives up the claim to the outcome, and returns the word from before.
     #[inline]
-    pub(super) fn drop_handle(&self) -> Snapshot {
+    pub(super) fn drop_handle(&self) -> StateBits {
         // Once the task is finished nobody asks again whether it has a handle.
         let seen = self.load();
         if seen.is_finished() {
             return seen;
         }
         // Acquire: pairs with `finish`, as the caller drops an outcome that is already there.
-        Snapshot(self.0.fetch_and(!HANDLE, Acquire))
+        StateBits(self.0.fetch_and(!HANDLE, Acquire))
     }
 
     pub(super) fn retain(&self) {
@@ -217,8 +217,8 @@ impl State {
     pub(super) unsafe fn release(this: *const Self) -> bool {
         // SAFETY: the caller's reference keeps the word alive until the subtraction has taken effect.
         let word = unsafe { &(*this).0 };
-        // Acquire and AcqRel: every other `release` and `finish_unwatched` comes before the freeing.
-        Snapshot(word.load(Acquire)).is_last_reference()
-            || Snapshot(word.fetch_sub(REFERENCE, AcqRel)).is_last_reference()
+        // Acquire and AcqRel: every other `release` and `try_finish_and_release` comes before the freeing.
+        StateBits(word.load(Acquire)).is_last_reference()
+            || StateBits(word.fetch_sub(REFERENCE, AcqRel)).is_last_reference()
     }
 }

@@ -4,8 +4,8 @@ use core::cell::UnsafeCell;
 use core::mem::{self, MaybeUninit};
 use core::ptr::NonNull;
 
-use super::cell::{Cell, Stage};
-use super::job::Space;
+use super::cell::{Payload, TaskCell};
+use super::job::InlineBytes;
 use super::waiters::TaskWaiters;
 use super::{Job, PoolId, TaskHandle};
 use crate::platform::Platform;
@@ -16,12 +16,12 @@ type NewTask<T, P, const BYTES: usize> = (Job<P, BYTES>, TaskHandle<T, P>);
 /// Memory for one cell.
 pub(crate) trait TaskAlloc {
     /// Memory that is fit for a `C`.
-    fn into_place<C>(self) -> NonNull<C>;
+    fn allocate<C>(self) -> NonNull<C>;
 
     /// # Safety
     ///
     /// `place` came from a home of this type, and its cell has been dropped.
-    unsafe fn give_back<C>(place: NonNull<C>);
+    unsafe fn deallocate<C>(place: NonNull<C>);
 }
 
 #[cfg(feature = "alloc")]
@@ -30,12 +30,12 @@ pub(crate) struct BoxAlloc;
 #[cfg(feature = "alloc")]
 impl TaskAlloc for BoxAlloc {
     #[inline]
-    fn into_place<C>(self) -> NonNull<C> {
+    fn allocate<C>(self) -> NonNull<C> {
         NonNull::from(alloc::boxed::Box::leak(alloc::boxed::Box::<C>::new_uninit())).cast()
     }
 
-    unsafe fn give_back<C>(place: NonNull<C>) {
-        // SAFETY: `into_place` leaked this box.
+    unsafe fn deallocate<C>(place: NonNull<C>) {
+        // SAFETY: `allocate` leaked this box.
         drop(unsafe { alloc::boxed::Box::from_raw(place.cast::<MaybeUninit<C>>().as_ptr()) });
     }
 }
@@ -102,13 +102,13 @@ unsafe fn allocate<
     unsafe {
         if P::has_task_context() {
             let task = P::with_task_context(task);
-            return Cell::create::<H, 32, BORROWS>(task_alloc.into_place(), task, pool_id);
+            return TaskCell::create::<H, 32, BORROWS>(task_alloc.allocate(), task, pool_id);
         }
-        Cell::create::<H, 32, BORROWS>(task_alloc.into_place(), task, pool_id)
+        TaskCell::create::<H, 32, BORROWS>(task_alloc.allocate(), task, pool_id)
     }
 }
 
-type LargestCell<P, const BYTES: usize, X> = Cell<P, Stage<Space<BYTES>, ()>, X>;
+type LargestCell<P, const BYTES: usize, X> = TaskCell<P, Payload<InlineBytes<BYTES>, ()>, X>;
 
 /// Room for one task whose closure and result each take up to `BYTES` bytes.
 #[repr(C)]
@@ -139,22 +139,22 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
     {
         let Some(slot) = Self::take_one::<F, T>(slots) else { return Err(task) };
         // SAFETY: the slot is ours, and nothing is borrowed.
-        Ok(unsafe { Cell::create::<Taken<Self>, BYTES, false>(slot.into_place(), task, pool_id) })
+        Ok(unsafe { TaskCell::create::<Taken<Self>, BYTES, false>(slot.allocate(), task, pool_id) })
     }
 
     /// Takes the first free slot, for a closure `F` that gives a `T`. It never waits.
     pub(crate) fn take_one<F, T>(slots: &'static [Self]) -> Option<Taken<Self>> {
         const {
             assert!(
-                Space::<BYTES>::fits::<F>(),
+                InlineBytes::<BYTES>::fits::<F>(),
                 "this closure is too large or too aligned for a task slot: capture less, or raise the pool's closure size"
             );
             assert!(
-                Space::<BYTES>::fits::<T>(),
+                InlineBytes::<BYTES>::fits::<T>(),
                 "this result is too large or too aligned for a task slot: return less, or raise the pool's closure size"
             );
         }
-        // Acquire: pairs with `give_back`, so the slot's last task is done with it. If weaker, the
+        // Acquire: pairs with `deallocate`, so the slot's last task is done with it. If weaker, the
         // new closure could be written while that task still reads its own.
         let is_ours =
             |slot: &&Self| slot.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
@@ -166,7 +166,7 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
 pub(crate) struct Taken<Slot: 'static>(&'static Slot);
 
 impl<P: Platform, const BYTES: usize, X> TaskAlloc for Taken<TaskSlot<P, BYTES, X>> {
-    fn into_place<C>(self) -> NonNull<C> {
+    fn allocate<C>(self) -> NonNull<C> {
         const {
             assert!(size_of::<C>() <= mem::offset_of!(TaskSlot<P, BYTES, X>, is_taken));
             assert!(align_of::<C>() <= align_of::<TaskSlot<P, BYTES, X>>());
@@ -174,8 +174,8 @@ impl<P: Platform, const BYTES: usize, X> TaskAlloc for Taken<TaskSlot<P, BYTES, 
         NonNull::from(self.0).cast()
     }
 
-    unsafe fn give_back<C>(place: NonNull<C>) {
-        // SAFETY: `into_place` made this pointer from a whole `'static` slot.
+    unsafe fn deallocate<C>(place: NonNull<C>) {
+        // SAFETY: `allocate` made this pointer from a whole `'static` slot.
         let is_taken = unsafe { &(*place.cast::<TaskSlot<P, BYTES, X>>().as_ptr()).is_taken };
         // Release: pairs with `take_one`. If weaker, the next task could overwrite what this one
         // has yet to read.

@@ -25,7 +25,7 @@ use core::ops::{ControlFlow, Deref};
 use core::ptr::NonNull;
 use core::time::Duration;
 
-use super::cell::{Cell, Header, Stage, TaskJob, TaskRef};
+use super::cell::{Payload, TaskCell, TaskHeader, TaskJob, TaskRef};
 use super::state::Phase;
 use super::waiters::{HoldsWaiters, TimerWaiters, Waiters};
 use super::{Abandoned, Job, JobKind, PoolId, Runnable, TaskAlloc, TaskHandle, TaskSlot};
@@ -146,8 +146,8 @@ impl<P: Platform, L> Link<P> for L where
 {
 }
 
-type Once<P, F, T, L> = Cell<P, Stage<F, T>, Extra<P, L, ()>>;
-type Series<P, F, T, L> = Cell<P, Stage<F, T>, Extra<P, L, Period>>;
+type Once<P, F, T, L> = TaskCell<P, Payload<F, T>, Extra<P, L, ()>>;
+type Series<P, F, T, L> = TaskCell<P, Payload<F, T>, Extra<P, L, Period>>;
 
 impl<P: Platform> Timer<P> {
     /// A timer that runs once.
@@ -172,7 +172,7 @@ impl<P: Platform> Timer<P> {
         let extra = Extra::<P, _, _>::new(link, ());
         // SAFETY: the place is unused, the table is this cell's own, and nothing is borrowed.
         let (task, handle) =
-            unsafe { Cell::fill(task_alloc.into_place(), vtable, extra, task, pool_id) };
+            unsafe { TaskCell::fill(task_alloc.allocate(), vtable, extra, task, pool_id) };
         (Self { deadline, rank: 0, task }, handle)
     }
 
@@ -195,13 +195,13 @@ impl<P: Platform> Timer<P> {
         let extra = Extra::<P, _, _>::new(link, period);
         // SAFETY: as in `once`.
         let (task, handle) =
-            unsafe { Cell::fill(task_alloc.into_place(), vtable, extra, task, pool_id) };
+            unsafe { TaskCell::fill(task_alloc.allocate(), vtable, extra, task, pool_id) };
         (Self { deadline, rank: 0, task }, handle)
     }
 
     #[inline]
     pub(crate) fn place(&self) -> &Place {
-        // SAFETY: `Cell` and `Extra` are `repr(C)`, and a `Place` comes first after the header.
+        // SAFETY: `TaskCell` and `Extra` are `repr(C)`, and a `Place` comes first after the header.
         unsafe { self.task.0.add(1).cast().as_ref() }
     }
 
@@ -298,12 +298,12 @@ impl MaybePeriod for Period {
     }
 }
 
-impl<P: Platform, S, L: Link<P>, C: MaybePeriod> Cell<P, S, Extra<P, L, C>> {
+impl<P: Platform, S, L: Link<P>, C: MaybePeriod> TaskCell<P, S, Extra<P, L, C>> {
     /// # Safety
     ///
     /// `task` is a cell of this type.
     unsafe fn timing(task: &TaskRef<P>) -> Timing<'_, P> {
-        const { assert!(core::mem::offset_of!(Self, extra) == size_of::<Header<P>>()) };
+        const { assert!(core::mem::offset_of!(Self, extra) == size_of::<TaskHeader<P>>()) };
         // SAFETY: the caller's promise, and `task` keeps the cell alive.
         unsafe {
             let extra = &raw const (*task.0.cast::<Self>().as_ptr()).extra;
@@ -319,11 +319,11 @@ impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: Link<P>> Seri
     /// # Safety
     ///
     /// `header` starts a cell of this type, which the caller has claimed.
-    unsafe fn run_in_place(header: NonNull<Header<P>>) -> Phase {
-        // SAFETY: the claim makes the stage ours, and it holds the closure until we take it out.
+    unsafe fn run_in_place(header: NonNull<TaskHeader<P>>) -> Phase {
+        // SAFETY: the claim makes the payload ours, and it holds the closure until we take it out.
         unsafe {
             let (shared, link) = (header.as_ref(), &header.cast::<Self>().as_ref().extra.link);
-            let run = || Self::with_stage(header, |stage| (*stage.closure)());
+            let run = || Self::with_payload(header, |payload| (*payload.closure)());
             let (outcome, phase) = match TaskRef::enter(header, || P::catch_panic(run)) {
                 Ok(ControlFlow::Continue(())) => return Phase::Queued,
                 Err(panic) if link.continues_after_panic() => {
@@ -331,12 +331,12 @@ impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: Link<P>> Seri
                     return Phase::Queued;
                 }
                 Ok(ControlFlow::Break(value)) => {
-                    (Stage { value: ManuallyDrop::new(value) }, Phase::Returned)
+                    (Payload { value: ManuallyDrop::new(value) }, Phase::Returned)
                 }
-                Err(panic) => (Stage { panic: ManuallyDrop::new(panic) }, Phase::Panicked),
+                Err(panic) => (Payload { panic: ManuallyDrop::new(panic) }, Phase::Panicked),
             };
             ManuallyDrop::new(TaskRef(header)).clear(Phase::Claimed);
-            Self::with_stage(header, |stage| *stage = outcome);
+            Self::with_payload(header, |payload| *payload = outcome);
             phase
         }
     }
@@ -365,7 +365,7 @@ impl<P: Platform> TaskRef<P> {
             if timing.driver.withdraw(timing.place).map(ManuallyDrop::new).is_some() {
                 self.clear(Phase::Claimed);
                 let header = self.header();
-                self.announce(header.state.finish_with_spare_reference(Phase::Cancelled));
+                self.notify(header.state.finish_and_release(Phase::Cancelled));
             } else {
                 self.cancel_claimed();
             }
@@ -375,9 +375,9 @@ impl<P: Platform> TaskRef<P> {
 
     /// # Safety
     ///
-    /// The caller has claimed the task, and the stage holds the closure.
+    /// The caller has claimed the task, and the payload holds the closure.
     unsafe fn cancel_claimed(&self) {
-        // SAFETY: the caller's promise, and clearing leaves the stage as `Cancelled` expects.
+        // SAFETY: the caller's promise, and clearing leaves the payload as `Cancelled` expects.
         unsafe {
             self.clear(Phase::Claimed);
             self.finish(Phase::Cancelled);
@@ -399,7 +399,7 @@ impl<P: Platform> TaskRef<P> {
         while let Some(moment) = alarm() {
             let wait = Wait::<P>::until(moment).uncancellable();
             // Any unpark is a reason to look again: it is how a manual clock says that it has moved.
-            self.watch().while_listening(&mut || wait.park_unless(|| alarm().is_none()));
+            self.subscribe().while_listening(&mut || wait.park_unless(|| alarm().is_none()));
         }
         drop(driver.withdraw(place));
         // Relaxed: the timetable's lock orders it after a shutdown that took the entry.
