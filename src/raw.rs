@@ -2,4 +2,4 @@
 
 pub use crate::lockfree::ring::{RingSlot, RingStorage};
 pub use crate::platform::panic_handler::PanicHandler;
-pub use crate::sync::{Backoff, SpinPolicy};
+pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy};

@@ -1,6 +1,7 @@
 //! [`Platform`], which names all the parts of a port, and [`RawLock`], which is one of them.
 
 use super::{Clock, Context, Panic, Parker, abort_on_panic};
+use crate::sync::AwaitHistory;
 
 /// The unparker type of a platform.
 pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
@@ -41,6 +42,17 @@ pub unsafe trait Platform: Sized + 'static {
     /// The pointer is null, or stays valid until this thread's next call.
     #[inline]
     unsafe fn set_context(_context: *const Context) {}
+
+    /// The value that the calling thread last gave to [`set_await_history`](Self::set_await_history),
+    /// or the default value if there is none yet. With `None`, an `.await` of a task never spins.
+    #[inline]
+    fn await_history() -> Option<AwaitHistory> {
+        None
+    }
+
+    /// Stores the calling thread's await history.
+    #[inline]
+    fn set_await_history(_history: AwaitHistory) {}
 
     /// Runs `work`, and catches its panic. The default, for targets that do not unwind, aborts.
     #[inline]

@@ -2,13 +2,15 @@
 //!
 //! A [`SpinPolicy`] says how long a thread pauses between two attempts, and when it gives up. A
 //! [`Backoff`] is the part of a policy that one wait has not used yet. Lengths are counted in
-//! spin-loop hints.
+//! spin-loop hints. An [`AwaitHistory`] decides whether an `.await` spins at all.
 //!
 //! crossbeam's `Backoff` has one fixed schedule, which starts at a single hint. Most policies here
 //! start with a longer pause, so that the other thread keeps its cache line for several operations.
 //! With two threads that each push and pop, on two x86-64 cores, crossbeam's schedule in place of
 //! `CAS_BACKOFF` or `BUSY_BACKOFF` made the three FIFO containers 2.7 to 4.8 times slower. With one
 //! producer and one consumer, the two schedules differed by less than the runs did.
+
+use core::time::Duration;
 
 use super::spin_loop;
 
@@ -109,5 +111,71 @@ impl Backoff {
         left.budget = left.budget.saturating_sub(left.first_pause);
         left.first_pause = left.longest_pause.min(left.first_pause * 2);
         true
+    }
+}
+
+/// The results of one thread's recent spins in an `.await` of a task. A platform only stores it.
+///
+/// The thread spins in every `.await` while its spins are short. Otherwise it skips the spin in an
+/// exponentially growing number of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AwaitHistory {
+    /// Grows with each spin that is not short. A short spin resets it.
+    misses: u16,
+    /// How many more awaits do not spin.
+    skips: u16,
+}
+
+impl AwaitHistory {
+    /// A spin of at most this length costs less than the wake-up that it saves.
+    const SHORT_SPIN: Duration = Duration::from_micros(2);
+    /// This is long enough for a sleeping worker to wake, so that the next spin can be short.
+    pub(crate) const MAX_SPIN: Duration = Duration::from_micros(40);
+    /// Ends a spin even if the clock stands still. One check takes at least 20 ns.
+    pub(crate) const MAX_CHECKS: u128 = Self::MAX_SPIN.as_nanos() / 20;
+    /// With this many misses, at most two in 2¹⁰ awaits spin.
+    const MAX_MISSES: u16 = 10;
+
+    /// Calls `spin` unless this await skips it, and returns whether the task has finished. `spin`
+    /// returns how long it waited for the task, or `None` if it gave up.
+    pub(crate) fn spin_unless_skipped(&mut self, spin: impl FnOnce() -> Option<Duration>) -> bool {
+        if self.skips > 0 {
+            self.skips -= 1;
+            return false;
+        }
+        let time = spin();
+        match time {
+            Some(time) if time <= Self::SHORT_SPIN => self.misses = 0,
+            // The worker may have been asleep, so the next await tries again.
+            Some(_) if self.misses.is_multiple_of(2) => self.misses += 1,
+            _ => {
+                self.misses = Self::MAX_MISSES.min((self.misses | 1) + 1);
+                self.skips = 1 << self.misses;
+            }
+        }
+        time.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spins_in_many_awaits(time: Option<Duration>) -> usize {
+        let (mut history, mut spins) = (AwaitHistory::default(), 0);
+        for _ in 0..100_000 {
+            history.spin_unless_skipped(|| {
+                spins += 1;
+                time
+            });
+        }
+        spins
+    }
+
+    #[test]
+    fn an_await_spins_often_only_for_short_tasks() {
+        assert_eq!(spins_in_many_awaits(Some(AwaitHistory::SHORT_SPIN)), 100_000);
+        assert!((100..250).contains(&spins_in_many_awaits(Some(AwaitHistory::SHORT_SPIN * 5))));
+        assert!((50..125).contains(&spins_in_many_awaits(None)));
     }
 }

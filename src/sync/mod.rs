@@ -13,7 +13,7 @@ mod masked;
 pub(crate) mod prefetch;
 
 pub(crate) use backend::*;
-pub use backoff::{Backoff, SpinPolicy};
+pub use backoff::{AwaitHistory, Backoff, SpinPolicy};
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 /// Whether buffers and thresholds shrink, so that a short model or simulation reaches their limits.

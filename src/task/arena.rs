@@ -1,7 +1,9 @@
-//! Memory for forks, for large closures, and for tasks that are made in bulk.
+//! A bump allocator for forks, for large closures, and for tasks that are created in bulk.
 //!
-//! A fork is usually made on one core and freed on another, which is an allocator's worst case. So a
-//! worker that makes many cuts them from blocks, and a block is freed with the last of its forks.
+//! Such a value is usually allocated on one core and freed on another, which is the worst case for a
+//! general allocator. An [`Arena`] instead places many values in one [`Block`]. Each value holds a
+//! counted reference to its block, and the last reference frees the block. A [`Source`] records
+//! whether a value is in a block or in a box of its own.
 
 use alloc::boxed::Box;
 use core::alloc::Layout;
@@ -9,32 +11,36 @@ use core::cell::{Cell, UnsafeCell};
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use super::TaskAlloc;
+use super::task_alloc::{BoxAlloc, TaskAlloc};
 use crate::sync::prefetch::{self, Intent, LEAD, LINE};
 use crate::sync::{AcqRel, AtomicUsize, Padded};
 
 const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
-/// How many forks get a box each, so that a small scope never pays for a block.
+/// An arena's first values are boxed, so that a small scope never allocates a block.
 const BOXED_FIRST: usize = if crate::sync::SHRUNK { 1 } else { 16 };
-/// More than a block can have, so that its count cannot reach zero while it is being filled.
+/// The arena starts with this many references to a block, and gives one to each value. A block holds
+/// fewer values than this, so the count cannot reach zero while the arena still uses the block.
 const INITIAL_REFERENCES: usize = BLOCK_BYTES + 1;
 
 #[repr(C, align(16))]
 struct Block {
     bytes: UnsafeCell<MaybeUninit<[u8; BLOCK_BYTES]>>,
-    /// The places in use, and those that the arena has not yet given out or given up.
+    /// One for each live value, plus those that the arena still holds.
     references: Padded<AtomicUsize>,
 }
 
 impl Block {
+    /// Gives up `count` references, and frees the block if they were the last.
+    ///
     /// # Safety
     ///
-    /// The caller holds this many of the block's places, and uses them no more.
+    /// The caller holds that many references, and does not use them again.
     #[inline]
     unsafe fn release(block: NonNull<Self>, count: usize) {
-        // SAFETY: our places keep the block alive, and whoever returns the last one frees it.
+        // SAFETY: the caller's references keep the block alive until the subtraction.
         unsafe {
-            // AcqRel: pairs with itself, so the block is freed after every use of it.
+            // AcqRel: pairs with the same subtraction on other threads, so every use of the block
+            // happens before it is freed.
             if (*block.as_ptr()).references.fetch_sub(count, AcqRel) == count {
                 drop(Box::from_raw(block.as_ptr()));
             }
@@ -42,30 +48,30 @@ impl Block {
     }
 }
 
-/// Where a value's memory came from.
+/// The block that holds a value, or `None` if the value is in a box.
 #[derive(Clone, Copy)]
 pub(crate) struct Source(Option<NonNull<Block>>);
 
 impl Source {
-    /// Memory for a `T` from the heap.
+    /// Returns uninitialized memory for a `T` from the global allocator.
     #[inline]
     pub(crate) fn boxed<T>() -> (NonNull<T>, Self) {
-        (NonNull::from(Box::leak(Box::<T>::new_uninit())).cast(), Self(None))
+        (BoxAlloc.allocate(), Self(None))
     }
 
     /// Drops a value and frees its memory.
     ///
     /// # Safety
     ///
-    /// `place` came with this source, holds a `T`, and is not used again.
+    /// `memory` was returned together with `self`, holds a `T`, and is not used again.
     #[inline]
-    pub(crate) unsafe fn free<T>(self, place: NonNull<T>) {
-        // SAFETY: the caller's promise.
+    pub(crate) unsafe fn free<T>(self, memory: NonNull<T>) {
+        // SAFETY: the value is valid, and owns either its box or one reference to `block`.
         unsafe {
             match self.0 {
-                None => drop(Box::from_raw(place.as_ptr())),
+                None => drop(Box::from_raw(memory.as_ptr())),
                 Some(block) => {
-                    place.drop_in_place();
+                    memory.drop_in_place();
                     Block::release(block, 1);
                 }
             }
@@ -73,23 +79,24 @@ impl Source {
     }
 }
 
-/// One thread's supply of memory. What it gives out may outlive it.
+/// An allocator for one thread at a time. The values that it allocates may outlive it.
 #[derive(Default)]
 pub(crate) struct Arena {
     block: Cell<Option<NonNull<Block>>>,
     used_bytes: Cell<usize>,
-    /// How many places the block has given out, or how many boxes there were before the first block.
+    /// The number of values placed in `block`. Before the first block, the number of boxed values.
     allocations: Cell<usize>,
 }
 
 impl Arena {
-    /// Whether a `T` is cut from a block. Anything else gets a box.
+    /// Whether a `T` can be placed in a block. Any other type is boxed.
     pub(super) const fn serves<T>() -> bool {
         size_of::<T>() > 0
             && size_of::<T>() <= BLOCK_BYTES / 4
             && align_of::<T>() <= align_of::<Block>()
     }
 
+    /// Returns uninitialized memory for a `T`, and the value that frees it.
     #[inline]
     pub(crate) fn place_for<T>(&self) -> (NonNull<T>, Source) {
         if !Self::serves::<T>() {
@@ -107,23 +114,23 @@ impl Arena {
         };
         self.used_bytes.set(start + layout.size());
         self.allocations.set(self.allocations.get() + 1);
-        // The last user of the block's memory was most likely another core.
+        // Another core probably used this memory last, so load the lines for the next values early.
         for offset in (LEAD..LEAD + layout.size()).step_by(LINE) {
             prefetch::line(
                 block.as_ptr().wrapping_byte_add((start + offset).min(BLOCK_BYTES - 1)),
                 Intent::Write,
             );
         }
-        // SAFETY: a block begins with its bytes, and the place lies within them.
+        // SAFETY: `bytes` is the first field of a block, and `start` is an offset within it.
         (unsafe { block.byte_add(start) }.cast(), Source(Some(block)))
     }
 
     #[cold]
     fn next_block(&self) -> NonNull<Block> {
         self.release_block();
-        let (block, _) = Source::boxed::<Block>();
+        let block = BoxAlloc.allocate::<Block>();
         let references = Padded::new(AtomicUsize::new(INITIAL_REFERENCES));
-        // SAFETY: the block is fresh from the heap, and its other field may stay unwritten.
+        // SAFETY: the block was just allocated, and its `bytes` may stay uninitialized.
         unsafe { (&raw mut (*block.as_ptr()).references).write(references) };
         self.block.set(Some(block));
         self.allocations.set(0);
@@ -133,7 +140,7 @@ impl Arena {
     #[inline]
     fn release_block(&self) {
         if let Some(block) = self.block.take() {
-            // SAFETY: the arena holds every place that it has not given out.
+            // SAFETY: the arena holds every reference that it has not given to a value.
             unsafe { Block::release(block, INITIAL_REFERENCES - self.allocations.get()) };
         }
     }
@@ -146,7 +153,7 @@ impl Drop for Arena {
     }
 }
 
-/// A task's cell, and where its memory came from.
+/// A task's cell, followed by the `Source` that frees it.
 #[repr(C)]
 struct ArenaCell<C> {
     cell: MaybeUninit<C>,
@@ -156,15 +163,15 @@ struct ArenaCell<C> {
 impl TaskAlloc for &Arena {
     #[inline]
     fn allocate<C>(self) -> NonNull<C> {
-        let (place, source) = self.place_for::<ArenaCell<C>>();
-        // SAFETY: the place is fresh, and fit for the type.
-        unsafe { (&raw mut (*place.as_ptr()).source).write(source) };
-        place.cast()
+        let (memory, source) = self.place_for::<ArenaCell<C>>();
+        // SAFETY: `memory` is unused memory for an `ArenaCell<C>`.
+        unsafe { (&raw mut (*memory.as_ptr()).source).write(source) };
+        memory.cast()
     }
 
-    unsafe fn deallocate<C>(place: NonNull<C>) {
-        let place = place.cast::<ArenaCell<C>>();
-        // SAFETY: `allocate` wrote the source that came with this place.
-        unsafe { (*place.as_ptr()).source.free(place) };
+    unsafe fn deallocate<C>(memory: NonNull<C>) {
+        let memory = memory.cast::<ArenaCell<C>>();
+        // SAFETY: `allocate` stored the `source` that was returned with this memory.
+        unsafe { (*memory.as_ptr()).source.free(memory) };
     }
 }

@@ -1,10 +1,10 @@
-//! Why a task gave no value.
+//! [`TaskError`], the outcome of a task that returned no value.
 
 use core::{error, fmt};
 
 use crate::platform::Panic;
 
-/// Why a task gave no value.
+/// Why a task returned no value.
 ///
 /// ```
 /// let pool = corepool_std::executors::single()?;
@@ -16,11 +16,11 @@ use crate::platform::Panic;
 #[derive(Debug)]
 #[doc(alias = "ExecutionException", alias = "CancellationException")]
 pub enum TaskError {
-    /// It ran, and panicked.
+    /// The task ran, and panicked.
     Panicked(Panic),
-    /// It was cancelled, or its job was dropped, before it started.
+    /// The task was cancelled, or its job was dropped, before it started.
     Cancelled,
-    /// A rejection policy threw it away before it started.
+    /// A rejection policy discarded the task before it started.
     Discarded,
 }
 
@@ -35,7 +35,7 @@ impl TaskError {
         matches!(self, Self::Cancelled)
     }
 
-    /// Whether a rejection policy threw the task away.
+    /// Whether a rejection policy discarded the task.
     pub fn is_discarded(&self) -> bool {
         matches!(self, Self::Discarded)
     }

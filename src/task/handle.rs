@@ -1,17 +1,26 @@
-//! Waiting for a task, and cancelling it.
+//! Waiting for a task, and taking its outcome.
+//!
+//! A [`TaskHandle`] is the only reference to a task that may read the outcome. A thread waits with
+//! `join` or `wait_timeout`, and a future with `.await`. All three use the task's own wait set.
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::pin::Pin;
 use core::task::{self, Poll};
 use core::time::Duration;
 
-use super::TaskError;
-use super::cell::TaskRef;
+use super::adaptive_spin::spin_for;
+use super::canceller::Canceller;
+use super::error::TaskError;
+use super::state::HAS_WAITERS;
+use super::task_ref::{TaskHeader, TaskRef};
+use super::waiters::TaskWaiters;
 use crate::platform::Platform;
+use crate::sync::prefetch::{self, Intent, LINE};
 use crate::wait::{Listener, Spin, SpinPolicy, Wait};
 
-/// The one owner of a task's result. Join it or await it. Dropping it lets the task run on.
+/// The owner of a task's result. Join it or await it. Dropping it does not cancel the task.
 ///
 /// ```
 /// let pool = corepool_std::executors::fixed(2)?;
@@ -21,12 +30,12 @@ use crate::wait::{Listener, Spin, SpinPolicy, Wait};
 /// ```
 #[doc(alias = "Future", alias = "FutureTask")]
 pub struct TaskHandle<T, P: Platform> {
-    task: TaskRef<P>,
-    /// Only ever names the task's own wait set.
+    task: Canceller<P>,
+    /// The registration of an `.await` in the task's wait set.
     listener: Listener,
     has_taken_outcome: bool,
     cancels_on_drop: bool,
-    // A handle exists only for a `T: Send`, and never lends it.
+    // The handle is `Send` and `Sync` for any `T`: a task's `T` is `Send`, and `&self` cannot reach it.
     result: PhantomData<fn() -> T>,
 }
 
@@ -37,7 +46,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
     #[inline]
     pub(super) unsafe fn new(task: TaskRef<P>) -> Self {
         Self {
-            task,
+            task: Canceller(task),
             listener: Listener::default(),
             has_taken_outcome: false,
             cancels_on_drop: false,
@@ -45,10 +54,10 @@ impl<T, P: Platform> TaskHandle<T, P> {
         }
     }
 
-    /// Waits for the task, and takes its result. The caller's own cancellation flag does not end it.
+    /// Waits for the task, and takes its result. The wait continues if the calling task is cancelled.
     ///
     /// A worker that joins an unstarted task of its own pool runs that task itself, once it is due.
-    /// It does not run a periodic task, which is over only when it ends itself, panics or is cancelled.
+    /// It does not run a periodic task, which finishes only when it breaks, panics or is cancelled.
     ///
     /// # Errors
     ///
@@ -60,16 +69,17 @@ impl<T, P: Platform> TaskHandle<T, P> {
     #[doc(alias = "get")]
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
-        self.task.prefetch();
+        self.prefetch();
         if !self.is_finished() {
             self.stop_listening();
             self.task.run_if_ours();
             self.wait(&Wait::forever().uncancellable());
         }
-        self.take_outcome()
+        // SAFETY: a wait without a deadline or a cancellation returns only when the task is finished.
+        unsafe { self.take_outcome() }
     }
 
-    /// Waits at most `timeout`, and says whether the task has finished.
+    /// Waits at most `timeout`, and returns whether the task has finished.
     ///
     /// It also returns early if the calling task is cancelled.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
@@ -80,32 +90,32 @@ impl<T, P: Platform> TaskHandle<T, P> {
     #[doc(alias = "isDone")]
     #[inline]
     pub fn is_finished(&self) -> bool {
-        self.task.header().state.load().is_finished()
+        self.task.is_finished()
     }
 
     /// The time until a scheduled task is next due. It is zero for a task that is due, running or
-    /// finished, and `Duration::MAX` for one that is set to never.
+    /// finished, and `Duration::MAX` for one that is never due.
     #[doc(alias = "getDelay", alias = "ScheduledFuture")]
     pub fn time_left(&self) -> Duration {
-        self.task.time_left()
+        self.task.0.extension().time_left()
     }
 
-    /// Cancels the task, and says whether this call kept it from starting, or from starting again.
+    /// Cancels the task. Returns true if this call kept it from starting, or from starting again.
     ///
-    /// An unstarted closure is dropped at once. A running task has its cancellation flag raised, and
+    /// An unstarted closure is dropped at once. A running task has its cancellation flag set, and
     /// [`join`](Self::join) gives its real outcome.
     pub fn cancel(&self) -> bool {
         self.task.cancel()
     }
 
-    /// Like [`cancel`](Self::cancel), but raises no flag in a task that is running.
+    /// Like [`cancel`](Self::cancel), but does not set the flag of a running task.
     pub fn cancel_if_unstarted(&self) -> bool {
         self.task.cancel_if_unstarted()
     }
 
-    /// A way to cancel the task from elsewhere.
+    /// Returns a value that can cancel the task without this handle.
     pub fn canceller(&self) -> Canceller<P> {
-        Canceller(self.task.clone())
+        self.task.clone()
     }
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task.
@@ -115,6 +125,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
         self
     }
 
+    /// Spins and then sleeps until the task finishes or `wait` ends. Returns true if it has finished.
     pub(crate) fn wait(&self, wait: &Wait<'_, P>) -> bool {
         if wait.check().is_err() {
             return self.is_finished();
@@ -122,35 +133,44 @@ impl<T, P: Platform> TaskHandle<T, P> {
         let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
         while !self.is_finished() {
             if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
-                return self.task.subscribe().wait_until(wait, &|| self.is_finished());
+                return self.task.0.subscribe().wait_until(wait, &|| self.is_finished());
             }
         }
         true
     }
 
-    /// Spins for the task, the first time that it is awaited and only where that has been paying.
-    fn finishes_while_spinning(&self) -> bool {
-        #[cfg(feature = "alloc")]
-        if !self.task.header().state.load().has_waiters() {
-            let pool = self.task.header().pool.load(crate::sync::Relaxed);
-            return super::adaptive_spin::spin_for::<P>(pool, || self.is_finished());
+    /// Starts to load a small cell's cache lines together, and for writing. Otherwise reading the
+    /// outcome and then freeing the cell would load each line twice, one after the other.
+    #[inline]
+    fn prefetch(&self) {
+        for offset in [0, LINE, size_of::<(TaskHeader<P>, TaskWaiters<P>, [usize; 2])>()] {
+            prefetch::line(self.task.0.0.as_ptr().wrapping_byte_add(offset), Intent::Write);
         }
-        false
     }
 
+    /// # Safety
+    ///
+    /// The task is finished.
     #[inline]
-    fn take_outcome(&mut self) -> Result<T, TaskError> {
+    unsafe fn take_outcome(&mut self) -> Result<T, TaskError> {
         assert!(!self.has_taken_outcome, "the task's result has already been taken");
         self.has_taken_outcome = true;
-        // SAFETY: we are the handle, this is the first time, and both callers saw the task finish.
-        unsafe { self.task.take_outcome() }
+        let task = &self.task.0;
+        let mut result = MaybeUninit::<Result<T, TaskError>>::uninit();
+        // SAFETY: the handle of a finished task may access the payload, which still holds the outcome.
+        // The task returns a `T`, so `take` initializes `result`.
+        unsafe {
+            let phase = task.state().load().phase();
+            (task.header().vtable.take)(task.0, phase, result.as_mut_ptr().cast());
+            result.assume_init()
+        }
     }
 
     #[inline]
     fn stop_listening(&mut self) {
         if self.listener.is_listed() {
-            // SAFETY: the listener only ever names this set.
-            unsafe { self.task.waiters().stop(&mut self.listener) };
+            // SAFETY: `listener` is only ever used with this task's wait set.
+            unsafe { self.task.0.extension().waiters().stop(&mut self.listener) };
         }
     }
 }
@@ -160,14 +180,17 @@ impl<T, P: Platform> Future for TaskHandle<T, P> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        if !this.is_finished() && !this.finishes_while_spinning() {
-            let is_finished = || this.task.header().state.load().is_finished();
-            // SAFETY: the listener only ever names this set.
+        let (task, is_finished) = (&this.task.0, || this.task.is_finished());
+        let seen = task.state().load();
+        // Only the first wait for a task spins. After it, the task is known to be slow.
+        if !seen.is_finished() && (seen.is_set(HAS_WAITERS) || !spin_for::<P>(is_finished)) {
+            // SAFETY: `listener` is only ever used with this task's wait set.
             task::ready!(unsafe {
-                this.task.subscribe().poll_until(&mut this.listener, cx.waker(), &is_finished)
+                task.subscribe().poll_until(&mut this.listener, cx.waker(), &is_finished)
             });
         }
-        Poll::Ready(this.take_outcome())
+        // SAFETY: each way to get here has seen that the task is finished.
+        Poll::Ready(unsafe { this.take_outcome() })
     }
 }
 
@@ -180,8 +203,11 @@ impl<T, P: Platform> Drop for TaskHandle<T, P> {
             if self.cancels_on_drop {
                 self.task.cancel();
             }
-            // SAFETY: we are the handle, and have not taken the outcome.
-            unsafe { self.task.detach() };
+            let before = self.task.0.state().drop_handle();
+            if before.is_finished() {
+                // SAFETY: the task finished while it had this handle, which has not taken the outcome.
+                unsafe { self.task.0.clear(before.phase()) };
+            }
         }
         self.stop_listening();
     }
@@ -189,40 +215,6 @@ impl<T, P: Platform> Drop for TaskHandle<T, P> {
 
 impl<T, P: Platform> fmt::Debug for TaskHandle<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TaskHandle").field(&self.task.header().state.load().phase()).finish()
-    }
-}
-
-/// Cancels one task from any thread. It does not keep the closure or the result alive.
-pub struct Canceller<P: Platform>(TaskRef<P>);
-
-opaque_debug!(Canceller<P> where [P: Platform]);
-
-impl<P: Platform> Clone for Canceller<P> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<P: Platform> Canceller<P> {
-    /// The same as [`TaskHandle::cancel`].
-    pub fn cancel(&self) -> bool {
-        self.0.cancel()
-    }
-
-    /// The same as [`TaskHandle::cancel_if_unstarted`].
-    pub fn cancel_if_unstarted(&self) -> bool {
-        self.0.cancel_if_unstarted()
-    }
-
-    /// Runs the task here, if it is still queued in the pool that this thread works for.
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub(crate) fn run_if_ours(&self) {
-        self.0.run_if_ours();
-    }
-
-    /// The same as [`TaskHandle::is_finished`].
-    pub fn is_finished(&self) -> bool {
-        self.0.header().state.load().is_finished()
+        f.debug_tuple("TaskHandle").field(&self.task.0.state().load().phase()).finish()
     }
 }

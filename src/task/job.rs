@@ -1,4 +1,8 @@
-//! A task of any type, stored inline.
+//! The value that a pool's queue holds.
+//!
+//! A [`Runnable`] is a closure, or a reference to a task's cell. A [`Job`] stores any `Runnable` inline,
+//! beside one function pointer that knows its type. A job is consumed exactly once: it is run, or it is
+//! *abandoned*, which drops the closure without running it. Dropping a job abandons it.
 
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
@@ -9,7 +13,7 @@ use crate::platform::{Context, Platform};
 
 /// Why a task will never run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// As wide as the other payload of an `Action`, which is then passed in registers.
+// With the same size as the field of `Action::Bind`, an `Action` is passed in registers.
 #[repr(usize)]
 pub enum Abandoned {
     Cancelled,
@@ -19,24 +23,25 @@ pub enum Abandoned {
 /// What a pool may do with a queued job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobKind {
-    /// Run it, or hand it back.
+    /// The pool may run the job, or return it to the user.
     Owned,
-    /// Run it or cancel it, but never hand it out: it borrows from a scope.
+    /// The job borrows from a scope. The pool may run or cancel it, but never gives it to the user.
     Borrowing,
-    /// Run it as part of a task that is already running: a fork that this worker has stolen.
+    /// The job is a stolen fork. The pool runs it as part of a task that has already started.
     Part,
-    /// Drop it: its task was cancelled, or has run elsewhere.
+    /// The task was cancelled, or a joiner has run it. The pool only needs to drop the job.
     Spent,
 }
 
 /// What a job can hold.
 pub trait Runnable: Send + Sized {
-    /// Runs the task. A panic unwinds from here unless a handle takes it.
+    /// Runs the task. A panic unwinds from here, unless the task has a cell that stores it.
     fn run(self);
 
+    /// Drops the task without running it. Its handle, if it has one, reports `why`.
     fn abandon(self, _why: Abandoned) {}
 
-    /// Tells the task which pool has it now, or 0 for none.
+    /// Records the address of the pool that has the task now, or 0 if no pool has it.
     fn bind(&self, _pool: usize) {}
 
     fn kind(&self) -> JobKind {
@@ -44,8 +49,8 @@ pub trait Runnable: Send + Sized {
     }
 }
 
-/// A job that can run where it lies. Moving one that was just written costs more than a small task:
-/// the wide loads of the copy must wait for the narrow stores before them.
+/// A job that can run without being moved. Moving a job that was just written costs more than a small
+/// task does, because the wide loads of the copy must wait for the narrow stores before them.
 pub trait RunInPlace: Runnable {
     /// Runs the task, and leaves a job that does nothing and need not be dropped.
     fn run_in_place(&mut self);
@@ -81,18 +86,19 @@ impl<R: Runnable> Runnable for alloc::boxed::Box<R> {
 
 /// Room for any value of up to `BYTES` bytes and an alignment of up to 8.
 ///
-/// The value may hold cells of its own, and only a cell can lend those through a shared reference.
+/// The bytes are in an `UnsafeCell` because the value may have interior mutability.
 #[repr(C, align(8))]
 pub(super) struct InlineBytes<const BYTES: usize>(UnsafeCell<MaybeUninit<[u8; BYTES]>>);
 
 impl<const BYTES: usize> InlineBytes<BYTES> {
     pub(super) const fn fits<T>() -> bool {
-        // Not the size of `Self`, which ends in padding that a move need not copy.
+        // The limit is `BYTES` and not the size of `Self`, because a move need not copy padding.
         size_of::<T>() <= BYTES && align_of::<T>() <= align_of::<Self>()
     }
 }
 
-/// The methods of [`Runnable`]. One function serves them all, so a closure type costs little flash.
+/// Selects a method of [`Runnable`]. One function for all four needs less code per closure type than
+/// a vtable does.
 #[derive(Clone, Copy)]
 enum Action {
     Run,
@@ -101,12 +107,14 @@ enum Action {
     Inspect,
 }
 
+/// Calls the method that `action` selects. The result has a meaning only for `Inspect`.
+///
 /// # Safety
 ///
-/// `space` holds an `R`. `Run` and `Abandon` move it out.
-unsafe fn act<R: Runnable>(space: *const (), action: Action) -> JobKind {
-    let task = space.cast::<R>();
-    // SAFETY: the caller's promise.
+/// `bytes` holds an `R`. After `Run` or `Abandon`, which move it out, the caller does not use it again.
+unsafe fn act<R: Runnable>(bytes: *const (), action: Action) -> JobKind {
+    let task = bytes.cast::<R>();
+    // SAFETY: the caller guarantees that `task` is valid, and that it is moved out only once.
     unsafe {
         match action {
             Action::Run => task.read().run(),
@@ -131,14 +139,14 @@ unsafe fn act<R: Runnable>(space: *const (), action: Action) -> JobKind {
 #[doc(alias = "Runnable")]
 #[must_use = "dropping a job cancels its task"]
 pub struct Job<P, const BYTES: usize = 32> {
-    space: InlineBytes<BYTES>,
+    bytes: InlineBytes<BYTES>,
     act: unsafe fn(*const (), Action) -> JobKind,
     platform: PhantomData<fn() -> P>,
 }
 
 // A job is `Send` because a `Runnable` is.
 
-// SAFETY: `&Job` reaches only `bind` and `kind`, which never touch a user's closure.
+// SAFETY: `&Job` reaches only `bind` and `kind`, which never access a user's closure.
 unsafe impl<P, const BYTES: usize> Sync for Job<P, BYTES> {}
 
 impl<P, const BYTES: usize> RefUnwindSafe for Job<P, BYTES> {}
@@ -146,11 +154,11 @@ impl<P, const BYTES: usize> RefUnwindSafe for Job<P, BYTES> {}
 opaque_debug!(Job<P, BYTES> where [P, const BYTES: usize]);
 
 impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
-    /// Wraps a closure. One that is too large to store inline goes to the heap.
+    /// Wraps a closure. One that is too large to store inline is boxed.
     #[cfg(feature = "alloc")]
     #[inline]
     pub fn new(task: impl FnOnce() + Send + 'static) -> Self {
-        // SAFETY: the closure borrows nothing.
+        // SAFETY: the closure is `'static`.
         unsafe {
             if P::has_task_context() {
                 return Self::from_runnable(Closure(P::with_task_context(task)));
@@ -167,7 +175,7 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     /// ```
     #[inline]
     pub fn inline<F: FnOnce() + Send + 'static>(task: F) -> Self {
-        // SAFETY: the closure borrows nothing.
+        // SAFETY: the closure is `'static`.
         unsafe { Self::from_small(Closure(task)) }
     }
 
@@ -180,24 +188,28 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
         Context::as_task::<P, _>(None, || Runnable::run(self));
     }
 
+    /// Stores `task` inline if it fits, and in a box otherwise.
+    ///
     /// # Safety
     ///
-    /// The job is run or dropped before anything that `task` borrows goes away.
+    /// The job is run or dropped before anything that `task` borrows.
     #[cfg(feature = "alloc")]
     #[inline]
     pub(crate) unsafe fn from_runnable<R: Runnable>(task: R) -> Self {
-        if InlineBytes::<BYTES>::fits::<R>() {
-            // SAFETY: it fits, and the caller answers for its borrows.
-            unsafe { Self::store(task) }
-        } else {
-            // SAFETY: the caller answers for its borrows.
-            unsafe { Self::from_small(alloc::boxed::Box::new(task)) }
+        // SAFETY: `store` gets only a task that fits. The caller guarantees the borrows.
+        unsafe {
+            if InlineBytes::<BYTES>::fits::<R>() {
+                return Self::store(task);
+            }
+            Self::from_small(alloc::boxed::Box::new(task))
         }
     }
 
+    /// Stores `task` inline. A task that does not fit is a compile error.
+    ///
     /// # Safety
     ///
-    /// The job is run or dropped before anything that `task` borrows goes away.
+    /// The job is run or dropped before anything that `task` borrows.
     #[inline]
     pub(crate) unsafe fn from_small<R: Runnable>(task: R) -> Self {
         const {
@@ -210,19 +222,19 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
                 "this closure is too large for a job: capture less, or raise the pool's closure size"
             );
         }
-        // SAFETY: it fits, and the caller answers for its borrows.
+        // SAFETY: the assertions show that the task fits. The caller guarantees the borrows.
         unsafe { Self::store(task) }
     }
 
     /// # Safety
     ///
-    /// As for `from_small`, and `R` fits.
+    /// `R` fits in `BYTES`, and the job is run or dropped before anything that `task` borrows.
     #[inline]
     unsafe fn store<R: Runnable>(task: R) -> Self {
-        let mut space = InlineBytes(UnsafeCell::new(MaybeUninit::uninit()));
-        // SAFETY: the space is large and aligned enough.
-        unsafe { (&raw mut space).cast::<R>().write(task) };
-        Self { space, act: act::<R>, platform: PhantomData }
+        let mut bytes = InlineBytes(UnsafeCell::new(MaybeUninit::uninit()));
+        // SAFETY: the caller guarantees that `bytes` has the size and alignment for an `R`.
+        unsafe { (&raw mut bytes).cast::<R>().write(task) };
+        Self { bytes, act: act::<R>, platform: PhantomData }
     }
 }
 
@@ -232,30 +244,30 @@ impl<P, const BYTES: usize> Job<P, BYTES> {
     /// After `Run` or `Abandon` the job is neither used nor dropped.
     #[inline]
     unsafe fn act(&self, action: Action) -> JobKind {
-        // SAFETY: `store` paired this function with the contents, which are still there.
-        unsafe { (self.act)(self.space.0.get().cast(), action) }
+        // SAFETY: `store` chose `self.act` for the type in `self.bytes`, and the value is still there.
+        unsafe { (self.act)(self.bytes.0.get().cast(), action) }
     }
 }
 
 impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
     #[inline]
     fn run(self) {
-        // SAFETY: the job is forgotten.
+        // SAFETY: `ManuallyDrop` prevents any further use of the job.
         unsafe { ManuallyDrop::new(self).act(Action::Run) };
     }
 
     fn abandon(self, why: Abandoned) {
-        // SAFETY: the job is forgotten.
+        // SAFETY: `ManuallyDrop` prevents any further use of the job.
         unsafe { ManuallyDrop::new(self).act(Action::Abandon(why)) };
     }
 
     fn bind(&self, pool: usize) {
-        // SAFETY: this action leaves the contents in place.
+        // SAFETY: this action does not move the value out.
         unsafe { self.act(Action::Bind(pool)) };
     }
 
     fn kind(&self) -> JobKind {
-        // SAFETY: this action leaves the contents in place.
+        // SAFETY: this action does not move the value out.
         unsafe { self.act(Action::Inspect) }
     }
 }
@@ -264,8 +276,8 @@ impl<P, const BYTES: usize> RunInPlace for Job<P, BYTES> {
     #[inline]
     fn run_in_place(&mut self) {
         let act = core::mem::replace(&mut self.act, |_, _| JobKind::Spent);
-        // SAFETY: `store` paired this function with the contents, which the new one never touches.
-        unsafe { act((&raw const self.space).cast(), Action::Run) };
+        // SAFETY: `store` chose `act` for the type in `self.bytes`. Its replacement never reads them.
+        unsafe { act((&raw const self.bytes).cast(), Action::Run) };
     }
 }
 

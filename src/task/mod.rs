@@ -1,47 +1,49 @@
 //! Tasks: the [`Job`] that travels through a queue, and the [`TaskHandle`] that waits for it.
 //!
-//! A plain closure lives inside its job. A task with a result lives in a cell, on the heap or in a
-//! fixed slot, which its job and its handle share.
+//! A closure without a handle is stored inside its job. A task with a handle is stored in a *cell*,
+//! which its job, its handle and each [`Canceller`] share by counted references.
 
-#[cfg(feature = "alloc")]
+// Each file imports only from files that stand earlier in this list.
+//
+// | File | Contents |
+// |---|---|
+// | `error`, `job`, `pool_id` | `TaskError`, `Job`, and the identity of a task's pool |
+// | `state`, `waiters` | A cell's atomic state word, and its wait set |
+// | `task_ref` | A reference to a cell of any type, and who may access the cell's payload |
+// | `canceller`, `adaptive_spin`, `handle` | Cancelling, joining and awaiting |
+// | `task_alloc`, `arena`, `shared_arena` | Memory for cells and for large closures |
+// | `cell`, `slot` | The typed cell, and static memory for one |
+// | `timer` | A task that has a deadline |
+
 mod adaptive_spin;
 #[cfg(feature = "alloc")]
 pub(crate) mod arena;
+mod canceller;
 mod cell;
 mod error;
 mod handle;
 mod job;
+mod pool_id;
 #[cfg(feature = "alloc")]
 mod shared_arena;
+mod slot;
 mod state;
 mod task_alloc;
+mod task_ref;
 pub(crate) mod timer;
 mod waiters;
 
-pub(crate) use cell::PoolId;
+pub use canceller::Canceller;
 pub use error::TaskError;
-pub use handle::{Canceller, TaskHandle};
+pub use handle::TaskHandle;
 pub use job::Job;
 pub(crate) use job::{Abandoned, JobKind, RunInPlace, Runnable};
+pub(crate) use pool_id::{PoolId, spent_jobs};
+pub(crate) use slot::{Taken, TaskSlot};
+pub(crate) use task_alloc::TaskAlloc;
 #[cfg(feature = "alloc")]
-pub(crate) use shared_arena::SharedArena;
-#[cfg(feature = "alloc")]
-pub(crate) use task_alloc::{BoxAlloc, new_borrowing, new_in, on_heap};
-pub(crate) use task_alloc::{Taken, TaskAlloc, TaskSlot};
-
-use portable_atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// Counts, for groups of pools, the tasks that were cancelled or run while their job was queued.
-///
-/// A full pool looks for such jobs only if its count has moved. It is a hint and orders nothing, so
-/// it bypasses the sync, and a task needs no pointer to its pool.
-#[allow(clippy::modulo_one, reason = "a small build has one group")]
-pub(crate) fn spent_jobs(pool: usize) -> &'static AtomicUsize {
-    const GROUPS: usize = if cfg!(feature = "alloc") && !crate::sync::SHRUNK { 61 } else { 1 };
-    static COUNTS: [AtomicUsize; GROUPS] = [const { AtomicUsize::new(0) }; GROUPS];
-    &COUNTS[pool % GROUPS]
-}
-
-fn note_spent_job(pool: usize) {
-    spent_jobs(pool).fetch_add(1, Relaxed);
-}
+pub(crate) use {
+    cell::{new_borrowing, new_in, on_heap},
+    shared_arena::SharedArena,
+    task_alloc::BoxAlloc,
+};

@@ -1,25 +1,25 @@
-//! Memory for closures that are too large for a job.
+//! Memory for closures that are too large to be stored inside a job.
 //!
-//! Submitters take turns at one [`Arena`]. One that finds it busy takes a box, so nobody waits.
+//! A [`SharedArena`] is an [`Arena`] behind a try-lock. A submitter that finds it locked uses a box
+//! instead, so no submitter waits. An [`ArenaBox`] owns one closure in either kind of memory.
 
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
 
-use super::Job;
 use super::arena::{Arena, Source};
-use super::job::InlineBytes;
+use super::job::{InlineBytes, Job};
 use crate::platform::Platform;
 use crate::sync::{Acquire, AtomicBool, Release, UnsafeCell};
 
-/// One pool's supply of that memory.
+/// The arena that all submitters of one pool share.
 pub(crate) struct SharedArena {
     is_busy: AtomicBool,
     arena: UnsafeCell<Arena>,
 }
 
-// SAFETY: an arena belongs to no thread, and `is_busy` lends it to one at a time.
+// SAFETY: an arena has no state that is tied to a thread.
 unsafe impl Send for SharedArena {}
-// SAFETY: as for `Send`.
+// SAFETY: `is_busy` gives `arena` to one thread at a time.
 unsafe impl Sync for SharedArena {}
 
 impl SharedArena {
@@ -27,35 +27,36 @@ impl SharedArena {
         Self { is_busy: AtomicBool::new(false), arena: UnsafeCell::new(Arena::default()) }
     }
 
-    /// Like [`Job::new`], but a large closure lodges here.
+    /// Like [`Job::new`], but a large closure is stored in the arena.
     #[inline]
     pub(crate) fn job<P: Platform, F: FnOnce() + Send + 'static>(&self, task: F) -> Job<P> {
         if InlineBytes::<32>::fits::<F>() {
             return Job::new(task);
         }
-        let (place, source) = self.place_for::<F>();
-        // SAFETY: the place is fresh, and fit for the type.
-        unsafe { place.write(task) };
-        let boxed = ArenaBox { place, source };
+        let (memory, source) = self.place_for::<F>();
+        // SAFETY: `memory` is unused memory for an `F`.
+        unsafe { memory.write(task) };
+        let boxed = ArenaBox { memory, source };
         Job::new(move || boxed.move_out()())
     }
 
     #[inline]
     fn place_for<T>(&self) -> (NonNull<T>, Source) {
-        // Acquire and Release: pair with each other, and pass the arena on.
+        // Acquire: pairs with the Release below, so this thread sees the last user's writes to `arena`.
         if !Arena::serves::<T>() || self.is_busy.swap(true, Acquire) {
             return Source::boxed();
         }
-        // SAFETY: we have set `is_busy`.
-        let placed = self.arena.with_mut(|arena| unsafe { (*arena).place_for() });
+        // SAFETY: this thread changed `is_busy` to true, so it has exclusive access.
+        let allocated = self.arena.with_mut(|arena| unsafe { (*arena).place_for() });
+        // Release: pairs with the Acquire above, on the next thread that uses `arena`.
         self.is_busy.store(false, Release);
-        placed
+        allocated
     }
 }
 
 /// Owns a closure and its memory, as a box would.
 struct ArenaBox<F> {
-    place: NonNull<F>,
+    memory: NonNull<F>,
     source: Source,
 }
 
@@ -63,14 +64,14 @@ struct ArenaBox<F> {
 unsafe impl<F: Send> Send for ArenaBox<F> {}
 
 impl<F> ArenaBox<F> {
-    /// Frees the memory before the closure runs, so that a long task holds no block.
+    /// Frees the memory before the closure runs, so that a long task does not keep a block alive.
     #[inline]
     fn move_out(self) -> F {
         let this = ManuallyDrop::new(self);
-        // SAFETY: the place holds the closure, which is read once, and came with this source.
+        // SAFETY: `memory` holds the closure, which is read only once, and `source` belongs to it.
         unsafe {
-            let task = this.place.read();
-            this.source.free(this.place.cast::<MaybeUninit<F>>());
+            let task = this.memory.read();
+            this.source.free(this.memory.cast::<MaybeUninit<F>>());
             task
         }
     }
@@ -79,6 +80,6 @@ impl<F> ArenaBox<F> {
 impl<F> Drop for ArenaBox<F> {
     fn drop(&mut self) {
         // Moving out first frees the memory even if the closure's destructor panics.
-        drop(Self { place: self.place, source: self.source }.move_out());
+        drop(Self { memory: self.memory, source: self.source }.move_out());
     }
 }

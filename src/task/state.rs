@@ -1,31 +1,38 @@
 //! A task's state word.
 //!
+//! A [`TaskState`] is one atomic word that holds a [`Phase`], four flags and the number of references
+//! to the task's cell. [`StateBits`] is a value of that word.
+//!
 //! ```text
 //!             claim             finish
 //!   Queued ─────────▶ Claimed ─────────▶ Returned | Panicked | Cancelled | Discarded
 //! ```
 //!
-//! A periodic task goes from `Claimed` back to `Queued` after each run, until it is told to end.
-//! Beside the phase, the word holds four flags and the count of references.
+//! A thread *claims* a task to get exclusive access to the closure, which it then runs or drops. The
+//! last four phases are *finished*. After each run of a periodic task, `requeue` changes `Claimed`
+//! back to `Queued`, unless `LAST_RUN` is set.
 //!
-//! - **Invariant.** One `claim` succeeds for each run, whether its caller means to run the task or to drop it.
-//!   That is the promise of one fate.
-//! - **Linearization.** Each transition is one read-modify-write of this word.
-//! - **Reclamation.** Whoever gives up the last reference frees the cell. There are no tags.
-//! - **Progress.** `claim`, `end_runs` and `requeue` are lock-free, and the rest wait-free.
+//! - **Invariant.** Only one thread can change `Queued` to `Claimed`. So a closure is either run or
+//!   dropped unrun, and never by two threads.
+//! - **Linearization.** Each transition is one read-modify-write of the word.
+//! - **Reclamation.** The thread that releases the last reference frees the cell. There are no tags.
+//! - **Progress.** `claim`, `end_runs` and `requeue` are lock-free. The other methods are wait-free.
 
 use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, Release};
 
 const PHASE: usize = 0b111;
 /// The task has been asked to stop.
-const CANCEL_REQUESTED: usize = 1 << 3;
-/// The handle is alive, and owns the outcome once there is one.
-const HANDLE: usize = 1 << 4;
-/// Somebody has slept on this task, so changes must be announced.
-const HAS_WAITERS: usize = 1 << 5;
+pub(super) const CANCEL_REQUESTED: usize = 1 << 3;
+/// The handle exists, and owns the outcome once there is one. A finished task does not update this.
+pub(super) const HAS_HANDLE: usize = 1 << 4;
+/// The task's wait set has been used, so `finish` and `request_cancel` must be followed by a wake-up.
+pub(super) const HAS_WAITERS: usize = 1 << 5;
 /// The task may not go back to `Queued`.
-const LAST_RUN: usize = 1 << 6;
+pub(super) const LAST_RUN: usize = 1 << 6;
+/// One unit of the reference count, which fills the remaining bits.
 const REFERENCE: usize = 1 << 7;
+/// A queued task, with one reference for its job and one for its handle.
+const INITIAL: StateBits = StateBits(HAS_HANDLE | (2 * REFERENCE));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -37,7 +44,7 @@ pub(super) enum Phase {
     Discarded,
 }
 
-/// The word at one moment.
+/// The value of the state word at one moment.
 #[derive(Clone, Copy)]
 pub(super) struct StateBits(usize);
 
@@ -60,23 +67,8 @@ impl StateBits {
     }
 
     #[inline]
-    pub(super) fn is_cancel_requested(self) -> bool {
-        self.0 & CANCEL_REQUESTED != 0
-    }
-
-    #[inline]
-    pub(super) fn has_handle(self) -> bool {
-        self.0 & HANDLE != 0
-    }
-
-    #[inline]
-    pub(super) fn has_waiters(self) -> bool {
-        self.0 & HAS_WAITERS != 0
-    }
-
-    #[inline]
-    pub(super) fn is_last_run(self) -> bool {
-        self.0 & LAST_RUN != 0
+    pub(super) fn is_set(self, flag: usize) -> bool {
+        self.0 & flag != 0
     }
 
     #[inline]
@@ -93,25 +85,25 @@ impl StateBits {
 pub(super) struct TaskState(AtomicUsize);
 
 impl TaskState {
-    /// A queued task, with one reference for its job and one for its handle.
     #[inline]
     pub(super) fn new() -> Self {
-        Self(AtomicUsize::new(HANDLE | (2 * REFERENCE)))
+        Self(AtomicUsize::new(INITIAL.0))
     }
 
     #[inline]
     pub(super) fn load(&self) -> StateBits {
-        // Acquire: pairs with `finish` for the outcome, and with `request_cancel` for what led to it.
+        // Acquire: pairs with the Release in the three `finish` methods, so the caller may read the
+        // outcome, and with the one in `request_cancel`, so it sees the canceller's earlier writes.
         StateBits(self.0.load(Acquire))
     }
 
-    /// Takes the closure, if nobody has.
+    /// Changes `Queued` to `Claimed`. Returns false if the task is in any other phase.
     #[inline]
     pub(super) fn claim(&self) -> bool {
-        // Guessing the usual word fetches the cache line once, for writing.
-        let mut seen = StateBits(HANDLE | (2 * REFERENCE));
+        // A guess instead of a load fetches the cache line only once, and for writing.
+        let mut seen = INITIAL;
         while seen.phase() == Phase::Queued {
-            // Relaxed: the closure came to this thread with the reference to the task.
+            // Relaxed: whatever passed the task's reference to this thread also published the closure.
             match self.0.compare_exchange(seen.0, seen.with_phase(Phase::Claimed), Relaxed, Relaxed)
             {
                 Ok(_) => return true,
@@ -121,11 +113,11 @@ impl TaskState {
         false
     }
 
-    /// Forbids further runs, claims the task if it is queued, and returns the word from before.
+    /// Sets `LAST_RUN` on an unfinished task, and claims it if it is queued. Returns the old value.
     #[inline]
     pub(super) fn end_runs(&self) -> StateBits {
-        // Acquire: pairs with `requeue`, as the caller drops the closure that the last run used. If
-        // weaker, it could drop what that run has yet to write.
+        // Acquire: pairs with the Release in `requeue`, as the caller drops the closure that the last
+        // run used. If weaker, the caller could drop the closure before it sees that run's writes.
         let (Ok(before) | Err(before)) = self.0.fetch_update(Acquire, Relaxed, |word| {
             (!StateBits(word).is_finished())
                 .then_some(StateBits(word).with_phase(Phase::Claimed) | LAST_RUN)
@@ -133,73 +125,78 @@ impl TaskState {
         StateBits(before)
     }
 
-    /// Gives up the caller's claim so that the task can run again, unless that is forbidden.
+    /// Changes the caller's `Claimed` back to `Queued`. Returns false if `LAST_RUN` forbids that.
     pub(super) fn requeue(&self) -> bool {
         let requeued =
             |word| (word & LAST_RUN == 0).then_some(StateBits(word).with_phase(Phase::Queued));
-        // Release: pairs with `end_runs`. The next run gets the closure with the timer's entry. If
-        // weaker, a canceller could drop the closure as it was before this run.
+        // Release: pairs with the Acquire in `end_runs`. The next run is ordered by the driver's lock
+        // instead. If weaker, a canceller could drop the closure as it was before this run.
         self.0.fetch_update(Release, Relaxed, requeued).is_ok()
     }
 
-    /// Publishes the outcome, and returns the word from before.
+    /// Changes the caller's `Claimed` to `outcome`. Returns the old value.
     #[inline]
     pub(super) fn finish(&self, outcome: Phase) -> StateBits {
-        // Release: gives the outcome to `load` and `drop_handle`.
-        // Relaxed otherwise: if the handle is gone, the outcome never leaves this thread.
+        // Release: pairs with the Acquire in `load` and `drop_handle`, and publishes the outcome.
+        // No Acquire is needed: if the handle is gone, this thread drops what it wrote itself.
         StateBits(self.0.fetch_add(outcome as usize - Phase::Claimed as usize, Release))
     }
 
-    /// `finish` and `release` in one step, for a caller that holds another reference too.
+    /// Does `finish` and `release` in one step. The caller holds two references, and keeps one.
     #[inline]
     pub(super) fn finish_and_release(&self, outcome: Phase) -> StateBits {
         let change = (outcome as usize - Phase::Claimed as usize).wrapping_sub(REFERENCE);
-        // Release: as in `finish`. The caller's other reference keeps this from being the last. If
-        // weaker, the handle could see the phase and read the outcome before it is written.
+        // Release: pairs with the Acquire in `load` and `drop_handle`. If weaker, the handle could
+        // see the finished phase before it sees the effects of dropping the closure.
         StateBits(self.0.fetch_add(change, Release))
     }
 
-    /// `finish` and `release` in one step, if the handle is alive and nobody sleeps.
+    /// Does `finish` and `release` in one step, if only the phase has changed since `new`. Then the
+    /// handle exists and nobody waits, so the caller has nothing more to do.
     ///
-    /// It takes a pointer because its success lets the handle free the cell.
+    /// It takes a pointer because the handle may free the cell before this function returns.
     ///
     /// # Safety
     ///
     /// The caller holds a reference to the task, and gives it up if this returns true.
     #[inline]
     pub(super) unsafe fn try_finish_and_release(this: *const Self, outcome: Phase) -> bool {
-        let usual = StateBits(HANDLE | (2 * REFERENCE) | Phase::Claimed as usize);
         // SAFETY: the caller's reference keeps the word alive until the CAS has taken effect.
         let word = unsafe { &(*this).0 };
-        // Release: gives the outcome to `load` and `drop_handle`, and the cell to `release`.
-        word.compare_exchange(usual.0, usual.with_phase(outcome) - REFERENCE, Release, Relaxed)
+        let finished = INITIAL.with_phase(outcome) - REFERENCE;
+        // Release: pairs with the Acquire in `load` and `drop_handle`, which read the outcome, and
+        // with the one in `release`, which frees the cell.
+        word.compare_exchange(INITIAL.with_phase(Phase::Claimed), finished, Release, Relaxed)
             .is_ok()
     }
 
-    /// Asks the task to stop, and returns the word from before.
+    /// Sets `CANCEL_REQUESTED`. Returns the old value.
     pub(super) fn request_cancel(&self) -> StateBits {
-        // Release: pairs with the task's `load`.
+        // Release: pairs with the Acquire in `load`, by which the running task reads the flag.
         StateBits(self.0.fetch_or(CANCEL_REQUESTED, Release))
     }
 
-    /// Asks for later changes to be announced. The caller then looks at the word again.
+    /// Sets `HAS_WAITERS`. The caller must load the word again before it sleeps.
     pub(super) fn set_has_waiters(&self) {
-        // Relaxed: a change either sees this in its own read-modify-write, or comes before it.
+        // Relaxed: every change of the word is a read-modify-write. A later one returns this flag,
+        // and the caller's next load sees an earlier one.
         self.0.fetch_or(HAS_WAITERS, Relaxed);
     }
 
-    /// Gives up the claim to the outcome, and returns the word from before.
+    /// Clears `HAS_HANDLE`, unless the task is finished. Returns the old value.
     #[inline]
     pub(super) fn drop_handle(&self) -> StateBits {
-        // Once the task is finished nobody asks again whether it has a handle.
+        // Only the caller of `finish` reads the flag, so a finished task needs no write.
         let seen = self.load();
         if seen.is_finished() {
             return seen;
         }
-        // Acquire: pairs with `finish`, as the caller drops an outcome that is already there.
-        StateBits(self.0.fetch_and(!HANDLE, Acquire))
+        // Acquire: pairs with the Release in the `finish` methods. If the task has finished since
+        // the load above, the caller drops the outcome.
+        StateBits(self.0.fetch_and(!HAS_HANDLE, Acquire))
     }
 
+    /// Adds a reference.
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Relaxed) > isize::MAX as usize {
@@ -208,16 +205,17 @@ impl TaskState {
         }
     }
 
-    /// Gives up a reference, and says whether it was the last.
+    /// Gives up a reference. Returns true if it was the last one.
     ///
     /// # Safety
     ///
-    /// The caller holds that reference.
+    /// The caller holds that reference, and does not use it again except to free the cell.
     #[inline]
     pub(super) unsafe fn release(this: *const Self) -> bool {
         // SAFETY: the caller's reference keeps the word alive until the subtraction has taken effect.
         let word = unsafe { &(*this).0 };
-        // Acquire and AcqRel: every other `release` and `try_finish_and_release` comes before the freeing.
+        // Acquire and AcqRel: pair with the Release in every other call that gives up a reference, so
+        // all uses of the cell happen before it is freed.
         StateBits(word.load(Acquire)).is_last_reference()
             || StateBits(word.fetch_sub(REFERENCE, AcqRel)).is_last_reference()
     }

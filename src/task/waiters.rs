@@ -1,21 +1,25 @@
-//! Those who sleep on one task: its joiners, and the task itself when it can be cancelled.
+//! The wait set of one task.
+//!
+//! The threads and futures that join a task wait here. So does the task itself while it blocks, so
+//! that `cancel` can wake it. [`TaskWaiters`] and [`TimerWaiters`] differ in their number of inline
+//! slots, and the trait [`Waiters`] hides that number.
 
 use core::task::{Poll, Waker};
 
 use crate::platform::Platform;
 use crate::wait::{Listener, Wait, WaitSet};
 
-/// On a chip an interrupt may await a task, so its set must not grow even if it can.
+/// On bare metal an interrupt handler may poll a handle, so the set must never allocate there.
 const CAN_GROW: bool = cfg!(all(feature = "alloc", not(target_os = "none")));
 
-/// Has a slot for a joiner, so that a task is one allocation. If it cannot grow, it has one for the
-/// task too.
+/// Has an inline slot for one joiner, so that a task needs only one allocation. A set that cannot grow
+/// has a second slot for the task itself.
 pub(crate) type TaskWaiters<P> = WaitSet<P, { if CAN_GROW { 1 } else { 2 } }>;
 
-/// Timers are many and seldom joined, so the first sleeper pays for its slot.
+/// Programs create many timers and join few, so a set that can grow has no inline slot.
 pub(super) type TimerWaiters<P> = WaitSet<P, { if CAN_GROW { 0 } else { 2 } }>;
 
-/// A [`WaitSet`] of either size. Each method is the set's or the listener's own.
+/// A [`WaitSet`] with any number of slots. Each method forwards to the set or to the [`Listener`].
 pub(super) trait Waiters<P: Platform> {
     fn wake_all(&self);
     fn wait_until(&self, wait: &Wait<'_, P>, holds: &dyn Fn() -> bool) -> bool;
@@ -23,7 +27,7 @@ pub(super) trait Waiters<P: Platform> {
 
     /// # Safety
     ///
-    /// `listener` only ever names this set.
+    /// `listener` is only ever used with this set.
     unsafe fn poll_until(
         &self,
         listener: &mut Listener,
@@ -33,7 +37,7 @@ pub(super) trait Waiters<P: Platform> {
 
     /// # Safety
     ///
-    /// `listener` only ever names this set.
+    /// `listener` is only ever used with this set.
     unsafe fn stop(&self, listener: &mut Listener);
 }
 
@@ -56,23 +60,12 @@ impl<P: Platform, const N: usize> Waiters<P> for WaitSet<P, N> {
         waker: &Waker,
         holds: &dyn Fn() -> bool,
     ) -> Poll<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller uses `listener` only with this set.
         unsafe { listener.poll_until(self, waker, holds) }
     }
 
     unsafe fn stop(&self, listener: &mut Listener) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller uses `listener` only with this set.
         unsafe { listener.stop(self, || false) }
-    }
-}
-
-/// The part of a cell that holds its waiters.
-pub(super) trait HoldsWaiters<P: Platform>: 'static {
-    fn waiters(&self) -> &dyn Waiters<P>;
-}
-
-impl<P: Platform> HoldsWaiters<P> for TaskWaiters<P> {
-    fn waiters(&self) -> &dyn Waiters<P> {
-        self
     }
 }

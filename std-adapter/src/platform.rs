@@ -9,7 +9,7 @@ use std::{ptr, thread, time};
 
 use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform, RawLock};
 use corepool::queue::Deadline;
-use corepool::raw::{Backoff, SpinPolicy};
+use corepool::raw::{AwaitHistory, Backoff, SpinPolicy};
 
 /// The [`Platform`] of OS threads. Name it to use the core's own types, such as a static pool.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +17,7 @@ pub enum Std {}
 
 thread_local! {
     static CONTEXT: Cell<*const Context> = const { Cell::new(ptr::null()) };
+    static AWAIT_HISTORY: Cell<AwaitHistory> = Cell::default();
 }
 
 /// A year before first use where `Instant` reaches that far, so that past deadlines keep their order.
@@ -92,6 +93,16 @@ unsafe impl Platform for Std {
     #[inline]
     unsafe fn set_context(context: *const Context) {
         CONTEXT.set(context);
+    }
+
+    #[inline]
+    fn await_history() -> Option<AwaitHistory> {
+        Some(AWAIT_HISTORY.get())
+    }
+
+    #[inline]
+    fn set_await_history(history: AwaitHistory) {
+        AWAIT_HISTORY.set(history);
     }
 
     #[inline]

@@ -1,0 +1,113 @@
+//! Claiming a task while its job is still queued: to cancel it, or to run it on a joining worker.
+//!
+//! A [`Canceller`] is a reference to a task that gives no access to the outcome. A task's handle
+//! contains one. If it claims the task, the job stays in the pool's queue and becomes *spent*: running
+//! that job does nothing. A timer's entry is removed instead; the `timer` module explains that race.
+
+use core::mem::ManuallyDrop;
+
+use super::job::Abandoned;
+use super::pool_id::{PoolId, note_spent_job};
+use super::state::{LAST_RUN, Phase};
+use super::task_ref::{TaskRef, Timing};
+use crate::platform::{Context, Platform};
+use crate::sync::Relaxed;
+use crate::wait::Wait;
+
+/// Cancels one task from any thread. It does not keep the closure or the result alive.
+pub struct Canceller<P: Platform>(pub(super) TaskRef<P>);
+
+opaque_debug!(Canceller<P> where [P: Platform]);
+
+impl<P: Platform> Clone for Canceller<P> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<P: Platform> Canceller<P> {
+    /// The same as [`TaskHandle::cancel`](super::TaskHandle::cancel).
+    pub fn cancel(&self) -> bool {
+        let is_cancelled = self.cancel_if_unstarted();
+        if !self.is_finished() {
+            self.0.notify(self.0.state().request_cancel());
+        }
+        is_cancelled
+    }
+
+    /// The same as [`TaskHandle::cancel_if_unstarted`](super::TaskHandle::cancel_if_unstarted).
+    pub fn cancel_if_unstarted(&self) -> bool {
+        if self.0.header().vtable.timing != Timing::Immediate {
+            return self.cancel_timer();
+        }
+        let is_cancelled = self.0.abandon(Abandoned::Cancelled);
+        if is_cancelled {
+            note_spent_job(self.0.header().pool.load(Relaxed));
+        }
+        is_cancelled
+    }
+
+    /// The same as [`TaskHandle::is_finished`](super::TaskHandle::is_finished).
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.0.state().load().is_finished()
+    }
+
+    /// Returns true if this call kept the timer from starting, or from starting again.
+    fn cancel_timer(&self) -> bool {
+        let task = &self.0;
+        let before = task.state().end_runs();
+        if before.phase() != Phase::Queued {
+            let is_periodic = task.header().vtable.timing == Timing::Periodic;
+            return is_periodic && !before.is_finished() && !before.is_set(LAST_RUN);
+        }
+        if let Some(entry) = task.extension().remove_entry().map(ManuallyDrop::new) {
+            assert!(entry.0 == task.0, "a timer removed another timer's entry");
+            // SAFETY: `end_runs` claimed the task, so the payload holds the closure.
+            unsafe { task.clear(Phase::Claimed) };
+            // This gives up the reference in `entry`, which is never dropped.
+            task.notify(task.state().finish_and_release(Phase::Cancelled));
+        } else {
+            // SAFETY: `end_runs` claimed the task, so the payload holds the closure.
+            unsafe { task.abandon_claimed(Abandoned::Cancelled) };
+        }
+        true
+    }
+
+    /// Runs the task on the calling thread, if it is still queued in the pool that the thread works
+    /// for. It waits for a delayed task's deadline first, and never runs a periodic task.
+    #[inline]
+    pub(crate) fn run_if_ours(&self) {
+        let header = self.0.header();
+        let pool = header.pool.load(Relaxed);
+        let is_ours = pool == PoolId::NO_WORKERS || Context::works_for::<P>(pool);
+        let may_start = || match header.vtable.timing {
+            Timing::Immediate => true,
+            Timing::Delayed => self.remove_entry_when_due(),
+            Timing::Periodic => false,
+        };
+        if is_ours && may_start() && header.state.claim() {
+            note_spent_job(pool);
+            // SAFETY: this thread has claimed the task, and `run` returns the payload's phase.
+            unsafe { self.0.finish(self.0.run()) };
+        }
+    }
+
+    /// Waits until the timer's entry is due or gone, and removes it. Returns false if the timer no
+    /// longer belongs to its pool, because a shutdown may have removed the entry before it was due.
+    #[inline(never)]
+    fn remove_entry_when_due(&self) -> bool {
+        let (header, timer) = (self.0.header(), self.0.extension());
+        let pool = header.pool.load(Relaxed);
+        let alarm = || timer.alarm().filter(|_| !self.is_finished());
+        while let Some(moment) = alarm() {
+            let wait = Wait::<P>::until(moment).uncancellable();
+            // The loop checks the time after every unpark, because a manual clock unparks its
+            // sleepers when it advances.
+            self.0.subscribe().while_listening(&mut || wait.park_unless(|| alarm().is_none()));
+        }
+        drop(timer.remove_entry());
+        // Relaxed: a shutdown clears `pool` under the driver's lock, which `remove_entry` has taken.
+        pool != 0 && header.pool.load(Relaxed) == pool
+    }
+}

@@ -1,0 +1,282 @@
+//! A counted reference to a task's cell, whatever the type of its closure.
+//!
+//! A cell has three parts. The [`TaskHeader`] is the same for all tasks. The [`Extension`] holds the
+//! wait set, and a timer's fields. The *payload* holds first the closure and then the *outcome*,
+//! which is a value or a panic. A [`TaskRef`] points to the header, and reaches the other parts
+//! through the [`TaskVTable`]. A [`TaskJob`] is the reference that waits in a pool's queue.
+//!
+//! # Who may access the payload
+//!
+//! 1. While the phase is `Queued`, the payload holds the closure, and no thread may access it.
+//! 2. While the phase is `Claimed`, only the thread that claimed the task may. That thread moves the
+//!    closure out. If it runs the closure, it stores the outcome.
+//! 3. Once the task is finished, only the handle may. If the handle was dropped before that, only the
+//!    thread that finished the task may. Either one moves the outcome out, so the payload is empty
+//!    when the cell is freed.
+
+use core::mem::{self, ManuallyDrop};
+use core::ptr::NonNull;
+use core::time::Duration;
+
+use super::job::{Abandoned, JobKind, Runnable};
+use super::state::{CANCEL_REQUESTED, HAS_HANDLE, HAS_WAITERS, Phase, StateBits, TaskState};
+use super::waiters::{TaskWaiters, Waiters};
+use crate::platform::{Context, Instant, PanicHandler, Platform, RunningTask};
+use crate::sync::{AtomicUsize, Relaxed};
+
+/// The first part of every cell.
+#[repr(C)]
+pub(super) struct TaskHeader<P: Platform> {
+    pub(super) state: TaskState,
+    pub(super) vtable: &'static TaskVTable<P>,
+    /// The address of the pool that has the task now, or 0. Every access is Relaxed: the value only
+    /// decides which threads try to claim the task, and a claim is safe on any thread.
+    pub(super) pool: AtomicUsize,
+    pub(super) panic_handler: PanicHandler,
+}
+
+/// When a task runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Timing {
+    /// Once, as soon as a worker is free.
+    Immediate,
+    /// Once, at a deadline.
+    Delayed,
+    /// At a deadline, and again after each period.
+    Periodic,
+}
+
+/// The operations that depend on the cell's type. `cell.rs` documents each function.
+pub(super) struct TaskVTable<P: Platform> {
+    pub(super) run: unsafe fn(NonNull<TaskHeader<P>>) -> Phase,
+    pub(super) clear: unsafe fn(NonNull<TaskHeader<P>>, Phase),
+    pub(super) take: unsafe fn(NonNull<TaskHeader<P>>, Phase, *mut ()),
+    pub(super) free: unsafe fn(NonNull<TaskHeader<P>>),
+    pub(super) extension: unsafe fn(&TaskRef<P>) -> &dyn Extension<P>,
+    pub(super) timing: Timing,
+}
+
+/// The part of a cell that depends on the kind of task, and not on its closure.
+///
+/// A timer has an *entry* in its scheduler while it waits for its deadline. The default methods are
+/// for a task that never has one.
+pub(super) trait Extension<P: Platform>: 'static {
+    fn waiters(&self) -> &dyn Waiters<P>;
+
+    /// Removes the task's entry if there is one, and returns the reference that the entry held.
+    fn remove_entry(&self) -> Option<TaskRef<P>> {
+        None
+    }
+
+    /// Adds the entry for a periodic task's next run, given the deadline and rank of its last entry.
+    /// Returns false if the task must not run again. The caller then still has its claim.
+    fn add_next_entry(&self, _task: TaskRef<P>, _deadline: Instant, _rank: u64) -> bool {
+        false
+    }
+
+    /// The time until the entry is due, or zero if there is no entry.
+    fn time_left(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// If the entry is not due yet, the time on the platform's clock at which to check it again.
+    fn alarm(&self) -> Option<Instant> {
+        None
+    }
+}
+
+impl<P: Platform> Extension<P> for TaskWaiters<P> {
+    fn waiters(&self) -> &dyn Waiters<P> {
+        self
+    }
+}
+
+/// One counted reference to a cell.
+pub(super) struct TaskRef<P: Platform>(pub(super) NonNull<TaskHeader<P>>);
+
+// SAFETY: the closure and its result are `Send`, and the state word gives them to one thread at a time.
+unsafe impl<P: Platform> Send for TaskRef<P> {}
+// SAFETY: the header and the extension are safe to share, and the state word guards the payload.
+unsafe impl<P: Platform> Sync for TaskRef<P> {}
+
+impl<P: Platform> TaskRef<P> {
+    #[inline]
+    pub(super) fn header(&self) -> &TaskHeader<P> {
+        // SAFETY: this reference keeps the cell alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(super) fn state(&self) -> &TaskState {
+        &self.header().state
+    }
+
+    #[inline]
+    pub(super) fn extension(&self) -> &dyn Extension<P> {
+        // SAFETY: the vtable was made for this cell's type.
+        unsafe { (self.header().vtable.extension)(self) }
+    }
+
+    /// Sets `HAS_WAITERS`, and returns the wait set that [`notify`](Self::notify) will then wake.
+    pub(super) fn subscribe(&self) -> &dyn Waiters<P> {
+        self.state().set_has_waiters();
+        self.extension().waiters()
+    }
+
+    /// Wakes the waiters after a change of the state word, whose old value was `before`.
+    #[inline]
+    pub(super) fn notify(&self, before: StateBits) {
+        if before.is_set(HAS_WAITERS) {
+            self.extension().waiters().wake_all();
+        }
+    }
+
+    /// Runs `work` with the task at `header` as the thread's current task. Blocking calls in `work`
+    /// then observe that task's cancellation flag.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds a reference to that task.
+    #[inline]
+    pub(super) unsafe fn enter<R>(header: NonNull<TaskHeader<P>>, work: impl FnOnce() -> R) -> R {
+        Context::as_task::<P, _>(Some(&*ManuallyDrop::new(Self(header))), work)
+    }
+
+    /// Runs the closure, and returns the phase that describes the payload afterwards.
+    ///
+    /// # Safety
+    ///
+    /// The caller has claimed the task, or holds the only reference to a queued task.
+    #[inline]
+    pub(super) unsafe fn run(&self) -> Phase {
+        // SAFETY: the vtable was made for this cell's type, and the caller may access the payload.
+        unsafe { (self.header().vtable.run)(self.0) }
+    }
+
+    /// Drops the closure without running it. Returns false if the task could not be claimed.
+    pub(super) fn abandon(&self, why: Abandoned) -> bool {
+        let is_claimed = self.state().claim();
+        if is_claimed {
+            // SAFETY: this thread has just claimed the task.
+            unsafe { self.abandon_claimed(why) };
+        }
+        is_claimed
+    }
+
+    /// Drops the closure, and finishes the task.
+    ///
+    /// # Safety
+    ///
+    /// The caller has claimed the task, and the payload holds the closure.
+    pub(super) unsafe fn abandon_claimed(&self, why: Abandoned) {
+        // SAFETY: the caller may access the payload (rule 2). Both phases describe an empty payload.
+        unsafe {
+            self.clear(Phase::Claimed);
+            self.finish(match why {
+                Abandoned::Cancelled => Phase::Cancelled,
+                Abandoned::Discarded => Phase::Discarded,
+            });
+        }
+    }
+
+    /// Publishes the outcome and wakes the waiters. Drops the outcome if the handle is gone.
+    ///
+    /// # Safety
+    ///
+    /// The caller has claimed the task, and `outcome` is a finished phase that describes the payload.
+    pub(super) unsafe fn finish(&self, outcome: Phase) {
+        let before = self.state().finish(outcome);
+        self.notify(before);
+        if !before.is_set(HAS_HANDLE) {
+            // SAFETY: the handle was dropped first, so this thread may access the payload (rule 3).
+            unsafe { self.clear(outcome) };
+        }
+    }
+
+    /// Drops the payload. A panic in its destructor goes to the panic handler.
+    ///
+    /// # Safety
+    ///
+    /// The caller may access the payload, and `phase` describes it.
+    pub(super) unsafe fn clear(&self, phase: Phase) {
+        let header = self.header();
+        // SAFETY: the vtable was made for this cell's type, and the caller guarantees the rest.
+        if let Err(panic) = P::catch_panic(|| unsafe { (header.vtable.clear)(self.0, phase) }) {
+            header.panic_handler.report::<P>(panic);
+        }
+    }
+}
+
+impl<P: Platform> RunningTask for TaskRef<P> {
+    fn is_cancelled(&self) -> bool {
+        self.state().load().is_set(CANCEL_REQUESTED)
+    }
+
+    fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut()) {
+        self.subscribe().while_listening(&mut || {
+            if !self.is_cancelled() {
+                sleep();
+            }
+        });
+    }
+}
+
+impl<P: Platform> Clone for TaskRef<P> {
+    fn clone(&self) -> Self {
+        self.state().retain();
+        Self(self.0)
+    }
+}
+
+impl<P: Platform> Drop for TaskRef<P> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: `self` is one reference. If it was the last one, no other thread can reach the cell.
+        unsafe {
+            if TaskState::release(&raw const (*self.0.as_ptr()).state) {
+                (self.header().vtable.free)(self.0);
+            }
+        }
+    }
+}
+
+/// The reference that a job holds. The job always consumes it with `run` or `abandon`.
+///
+/// `BORROWS` is true if the closure borrows from a scope.
+pub(super) struct TaskJob<P: Platform, const BORROWS: bool>(pub(super) TaskRef<P>);
+
+impl<P: Platform, const BORROWS: bool> Runnable for TaskJob<P, BORROWS> {
+    #[inline]
+    fn run(self) {
+        let task = self.0;
+        if !task.state().claim() {
+            return;
+        }
+        // SAFETY: this thread has claimed the task. If `try_finish_and_release` gives up the
+        // reference, `task` is forgotten.
+        unsafe {
+            let outcome = task.run();
+            if TaskState::try_finish_and_release(&raw const (*task.0.as_ptr()).state, outcome) {
+                mem::forget(task);
+            } else {
+                task.finish(outcome);
+            }
+        }
+    }
+
+    fn abandon(self, why: Abandoned) {
+        self.0.abandon(why);
+    }
+
+    fn bind(&self, pool: usize) {
+        self.0.header().pool.store(pool, Relaxed);
+    }
+
+    fn kind(&self) -> JobKind {
+        match self.0.state().load().phase() {
+            Phase::Queued if BORROWS => JobKind::Borrowing,
+            Phase::Queued => JobKind::Owned,
+            _ => JobKind::Spent,
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! What a scheduler sees of a timer.
+//!
+//! A [`Timer`] is the entry that the scheduler stores, and a [`Place`] says where it is stored. A
+//! [`Period`] gives a periodic timer its next deadline. [`TimerDriver`] is what a timer needs from its
+//! scheduler.
+
+use core::time::Duration;
+
+use crate::platform::{Instant, Platform};
+use crate::sync::{AtomicUsize, Relaxed};
+use crate::task::job::{Abandoned, Job, JobKind, Runnable};
+use crate::task::state::Phase;
+use crate::task::task_ref::{TaskJob, TaskRef, Timing};
+
+/// When a periodic task is next due.
+#[derive(Clone, Copy)]
+pub(crate) enum Period {
+    /// This long after the last run was due.
+    Rate(Nanos),
+    /// This long after the last run ended.
+    Delay(Nanos),
+}
+
+/// A duration in nanoseconds. It is stored as bytes, because the alignment of a `u64` would add
+/// padding after the cell's header on a 32-bit chip.
+#[derive(Clone, Copy)]
+pub(crate) struct Nanos([u8; 8]);
+
+impl Nanos {
+    pub(crate) fn new(length: Duration) -> Self {
+        Self(Instant::ZERO.saturating_add(length).as_nanos().to_ne_bytes())
+    }
+
+    pub(crate) fn nanos(self) -> u64 {
+        u64::from_ne_bytes(self.0)
+    }
+}
+
+/// The scheduler in which timers wait. Each method takes the scheduler's lock.
+pub(crate) trait TimerDriver<P: Platform>: Sync {
+    /// Removes the entry at `place`, if there is one.
+    fn withdraw(&self, place: &Place) -> Option<Timer<P>>;
+
+    /// The time until the entry at `place` is due, or zero if there is no entry.
+    fn time_left(&self, place: &Place) -> Duration;
+
+    /// If the entry at `place` is not due yet, the time on the platform's clock at which to check it
+    /// again.
+    fn alarm_for(&self, place: &Place) -> Option<Instant>;
+
+    /// Adds a periodic timer for its next run, if [`Timer::requeue`] succeeds under the lock.
+    fn put_back(&self, timer: Timer<P>, period: Period) -> Result<(), Timer<P>>;
+
+    /// Whether a periodic task runs again after a run has panicked.
+    fn continues_after_panic(&self) -> bool;
+}
+
+/// The index of a timer's entry in its driver, if it has an entry.
+///
+/// The word holds the index plus one, or 0. Every access is Relaxed, as the driver's lock guards it.
+#[derive(Default)]
+pub(crate) struct Place(AtomicUsize);
+
+impl Place {
+    #[inline]
+    pub(crate) fn get(&self) -> Option<usize> {
+        self.0.load(Relaxed).checked_sub(1)
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, index: Option<usize>) {
+        self.0.store(index.map_or(0, |index| index + 1), Relaxed);
+    }
+}
+
+/// A timer's entry in its driver. Once it is due, it is also the task's job.
+///
+/// It must be consumed by `run` or `abandon`, unless a canceller or a joiner has removed it.
+pub struct Timer<P: Platform> {
+    pub(crate) deadline: Instant,
+    /// Orders timers that have the same deadline. The driver sets it.
+    pub(crate) rank: u64,
+    /// Always refers to a cell that `timer/cell.rs` created.
+    pub(super) job: TaskJob<P, false>,
+}
+
+opaque_debug!(Timer<P> where [P: Platform]);
+
+impl<P: Platform> Timer<P> {
+    #[inline]
+    fn task(&self) -> &TaskRef<P> {
+        &self.job.0
+    }
+
+    #[inline]
+    pub(crate) fn place(&self) -> &Place {
+        // SAFETY: a timer's cell has a `Place` directly after its header. `Timer::create` asserts that.
+        unsafe { self.task().0.add(1).cast().as_ref() }
+    }
+
+    cfg_arc! {
+        /// Starts to load the cell into the cache, for a timer that is about to run.
+        #[inline]
+        pub(crate) fn prefetch(&self) {
+            use crate::sync::prefetch::{Intent, line};
+            let header = self.task().0.as_ptr();
+            line(header, Intent::Read);
+            line(header.wrapping_add(1).wrapping_byte_add(size_of::<Place>()), Intent::Read);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_periodic(&self) -> bool {
+        self.task().header().vtable.timing == Timing::Periodic
+    }
+
+    /// Whether the timer is bound to this pool. It is not after the pool has returned its job.
+    pub(crate) fn belongs_to(&self, pool: usize) -> bool {
+        self.task().header().pool.load(Relaxed) == pool
+    }
+
+    /// Gives up the claim on a periodic task after a run. Returns false if the task was cancelled.
+    pub(crate) fn requeue(&self) -> bool {
+        self.task().state().requeue()
+    }
+
+    #[inline]
+    pub(crate) fn into_job(self) -> Job<P> {
+        // SAFETY: a timer's closure and result are `'static`.
+        unsafe { Job::from_small(self) }
+    }
+
+    #[inline(never)]
+    fn run_periodic(self) {
+        // Once the next entry is added, another thread may finish the task and drop that entry. This
+        // second reference keeps the cell and the driver alive until `add_next_entry` has returned.
+        let task = self.task().clone();
+        if !task.state().claim() {
+            return;
+        }
+        let add_next = || task.extension().add_next_entry(self.job.0, self.deadline, self.rank);
+        // SAFETY: this thread has claimed the task, and keeps the claim unless `add_next` succeeds.
+        // `Queued` means that the payload still holds the closure.
+        unsafe {
+            match task.run() {
+                Phase::Queued if add_next() => {}
+                Phase::Queued => task.abandon_claimed(Abandoned::Cancelled),
+                outcome => task.finish(outcome),
+            }
+        }
+    }
+}
+
+impl<P: Platform> Runnable for Timer<P> {
+    #[inline]
+    fn run(self) {
+        let seen = self.task().state().load();
+        if self.is_periodic() {
+            self.run_periodic();
+        } else if seen.is_last_reference() && seen.phase() == Phase::Queued {
+            // SAFETY: no other thread can reach the cell, so this thread may access the payload
+            // without a claim, and must drop the outcome.
+            unsafe { self.task().clear(self.task().run()) };
+        } else {
+            self.job.run();
+        }
+    }
+
+    fn abandon(self, why: Abandoned) {
+        self.job.abandon(why);
+    }
+
+    fn bind(&self, pool: usize) {
+        self.job.bind(pool);
+    }
+
+    fn kind(&self) -> JobKind {
+        self.job.kind()
+    }
+}
