@@ -6,7 +6,8 @@ use crate::sync::AwaitHistory;
 /// The unparker type of a platform.
 pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
 
-/// Everything that pools and queues need from their surroundings, except a [`Spawner`].
+/// Everything that pools and queues need from their surroundings, except a
+/// [`Spawner`](super::Spawner).
 ///
 /// # Safety
 ///
@@ -19,7 +20,7 @@ pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
 pub unsafe trait Platform: Sized + 'static {
     /// How threads sleep and wake.
     type Parker: Parker;
-    /// The monotonic clock, or [`NoClock`].
+    /// The monotonic clock, or [`NoClock`](super::NoClock).
     type Clock: Clock;
     /// The short lock that guards priority queues, timers and the set of workers.
     type Lock: RawLock;

@@ -155,9 +155,9 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         } else {
             SpinPolicy::NONE
         });
-        let mut found_worker = self.waiters.has_attentive_waiter();
+        let mut found_worker = self.waiters.has_spinning_waiter();
         while !found_worker && spin.pause() {
-            found_worker = self.waiters.has_attentive_waiter();
+            found_worker = self.waiters.has_spinning_waiter();
         }
         if found_worker != found_last_time {
             self.found_worker.store(found_worker, Relaxed);

@@ -17,7 +17,7 @@ fn tasks_queued_earlier_run_on_all_lent_cores_at_once() {
     (0..3).for_each(|_| POOL.execute(gate.task()).unwrap());
     let cores = [(); 3].map(|()| thread::spawn(|| POOL.lend()));
     gate.await_arrivals(3);
-    assert_eq!(POOL.lend(), Err(LendError), "every seat is taken");
+    assert_eq!(POOL.lend(), Err(LendError), "every worker slot is taken");
     gate.open();
     POOL.close();
     cores.into_iter().for_each(|core| core.join().unwrap().unwrap());

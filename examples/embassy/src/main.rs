@@ -76,6 +76,9 @@ async fn offload() {
     SUBMITTER.execute(|| POOL.shutdown()).unwrap();
 }
 
+/// # Safety
+///
+/// Only the vector table calls it.
 #[exception]
 unsafe fn DefaultHandler(number: i16) {
     match Irq(number as u16) {

@@ -229,7 +229,7 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
 
     /// Whether the next waiter could be matched without waking it. Only a hint.
     #[inline]
-    pub(crate) fn has_attentive_waiter(&self) -> bool {
+    pub(crate) fn has_spinning_waiter(&self) -> bool {
         self.list.first().is_some_and(|waiter| !waiter.state.is_listening())
     }
 

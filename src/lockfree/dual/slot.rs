@@ -293,11 +293,8 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
             }
             Err(_) => {
                 // SAFETY: rule 3.
-                Fulfillment {
-                    result: Err(unsafe { self.read_item() }),
-                    waker: None,
-                    holds_slot: true,
-                }
+                let result = Err(unsafe { self.read_item() });
+                Fulfillment { result, waker: None, holds_slot: true }
             }
         }
     }
@@ -306,11 +303,8 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
     pub(super) fn close(&self, seen: WaiterState) -> Option<Fulfillment<(), W>> {
         let before = self.begin_fulfillment(seen, CLOSED)?;
         // SAFETY: rule 4.
-        Some(Fulfillment {
-            result: (),
-            waker: unsafe { self.read_waker(before) },
-            holds_slot: true,
-        })
+        let waker = unsafe { self.read_waker(before) };
+        Some(Fulfillment { result: (), waker, holds_slot: true })
     }
 
     /// Leaves `waker` for whoever decides the slot, and returns the one that is not needed: the

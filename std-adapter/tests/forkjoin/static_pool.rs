@@ -31,7 +31,7 @@ fn lent_cores_steal_from_several_callers_and_leave_at_shutdown() {
         let cores = [(); 2].map(|()| threads.spawn(|| pool.run_worker()));
         pool.invoke(|cx| cx.split_for_each(0..3, 1, |_, _| meet(&gate, 3)));
         assert_eq!(pool.steals(), 2);
-        // One caller more than there are free seats.
+        // One caller more than there are free worker slots.
         let callers = [(); 3].map(|()| threads.spawn(|| pool.invoke(|cx| sum(cx, 20_000))));
         assert_eq!(callers.map(|caller| caller.join().unwrap()), [199_990_000; 3]);
         pool.shutdown();

@@ -169,17 +169,17 @@ macro_rules! fifo_tests {
                 while queue.take_batch(&mut items, limit).is_ok() {}
                 items
             };
-            let hauls = thread::scope(|threads| {
+            let batches = thread::scope(|threads| {
                 let consumers = [1, 1, 7, 64].map(|limit| threads.spawn(move || consume(limit)));
                 let producers = [0, 1, 2, 3].map(|id| threads.spawn(move || produce(id)));
                 producers.into_iter().for_each(|producer| producer.join().unwrap());
                 queue.close();
                 consumers.map(|consumer| consumer.join().unwrap())
             });
-            for (haul, id) in hauls.iter().flat_map(|haul| (0..4).map(move |id| (haul, id))) {
-                assert!(haul.iter().filter(|item| item.0 == id).is_sorted());
+            for (batch, id) in batches.iter().flat_map(|batch| (0..4).map(move |id| (batch, id))) {
+                assert!(batch.iter().filter(|item| item.0 == id).is_sorted());
             }
-            let mut all = hauls.concat();
+            let mut all = batches.concat();
             all.sort_unstable();
             assert!(all.into_iter().eq((0..4).flat_map(|id| (0..EACH).map(move |at| (id, at)))));
         }

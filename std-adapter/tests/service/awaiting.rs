@@ -15,16 +15,16 @@ use crate::pools::{BOUNDED, held, one_thread, saturated, until_cancelled};
 use crate::support::{Counter, LONG, eventually, watchdog};
 
 #[derive(Default)]
-struct Bell(AtomicBool);
+struct WakeFlag(AtomicBool);
 
-impl Wake for Bell {
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
         self.0.store(true, SeqCst);
     }
 }
 
 /// A future that the test polls by hand.
-struct Manual<F>(Pin<Box<F>>, Arc<Bell>);
+struct Manual<F>(Pin<Box<F>>, Arc<WakeFlag>);
 
 impl<F: Future> Manual<F> {
     fn pending(future: F) -> Self {
@@ -78,12 +78,12 @@ fn a_handle_wakes_its_latest_waker_and_can_still_be_joined() {
     let _watchdog = watchdog();
     let (pool, gate) = held(Queue::Linked, Rejection::Abort);
     let mut moved = Manual::pending(pool.submit(|| 1).unwrap());
-    let first_bell = std::mem::take(&mut moved.1);
+    let first_flag = std::mem::take(&mut moved.1);
     assert!(moved.poll().is_pending());
     let abandoned = Manual::pending(pool.submit(|| 2).unwrap());
     gate.open();
     assert_eq!(moved.finish().unwrap(), 1);
-    assert!(!first_bell.0.load(SeqCst));
+    assert!(!first_flag.0.load(SeqCst));
     assert_eq!(Pin::into_inner(abandoned.0).join().unwrap(), 2);
 }
 

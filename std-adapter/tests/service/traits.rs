@@ -18,9 +18,9 @@ impl Executor for Direct {
 }
 
 #[derive(Default)]
-struct Shelf(Mutex<Vec<Job>>);
+struct JobList(Mutex<Vec<Job>>);
 
-impl Executor for Shelf {
+impl Executor for JobList {
     fn execute_job(&self, job: Job) -> Result<(), Rejected> {
         self.0.lock().unwrap().push(job);
         Ok(())
@@ -46,11 +46,11 @@ fn every_pool_lives_its_whole_life_behind_dyn() {
 
 #[test]
 fn an_executor_of_ones_own_decides_the_fate_of_each_handle() {
-    let shelf = Arc::new(Shelf::default());
-    let executor: Arc<dyn Executor> = shelf.clone();
+    let list = Arc::new(JobList::default());
+    let executor: Arc<dyn Executor> = list.clone();
     let (dropped, run) = (executor.submit(|| 1).unwrap(), executor.submit(|| 2).unwrap());
     assert!(!run.is_finished());
-    let mut jobs = shelf.0.lock().unwrap();
+    let mut jobs = list.0.lock().unwrap();
     jobs.pop().unwrap().run();
     jobs.clear();
     assert_eq!(run.join().unwrap(), 2);
