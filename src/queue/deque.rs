@@ -1,20 +1,25 @@
-//! The queue with two ends.
+//! [`LinkedBlockingDeque`]: a blocking queue with two ends, made of a [`ShrinkingDeque`] behind a
+//! lock.
 
-use alloc::collections::VecDeque;
 use core::time::Duration;
 
-use super::heap::{Bound, Growable, smaller_capacity};
-use super::locked::{Collection, Locked, cloning_peek};
-use super::{Blocking, BlockingQueue, CapacityError, PutError, TakeError, forward_queue};
-use crate::lockfree::{PopError, PushError};
+use super::blocking::Blocking;
+use super::error::{PutError, TakeError};
+use super::heap::Bound;
+use super::interface::{offer_or_wait, poll_or_wait};
+use super::locked::{Locked, cloning_peek};
+use super::methods::{impl_default, impl_queue_wrapper};
+use super::shrinking_deque::ShrinkingDeque;
+use crate::lockfree::{CapacityError, PopError, PushError};
 use crate::platform::Platform;
 use crate::wait::Wait;
 
 /// A queue, with or without a bound, that can be added to and taken from at both ends.
 ///
-/// The calls that name no end add last and remove first, so in a pool it is FIFO. An item added at
-/// either end serves a waiter at either end. Each call takes the platform's short lock. The items are
-/// in one ring buffer, which grows as it fills and shrinks as it drains.
+/// The calls that name no end add at the back and remove from the front, so in a pool it is FIFO.
+/// An item that is added at either end wakes a consumer at either end. Each call takes the
+/// platform's short lock. The items are in one ring buffer, which grows as it fills and shrinks as
+/// it drains.
 ///
 /// ```
 /// use corepool_std::LinkedBlockingDeque;
@@ -26,9 +31,11 @@ use crate::wait::Wait;
 /// assert_eq!(pages.peek(), Some("first"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct LinkedBlockingDeque<T, P: Platform>(Blocking<Locked<ShrinkingDeque<T>, P>, P>);
+pub struct LinkedBlockingDeque<T, P: Platform>(Blocking<LockedDeque<T, P>, P>);
 
-/// The calls at one end.
+type LockedDeque<T, P> = Locked<ShrinkingDeque<T>, P>;
+
+/// Defines the calls for one end of the deque.
 macro_rules! end_methods {
     (
         $end:literal $front:literal $java:literal:
@@ -42,7 +49,8 @@ macro_rules! end_methods {
         /// As for [`put`](Self::put).
         #[doc(alias = $java)]
         pub fn $put(&self, item: T) -> Result<(), PutError<T>> {
-            End::<T, P, $front>(self).put(item)
+            let wait = |item| self.0.wait_to_put_with(item, &Wait::forever(), push::<T, P, $front>);
+            offer_or_wait::<T, P>(item, |item| self.$offer(item), wait)
         }
 
         #[doc = concat!("Adds an item ", $end, ", if there is room now.")]
@@ -51,7 +59,7 @@ macro_rules! end_methods {
         ///
         /// As for [`offer`](Self::offer).
         pub fn $offer(&self, item: T) -> Result<(), PutError<T>> {
-            End::<T, P, $front>(self).offer(item)
+            self.0.offer_with(item, push::<T, P, $front>)
         }
 
         #[doc = concat!("Adds an item ", $end, ", waiting at most `timeout` for room.")]
@@ -60,7 +68,9 @@ macro_rules! end_methods {
         ///
         /// As for [`offer_timeout`](Self::offer_timeout).
         pub fn $offer_timeout(&self, item: T, timeout: Duration) -> Result<(), PutError<T>> {
-            End::<T, P, $front>(self).offer_timeout(item, timeout)
+            let wait =
+                |item| self.0.wait_to_put_with(item, &Wait::timeout(timeout), push::<T, P, $front>);
+            offer_or_wait::<T, P>(item, |item| self.$offer(item), wait)
         }
 
         #[doc = concat!("Removes the ", $end, " item, waiting for one.")]
@@ -69,7 +79,8 @@ macro_rules! end_methods {
         ///
         /// As for [`take`](Self::take).
         pub fn $take(&self) -> Result<T, TakeError> {
-            End::<T, P, $front>(self).take()
+            let wait = || self.0.wait_to_take_with(&Wait::forever(), pop::<T, P, $front>);
+            poll_or_wait::<T, P>(|| self.$poll(), wait)
         }
 
         #[doc = concat!("Removes the ", $end, " item, if there is one now.")]
@@ -78,7 +89,7 @@ macro_rules! end_methods {
         ///
         /// As for [`poll`](Self::poll).
         pub fn $poll(&self) -> Result<T, TakeError> {
-            End::<T, P, $front>(self).poll()
+            self.0.poll_with(pop::<T, P, $front>)
         }
 
         #[doc = concat!("Removes the ", $end, " item, waiting at most `timeout` for one.")]
@@ -87,7 +98,8 @@ macro_rules! end_methods {
         ///
         /// As for [`poll_timeout`](Self::poll_timeout).
         pub fn $poll_timeout(&self, timeout: Duration) -> Result<T, TakeError> {
-            End::<T, P, $front>(self).poll_timeout(timeout)
+            let wait = || self.0.wait_to_take_with(&Wait::timeout(timeout), pop::<T, P, $front>);
+            poll_or_wait::<T, P>(|| self.$poll(), wait)
         }
 
         cloning_peek! {
@@ -95,11 +107,10 @@ macro_rules! end_methods {
             $peek => $peek_with
         }
 
-        #[doc = concat!("Shows the ", $end, " item to `read`, under the lock.")]
+        #[doc = concat!("Calls `read` on the ", $end, " item, under the lock.")]
         pub fn $peek_with<R>(&self, read: impl FnOnce(&T) -> R) -> Option<R> {
-            self.0.container().inspect(|ShrinkingDeque(items)| {
-                if $front { items.front() } else { items.back() }.map(read)
-            })
+            let items = self.0.container();
+            items.inspect(|items| if $front { items.0.front() } else { items.0.back() }.map(read))
         }
     };
 }
@@ -139,7 +150,7 @@ impl<T, P: Platform> LinkedBlockingDeque<T, P> {
         peek => peek_first_with
     }
 
-    /// Drops the items that `keep` turns down, and says how many went.
+    /// Drops the items for which `keep` returns false, and returns their number.
     ///
     /// `keep` runs under the lock, once for each item, from first to last. The items are dropped
     /// after it is released.
@@ -149,135 +160,17 @@ impl<T, P: Platform> LinkedBlockingDeque<T, P> {
     }
 }
 
-impl<T, P: Platform> Default for LinkedBlockingDeque<T, P> {
-    fn default() -> Self {
-        Self::new()
-    }
+impl_default!([T, P: Platform] LinkedBlockingDeque<T, P>);
+
+impl_queue_wrapper!([T, P: Platform] LinkedBlockingDeque<T, P>);
+
+fn push<T, P: Platform, const IS_FIRST: bool>(
+    deque: &LockedDeque<T, P>,
+    item: T,
+) -> Result<(), PushError<T>> {
+    deque.push_with(item, |items, item| items.push(item, IS_FIRST))
 }
 
-forward_queue!([T, P: Platform] LinkedBlockingDeque<T, P> => 0);
-
-/// One end of a deque, where items both come and go.
-struct End<'a, T, P: Platform, const IS_FIRST: bool>(&'a LinkedBlockingDeque<T, P>);
-
-impl<T, P: Platform, const IS_FIRST: bool> End<'_, T, P, IS_FIRST> {
-    fn push(deque: &Locked<ShrinkingDeque<T>, P>, item: T) -> Result<(), PushError<T>> {
-        deque.push_with(item, |items, item| items.push(item, IS_FIRST))
-    }
-
-    fn pop(deque: &Locked<ShrinkingDeque<T>, P>) -> Result<T, PopError> {
-        deque.pop_with(|items| items.pop(IS_FIRST))
-    }
-}
-
-impl<T, P: Platform, const IS_FIRST: bool> BlockingQueue for End<'_, T, P, IS_FIRST> {
-    type Item = T;
-    type Platform = P;
-
-    fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.0.0.offer_with(item, Self::push)
-    }
-
-    fn poll(&self) -> Result<T, TakeError> {
-        self.0.0.poll_with(Self::pop)
-    }
-
-    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        self.0.0.wait_to_put_with(item, wait, Self::push)
-    }
-
-    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
-        self.0.0.wait_to_take_with(wait, Self::pop)
-    }
-
-    fn close(&self) {
-        self.0.close();
-    }
-
-    fn is_closed(&self) -> bool {
-        self.0.is_closed()
-    }
-
-    fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    fn capacity(&self) -> Option<usize> {
-        self.0.capacity()
-    }
-}
-
-pub(super) struct ShrinkingDeque<T>(VecDeque<T>);
-
-impl<T> ShrinkingDeque<T> {
-    pub(super) const fn new() -> Self {
-        Self(VecDeque::new())
-    }
-
-    #[inline]
-    fn push(&mut self, item: &mut Option<T>, is_first: bool) {
-        match item.take() {
-            Some(item) if is_first => self.0.push_front(item),
-            Some(item) => self.0.push_back(item),
-            None => {}
-        }
-    }
-
-    #[inline]
-    pub(super) fn pop(&mut self, is_first: bool) -> Option<T> {
-        self.shrink();
-        if is_first { self.0.pop_front() } else { self.0.pop_back() }
-    }
-
-    #[inline]
-    fn shrink(&mut self) {
-        while let Some(capacity) = smaller_capacity::<T>(self.0.len(), self.0.capacity()) {
-            self.0.shrink_to(capacity);
-        }
-    }
-}
-
-impl<T> Collection for ShrinkingDeque<T> {
-    type Item = T;
-    type Storage = Growable;
-
-    #[inline]
-    fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    #[inline]
-    fn insert(&mut self, item: &mut Option<T>, _priority: i32) {
-        self.push(item, false);
-    }
-
-    #[inline]
-    fn remove_next(&mut self) -> Option<T> {
-        self.pop(true)
-    }
-
-    fn extract(&mut self, mut is_unwanted: impl FnMut(&T) -> bool, mut sink: impl FnMut(T)) {
-        /// The items go round once. A panic takes those not yet seen round too, to keep the order.
-        struct RotateGuard<'a, T>(&'a mut VecDeque<T>, usize);
-
-        impl<T> Drop for RotateGuard<'_, T> {
-            fn drop(&mut self) {
-                self.0.rotate_left(self.1);
-            }
-        }
-
-        let len = self.len();
-        {
-            let RotateGuard(items, unseen) = &mut RotateGuard(&mut self.0, len);
-            while *unseen > 0 {
-                if is_unwanted(&items[0]) {
-                    items.pop_front().into_iter().for_each(&mut sink);
-                } else {
-                    items.rotate_left(1);
-                }
-                *unseen -= 1;
-            }
-        }
-        self.shrink();
-    }
+fn pop<T, P: Platform, const IS_FIRST: bool>(deque: &LockedDeque<T, P>) -> Result<T, PopError> {
+    deque.pop_with(|items| items.pop(IS_FIRST))
 }

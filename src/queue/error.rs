@@ -1,14 +1,13 @@
-//! Why a queue call failed.
+//! [`PutError`] and [`TakeError`]: why a call on a queue failed.
 
 use core::{error, fmt};
 
-pub use crate::lockfree::CapacityError;
 use crate::wait::WaitError;
 
-/// A queue refused an item, and here it is.
+/// Why a queue refused an item. Each variant returns that item to the caller.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PutError<T> {
-    /// There is no room, or in a hand-off queue no taker.
+    /// The queue has no room. In a hand-off queue, no consumer is waiting.
     Full(T),
     /// The queue is closed.
     Closed(T),
@@ -31,7 +30,7 @@ impl<T> PutError<T> {
         item
     }
 
-    /// The same error around another item.
+    /// The same variant, with its item converted.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> PutError<U> {
         match self {
             Self::Full(item) => PutError::Full(convert(item)),
@@ -42,7 +41,7 @@ impl<T> PutError<T> {
         }
     }
 
-    /// The error for a wait that ended with `item` still in hand.
+    /// The error for a wait that ended before `item` could be added.
     pub fn from_wait(reason: WaitError, item: T) -> Self {
         match reason {
             WaitError::TimedOut => Self::TimedOut(item),
@@ -89,11 +88,11 @@ impl<T> fmt::Display for PutError<T> {
 
 impl<T> error::Error for PutError<T> {}
 
-/// A queue gave no item.
+/// Why a queue returned no item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-// In a `Result` this can overlap the item. As one byte it would split each move of the item into
-// unaligned pieces, which stall the loads that follow.
+// In a `Result`, this error can share its bytes with the item. If it were one byte, each move of
+// the item would be split into unaligned pieces, which stall the loads that follow.
 #[repr(usize)]
 pub enum TakeError {
     /// No item is ready.

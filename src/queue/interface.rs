@@ -1,10 +1,10 @@
-//! What every blocking queue offers.
+//! [`BlockingQueue`]: the calls that every blocking queue has.
 
 #[cfg(feature = "alloc")]
 use alloc::{collections::VecDeque, vec::Vec};
 use core::time::Duration;
 
-use super::{PutError, TakeError};
+use super::error::{PutError, TakeError};
 use crate::platform::{Context, Platform};
 use crate::wait::Wait;
 
@@ -14,7 +14,7 @@ use crate::wait::Wait;
 pub trait BlockingQueue {
     /// What the queue holds.
     type Item;
-    /// Where its threads sleep.
+    /// The platform on which its threads sleep.
     type Platform: Platform;
 
     /// Adds an item if there is room now.
@@ -31,14 +31,16 @@ pub trait BlockingQueue {
     /// `Empty`, or `Closed` once the queue is closed and drained.
     fn poll(&self) -> Result<Self::Item, TakeError>;
 
-    /// The first attempt of a call that may wait. A fair queue says `Full` while others wait.
+    /// The first attempt of a call that may wait. A fair queue returns `Full` while other producers
+    /// wait.
     #[doc(hidden)]
     #[inline(always)]
     fn offer_before_waiting(&self, item: Self::Item) -> Result<(), PutError<Self::Item>> {
         self.offer(item)
     }
 
-    /// The first attempt of a call that may wait. A fair queue says `Empty` while others wait.
+    /// The first attempt of a call that may wait. A fair queue returns `Empty` while other
+    /// consumers wait.
     #[doc(hidden)]
     #[inline(always)]
     fn poll_before_waiting(&self) -> Result<Self::Item, TakeError> {
@@ -94,7 +96,8 @@ pub trait BlockingQueue {
     /// `Closed`, `Cancelled` or `TooManyWaiters`, with the item.
     #[inline]
     fn put(&self, item: Self::Item) -> Result<(), PutError<Self::Item>> {
-        put_within(self, item, Wait::forever)
+        let wait = |item| self.wait_to_put(item, &Wait::forever());
+        offer_or_wait::<_, Self::Platform>(item, |item| self.offer_before_waiting(item), wait)
     }
 
     /// Adds an item, waiting at most `timeout` for room.
@@ -108,7 +111,8 @@ pub trait BlockingQueue {
         item: Self::Item,
         timeout: Duration,
     ) -> Result<(), PutError<Self::Item>> {
-        put_within(self, item, || Wait::timeout(timeout))
+        let wait = |item| self.wait_to_put(item, &Wait::timeout(timeout));
+        offer_or_wait::<_, Self::Platform>(item, |item| self.offer_before_waiting(item), wait)
     }
 
     /// Removes the next item, waiting for one.
@@ -118,7 +122,8 @@ pub trait BlockingQueue {
     /// `Closed` once the queue is closed and drained, `Cancelled` or `TooManyWaiters`.
     #[inline]
     fn take(&self) -> Result<Self::Item, TakeError> {
-        take_within(self, Wait::forever)
+        let wait = || self.wait_to_take(&Wait::forever());
+        poll_or_wait::<_, Self::Platform>(|| self.poll_before_waiting(), wait)
     }
 
     /// Removes the next item, waiting at most `timeout` for one.
@@ -128,10 +133,11 @@ pub trait BlockingQueue {
     /// As for [`take`](Self::take), and `TimedOut`.
     #[inline]
     fn poll_timeout(&self, timeout: Duration) -> Result<Self::Item, TakeError> {
-        take_within(self, || Wait::timeout(timeout))
+        let wait = || self.wait_to_take(&Wait::timeout(timeout));
+        poll_or_wait::<_, Self::Platform>(|| self.poll_before_waiting(), wait)
     }
 
-    /// Moves in as many items from the front of `items` as there is room for now.
+    /// Adds items from the front of `items` until the queue has no more room. It does not wait.
     #[cfg(feature = "alloc")]
     fn offer_batch(&self, items: &mut VecDeque<Self::Item>) {
         while let Some(item) = items.pop_front() {
@@ -141,45 +147,48 @@ pub trait BlockingQueue {
         }
     }
 
-    /// Appends up to `limit` items that are ready now to `items`, and says how many.
+    /// Appends up to `limit` items that are ready now to `items`, and returns their number.
     #[cfg(feature = "alloc")]
     #[doc(alias = "drainTo")]
     fn drain_to(&self, items: &mut Vec<Self::Item>, limit: usize) -> usize {
         let before = items.len();
-        // Fast producers could feed a huge limit for ever. A hand-off queue has no length to go by.
+        // With a huge limit, fast producers could keep this call running for ever, so it stops at
+        // the current length. A hand-off queue is an exception, because its length is always 0.
         let limit = if self.capacity() == Some(0) { limit } else { limit.min(self.len()) };
         items.extend((0..limit).map_while(|_| self.poll().ok()));
         items.len() - before
     }
 }
 
-// The wait is made late, so that a call which need not wait never reads the clock.
-#[inline]
-fn put_within<Q: BlockingQueue + ?Sized>(
-    queue: &Q,
-    item: Q::Item,
-    wait: impl FnOnce() -> Wait<'static, Q::Platform>,
-) -> Result<(), PutError<Q::Item>> {
-    if Context::is_cancelled::<Q::Platform>() {
+/// The steps of every call that may wait for room. Only `wait_to_put` builds a [`Wait`], so that a
+/// call which finds room never reads the clock.
+#[inline(always)]
+pub(super) fn offer_or_wait<T, P: Platform>(
+    item: T,
+    offer: impl FnOnce(T) -> Result<(), PutError<T>>,
+    wait_to_put: impl FnOnce(T) -> Result<(), PutError<T>>,
+) -> Result<(), PutError<T>> {
+    if Context::is_cancelled::<P>() {
         return Err(PutError::Cancelled(item));
     }
-    match queue.offer_before_waiting(item) {
-        Err(PutError::Full(item)) => queue.wait_to_put(item, &wait()),
+    match offer(item) {
+        Err(PutError::Full(item)) => wait_to_put(item),
         result => result,
     }
 }
 
-#[inline]
-fn take_within<Q: BlockingQueue + ?Sized>(
-    queue: &Q,
-    wait: impl FnOnce() -> Wait<'static, Q::Platform>,
-) -> Result<Q::Item, TakeError> {
-    if Context::is_cancelled::<Q::Platform>() {
+/// The steps of every call that may wait for an item. See [`offer_or_wait`].
+#[inline(always)]
+pub(super) fn poll_or_wait<T, P: Platform>(
+    poll: impl FnOnce() -> Result<T, TakeError>,
+    wait_to_take: impl FnOnce() -> Result<T, TakeError>,
+) -> Result<T, TakeError> {
+    if Context::is_cancelled::<P>() {
         return Err(TakeError::Cancelled);
     }
-    match queue.poll_before_waiting() {
+    match poll() {
         Ok(item) => Ok(item),
-        Err(TakeError::Empty) => queue.wait_to_take(&wait()),
+        Err(TakeError::Empty) => wait_to_take(),
         Err(closed) => Err(closed),
     }
 }

@@ -1,6 +1,7 @@
-//! The queue that grows and shrinks with its contents.
+//! [`LinkedBlockingQueue`]: a blocking [`SegmentQueue`], whose memory follows its length.
 
-use super::{Blocking, forward_queue};
+use super::blocking::Blocking;
+use super::methods::{impl_default, impl_queue_wrapper};
 use crate::lockfree::{CapacityError, SegmentQueue};
 use crate::platform::Platform;
 
@@ -35,10 +36,6 @@ impl<T, P: Platform> LinkedBlockingQueue<T, P> {
     }
 }
 
-impl<T, P: Platform> Default for LinkedBlockingQueue<T, P> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+impl_default!([T, P: Platform] LinkedBlockingQueue<T, P>);
 
-forward_queue!([T, P: Platform] LinkedBlockingQueue<T, P> => 0);
+impl_queue_wrapper!([T, P: Platform] LinkedBlockingQueue<T, P>);

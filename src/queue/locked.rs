@@ -1,21 +1,23 @@
-//! A plain collection behind the short lock, as a [`Container`].
+//! [`Locked`]: a single-threaded [`Collection`] behind the platform's lock, as a [`Container`].
 //!
-//! No item is dropped under the lock: a refused one stays with the caller, and removed ones are
-//! carried out first.
+//! An item's destructor is user code, so no item is dropped under the lock. A refused item stays
+//! with the caller. Items that `retain` or `purge` removes are collected in a [`Removed`], and are
+//! dropped after the lock is released.
 
 #[cfg(feature = "alloc")]
 use alloc::{collections::VecDeque, vec::Vec};
 
+use super::OnDrop;
+use super::blocking::Blocking;
 use super::heap::{Bound, Slots, Storage};
-use super::{Blocking, OnDrop};
 use crate::lockfree::{Busy, Container, PopError, PushError};
 use crate::platform::{Lock, Platform, contain};
 
-/// The most items that a batch moves in one turn of the lock.
+/// The most items that a batch call moves before it releases the lock.
 #[cfg(feature = "alloc")]
 const BATCH: usize = 256;
 
-/// A collection for one thread at a time. A panic in any method leaves it whole.
+/// A collection that one thread uses at a time. It stays valid if any method panics.
 pub(super) trait Collection {
     type Item;
     type Storage: Storage;
@@ -24,7 +26,8 @@ pub(super) trait Collection {
 
     fn len(&self) -> usize;
 
-    /// Moves the item out of `item`, where a panic leaves it. There is room.
+    /// Takes the item out of `item` and adds it. After a panic the item is still in `item`, so that
+    /// it is dropped outside the lock. The caller has checked that there is room.
     fn insert(&mut self, item: &mut Option<Self::Item>, priority: i32);
 
     fn remove_next(&mut self) -> Option<Self::Item>;
@@ -34,7 +37,7 @@ pub(super) trait Collection {
         self.remove_next()
     }
 
-    /// Hands `sink` each item that `is_unwanted` names.
+    /// Removes each item for which `is_unwanted` returns true, and passes it to `sink`.
     fn extract(
         &mut self,
         is_unwanted: impl FnMut(&Self::Item) -> bool,
@@ -177,7 +180,7 @@ impl<C: Collection, P: Platform> Container for Locked<C, P> {
     }
 }
 
-/// Items on their way out of the lock. However many of their destructors panic, each one runs.
+/// Items that wait to be dropped outside the lock. Every destructor runs, even if several panic.
 pub(super) struct Removed<T, S: Storage, P: Platform>(S::Of<T>, core::marker::PhantomData<P>);
 
 impl<T, S: Storage, P: Platform> Removed<T, S, P> {
@@ -189,7 +192,7 @@ impl<T, S: Storage, P: Platform> Removed<T, S, P> {
         self.0.push_last(item);
     }
 
-    /// Says how many there were. The first panic goes on to the caller.
+    /// Drops the items, and returns their number. The first panic continues to the caller.
     pub(super) fn drop_all(mut self) -> usize {
         let count = self.0.len();
         while self.0.pop_last().is_some() {}
@@ -199,14 +202,14 @@ impl<T, S: Storage, P: Platform> Removed<T, S, P> {
 
 impl<T, S: Storage, P: Platform> Drop for Removed<T, S, P> {
     fn drop(&mut self) {
-        // Items are left only while a panic unwinds, when a second one would abort.
+        // Items remain only if a panic is unwinding. A second panic would abort, so it is caught.
         while let Some(item) = self.0.pop_last() {
             contain::<P>(|| drop(item));
         }
     }
 }
 
-/// Inside an `impl` with a `peek_with`, adds the `peek` that clones.
+/// Defines the method `$name`, which clones the item that the method `$with` finds.
 macro_rules! cloning_peek {
     ($(#[$meta:meta])* $name:ident => $with:ident) => {
         $(#[$meta])*

@@ -1,7 +1,13 @@
 //! The blocking queues.
+//!
+//! Each queue implements [`BlockingQueue`], and has the same calls as inherent methods. A queue
+//! that can hold a pool's jobs also implements [`WorkQueue`]. Most are a [`Blocking`], which adds
+//! waiting to a [`Container`](crate::lockfree::Container) that never sleeps.
 
+#[cfg(feature = "alloc")]
 mod array;
 mod blocking;
+mod bulk;
 pub(crate) mod delay;
 #[cfg(feature = "alloc")]
 mod deque;
@@ -11,30 +17,34 @@ mod interface;
 #[cfg(feature = "alloc")]
 mod linked;
 mod locked;
+mod methods;
 mod priority;
+mod ring;
+#[cfg(feature = "alloc")]
+pub(crate) mod shrinking_deque;
 mod synchronous;
 mod work;
 
-pub use array::StaticArrayQueue;
-#[cfg(feature = "alloc")]
-pub use array::{ArrayBlockingQueue, LockFreeBlockingQueue};
-pub use blocking::{Blocking, bulk::Unsent};
-pub(crate) use blocking::{
-    OnDrop, bulk, consumer_methods, forward_queue, producer_methods, queue_methods,
-};
+pub use blocking::Blocking;
+pub(crate) use blocking::OnDrop;
+pub use bulk::Unsent;
 pub use delay::{Deadline, DeadlineQueue, Delayed, StaticDelayQueue};
-pub use error::{CapacityError, PutError, TakeError};
+pub use error::{PutError, TakeError};
 pub use heap::{Fixed, Storage};
 pub use interface::BlockingQueue;
-#[cfg(feature = "alloc")]
-pub use linked::LinkedBlockingQueue;
 pub use priority::{Comparator, Natural, PriorityQueue, StaticPriorityQueue};
+pub use ring::StaticArrayQueue;
 pub use synchronous::{StaticFairSynchronousQueue, StaticSynchronousQueue, SynchronousQueue};
 pub use work::{NO_WORKER, WorkQueue};
 #[cfg(feature = "alloc")]
 pub use {
+    array::ArrayBlockingQueue,
     delay::DelayQueue,
     deque::LinkedBlockingDeque,
     heap::Growable,
+    linked::LinkedBlockingQueue,
     priority::{PriorityBlockingQueue, PriorityWorkQueue},
+    ring::LockFreeBlockingQueue,
 };
+
+pub use crate::lockfree::CapacityError;

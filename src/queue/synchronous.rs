@@ -1,16 +1,19 @@
-//! The hand-off queue: a dual stack or dual queue, and a way to sleep on it.
+//! [`SynchronousQueue`]: the hand-off queue, made of a [`Dual`] stack or queue.
+//!
+//! A thread that finds no partner adds a [`Reservation`] to the list. The reservation is *decided*
+//! when a partner has matched it, or when the queue is closed. `Dual` never sleeps, so this module
+//! adds the spinning and the parking.
 
 use core::{fmt, mem};
 
-use super::{BlockingQueue, PutError, TakeError, WorkQueue, queue_methods};
+use super::error::{PutError, TakeError};
+use super::interface::BlockingQueue;
+use super::methods::{impl_default, queue_methods};
+use super::work::WorkQueue;
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
 use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
 use crate::wait::{Spin, SpinPolicy, Wait, WaitError};
-
-/// One in this many waiters that spun in vain sleeps without yielding. Threads that only ever yield
-/// can stay on one core while another is idle, and a wake-up lets the scheduler move them.
-const SLEEP_EVERY: usize = 8;
 
 /// A queue that holds nothing: each item goes straight from a producer to a consumer.
 ///
@@ -18,8 +21,8 @@ const SLEEP_EVERY: usize = 8;
 /// `close` are lock-free and never allocate, so an interrupt may call them. When a timeout races
 /// with a match, the item either changes hands for both sides or stays with its producer.
 ///
-/// `N` threads can wait without allocating, less one for each other call in flight. With `alloc`,
-/// any number can.
+/// `N` threads can wait without allocating, minus one for each other call that is in progress. With
+/// `alloc`, any number can.
 ///
 /// ```
 /// use corepool_std::{PutError, SynchronousQueue};
@@ -34,9 +37,10 @@ const SLEEP_EVERY: usize = 8;
 #[doc(alias = "rendezvous")]
 pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
     waiters: Padded<Dual<T, O, N, ThreadWaker<P>>>,
-    /// Counts the spins that found no partner. Relaxed throughout, like the next: both are hints.
+    /// How many waiters have used all of their pauses and found no partner. Accesses to this field
+    /// and to `found_worker` are `Relaxed`, because both only tune the spinning.
     failed_spins: AtomicUsize,
-    /// Whether the last job found a worker awake.
+    /// Whether the last `offer_job` found a worker that was waiting but not yet asleep.
     found_worker: AtomicBool,
 }
 
@@ -73,11 +77,7 @@ impl<T, P: Platform, const N: usize, O: Order> fmt::Debug for SynchronousQueue<T
     }
 }
 
-impl<T, P: Platform, const N: usize, O: Order> Default for SynchronousQueue<T, P, N, O> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+impl_default!([T, P: Platform, const N: usize, O: Order] SynchronousQueue<T, P, N, O>);
 
 impl<T, P: Platform, const N: usize> SynchronousQueue<T, P, N> {
     const_fn! {
@@ -118,7 +118,8 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         self.waiters.waiters()
     }
 
-    /// Waits until `reservation` is decided or `wait` ends, and returns why it would have given up.
+    /// Waits until `reservation` is decided, or returns the reason why `wait` ended first. A
+    /// partner can still match the reservation after that, so the caller must call `finish`.
     #[inline]
     fn await_partner<const GIVES: bool>(
         &self,
@@ -130,8 +131,11 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         while !reservation.is_decided() {
             wait.check()?;
             let spin_failed = mem::replace(&mut is_spinning, !spin.is_yielding()) && !is_spinning;
-            let skips_yields =
-                spin_failed && self.failed_spins.fetch_add(1, Relaxed).is_multiple_of(SLEEP_EVERY);
+            let skips_yields = spin_failed
+                && self
+                    .failed_spins
+                    .fetch_add(1, Relaxed)
+                    .is_multiple_of(SpinPolicy::HAND_OFF_SLEEP_INTERVAL);
             if skips_yields || !spin.pause() {
                 reservation.listen(ThreadWaker(platform::unparker::<P>()));
                 while !reservation.is_decided() {
@@ -143,10 +147,10 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         Ok(())
     }
 
-    /// Gives the worker that took the last job a moment to come back for the next.
+    /// Spins briefly, so that the worker which took the last job can return for the next one.
     ///
-    /// Without this, a stream of short jobs wakes or starts a thread for each. It looks in vain at
-    /// most once for each job that saved a wake-up.
+    /// Without this, a stream of short jobs wakes or starts a thread for each job. It spins only if
+    /// the last call found a worker, so each wasted spin follows a wake-up that was saved.
     #[inline]
     fn spin_for_worker(&self) {
         let found_last_time = self.found_worker.load(Relaxed);
@@ -165,7 +169,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     }
 }
 
-/// The error for a refusal that followed a wait, or with `Ok` no wait.
+/// Converts a refusal to an error. `waited` is `Err` if a wait ended early, and otherwise `Ok`.
 fn put_error<T>((refusal, item): (Refusal, T), waited: Result<(), WaitError>) -> PutError<T> {
     match (refusal, waited) {
         (Refusal::NoPartner, Ok(())) => PutError::Full(item),

@@ -1,16 +1,21 @@
-//! The seam between a pool and its queue.
+//! [`WorkQueue`]: the interface between a pool and its queue.
+//!
+//! A *job* is a task in the form in which a queue stores it. A job is *ready* if a worker may run
+//! it now. Only a queue with delays holds jobs that are not ready.
 
-use super::{PutError, TakeError};
+use super::error::{PutError, TakeError};
 use crate::platform::Platform;
 use crate::wait::Wait;
 
-/// The slot that [`WorkQueue::poll_job`] is given for a thread that is not a worker.
+/// The `worker` argument of [`WorkQueue::poll_job`] for a thread that is not a worker.
 pub const NO_WORKER: usize = usize::MAX;
 
-/// The queue of a pool. Workers wait only here, so hand-off, delay and your own queues all fit.
+/// The queue of a pool. Idle workers wait only inside it, so it may be a hand-off queue, a delay
+/// queue or a queue of your own.
 ///
-/// Each change is a `SeqCst` write, is followed by a `SeqCst` fence, or is made under a lock that
-/// the other methods take. A wrong implementation can lose tasks or hang, but cannot corrupt memory.
+/// Each change to the queue must be a `SeqCst` write, be followed by a `SeqCst` fence, or be made
+/// under a lock that the other methods also take. A wrong implementation can lose tasks or hang,
+/// but cannot corrupt memory.
 pub trait WorkQueue<T, P: Platform>: Send + Sync {
     /// Adds a job without waiting for room. Priority is smallest first, and 0 for a plain task.
     ///
@@ -28,16 +33,17 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
 
     /// Waits for a job, just after [`poll_job`](Self::poll_job) found none.
     ///
-    /// It sleeps only in [`Wait::park_unless`], which is how a resize wakes it. It calls
-    /// [`Wait::check`] before each sleep, at a point where an offer would already reach this worker.
+    /// It must sleep only in [`Wait::park_unless`], so that the pool can wake it after a resize. It
+    /// must call [`Wait::check`] before each sleep, at a point where an offer would already wake
+    /// this worker. [`WaitSet::wait`](crate::wait::WaitSet::wait) does both.
     ///
     /// # Errors
     ///
     /// `Closed`, or what `wait` reported.
     fn take_job(&self, worker: usize, wait: &Wait<'_, P>) -> Result<T, TakeError>;
 
-    /// Removes the job to give up for a new one of this priority: the oldest, or the least urgent.
-    /// `None` means that the new job is the one to give up.
+    /// Removes a job to make room for a new one of this priority: the oldest job, or the least
+    /// urgent. `None` means that the new job should be discarded instead.
     fn evict_job(&self, _priority: i32) -> Option<T> {
         self.poll_job(NO_WORKER).ok()
     }
@@ -47,8 +53,8 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
         self.poll_job(NO_WORKER).ok()
     }
 
-    /// Removes the jobs that `is_spent` names, keeps the order of the rest, and says how many went.
-    /// The default removes none.
+    /// Removes the jobs for which `is_spent` returns true, and returns their number. The other jobs
+    /// keep their order. The default removes none.
     fn purge_jobs(&self, _is_spent: &dyn Fn(&T) -> bool) -> usize {
         0
     }
@@ -59,19 +65,18 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
     /// How many jobs wait, ready or not.
     fn queued_jobs(&self) -> usize;
 
-    /// Whether [`poll_job`](Self::poll_job) would find a job. A queue that holds jobs back leaves
-    /// those out.
+    /// Whether [`poll_job`](Self::poll_job) would find a job. Jobs that are not ready do not count.
     fn has_ready_job(&self) -> bool {
         self.queued_jobs() > 0
     }
 
-    /// Whether a job waits that a core worker must not time out on. A queue that holds jobs back
-    /// says no while another idle worker has an alarm set for the first of them.
+    /// Whether a queued job needs an idle core worker to stay instead of timing out. A queue with
+    /// delays returns false while another idle worker waits for the first deadline.
     fn needs_worker(&self) -> bool {
         self.queued_jobs() > 0
     }
 
-    /// How many jobs have been taken out by their own `cancel`, for the pool's statistics.
+    /// How many jobs have been removed by a call of their `cancel`, for the pool's statistics.
     fn withdrawn_jobs(&self) -> usize {
         0
     }

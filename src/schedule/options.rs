@@ -1,4 +1,7 @@
-//! What a scheduler does when runs are missed, a run panics, or it is shut down.
+//! [`ScheduleOptions`]: what a scheduler does when runs are missed, a run panics, or it is shut
+//! down.
+//!
+//! A *series* is all the runs of one periodic task. [`Repeat`] lets a run end its series.
 
 use core::ops::ControlFlow;
 
@@ -6,10 +9,10 @@ use core::ops::ControlFlow;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum MissedRuns {
-    /// Makes them all, one after the other.
+    /// Performs every missed run, one after the other.
     #[default]
     CatchUp,
-    /// Leaves them out, and goes on at the next multiple of the period.
+    /// Skips the missed runs, and continues at the next multiple of the period.
     Skip,
 }
 
@@ -35,7 +38,7 @@ pub enum AfterPanic {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct ScheduleOptions {
-    // Each default is zero, for the sake of a `static`.
+    // Each default is zero, so that a `static` scheduler starts as all-zero bytes.
     pub(super) missed_runs: MissedRuns,
     pub(super) after_panic: AfterPanic,
     pub(super) shutdown_cancels_delayed: bool,
@@ -84,10 +87,10 @@ impl ScheduleOptions {
     message = "a periodic closure returns `()` or `ControlFlow<T>`, not `{Self}`"
 )]
 pub trait Repeat {
-    /// What the handle of a series that ended itself gives.
+    /// The value that the handle returns after a run has ended the series.
     type Output: Send + 'static;
 
-    /// Whether to go on.
+    /// `Continue` to run again, or `Break` to end the series.
     fn into_flow(self) -> ControlFlow<Self::Output>;
 }
 
@@ -107,8 +110,9 @@ impl<T: Send + 'static> Repeat for ControlFlow<T> {
     }
 }
 
-/// Names `!`, which a closure returns if it ends in a panic.
-pub trait Returns {
+/// Gives a name to the type `!`, which stable Rust cannot write here. A closure that always panics
+/// returns it.
+trait Returns {
     type Output;
 }
 
@@ -117,6 +121,7 @@ impl<T> Returns for fn() -> T {
 }
 
 #[doc(hidden)]
+#[expect(private_interfaces, reason = "the type is `!`, which is public")]
 impl Repeat for <fn() -> ! as Returns>::Output {
     type Output = ();
 

@@ -36,6 +36,10 @@ impl SpinPolicy {
     /// For a thread that waits for its partner in a hand-off queue. The spin outlasts a context
     /// switch on another core, so that two threads which have met stay on their cores.
     pub(crate) const HAND_OFF: Self = Self::pauses(8, 8, 256).then_yields(16);
+    /// One in this many hand-off waiters whose pauses found no partner sleeps without yielding.
+    /// Two threads that only yield can share one core while another core is idle. Sleeping lets the
+    /// operating system move one of them.
+    pub(crate) const HAND_OFF_SLEEP_INTERVAL: usize = 8;
     /// For a submitter to a hand-off queue, whose workers have recently come back quickly.
     pub(crate) const OFFER_BACKOFF: Self = Self::pauses(8, 8, 128);
     /// For a queue whose next slot is in use by another thread's unfinished push or pop.

@@ -1,4 +1,4 @@
-//! The ways to say when something is due.
+//! [`Deadline`] and [`Delayed`]: how a caller or an item says when it is due.
 
 use core::time::Duration;
 
@@ -7,7 +7,8 @@ use crate::platform::Instant;
 /// A moment on the clock of platform `P`: an [`Instant`], or a `Duration` from now. With
 /// `corepool-std`, a `std::time::Instant` is one too.
 pub trait Deadline<P> {
-    /// The moment itself, given the clock. One that is too far off is [`Instant::NEVER`].
+    /// Converts this to an instant. `now` reads the clock. A moment that is too far away for the
+    /// clock becomes [`Instant::NEVER`].
     fn resolve(self, now: impl FnOnce() -> Instant) -> Instant;
 }
 
@@ -53,8 +54,8 @@ pub trait Delayed {
     /// of its wait for room.
     type Deadline;
 
-    /// When the item is due. The queue asks outside its lock as the item is offered, once more if
-    /// it must wait for room, and keeps the answer.
+    /// When the item is due. The queue calls this outside its lock when the item is offered, and
+    /// once more if it must wait for room. It stores the result.
     #[doc(alias = "getDelay")]
     fn deadline(&self) -> Self::Deadline;
 }

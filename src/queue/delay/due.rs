@@ -1,21 +1,27 @@
-//! Waiting for entries that fall due, for the delay queue and the scheduler.
+//! [`DueQueue`]: waiting for entries that have deadlines, for the delay queue and the scheduler.
 //!
-//! Of the waiting takers one is the *watcher*, which sleeps until the first deadline. The others
-//! sleep until they are woken, so a deadline wakes one thread and not all.
+//! An entry is *due* once its deadline has passed. A *taker* is a thread that waits for a due
+//! entry. One taker is the *leader*, and sleeps with an *alarm* (a timeout) at the first deadline.
+//! The others sleep until they are woken, so a deadline wakes only one thread. This is the
+//! leader/followers pattern.
 //!
 //! # Why no deadline is missed
 //!
-//! 1. `leader_deadline` is changed only under the lock. While it is set, some taker has set its alarm for that
-//!    moment, and that taker clears it when it next looks or leaves.
-//! 2. Whoever leaves the lock with a first deadline that `leader_deadline` does not cover wakes one taker. That
-//!    is so for a nearer entry, for a taker that goes off with an entry, and for one that gives up.
-//! 3. By the protocol of [`WaitSet`], some waiting taker then looks. It takes the entry or becomes
-//!    the watcher, and in either case 2 applies to it.
+//! 1. `leader_deadline` changes only under the lock. While it is `Some`, a taker has an alarm for
+//!    that moment. That taker clears it when it next checks the entries, or when it returns.
+//! 2. A thread that releases the lock wakes one taker if the first deadline is earlier than
+//!    `leader_deadline`, or if there is an entry and no leader. This covers adding an earlier
+//!    entry, a leader that returns with an entry, and a leader that gives up.
+//! 3. [`WaitSet`] guarantees that some taker then checks the entries. It removes the first entry or
+//!    becomes the leader, and in both cases step 2 applies to it.
 //!
-//! A watcher that was displaced by a nearer entry keeps its alarm, and merely looks once more.
+//! If an earlier entry makes another taker the leader, the old leader keeps its alarm. That costs
+//! one extra check.
+
+use core::marker::PhantomData;
 
 use crate::platform::{self, Instant, Lock, Platform};
-use crate::queue::TakeError;
+use crate::queue::error::TakeError;
 use crate::wait::{SpinPolicy, Wait, WaitError, WaitSet};
 
 /// Entries in the order of their deadlines.
@@ -32,21 +38,21 @@ pub(crate) trait DeadlineSet {
     }
 }
 
-/// The time in which an [`DeadlineSet`]'s deadlines are given.
+/// The clock on which the deadlines of a [`DeadlineSet`] are measured.
 pub trait Time {
     fn now(&self) -> Instant;
 
-    /// When, on the platform's clock, to wake for `deadline`.
+    /// The moment on the platform's clock at which a taker should wake for `deadline`.
     fn alarm_for(&self, deadline: Instant) -> Instant {
         deadline
     }
 }
 
 /// The time of the platform's own clock.
-pub(crate) struct PlatformTime<P>(core::marker::PhantomData<P>);
+pub(crate) struct PlatformTime<P>(PhantomData<fn() -> P>);
 
 impl<P> PlatformTime<P> {
-    pub(crate) const CLOCK: Self = Self(core::marker::PhantomData);
+    pub(crate) const CLOCK: Self = Self(PhantomData);
 }
 
 impl<P: Platform> Time for PlatformTime<P> {
@@ -56,12 +62,14 @@ impl<P: Platform> Time for PlatformTime<P> {
     }
 }
 
-/// What the lock guards.
+/// The state that the lock of a [`DueQueue`] protects.
 pub(crate) struct DueState<A> {
     pub(crate) entries: A,
     pub(crate) is_closed: bool,
-    /// The latest reading of the clock. Entries up to it are due, so a burst reads the clock once.
+    /// The latest reading of the clock. Every entry up to it is due, so a burst of due entries
+    /// needs only one reading.
     latest_now: Instant,
+    /// The deadline for which the leader has set its alarm, or `None` if there is no leader.
     leader_deadline: Option<Instant>,
 }
 
@@ -73,6 +81,7 @@ impl<A: DeadlineSet> DueState<A> {
         self.latest_now
     }
 
+    /// Whether a taker must wake: to become the leader, or to learn that the queue is closed.
     #[inline]
     pub(crate) fn needs_taker(&mut self) -> bool {
         match self.entries.first_deadline() {
@@ -91,8 +100,9 @@ impl<A: DeadlineSet> DueState<A> {
         }
     }
 
-    fn step_down(&mut self, leader_deadline: Option<Instant>) {
-        if self.leader_deadline == leader_deadline {
+    /// Ends the leadership of the taker whose alarm is for `own_deadline`, unless it was replaced.
+    fn step_down(&mut self, own_deadline: Option<Instant>) {
+        if self.leader_deadline == own_deadline {
             self.leader_deadline = None;
         }
     }
@@ -104,7 +114,8 @@ enum TryPop<T> {
     NotDue(Instant),
 }
 
-/// An agenda behind the short lock, and up to `WAITERS` takers, or any number with `alloc`.
+/// A [`DeadlineSet`] behind the short lock. `WAITERS` takers can sleep at once, or any number with
+/// `alloc`.
 pub(crate) struct DueQueue<A, P: Platform, const WAITERS: usize> {
     state: Lock<DueState<A>, P>,
     takers: WaitSet<P, WAITERS>,
@@ -118,7 +129,8 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
         }
     }
 
-    /// Runs `read` under the lock. It neither adds an entry nor closes the queue.
+    /// Runs `read` under the lock. This wakes no taker, so `read` must not add an entry or close
+    /// the queue.
     #[inline]
     pub(crate) fn inspect<R>(&self, read: impl FnOnce(&mut DueState<A>) -> R) -> R {
         self.state.with(read)
@@ -134,8 +146,8 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
         result
     }
 
-    /// Has a taker look again, after a clock that sets no alarms has moved.
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    /// Makes a taker check the entries again. A manual clock sets no alarms, so it calls this when
+    /// it moves.
     pub(crate) fn notify(&self) {
         self.edit(|state| state.leader_deadline = None);
     }
@@ -156,57 +168,54 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
         })
     }
 
-    /// Waits for the first entry to fall due.
+    /// Waits until the first entry is due, and removes it.
     pub(crate) fn take(&self, time: &impl Time, wait: &Wait<'_, P>) -> Result<A::Entry, TakeError> {
         let is_streaming = self.inspect(|state| state.entries.is_streaming());
-        let mut leader_deadline = None;
-        let mut step = self.step(time, &mut leader_deadline);
+        let mut own_deadline = None;
+        let mut step = self.step(time, &mut own_deadline);
         loop {
             if let Some(Step::Done(outcome)) = step {
                 return outcome;
             }
-            let alarm = leader_deadline.map_or(Instant::NEVER, |deadline| time.alarm_for(deadline));
+            let alarm = own_deadline.map_or(Instant::NEVER, |deadline| time.alarm_for(deadline));
             let limited = wait.with_alarm(alarm);
             let waited = self.takers.wait_with(
-                if is_streaming && leader_deadline.is_none() {
+                if is_streaming && own_deadline.is_none() {
                     SpinPolicy::STREAM
                 } else {
                     SpinPolicy::NONE
                 },
                 &limited,
-                || self.step(time, &mut leader_deadline),
+                || self.step(time, &mut own_deadline),
                 || self.state.with(DueState::needs_taker),
             );
             step = match waited {
                 Ok(step) => Some(step),
                 Err(WaitError::TimedOut) if limited.deadline() == alarm => {
-                    self.step(time, &mut leader_deadline)
+                    self.step(time, &mut own_deadline)
                 }
                 Err(reason) => {
-                    self.edit(|state| state.step_down(leader_deadline));
+                    self.edit(|state| state.step_down(own_deadline));
                     return Err(reason.into());
                 }
             };
         }
     }
 
-    /// One look by a waiting taker. `None` means that it can sleep on as it is.
-    fn step(
-        &self,
-        time: &impl Time,
-        leader_deadline: &mut Option<Instant>,
-    ) -> Option<Step<A::Entry>> {
+    /// One check of the entries by a waiting taker. `own_deadline` is `Some` while this taker is
+    /// the leader. Returns `None` if the taker can continue to sleep with its current alarm.
+    fn step(&self, time: &impl Time, own_deadline: &mut Option<Instant>) -> Option<Step<A::Entry>> {
         let now = time.now();
         self.edit(|state| {
             state.observe(now);
-            state.step_down(*leader_deadline);
+            state.step_down(*own_deadline);
             let first = match state.try_pop() {
                 TryPop::Done(Err(TakeError::Empty)) => None,
                 TryPop::Done(outcome) => return Some(Step::Done(outcome)),
                 TryPop::NotDue(first) => state.needs_taker().then_some(first),
             };
             state.leader_deadline = first.or(state.leader_deadline);
-            (core::mem::replace(leader_deadline, first) != first).then_some(Step::Rearm)
+            (core::mem::replace(own_deadline, first) != first).then_some(Step::Rearm)
         })
     }
 }

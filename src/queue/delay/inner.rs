@@ -1,22 +1,29 @@
-//! Items with deadlines, as a container and as a blocking queue.
+//! [`DelayCore`]: a delay queue that takes each item's deadline as an argument.
+//!
+//! Consumers wait in the [`DueQueue`], which knows the deadlines. Producers wait for room in
+//! `putters`. Both sides test their condition under the lock of the `DueQueue`, so a notification
+//! needs no fence.
 
 use core::cmp::Ordering;
 
 use super::due::{DeadlineSet, DueQueue, PlatformTime};
-use crate::lockfree::{Container, PopError, PushError};
+use crate::lockfree::PushError;
 use crate::platform::{Instant, Platform};
+use crate::queue::blocking::{OnDrop, wait_for_room};
+use crate::queue::error::{PutError, TakeError};
 use crate::queue::heap::{Bound, Storage};
+use crate::queue::interface::{BlockingQueue, offer_or_wait};
 use crate::queue::locked::{Collection, Removed};
 use crate::queue::priority::{Comparator, StableHeap};
-use crate::queue::{Blocking, BlockingQueue, OnDrop, PutError, TakeError};
-use crate::wait::Wait;
+use crate::sync::Padded;
+use crate::wait::{Wait, WaitSet};
 
-struct DelayEntry<T> {
-    deadline: Instant,
-    item: T,
+pub(super) struct DelayEntry<T> {
+    pub(super) deadline: Instant,
+    pub(super) item: T,
 }
 
-struct ByDeadline;
+pub(super) struct ByDeadline;
 
 impl<T> Comparator<DelayEntry<T>> for ByDeadline {
     #[inline]
@@ -25,63 +32,111 @@ impl<T> Comparator<DelayEntry<T>> for ByDeadline {
     }
 }
 
-struct DelayHeap<T, S: Storage>(StableHeap<DelayEntry<T>, S, ByDeadline>);
+type DelayHeap<T, S> = StableHeap<DelayEntry<T>, S, ByDeadline>;
 
 impl<T, S: Storage> DeadlineSet for DelayHeap<T, S> {
     type Entry = T;
 
     #[inline]
     fn first_deadline(&mut self) -> Option<Instant> {
-        self.0.first().map(|first| first.deadline)
+        self.first().map(|first| first.deadline)
     }
 
     #[inline]
     fn pop_first(&mut self) -> Option<T> {
-        self.0.remove_next().map(|first| first.item)
+        self.remove_next().map(|first| first.item)
     }
 }
 
-/// Consumers wait inside this container, which knows the deadlines. Producers wait around it.
-struct DelayContainer<T, P: Platform, S: Storage, const WAITERS: usize> {
+pub(super) struct DelayCore<T, P: Platform, S: Storage, const WAITERS: usize> {
     due: DueQueue<DelayHeap<T, S>, P, WAITERS>,
+    putters: Padded<WaitSet<P, WAITERS>>,
     bound: Bound,
 }
 
-impl<T, P: Platform, S: Storage, const WAITERS: usize> DelayContainer<T, P, S, WAITERS> {
-    fn push_at(&self, item: T, deadline: Instant) -> Result<(), PushError<T>> {
-        let mut pending = Some(DelayEntry { deadline, item });
-        let outcome = self.due.edit(|state| {
-            let room = self.bound.room::<S>(state.entries.0.len(), state.is_closed);
-            room.map(|_| state.entries.0.insert(&mut pending, 0))
-        });
-        match (outcome, pending) {
-            (Err(refusal), Some(entry)) => Err(refusal.map(|()| entry.item)),
-            _ => Ok(()),
+impl<T, P: Platform, S: Storage, const WAITERS: usize> DelayCore<T, P, S, WAITERS> {
+    const_fn! {
+        pub(super) const fn new(bound: Bound) -> Self {
+            let due = DueQueue::new(StableHeap::new(ByDeadline));
+            Self { due, putters: Padded::new(WaitSet::new()), bound }
         }
+    }
+
+    pub(super) fn offer_at(&self, deadline: Instant, item: T) -> Result<(), PutError<T>> {
+        self.due.edit(|state| match self.bound.room::<S>(state.entries.len(), state.is_closed) {
+            Ok(_) => {
+                state.entries.insert(&mut Some(DelayEntry { deadline, item }), 0);
+                Ok(())
+            }
+            Err(PushError::Closed(())) => Err(PutError::Closed(item)),
+            Err(_) => Err(PutError::Full(item)),
+        })
+    }
+
+    pub(super) fn wait_to_put_at(
+        &self,
+        deadline: Instant,
+        item: T,
+        wait: &Wait<'_, P>,
+    ) -> Result<(), PutError<T>> {
+        wait_for_room(self, &self.putters, item, wait, |item| self.offer_at(deadline, item))
+    }
+
+    pub(super) fn put_at(
+        &self,
+        deadline: Instant,
+        item: T,
+        wait: impl FnOnce() -> Wait<'static, P>,
+    ) -> Result<(), PutError<T>> {
+        let wait = |item| self.wait_to_put_at(deadline, item, &wait());
+        offer_or_wait::<T, P>(item, |item| self.offer_at(deadline, item), wait)
+    }
+
+    pub(super) fn peek_with<R>(&self, read: impl FnOnce(&DelayEntry<T>) -> R) -> Option<R> {
+        self.due.inspect(|state| state.entries.first().map(read))
+    }
+
+    pub(super) fn retain(&self, mut keep: impl FnMut(&T) -> bool) -> usize {
+        // The first deadline and the room may have changed, even if `keep` panics.
+        let _notify = OnDrop(|| {
+            self.due.edit(|_| ());
+            self.putters.wake_one_after_seq_cst();
+        });
+        let mut removed = Removed::<T, S, P>::new();
+        self.due.inspect(|state| {
+            state.entries.extract(|entry| !keep(&entry.item), |entry| removed.push(entry.item));
+        });
+        removed.drop_all()
     }
 }
 
-impl<T, P: Platform, S: Storage, const WAITERS: usize> Container
-    for DelayContainer<T, P, S, WAITERS>
+/// An item that is added without a deadline is due at once.
+impl<T, P: Platform, S: Storage, const WAITERS: usize> BlockingQueue
+    for DelayCore<T, P, S, WAITERS>
 {
     type Item = T;
+    type Platform = P;
 
-    const IS_SEQ_CST: bool = true;
-    const CAN_BE_BUSY: bool = false;
-
-    fn push(&self, item: T) -> Result<(), PushError<T>> {
-        self.push_at(item, Instant::ZERO)
+    fn offer(&self, item: T) -> Result<(), PutError<T>> {
+        self.offer_at(Instant::ZERO, item)
     }
 
-    fn pop(&self) -> Result<T, PopError> {
-        self.due.poll(&PlatformTime::<P>::CLOCK).map_err(|error| match error {
-            TakeError::Closed => PopError::Closed,
-            _ => PopError::Empty,
-        })
+    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
+        self.wait_to_put_at(Instant::ZERO, item, wait)
+    }
+
+    fn poll(&self) -> Result<T, TakeError> {
+        self.due.poll(&PlatformTime::<P>::CLOCK).inspect(|_| self.putters.wake_one_after_seq_cst())
+    }
+
+    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
+        let taken = self.due.take(&PlatformTime::<P>::CLOCK, wait);
+        taken.inspect(|_| self.putters.wake_one_after_seq_cst())
     }
 
     fn close(&self) {
         self.due.edit(|state| state.is_closed = true);
+        self.putters.wake_all();
     }
 
     fn is_closed(&self) -> bool {
@@ -89,100 +144,10 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> Container
     }
 
     fn len(&self) -> usize {
-        self.due.inspect(|state| state.entries.0.len())
+        self.due.inspect(|state| state.entries.len())
     }
 
     fn capacity(&self) -> Option<usize> {
         self.bound.get::<S>()
-    }
-}
-
-/// A delay queue of any items.
-pub(super) struct DelayCore<T, P: Platform, S: Storage, const WAITERS: usize>(
-    Blocking<DelayContainer<T, P, S, WAITERS>, P, 0, WAITERS>,
-);
-
-impl<T, P: Platform, S: Storage, const WAITERS: usize> DelayCore<T, P, S, WAITERS> {
-    const_fn! {
-        pub(super) const fn new(bound: Bound) -> Self {
-            let due = DueQueue::new(DelayHeap(StableHeap::new(ByDeadline)));
-            Self(Blocking::new(DelayContainer { due, bound }))
-        }
-    }
-
-    /// The queue as seen by a producer whose items are due at `deadline`.
-    pub(super) fn at(&self, deadline: Instant) -> At<&Self> {
-        At { inner: self, deadline }
-    }
-
-    /// The queue as seen by a consumer.
-    pub(super) fn consumer(&self) -> At<&Self> {
-        self.at(Instant::ZERO)
-    }
-
-    pub(super) fn peek_with<R>(&self, read: impl FnOnce(&T, Instant) -> R) -> Option<R> {
-        let due = &self.0.container().due;
-        due.inspect(|state| state.entries.0.first().map(|first| read(&first.item, first.deadline)))
-    }
-
-    pub(super) fn retain(&self, mut keep: impl FnMut(&T) -> bool) -> usize {
-        let due = &self.0.container().due;
-        let _notify = OnDrop(|| {
-            due.edit(|_| ());
-            self.0.notify_not_full();
-        });
-        let mut removed = Removed::<T, S, P>::new();
-        due.inspect(|state| {
-            state.entries.0.extract(|entry| !keep(&entry.item), |entry| removed.push(entry.item));
-        });
-        removed.drop_all()
-    }
-}
-
-pub(super) struct At<L> {
-    inner: L,
-    deadline: Instant,
-}
-
-impl<T, P: Platform, S: Storage, const WAITERS: usize> BlockingQueue
-    for At<&DelayCore<T, P, S, WAITERS>>
-{
-    type Item = T;
-    type Platform = P;
-
-    fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.inner.0.offer_with(item, |container, item| container.push_at(item, self.deadline))
-    }
-
-    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        let push = |container: &DelayContainer<T, P, S, WAITERS>, item| {
-            container.push_at(item, self.deadline)
-        };
-        self.inner.0.wait_to_put_with(item, wait, push)
-    }
-
-    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
-        let taken = self.inner.0.container().due.take(&PlatformTime::<P>::CLOCK, wait);
-        taken.inspect(|_| self.inner.0.notify_not_full())
-    }
-
-    fn poll(&self) -> Result<T, TakeError> {
-        self.inner.0.poll()
-    }
-
-    fn capacity(&self) -> Option<usize> {
-        self.inner.0.capacity()
-    }
-
-    fn len(&self) -> usize {
-        self.inner.0.len()
-    }
-
-    fn close(&self) {
-        self.inner.0.close();
-    }
-
-    fn is_closed(&self) -> bool {
-        self.inner.0.is_closed()
     }
 }

@@ -1,4 +1,6 @@
-//! The queue whose items leave only when they are due.
+//! [`DeadlineQueue`]: the queue whose items can be removed only when they are due.
+//!
+//! It converts each [`Deadline`] to an instant, and leaves the rest to [`DelayCore`].
 
 mod deadline;
 mod due;
@@ -11,11 +13,15 @@ pub use deadline::{Deadline, Delayed};
 pub(crate) use due::{DeadlineSet, DueQueue, Time};
 use inner::DelayCore;
 
-use super::heap::{Bound, Fixed, Storage};
-use super::locked::cloning_peek;
-use super::{BlockingQueue, PutError, TakeError, consumer_methods, producer_methods};
+use super::error::{PutError, TakeError};
 #[cfg(feature = "alloc")]
-use super::{CapacityError, Growable};
+use super::heap::Growable;
+use super::heap::{Bound, Fixed, Storage};
+use super::interface::BlockingQueue;
+use super::locked::cloning_peek;
+use super::methods::{consumer_methods, forward, impl_default, producer_methods};
+#[cfg(feature = "alloc")]
+use crate::lockfree::CapacityError;
 use crate::platform::{self, Clock, Platform};
 use crate::wait::Wait;
 
@@ -45,9 +51,10 @@ pub type StaticDelayQueue<T, P, const N: usize, const WAITERS: usize> =
 /// A queue whose items leave in the order of their deadlines, and never before them. Equal deadlines
 /// leave in the order in which they came.
 ///
-/// Any item can be added with a delay or an instant, and one that is [`Delayed`] with the plain
-/// calls too. `len`, `peek` and `retain` count the items that are not yet due. A closed queue still
-/// gives each item at its time. Each call takes the platform's short lock, for logarithmic time.
+/// Any item can be added with a delay or an instant. An item that is [`Delayed`] can also be added
+/// with `put` and `offer`. `len`, `peek` and `retain` include the items that are not yet due. A
+/// closed queue still returns each item at its deadline. Each call takes the platform's short lock,
+/// for logarithmic time.
 ///
 /// ```
 /// use corepool_std::{DelayQueue, TakeError};
@@ -92,14 +99,14 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
         }
     }
 
-    /// Adds an item that is due after a `Duration` or an instant, waiting for room. A delay counts
-    /// from this call, and `Duration::MAX` is never.
+    /// Adds an item that is due after a `Duration` or at an instant, waiting for room. A delay
+    /// counts from this call. With `Duration::MAX`, the item is never due.
     ///
     /// # Errors
     ///
     /// As for [`put`](Self::put).
     pub fn put_after(&self, item: T, due: impl Deadline<P>) -> Result<(), PutError<T>> {
-        self.0.at(due.resolve(platform::now::<P>)).put(item)
+        self.0.put_at(due.resolve(platform::now::<P>), item, Wait::forever)
     }
 
     /// Like [`put_after`](Self::put_after), if there is room now.
@@ -108,7 +115,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
     ///
     /// As for [`offer`](Self::offer).
     pub fn offer_after(&self, item: T, due: impl Deadline<P>) -> Result<(), PutError<T>> {
-        self.0.at(due.resolve(platform::now::<P>)).offer(item)
+        self.0.offer_at(due.resolve(platform::now::<P>), item)
     }
 
     /// Like [`put_after`](Self::put_after), waiting at most `timeout` for room.
@@ -122,38 +129,39 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
         due: impl Deadline<P>,
         timeout: Duration,
     ) -> Result<(), PutError<T>> {
-        self.0.at(due.resolve(platform::now::<P>)).offer_timeout(item, timeout)
+        self.0.put_at(due.resolve(platform::now::<P>), item, || Wait::timeout(timeout))
     }
 
-    consumer_methods!(T, .0.consumer());
+    consumer_methods!(T, .0);
 
     cloning_peek! {
         /// A clone of the item with the first deadline, due or not.
         peek => peek_with
     }
 
-    /// Shows the item with the first deadline, due or not, to `read`, under the lock.
+    /// Calls `read` on the item with the first deadline, due or not, under the lock.
     pub fn peek_with<R>(&self, read: impl FnOnce(&T) -> R) -> Option<R> {
-        self.0.peek_with(|item, _| read(item))
+        self.0.peek_with(|first| read(&first.item))
     }
 
     /// The time until the first item is due, which is zero if it is, or `None` if there is no item.
     pub fn next_delay(&self) -> Option<Duration> {
-        let deadline = self.0.peek_with(|_, deadline| deadline)?;
+        let deadline = self.0.peek_with(|first| first.deadline)?;
         Some(time_left(deadline, platform::now::<P>()))
     }
 
-    /// Drops the items, due or not, that `keep` turns down, and says how many went.
+    /// Drops the items, due or not, for which `keep` returns false, and returns their number.
     ///
-    /// `keep` runs under the lock, once for each item, in no particular order. The items are dropped
-    /// after it is released; with [`Fixed`] storage they wait in a buffer on the caller's stack.
+    /// `keep` runs under the lock, once for each item, in no particular order. The items are
+    /// dropped after the lock is released. With [`Fixed`] storage, they are kept on the caller's
+    /// stack until then.
     #[doc(alias = "removeIf", alias = "clear")]
     pub fn retain(&self, keep: impl FnMut(&T) -> bool) -> usize {
         self.0.retain(keep)
     }
 }
 
-/// The time from `now` to `deadline`. Never is `Duration::MAX` away.
+/// The time from `now` to `deadline`, which is `Duration::MAX` for `Instant::NEVER`.
 pub(crate) fn time_left(deadline: platform::Instant, now: platform::Instant) -> Duration {
     match deadline {
         platform::Instant::NEVER => Duration::MAX,
@@ -177,43 +185,21 @@ where
     type Platform = P;
 
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.0.at(item.deadline().resolve(platform::now::<P>)).offer(item)
+        self.0.offer_at(item.deadline().resolve(platform::now::<P>), item)
     }
 
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        self.0.at(item.deadline().resolve(platform::now::<P>)).wait_to_put(item, wait)
+        self.0.wait_to_put_at(item.deadline().resolve(platform::now::<P>), item, wait)
     }
 
-    fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
-        self.0.consumer().wait_to_take(wait)
-    }
-
-    fn poll(&self) -> Result<T, TakeError> {
-        Self::poll(self)
-    }
-
-    fn len(&self) -> usize {
-        Self::len(self)
-    }
-
-    fn capacity(&self) -> Option<usize> {
-        Self::capacity(self)
-    }
-
-    fn is_closed(&self) -> bool {
-        Self::is_closed(self)
-    }
-
-    fn close(&self) {
-        Self::close(self);
+    forward!(state => 0);
+    forward! { 0 as BlockingQueue:
+        fn poll() -> Result<T, TakeError>;
+        fn wait_to_take(wait: &Wait<'_, P>) -> Result<T, TakeError>;
     }
 }
 
-impl<T, P: Platform, S: Storage, const WAITERS: usize> Default for DeadlineQueue<T, P, S, WAITERS> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+impl_default!([T, P: Platform, S: Storage, const WAITERS: usize] DeadlineQueue<T, P, S, WAITERS>);
 
 impl<T, P: Platform, S: Storage, const WAITERS: usize> fmt::Debug
     for DeadlineQueue<T, P, S, WAITERS>

@@ -1,20 +1,23 @@
-//! A four-way min-heap that survives a panicking comparison.
+//! [`Heap`]: a 4-ary min-heap that stays valid if a comparison panics.
 //!
-//! Each operation first compares, to find where an entry belongs, and only then moves anything. A
-//! panic thus finds every entry in its place, and none is dropped here.
+//! Each operation first makes all of its comparisons, to find the *target* index of an entry, and
+//! only then moves entries. A panic therefore leaves every entry in the heap, and none is dropped
+//! here.
 //!
-//! Four children share a cache line or two and halve the depth. Adding an entry of random rank, or
-//! removing a random one, takes constant time on average, because most entries are leaves.
+//! Four children fit in one or two cache lines, and halve the depth of a binary heap. Most entries
+//! are leaves, so adding an entry with a random key, or removing a random entry, takes constant
+//! time on average.
 
 use core::hint::select_unpredictable;
 use core::mem;
 
-use super::{Entries, Slots, Storage};
+use super::storage::{Entries, Slots, Storage};
 use crate::sync::prefetch;
 
 const ARITY: usize = 4;
 const CACHE_LINE: usize = 64;
-/// Fetching more than this ahead, of which a quarter is used, costs more than it saves.
+/// The most bytes of grandchildren to prefetch. Only a quarter of them is used, so more would cost
+/// more than it saves.
 const PREFETCHED_BYTES: usize = 512;
 
 /// A strict total order on the entries of a [`Heap`].
@@ -22,14 +25,15 @@ pub(crate) trait HeapOrder<T> {
     /// Whether `a` leaves before `b`.
     fn precedes(&self, a: &T, b: &T) -> bool;
 
-    /// Hears where an entry now is, for [`Heap::remove`].
+    /// Is called with an entry's new index after each move. [`Heap::remove`] takes that index.
     #[inline]
     fn on_move(&self, _entry: &T, _index: usize) {}
 }
 
 pub(crate) struct Heap<T, S: Storage> {
     entries: Entries<T, S>,
-    /// How many entries at the end have yet to find their place, after [`Self::extract`].
+    /// How many entries at the end of `entries` still have to be sifted up. It is not 0 only during
+    /// [`Self::extract`], or after a panic in it.
     unsifted: usize,
 }
 
@@ -57,8 +61,8 @@ impl<T, S: Storage> Heap<T, S> {
         self.entries.first()
     }
 
-    /// Where a new entry belongs, given whether it precedes an old one. This is the half of adding
-    /// it that can panic.
+    /// The target index of a new entry. `precedes` says whether the new entry leaves before a given
+    /// one. This is the step of an insertion that can panic.
     #[inline]
     pub(crate) fn insertion_index(
         &mut self,
@@ -69,7 +73,8 @@ impl<T, S: Storage> Heap<T, S> {
         self.sift_up_target(self.len(), precedes)
     }
 
-    /// Adds the entry for which [`Self::insertion_index`] gave `target`. The caller has checked for room.
+    /// Adds the entry for which [`Self::insertion_index`] returned `target`. The caller has checked
+    /// that there is room.
     #[inline]
     pub(crate) fn push_at(&mut self, target: usize, entry: T, order: &impl HeapOrder<T>) {
         self.entries.push_last(entry);
@@ -83,9 +88,7 @@ impl<T, S: Storage> Heap<T, S> {
         self.push_at(target, entry, order);
     }
 
-    /// Puts `entry` in the place of the first, for an order that does not panic. It is quickest if
-    /// the new one is the first too.
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    /// Replaces the first entry and sifts the new one down, for an order that does not panic.
     #[inline]
     pub(crate) fn replace_first(&mut self, entry: T, order: &impl HeapOrder<T>) {
         let entries = &mut **self.entries;
@@ -121,7 +124,8 @@ impl<T, S: Storage> Heap<T, S> {
             self.sift_up_to(index, target, order);
             return removed;
         }
-        // The last entry nearly always belongs near the bottom, so look for its place from there.
+        // The last entry fills the gap, and nearly always belongs near the bottom. So descend to a
+        // leaf along the smallest children, and search upwards from there.
         let mut target = index;
         while let Some(child) = first_child(rest, target, order) {
             target = child;
@@ -141,7 +145,8 @@ impl<T, S: Storage> Heap<T, S> {
         }
     }
 
-    /// Hands `sink` each entry that `is_unwanted` names. It asks once for each entry.
+    /// Removes each entry for which `is_unwanted` returns true, and passes it to `sink`. Each entry
+    /// is tested once.
     pub(crate) fn extract(
         &mut self,
         mut is_unwanted: impl FnMut(&T) -> bool,
@@ -175,7 +180,7 @@ impl<T, S: Storage> Heap<T, S> {
         self.unsifted -= 1;
     }
 
-    /// Where on the way from `index` up to the root an entry belongs.
+    /// The target of an entry that is sifted up from `index`: that index, or one of its ancestors.
     #[inline]
     fn sift_up_target(&self, mut index: usize, precedes: impl Fn(&T) -> bool) -> usize {
         while index != 0 && precedes(&self.entries[parent(index)]) {
@@ -197,8 +202,8 @@ impl<T, S: Storage> Heap<T, S> {
     }
 }
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-impl<T> Heap<T, super::Growable> {
+#[cfg(feature = "alloc")]
+impl<T> Heap<T, super::storage::Growable> {
     /// Empties the heap, in no particular order, and keeps its memory.
     pub(crate) fn take_all(&mut self) -> impl Iterator<Item = T> {
         self.unsifted = 0;
@@ -215,7 +220,8 @@ fn first_child<T>(entries: &[T], index: usize, order: &impl HeapOrder<T>) -> Opt
     if child + ARITY > entries.len() {
         return (child..entries.len()).reduce(earlier);
     }
-    // The choice is made without a branch, so the processor does not guess its way ahead.
+    // The choice below has no branch, so the processor does not load the next level speculatively.
+    // Prefetching does that instead.
     if ARITY * ARITY * size_of::<T>() <= PREFETCHED_BYTES {
         let grandchildren = entries.as_ptr().wrapping_add(child * ARITY + 1);
         for offset in (0..=ARITY * ARITY * size_of::<T>()).step_by(CACHE_LINE) {

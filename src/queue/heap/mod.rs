@@ -1,4 +1,7 @@
-//! The heap under the priority queue, the delay queue and the scheduler.
+//! The min-heap that the priority queue, the delay queue and the scheduler share.
+//!
+//! A [`Heap`] keeps its entries in the vector that a [`Storage`] selects, in the order of a
+//! [`HeapOrder`].
 
 mod min;
 mod storage;

@@ -1,12 +1,15 @@
-//! Where a heap keeps its entries: in the queue itself, or on the allocator's heap.
+//! Where ordered entries are stored, and how many fit.
+//!
+//! A [`Storage`] selects a vector type: [`Fixed`] an inline one, and `Growable` an allocated one.
+//! [`Entries`] is that vector for one entry type. A [`Bound`] is a queue's capacity.
 
 #[cfg(feature = "alloc")]
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut};
 
-use crate::lockfree::PushError;
 #[cfg(feature = "alloc")]
-use crate::queue::CapacityError;
+use crate::lockfree::CapacityError;
+use crate::lockfree::PushError;
 
 /// Where a priority queue, a delay queue or a scheduler keeps its entries: [`Fixed`] or, with
 /// `alloc`, `Growable`.
@@ -15,6 +18,7 @@ pub trait Storage: 'static {
     const CAPACITY: Option<usize>;
 
     #[doc(hidden)]
+    #[expect(private_bounds, reason = "only this crate's two vectors may be used")]
     type Of<T>: Slots<T>;
 }
 
@@ -43,11 +47,11 @@ impl Storage for Growable {
     type Of<T> = Vec<T>;
 }
 
-/// A vector. Nothing outside this crate can name the trait, so there are no other vectors.
-pub trait Slots<T>: DerefMut<Target = [T]> {
+/// The calls that the two vectors share. The trait is private, so no other type implements it.
+pub(crate) trait Slots<T>: DerefMut<Target = [T]> {
     const EMPTY: Self;
 
-    /// Appends an entry, for which the caller has checked that there is room.
+    /// Appends an entry. The caller has checked that there is room.
     fn push_last(&mut self, entry: T);
 
     fn pop_last(&mut self) -> Option<T>;
@@ -64,7 +68,7 @@ impl<T, const N: usize> Slots<T> for heapless::Vec<T, N> {
     const EMPTY: Self = Self::new();
 
     fn push_last(&mut self, entry: T) {
-        assert!(self.push(entry).is_ok(), "the caller checks for room");
+        assert!(self.push(entry).is_ok(), "an entry was pushed onto a full `Fixed` storage");
     }
 
     fn pop_last(&mut self) -> Option<T> {
@@ -90,8 +94,8 @@ impl<T> Slots<T> for Vec<T> {
     }
 }
 
-/// The capacity to which a buffer should shrink, if it should. Halving one that is a quarter full
-/// keeps the cost of copying constant per entry.
+/// The capacity to which a buffer should shrink, or `None` if it should not. Halving a buffer when
+/// it is a quarter full keeps the amortized cost of copying constant.
 #[cfg(feature = "alloc")]
 #[inline]
 pub(crate) fn smaller_capacity<T>(len: usize, capacity: usize) -> Option<usize> {
@@ -99,11 +103,12 @@ pub(crate) fn smaller_capacity<T>(len: usize, capacity: usize) -> Option<usize> 
     (len < capacity / 4 && capacity * size_of::<T>() > KEPT_BYTES).then_some(capacity / 2)
 }
 
-/// The vector of a storage. It is `Send` when its entries are, which generic code cannot tell of
-/// `S::Of<T>`.
+/// The vector of a storage. This wrapper is `Send` when `T` is, which generic code cannot prove of
+/// `S::Of<T>` itself.
 pub(crate) struct Entries<T, S: Storage>(S::Of<T>);
 
-// SAFETY: `Slots` is sealed, and both of its vectors own their entries and nothing else.
+// SAFETY: `S::Of<T>` implements the private trait `Slots`, so it is one of the two vectors above.
+// Each of them owns its entries and nothing else.
 unsafe impl<T: Send, S: Storage> Send for Entries<T, S> {}
 
 impl<T, S: Storage> Entries<T, S> {
@@ -126,7 +131,8 @@ impl<T, S: Storage> DerefMut for Entries<T, S> {
     }
 }
 
-/// The bound of a queue on `S`. It is zero bytes when it is the storage's own.
+/// The capacity of a queue. The value 0 stands for the capacity of its storage, so that a `static`
+/// queue starts as all-zero bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Bound(usize);
 
@@ -144,7 +150,7 @@ impl Bound {
         S::CAPACITY.or((self.0 != 0).then_some(self.0))
     }
 
-    /// How many entries a queue in this state takes, which is at least one, or why it takes none.
+    /// How many more entries a queue accepts, which is at least one, or why it accepts none.
     #[inline]
     pub(crate) fn room<S: Storage>(
         self,

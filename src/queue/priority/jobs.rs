@@ -1,23 +1,27 @@
-//! The queue of a pool that honours priorities.
+//! [`PriorityWorkQueue`]: the queue of a pool whose tasks have priorities.
 //!
-//! Programs use few priorities and many jobs, so there is a FIFO for each priority in use, in a
-//! sorted map. Unlike a heap, that also has the least urgent job within reach.
+//! Programs use few priorities and many jobs. So each priority in use has a *bucket*, a FIFO of its
+//! jobs, and the buckets are in a sorted map. Unlike a heap, this also finds the least urgent job
+//! quickly, which eviction needs.
 
 use alloc::collections::BTreeMap;
 use alloc::collections::btree_map::OccupiedEntry;
 use core::mem;
 
+use crate::lockfree::CapacityError;
 use crate::platform::Platform;
-use crate::queue::deque::ShrinkingDeque;
-use crate::queue::heap::Bound;
+use crate::queue::blocking::Blocking;
+use crate::queue::heap::{Bound, Growable};
 use crate::queue::locked::{Collection, Locked};
-use crate::queue::{Blocking, CapacityError, Growable, forward_queue};
+use crate::queue::methods::{impl_default, impl_queue_wrapper};
+use crate::queue::shrinking_deque::ShrinkingDeque;
 
-/// A pool's queue, in which a priority travels beside each job.
+/// A queue for a pool, which stores a priority with each job.
 ///
-/// The smallest priority leaves first, and equal ones in the order in which they came. A job that is
-/// added with none has 0. Eviction gives up the job that would have left last, which may be the new
-/// one. Each of these takes the short lock, for a time logarithmic in the number of priorities.
+/// The smallest priority leaves first, and equal ones in the order in which they came. A job that
+/// is added without a priority has 0. Eviction discards the job that would have left last, which
+/// may be the new one. Each of these calls takes the short lock, for a time that is logarithmic in
+/// the number of priorities.
 ///
 /// ```
 /// use corepool::queue::{PriorityWorkQueue, WorkQueue};
@@ -54,31 +58,29 @@ impl<T, P: Platform> PriorityWorkQueue<T, P> {
     }
 }
 
-impl<T, P: Platform> Default for PriorityWorkQueue<T, P> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+impl_default!([T, P: Platform] PriorityWorkQueue<T, P>);
 
-forward_queue!([T, P: Platform] PriorityWorkQueue<T, P> => 0);
+impl_queue_wrapper!([T, P: Platform] PriorityWorkQueue<T, P>);
+
+type BucketMap<T> = BTreeMap<i32, ShrinkingDeque<T>>;
 
 struct PriorityBuckets<T> {
-    /// A lane is empty only if a predicate has panicked.
-    by_priority: BTreeMap<i32, ShrinkingDeque<T>>,
-    /// The last lane that ran dry, so that a pool which keeps up allocates nothing.
+    /// A bucket here is empty only if a predicate of `extract` has panicked.
+    by_priority: BucketMap<T>,
+    /// The bucket that became empty last. Reusing it avoids an allocation for each job in a pool
+    /// whose queue is usually empty.
     spare: ShrinkingDeque<T>,
     len: usize,
 }
 
 impl<T> PriorityBuckets<T> {
-    /// Takes the first or last job of the first lane that `choose` gives and that has one.
+    /// Removes the first or last job of the bucket that `choose` selects. Empty buckets are removed
+    /// and skipped.
     #[inline]
     fn take(
         &mut self,
         is_first: bool,
-        choose: impl Fn(
-            &mut BTreeMap<i32, ShrinkingDeque<T>>,
-        ) -> Option<OccupiedEntry<'_, i32, ShrinkingDeque<T>>>,
+        choose: impl Fn(&mut BucketMap<T>) -> Option<OccupiedEntry<'_, i32, ShrinkingDeque<T>>>,
     ) -> Option<T> {
         loop {
             let mut bucket = choose(&mut self.by_priority)?;

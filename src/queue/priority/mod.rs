@@ -1,4 +1,7 @@
-//! The queues that give their smallest item first.
+//! The queues that return their smallest item first.
+//!
+//! [`PriorityQueue`] is a [`StableHeap`] behind a lock, and compares the items themselves.
+//! `PriorityWorkQueue` is for pools, and stores a priority beside each job.
 
 #[cfg(feature = "alloc")]
 mod jobs;
@@ -9,11 +12,14 @@ pub use jobs::PriorityWorkQueue;
 pub(super) use stable_heap::StableHeap;
 pub use stable_heap::{Comparator, Natural};
 
+use super::blocking::Blocking;
+#[cfg(feature = "alloc")]
+use super::heap::Growable;
 use super::heap::{Bound, Fixed, Storage};
 use super::locked::{Locked, cloning_peek};
-use super::{Blocking, forward_queue};
+use super::methods::{impl_default, impl_queue_wrapper};
 #[cfg(feature = "alloc")]
-use super::{CapacityError, Growable};
+use crate::lockfree::CapacityError;
 use crate::platform::Platform;
 
 /// A [`PriorityQueue`] that allocates as it fills and frees as it drains.
@@ -42,8 +48,7 @@ pub type StaticPriorityQueue<T, P, const N: usize, const WAITERS: usize, C = Nat
 /// A queue that gives its smallest item first, and equal items in the order in which they came.
 ///
 /// Each call takes the platform's short lock, for logarithmic time. If the comparator panics, the
-/// queue keeps every item that it had; an item that was being added is dropped with the caller's
-/// other locals.
+/// queue keeps every item that it had, and an item that was being added is dropped.
 ///
 /// ```
 /// use corepool_std::PriorityBlockingQueue;
@@ -67,13 +72,7 @@ impl<T: Ord, P: Platform, S: Storage, const WAITERS: usize> PriorityQueue<T, P, 
     }
 }
 
-impl<T: Ord, P: Platform, S: Storage, const WAITERS: usize> Default
-    for PriorityQueue<T, P, S, WAITERS>
-{
-    fn default() -> Self {
-        Self::new()
-    }
-}
+impl_default!([T: Ord, P: Platform, S: Storage, const WAITERS: usize] PriorityQueue<T, P, S, WAITERS>);
 
 #[cfg(feature = "alloc")]
 impl<T: Ord, P: Platform> PriorityBlockingQueue<T, P> {
@@ -118,8 +117,8 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize, C: Comparator<T>>
     PriorityQueue<T, P, S, WAITERS, C>
 {
     const_fn! {
-        /// An empty queue in the order of any [`Comparator`]. A unit struct can be named in the type
-        /// of a `static`, and unlike a function pointer keeps it all-zero.
+        /// An empty queue in the order of any [`Comparator`]. Use a unit struct for a `static`: its
+        /// type can be named, and unlike a function pointer it leaves the queue all-zero bytes.
         pub const fn ordered_by(comparator: C) -> Self {
             Self::within(Bound::OF_STORAGE, comparator)
         }
@@ -136,22 +135,23 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize, C: Comparator<T>>
         peek => peek_with
     }
 
-    /// Shows the smallest item to `read`, under the lock.
+    /// Calls `read` on the smallest item, under the lock.
     pub fn peek_with<R>(&self, read: impl FnOnce(&T) -> R) -> Option<R> {
         self.0.container().inspect(|items| items.first().map(read))
     }
 
-    /// Drops the items that `keep` turns down, and says how many went.
+    /// Drops the items for which `keep` returns false, and returns their number.
     ///
-    /// `keep` runs under the lock, once for each item, in no particular order. The items are dropped
-    /// after it is released; with [`Fixed`] storage they wait in a buffer on the caller's stack.
+    /// `keep` runs under the lock, once for each item, in no particular order. The items are
+    /// dropped after the lock is released. With [`Fixed`] storage, they are kept on the caller's
+    /// stack until then.
     #[doc(alias = "removeIf", alias = "clear")]
     pub fn retain(&self, keep: impl FnMut(&T) -> bool) -> usize {
         self.0.retain(keep)
     }
 }
 
-forward_queue!(
+impl_queue_wrapper!(
     [T, P: Platform, S: Storage, const WAITERS: usize, C: Comparator<T>]
-    PriorityQueue<T, P, S, WAITERS, C> => 0
+    PriorityQueue<T, P, S, WAITERS, C>
 );

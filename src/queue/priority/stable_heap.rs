@@ -1,4 +1,7 @@
-//! Items in the order of a comparator, and then of their arrival.
+//! [`StableHeap`]: a heap in the order of a [`Comparator`], in which equal items leave in FIFO
+//! order.
+//!
+//! Each item is stored with a sequence number, which decides ties.
 
 use core::cmp::Ordering;
 
@@ -35,7 +38,7 @@ impl<T, F: Fn(&T, &T) -> Ordering + Send> Comparator<T> for F {
 
 struct Sequenced<T> {
     item: T,
-    /// At one arrival a nanosecond, this wraps after 584 years.
+    /// At one item per nanosecond, this number wraps after 584 years.
     sequence: u64,
 }
 
@@ -49,7 +52,7 @@ impl<T, C: Comparator<T>> HeapOrder<Sequenced<T>> for StableOrder<C> {
             a.sequence < b.sequence
         }
 
-        // A branch for ties alone keeps the arrivals out of the usual comparison.
+        // A separate branch for ties keeps the loads of `sequence` out of the common case.
         let order = self.0.compare(&a.item, &b.item);
         if order.is_eq() { came_first(a, b) } else { order.is_lt() }
     }
@@ -84,7 +87,7 @@ impl<T, S: Storage, C: Comparator<T>> Collection for StableHeap<T, S, C> {
     #[inline]
     fn insert(&mut self, item: &mut Option<T>, _priority: i32) {
         let Some(new) = item else { return };
-        // The newest arrival loses every tie.
+        // The new item has the highest sequence number, so it leaves after every equal item.
         let target = self
             .heap
             .insertion_index(&self.order, |old| self.order.0.compare(new, &old.item).is_lt());

@@ -1,11 +1,14 @@
-//! The macros that give every queue type the same face.
+//! Macros that give every queue type the same methods and trait implementations.
+//!
+//! The methods are inherent, so that users need not import a trait, and each queue's page lists
+//! them.
 
-/// Inside an `impl` of a [`BlockingQueue`](crate::queue::BlockingQueue) of `$item`, makes its calls
-/// inherent methods, so that users need not import the trait.
+/// Inside an inherent `impl` of a `BlockingQueue` of `$item`, defines the calls that every queue
+/// has.
 macro_rules! queue_methods {
     ($item:ty) => {
-        $crate::queue::producer_methods!($item);
-        $crate::queue::consumer_methods!($item,);
+        $crate::queue::methods::producer_methods!($item);
+        $crate::queue::methods::consumer_methods!($item,);
     };
 }
 
@@ -60,8 +63,8 @@ macro_rules! producer_methods {
             $crate::queue::bulk::put_all(self, items)
         }
 
-        /// Moves all of `items` in, in order and many at a time, waiting for room as needed. Other
-        /// producers' items may come in between.
+        /// Adds all of `items` in order, many at a time, and waits for room when necessary. Items
+        /// from other producers may come between them.
         ///
         /// # Errors
         ///
@@ -76,7 +79,8 @@ macro_rules! producer_methods {
     };
 }
 
-/// The other half, which calls the queue at `$path` from `self`.
+/// The half of [`queue_methods`] that removes items or reads the state. It calls the
+/// `BlockingQueue` at `self$path`.
 macro_rules! consumer_methods {
     ($item:ty, $($path:tt)*) => {
         /// Removes the next item, waiting for one.
@@ -147,8 +151,8 @@ macro_rules! consumer_methods {
             $crate::queue::BlockingQueue::remaining_capacity(&(*self)$($path)*)
         }
 
-        /// Waits for an item, appends up to `limit` to `items`, and says how many. A limit of 0
-        /// returns at once.
+        /// Waits for an item, appends up to `limit` items to `items`, and returns their number. A
+        /// limit of 0 returns at once.
         ///
         /// # Errors
         ///
@@ -162,34 +166,32 @@ macro_rules! consumer_methods {
             $crate::queue::bulk::take_batch(&(*self)$($path)*, items, limit)
         }
 
-        /// Appends up to `limit` items that are ready now to `items`, and says how many.
+        /// Appends up to `limit` items that are ready now to `items`, and returns their number.
         #[cfg(feature = "alloc")]
         #[doc(alias = "drainTo")]
         pub fn drain_to(&self, items: &mut alloc::vec::Vec<$item>, limit: usize) -> usize {
             $crate::queue::BlockingQueue::drain_to(&(*self)$($path)*, items, limit)
         }
 
-        /// Removes an item at each step, until none is ready. What it does not reach stays queued.
+        /// An iterator that removes items until none is ready. Items that it does not reach stay
+        /// queued.
         pub fn drain(&self) -> impl Iterator<Item = $item> {
             core::iter::from_fn(move || self.poll().ok())
         }
 
-        /// Takes an item at each step, waiting for it, until the queue is closed and drained or the
-        /// calling task is cancelled.
+        /// An iterator that waits for each item. It ends when the queue is closed and drained, or
+        /// when the calling task is cancelled.
         pub fn iter(&self) -> impl Iterator<Item = $item> {
             core::iter::from_fn(move || $crate::queue::bulk::next_until_closed(&(*self)$($path)*))
         }
     };
 }
 
-/// Makes a struct with a queue of `T` on `P` in one field a queue itself: it gets the inherent
-/// methods, `BlockingQueue`, `WorkQueue` and `Debug`.
-///
-/// `forward_queue!([T, P: Platform] Name<T, P> => field);`
-macro_rules! forward_queue {
-    ([$($generics:tt)*] $name:ident<$($argument:tt),*> => $field:tt) => {
+/// Gives a type that implements `BlockingQueue` for `T` the inherent methods and `Debug`.
+macro_rules! impl_queue_methods {
+    ([$($generics:tt)*] $name:ident<$($argument:tt),*>) => {
         impl<$($generics)*> $name<$($argument),*> {
-            $crate::queue::queue_methods!(T);
+            $crate::queue::methods::queue_methods!(T);
         }
 
         impl<$($generics)*> core::fmt::Debug for $name<$($argument),*> {
@@ -201,8 +203,15 @@ macro_rules! forward_queue {
                     .finish()
             }
         }
+    };
+}
 
+/// Makes a tuple struct around a queue of `T` on `P` a queue itself. It gets the inherent methods,
+/// `Debug`, `BlockingQueue` and `WorkQueue`.
+macro_rules! impl_queue_wrapper {
+    ([$($generics:tt)*] $name:ident<$($argument:tt),*>) => {
         const _: () = {
+            use $crate::queue::methods::forward;
             use $crate::queue::{BlockingQueue, PutError, TakeError, WorkQueue};
             use $crate::wait::Wait;
 
@@ -210,35 +219,43 @@ macro_rules! forward_queue {
                 type Item = T;
                 type Platform = P;
 
-                $crate::queue::forward_queue! { $field as BlockingQueue:
+                forward!(state => 0);
+                forward! { 0 as BlockingQueue:
                     fn offer(item: T) -> Result<(), PutError<T>>;
                     fn poll() -> Result<T, TakeError>;
-                    fn offer_before_waiting(item: T) -> Result<(), PutError<T>>;
-                    fn poll_before_waiting() -> Result<T, TakeError>;
                     fn wait_to_put(item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>>;
                     fn wait_to_take(wait: &Wait<'_, P>) -> Result<T, TakeError>;
-                    fn close() -> ();
-                    fn is_closed() -> bool;
-                    fn len() -> usize;
-                    fn capacity() -> Option<usize>;
                 }
                 #[cfg(feature = "alloc")]
-                $crate::queue::forward_queue! { $field as BlockingQueue:
+                forward! { 0 as BlockingQueue:
                     fn offer_batch(items: &mut alloc::collections::VecDeque<T>) -> ();
                     fn drain_to(items: &mut alloc::vec::Vec<T>, limit: usize) -> usize;
                 }
             }
 
-            impl<$($generics)*> WorkQueue<T, P> for $name<$($argument),*>
-            where
-                T: Send,
-            {
-                $crate::queue::forward_queue!(jobs => $field);
+            impl<$($generics)*> WorkQueue<T, P> for $name<$($argument),*> where T: Send {
+                forward!(jobs => 0);
             }
         };
+
+        $crate::queue::methods::impl_queue_methods!([$($generics)*] $name<$($argument),*>);
+    };
+}
+
+/// Inside a trait `impl`, defines methods that call the same method on a field.
+///
+/// `state` stands for the methods of `BlockingQueue` that move no item, and `jobs` for `WorkQueue`.
+macro_rules! forward {
+    (state => $field:tt) => {
+        forward! { $field as BlockingQueue:
+            fn close() -> ();
+            fn is_closed() -> bool;
+            fn len() -> usize;
+            fn capacity() -> Option<usize>;
+        }
     };
     (jobs => $field:tt) => {
-        $crate::queue::forward_queue! { $field as WorkQueue:
+        forward! { $field as WorkQueue:
             fn offer_job(job: T, priority: i32) -> Result<(), PutError<T>>;
             fn poll_job(worker: usize) -> Result<T, TakeError>;
             fn take_job(worker: usize, wait: &Wait<'_, P>) -> Result<T, TakeError>;
@@ -251,12 +268,26 @@ macro_rules! forward_queue {
             fn has_priorities() -> bool;
         }
     };
-    ($field:tt as $face:ident: $(fn $method:ident($($name:ident: $kind:ty),*) -> $result:ty;)*) => {$(
+    ($field:tt as $trait:ident: $(fn $method:ident($($name:ident: $kind:ty),*) -> $result:ty;)*) => {$(
         #[inline(always)]
         fn $method(&self, $($name: $kind),*) -> $result {
-            $face::$method(&self.$field, $($name),*)
+            $trait::$method(&self.$field, $($name),*)
         }
     )*};
 }
 
-pub(crate) use {consumer_methods, forward_queue, producer_methods, queue_methods};
+/// Implements `Default` as a call of `new`. Deriving it would require `T: Default`.
+macro_rules! impl_default {
+    ([$($generics:tt)*] $queue:ty) => {
+        impl<$($generics)*> Default for $queue {
+            fn default() -> Self {
+                Self::new()
+            }
+        }
+    };
+}
+
+pub(super) use {
+    consumer_methods, forward, impl_default, impl_queue_methods, impl_queue_wrapper,
+    producer_methods, queue_methods,
+};

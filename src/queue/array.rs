@@ -1,36 +1,80 @@
-//! Serving blocked threads in the order in which they came.
+//! [`ArrayBlockingQueue`]: a blocking [`StampedRing`] that can be fair.
 //!
-//! On a fair queue, a thread that must wait joins a line, and only the first in line waits for the
-//! ring. While there is a line, a newcomer that may wait joins it. Any other is refused if the ring
-//! has nothing for its side, and otherwise lets the line move first. An unfair queue's lines stay empty.
+//! In a fair queue, a thread that must wait joins the [`WaitQueue`] of its side, `putters` or
+//! `takers`. Only the first thread there waits for the ring. While a side has waiters, a new call
+//! on that side does not touch the ring:
+//!
+//! - A call that may wait joins the wait queue.
+//! - Any other call fails if the ring is full (for a producer) or empty (for a consumer). Otherwise
+//!   it retries until the waiters have been served.
+//!
+//! In an unfair queue, both wait queues stay empty.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use crate::lockfree::{Container, PopError, PushError, StampedRing};
+use super::blocking::Blocking;
+use super::error::{PutError, TakeError};
+use super::interface::BlockingQueue;
+use super::methods::{forward, impl_queue_methods};
+use super::work::WorkQueue;
+use crate::lockfree::{CapacityError, Container, PopError, PushError, StampedRing};
 use crate::platform::Platform;
-use crate::queue::{Blocking, BlockingQueue, PutError, TakeError, WorkQueue, forward_queue};
 use crate::wait::{Wait, WaitQueue};
 
-/// A blocking stamped ring, with a line for each side.
-pub(super) struct FairRing<T, P: Platform> {
+/// A bounded FIFO queue that allocates once.
+///
+/// It takes no lock, but is not lock-free: a call can wait for a thread that was stopped in the
+/// middle of another call. Where that matters, use a
+/// [`LockFreeBlockingQueue`](super::LockFreeBlockingQueue).
+///
+/// ```
+/// use corepool_std::ArrayBlockingQueue;
+///
+/// let queue = ArrayBlockingQueue::new(8)?;
+/// std::thread::scope(|threads| {
+///     threads.spawn(|| {
+///         queue.put_all(1..=100).unwrap();
+///         queue.close();
+///     });
+///     assert_eq!(queue.iter().sum::<u32>(), 5050);
+/// });
+/// # Ok::<(), corepool_std::CapacityError>(())
+/// ```
+pub struct ArrayBlockingQueue<T, P: Platform> {
     queue: Blocking<StampedRing<T>, P>,
     is_fair: bool,
     putters: WaitQueue<P>,
     takers: WaitQueue<P>,
 }
 
-impl<T, P: Platform> FairRing<T, P> {
-    pub(super) fn new(ring: StampedRing<T>, is_fair: bool) -> Self {
-        Self {
-            queue: Blocking::new(ring),
-            is_fair,
-            putters: WaitQueue::new(),
-            takers: WaitQueue::new(),
-        }
+impl<T, P: Platform> ArrayBlockingQueue<T, P> {
+    /// An empty queue for exactly `capacity` items, with no order among blocked threads.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero, or too large for the limit or for memory.
+    pub fn new(capacity: usize) -> Result<Self, CapacityError> {
+        Self::with_fairness(capacity, false)
     }
 
-    /// What a producer is told while others are in line.
+    /// Like [`new`](Self::new), but blocked threads are served in the order in which they came, and
+    /// no later call overtakes them. They queue under a short lock, which is slower whenever
+    /// threads wait.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
+    pub fn fair(capacity: usize) -> Result<Self, CapacityError> {
+        Self::with_fairness(capacity, true)
+    }
+
+    fn with_fairness(capacity: usize, is_fair: bool) -> Result<Self, CapacityError> {
+        let queue = Blocking::new(StampedRing::new(capacity)?);
+        Ok(Self { queue, is_fair, putters: WaitQueue::new(), takers: WaitQueue::new() })
+    }
+
+    /// The result of a push while other producers wait. `Busy` makes the caller retry.
     #[cold]
     fn refuse_putter(&self) -> PushError<()> {
         if self.is_closed() {
@@ -42,10 +86,11 @@ impl<T, P: Platform> FairRing<T, P> {
         }
     }
 
-    /// What a consumer is told while others are in line.
+    /// The result of a pop while other consumers wait. `Busy` makes the caller retry.
     #[cold]
     fn refuse_taker(&self) -> PopError {
-        // Only an unchanged flag shows whether the queue was closed at the moment it was empty.
+        // The closed flag is read before and after `is_empty`. Only two equal readings show whether
+        // the queue was closed at the moment when it was empty.
         match (self.is_closed(), self.is_empty(), self.is_closed()) {
             (true, true, _) => PopError::Closed,
             (false, true, false) => PopError::Empty,
@@ -54,7 +99,9 @@ impl<T, P: Platform> FairRing<T, P> {
     }
 }
 
-impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
+impl_queue_methods!([T, P: Platform] ArrayBlockingQueue<T, P>);
+
+impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
     type Item = T;
     type Platform = P;
 
@@ -125,10 +172,9 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
     fn offer_batch(&self, items: &mut VecDeque<T>) {
         self.queue.offer_batch_with(items, |ring, items| {
             if self.putters.has_waiters() {
-                Err(self.refuse_putter())
-            } else {
-                ring.push_some(items)
+                return Err(self.refuse_putter());
             }
+            ring.push_some(items)
         });
     }
 
@@ -141,15 +187,10 @@ impl<T, P: Platform> BlockingQueue for FairRing<T, P> {
         })
     }
 
-    forward_queue! { queue as BlockingQueue:
-        fn close() -> ();
-        fn is_closed() -> bool;
-        fn len() -> usize;
-        fn capacity() -> Option<usize>;
-    }
+    forward!(state => queue);
 }
 
-/// A pool's workers do not line up: waking the same few lets the others time out.
-impl<T: Send, P: Platform> WorkQueue<T, P> for FairRing<T, P> {
-    forward_queue!(jobs => queue);
+/// A pool's workers bypass the wait queues. Waking the same few workers lets the others time out.
+impl<T: Send, P: Platform> WorkQueue<T, P> for ArrayBlockingQueue<T, P> {
+    forward!(jobs => queue);
 }

@@ -4,15 +4,16 @@
 use alloc::{collections::VecDeque, vec::Vec};
 use core::iter::{self, Chain, Once};
 
+use super::error::{PutError, TakeError};
+use super::interface::BlockingQueue;
 use crate::platform;
 #[cfg(feature = "alloc")]
 use crate::platform::Context;
-use crate::queue::{BlockingQueue, PutError, TakeError};
 
 /// What `put_all` did not add: the refused item, and then the rest.
 pub type Unsent<I> = Chain<Once<<I as IntoIterator>::Item>, <I as IntoIterator>::IntoIter>;
 
-pub(crate) fn put_all<Q: BlockingQueue, I: IntoIterator<Item = Q::Item>>(
+pub(super) fn put_all<Q: BlockingQueue, I: IntoIterator<Item = Q::Item>>(
     queue: &Q,
     items: I,
 ) -> Result<(), PutError<Unsent<I>>> {
@@ -21,10 +22,11 @@ pub(crate) fn put_all<Q: BlockingQueue, I: IntoIterator<Item = Q::Item>>(
     outcome.map_err(|refusal| refusal.map(|item| iter::once(item).chain(items)))
 }
 
-pub(crate) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> {
+pub(super) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> {
     loop {
         match queue.take() {
-            // An iterator has no way to say so, and ending it would look like a finished drain.
+            // An iterator cannot return this error, and ending would suggest that the queue is
+            // drained.
             Err(TakeError::TooManyWaiters) => platform::yield_now::<Q::Platform>(),
             result => return result.ok(),
         }
@@ -32,11 +34,12 @@ pub(crate) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> 
 }
 
 #[cfg(feature = "alloc")]
-pub(crate) fn put_batch<Q: BlockingQueue>(
+pub(super) fn put_batch<Q: BlockingQueue>(
     queue: &Q,
     items: &mut Vec<Q::Item>,
 ) -> Result<(), PutError<()>> {
-    /// A vector as a deque, in the same buffer. What is left goes back, also after a panic.
+    /// Uses the vector's buffer as a deque. Dropping it returns the remaining items to the vector,
+    /// even during a panic.
     struct DequeGuard<'a, T>(VecDeque<T>, &'a mut Vec<T>);
 
     impl<T> Drop for DequeGuard<'_, T> {
@@ -51,14 +54,14 @@ pub(crate) fn put_batch<Q: BlockingQueue>(
     let DequeGuard(rest, _) = &mut DequeGuard(core::mem::take(items).into(), items);
     loop {
         queue.offer_batch(rest);
-        // A plain `put` does the waiting, and meets the errors.
+        // `put` waits for room, or reports why `offer_batch` stopped.
         let Some(item) = rest.pop_front() else { return Ok(()) };
         queue.put(item).map_err(|refusal| refusal.map(|item| rest.push_front(item)))?;
     }
 }
 
 #[cfg(feature = "alloc")]
-pub(crate) fn take_batch<Q: BlockingQueue>(
+pub(super) fn take_batch<Q: BlockingQueue>(
     queue: &Q,
     items: &mut Vec<Q::Item>,
     limit: usize,

@@ -1,18 +1,23 @@
-//! The waiting that turns any [`Container`] into a blocking queue.
+//! [`Blocking`]: the waiting that turns any [`Container`] into a blocking queue.
 //!
-//! Takers wait in one [`WaitSet`] and putters in another, and each successful call notifies the other
-//! side. A thread sleeps only after the container has said `Empty` or `Full`. It never sleeps on
-//! `Busy`, because the peer that is half-way may already have looked for waiters; it spins briefly
-//! and then yields until that peer has finished.
-
-pub(crate) mod bulk;
-mod methods;
+//! Consumers wait in the [`WaitSet`] `takers`, and producers in `putters`. Each successful call
+//! notifies the other set.
+//!
+//! A thread sleeps only after the container has returned `Empty` or `Full`. `Busy` means that
+//! another thread is in the middle of a call. That thread may already have checked for waiters, so
+//! sleeping on `Busy` could lose a wake-up. The caller instead spins briefly, and then yields until
+//! it can proceed.
+//!
+//! The `*_with` methods take the push or pop operation as an argument. They serve wrappers that
+//! have more than one, such as the two ends of a deque.
 
 #[cfg(feature = "alloc")]
 use alloc::{collections::VecDeque, vec::Vec};
 
-pub(crate) use self::methods::{consumer_methods, forward_queue, producer_methods, queue_methods};
-use super::{BlockingQueue, PutError, TakeError, WorkQueue};
+use super::error::{PutError, TakeError};
+use super::interface::BlockingQueue;
+use super::methods::queue_methods;
+use super::work::WorkQueue;
 use crate::lockfree::{Container, PopError, PushError};
 use crate::platform::{self, Platform};
 use crate::sync::Padded;
@@ -33,7 +38,7 @@ use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 /// assert_eq!(queue.take()?, "hello");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-// On a chip the wait sets stay in front, within reach of short loads.
+// On a microcontroller the wait sets come first, so that short load instructions can reach them.
 #[cfg_attr(target_os = "none", repr(C))]
 pub struct Blocking<C, P: Platform, const TAKERS: usize = 0, const PUTTERS: usize = TAKERS> {
     takers: Padded<WaitSet<P, TAKERS>>,
@@ -61,7 +66,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
 
     queue_methods!(C::Item);
 
-    /// The container, to look at. A change made through it wakes nobody.
+    /// The container. A change that is made directly on it wakes no waiter.
     #[inline]
     pub fn container(&self) -> &C {
         &self.container
@@ -79,11 +84,12 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         Self::notify(&self.putters);
     }
 
-    /// One wake-up serves any number of items, because each waiter passes it on while there are more.
+    /// Wakes one waiter. That is enough for any number of items, because each waiter wakes the next
+    /// one while items remain.
     #[inline(always)]
     fn notify<const N: usize>(waiters: &WaitSet<P, N>) {
         if N == 0 && !cfg!(feature = "alloc") {
-            // Nobody can sleep here.
+            // This set has no slots, so it never has a sleeper.
         } else if C::IS_SEQ_CST {
             waiters.wake_one_after_seq_cst();
         } else {
@@ -91,8 +97,9 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         }
     }
 
-    /// Pauses after `Busy`. A peer that is still in the way after that has lost its core, or is so
-    /// busy that this core is better spent on the other side.
+    /// Pauses after `Busy`, and yields if the container is still busy after that. The other thread
+    /// has then been preempted, or contention is so high that this core is more useful to another
+    /// thread.
     #[cold]
     #[inline(never)]
     fn back_off(&self, spin: &mut Option<Spin<P>>) {
@@ -170,7 +177,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         items: &mut VecDeque<T>,
         push_some: impl Fn(&C, &mut VecDeque<T>) -> Result<(), PushError<()>>,
     ) {
-        // A comparator can panic after some of a batch has gone in.
+        // A comparator can panic after a part of the batch has been added.
         let notify_on_panic = OnDrop(|| self.notify_not_empty());
         while !items.is_empty() && self.offer_with((), |inner, ()| push_some(inner, items)).is_ok()
         {
@@ -187,12 +194,13 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         limit: usize,
         pop_some: impl Fn(&C, &mut Vec<T>, usize) -> Result<(), PopError>,
     ) -> usize {
-        // Fast producers could feed a huge limit for ever. A small one is not worth reading the
-        // length for, which takes their cache line.
+        // With a huge limit, fast producers could keep this call running for ever, so it stops at
+        // the current length. A small limit skips `len`, which would take the producers' cache
+        // line.
         const SMALL: usize = 1024;
         let limit = if limit > SMALL { limit.min(self.len()) } else { limit };
         let before = items.len();
-        // A comparator can panic after some of a batch has come out.
+        // A comparator can panic after a part of the batch has been removed.
         let notify_on_panic = OnDrop(|| self.notify_not_full());
         while let left @ 1.. = limit.saturating_sub(items.len() - before)
             && self.poll_with(|inner| pop_some(inner, items, left)).is_ok()
@@ -208,20 +216,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         wait: &Wait<'_, P>,
         mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
     ) -> Result<(), PutError<T>> {
-        let mut pending = Some(item);
-        let attempt = || match self.offer_with(pending.take()?, &mut push) {
-            Err(PutError::Full(item)) => {
-                pending = Some(item);
-                None
-            }
-            result => Some(result),
-        };
-        let has_room = || self.remaining_capacity() != Some(0);
-        self.putters
-            .wait_with(SpinPolicy::STREAM.for_capacity(self.capacity()), wait, attempt, has_room)
-            .unwrap_or_else(|reason| {
-                pending.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
-            })
+        wait_for_room(self, &self.putters, item, wait, |item| self.offer_with(item, &mut push))
     }
 
     /// `wait_to_take`, with another way to pop.
@@ -235,13 +230,34 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             Err(TakeError::Empty) => None,
             result => Some(result),
         };
-        self.takers.wait_with(
-            SpinPolicy::STREAM.for_capacity(self.capacity()),
-            wait,
-            attempt,
-            || !self.container.is_empty(),
-        )?
+        let spin_policy = SpinPolicy::STREAM.for_capacity(self.capacity());
+        self.takers.wait_with(spin_policy, wait, attempt, || !self.container.is_empty())?
     }
+}
+
+/// Waits in `putters` until `offer`, which adds an item to `queue`, stops returning `Full`.
+#[inline]
+pub(super) fn wait_for_room<T, P: Platform, const N: usize>(
+    queue: &impl BlockingQueue,
+    putters: &WaitSet<P, N>,
+    item: T,
+    wait: &Wait<'_, P>,
+    mut offer: impl FnMut(T) -> Result<(), PutError<T>>,
+) -> Result<(), PutError<T>> {
+    let mut pending = Some(item);
+    let attempt = || match offer(pending.take()?) {
+        Err(PutError::Full(item)) => {
+            pending = Some(item);
+            None
+        }
+        result => Some(result),
+    };
+    let has_room = || queue.remaining_capacity() != Some(0);
+    putters
+        .wait_with(SpinPolicy::STREAM.for_capacity(queue.capacity()), wait, attempt, has_room)
+        .unwrap_or_else(|reason| {
+            pending.map_or(Ok(()), |item| Err(PutError::from_wait(reason, item)))
+        })
 }
 
 /// Runs a closure when it goes out of scope, also during a panic.
