@@ -168,7 +168,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     #[inline]
     fn stop_listening(&mut self) {
-        if self.listener.is_listed() {
+        if self.listener.is_registered() {
             // SAFETY: `listener` is only ever used with this task's wait set.
             unsafe { self.task.0.extension().waiters().stop(&mut self.listener) };
         }

@@ -20,7 +20,7 @@ pub(crate) struct Listener {
 
 impl Listener {
     #[inline]
-    pub(crate) fn is_listed(&self) -> bool {
+    pub(crate) fn is_registered(&self) -> bool {
         self.slot.is_some()
     }
 
@@ -86,7 +86,7 @@ impl Listener {
         set: &WaitSet<P, N>,
         is_ready: impl Fn() -> bool,
     ) {
-        if self.is_listed() && self.deregister(set) {
+        if self.is_registered() && self.deregister(set) {
             set.pass_on_wake_up(is_ready);
         }
     }
