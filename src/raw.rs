@@ -3,3 +3,13 @@
 pub use crate::lockfree::ring::{RingSlot, RingStorage};
 pub use crate::platform::panic_handler::PanicHandler;
 pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy};
+
+cfg_arc! {
+    pub use crate::forkjoin::alloc_pool::{ForkJoinPool, ForkJoinSettings};
+    pub use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, StampedJob, ThreadPool};
+    pub use crate::schedule::alloc_scheduler::Scheduler;
+    pub use crate::service::completion::CompletionService;
+    pub use crate::service::executor::{Dispatcher, submit};
+    pub use crate::service::invoke::{invoke_all, invoke_all_timeout, invoke_any};
+    pub use crate::service::map::Map;
+}

@@ -1,22 +1,29 @@
-//! The fork/join pool on the heap: the thread pool's engine over a queue that steals.
+//! The fork/join pool that allocates: its settings, and the calls that enter it.
 
 use alloc::format;
+use alloc::sync::Arc;
 use core::time::Duration;
 
-use super::ForkContext;
-use super::stealing::Stealing;
+use super::join::ForkContext;
+use super::stealing::{ForkJoinKind, SharedQueue};
 use crate::platform::{Context, Platform, Spawner};
-use crate::pool::{BuildError, Hooks, Pool, Rejection, Settings};
+use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
+use crate::pool::{AllocStorage, BuildError, Settings};
 use crate::task::{self, TaskError};
 
 /// The largest parallelism, and the most spare threads.
 pub const MAX_PARALLELISM: usize = if usize::BITS >= 64 { 32_767 } else { 16_383 };
 
-/// A fork/join pool on the heap, for any platform with thread-locals. `corepool-std` wraps it.
+/// A fork/join pool for any platform with an allocator and thread-locals. `corepool-std` wraps it.
 ///
 /// Without thread-locals it still runs every task, but no `invoke` is shared among its workers. Use
 /// a [`StaticForkJoinPool`](super::StaticForkJoinPool) there.
-pub type ForkJoinPool<P> = Pool<P, Stealing<P>>;
+pub struct ForkJoinPool<P: Platform> {
+    kind: Arc<ForkJoinKind<P>>,
+    owner: PoolOwner<P>,
+}
+
+owned_pool!(ForkJoinPool);
 
 /// A fork/join pool's sizes and modes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +73,7 @@ impl<P: Platform> ForkJoinPool<P> {
     /// # Errors
     ///
     /// If a setting is out of range.
-    pub fn fork_join(
+    pub fn new(
         settings: ForkJoinSettings,
         hooks: Hooks,
         spawner: impl Spawner + Send + 'static,
@@ -75,13 +82,20 @@ impl<P: Platform> ForkJoinPool<P> {
         // Setting a barrier up can be slow once there are threads, and should not delay a task.
         P::has_barrier();
         let mut sizes = Settings::new(0, settings.parallelism + settings.max_spare_threads);
-        (sizes.keep_alive, sizes.is_resizable) = (settings.keep_alive, false);
-        Self::new(sizes, Stealing::new(settings), Rejection::default(), hooks, spawner)
+        sizes.keep_alive = settings.keep_alive;
+        let shared = Arc::new(SharedQueue::new());
+        let queue = PoolQueue::shared(Arc::clone(&shared));
+        let kind = AllocStorage::build(sizes, queue, hooks, spawner, |engine| {
+            ForkJoinKind::new(engine, shared, settings.parallelism, settings.fifo)
+        });
+        let mut owner = PoolOwner::new(Arc::clone(&kind));
+        owner.ignores_shutdown = settings.is_common;
+        Ok(Self { kind, owner })
     }
 
     /// How many workers run at once.
     pub fn parallelism(&self) -> usize {
-        self.engine.queue().settings.parallelism
+        self.kind.parallelism
     }
 
     /// Runs `work` on a worker, and waits for its result.
@@ -94,7 +108,7 @@ impl<P: Platform> ForkJoinPool<P> {
     /// If `work` does.
     pub fn invoke<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
         ForkContext::with_current(|cx| match cx {
-            Some(cx) if cx.works_in(&*self.engine) => work(cx),
+            Some(cx) if cx.works_in(&*self.kind) => work(cx),
             _ => self.invoke_from_outside(work),
         })
     }
@@ -106,8 +120,8 @@ impl<P: Platform> ForkJoinPool<P> {
         // SAFETY: the job is never handed out, nothing unwinds before the join, and the join returns
         // only once the task has been run or dropped.
         let outcome = crate::platform::abort_on_panic(|| unsafe {
-            let (job, handle) = task::new_borrowing(task, self.engine.pool_id());
-            drop(Stealing::submit(&self.engine, job));
+            let (job, handle) = task::new_borrowing(task, self.kind.engine.pool_id());
+            drop(self.kind.submit(job));
             handle.join()
         });
         match (outcome, unstarted) {

@@ -11,10 +11,6 @@
 //! | `fixed` | [`StaticForkJoinPool`], which needs no allocator |
 //! | `pool`, `stealing`, `compensation` | The pool on the heap, which `corepool-std` wraps |
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod alloc_pool;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod compensation;
 #[cfg(feature = "alloc")]
 mod fork;
 mod frame;
@@ -26,8 +22,6 @@ mod scope;
 mod scope_local;
 mod split;
 mod static_pool;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod stealing;
 mod worker;
 
 #[cfg(feature = "alloc")]
@@ -38,8 +32,14 @@ pub use scope::Scope;
 pub use split::Splittable;
 pub use static_pool::StaticForkJoinPool;
 pub use worker::DEQUE_CAPACITY;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use {alloc_pool::*, stealing::Stealing};
 
 #[cfg(feature = "alloc")]
 use crate::task::arena;
+
+cfg_arc! {
+    pub(crate) mod alloc_pool;
+    mod compensation;
+    mod stealing;
+
+    pub use alloc_pool::{MAX_PARALLELISM, managed_block};
+}

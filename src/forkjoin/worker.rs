@@ -39,7 +39,7 @@ pub(super) struct WorkerState<P: Platform> {
     #[cfg(feature = "alloc")]
     pub(super) scope_local: AtomicPtr<()>,
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub(super) local_queue: super::stealing::LocalQueue<P>,
+    pub(super) local_queue: crate::lockfree::deque::BoxDeque<crate::task::Job<P>>,
 }
 
 // SAFETY: `registry` is touched only by the thread that holds the seat, and the rest is atomic.
@@ -60,7 +60,7 @@ impl<P: Platform> WorkerState<P> {
                 #[cfg(feature = "alloc")]
                 scope_local: AtomicPtr::new(ptr::null_mut()),
                 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-                local_queue: super::stealing::LocalQueue::new(),
+                local_queue: crate::lockfree::deque::BoxDeque::new(),
             }
         }
     }

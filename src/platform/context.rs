@@ -1,19 +1,19 @@
-//! What the calling thread is doing: whose worker it is, and which task it runs.
+//! The [`Context`]: which pool the calling thread works for, and which task it runs.
+//!
+//! Each context is a value on its thread's stack. The platform stores a pointer to the innermost
+//! one, and `current` has the functions that read and replace that pointer.
 
-use core::mem;
 use core::ptr::NonNull;
 
-use super::Platform;
-
-/// A pool, as the tasks on one of its workers see it.
+/// A pool, as the tasks on one of its threads see it.
 pub(crate) trait CurrentPool {
-    /// Tells this pool from every other that is alive. Never 0.
+    /// Tells this pool from every other that is alive. It is never 0.
     fn id(&self) -> usize;
 
-    /// Whether `shutdown_now` has raised the flag of every running task.
-    fn is_stopping(&self) -> bool;
+    /// Whether `shutdown_now` has asked every running task to stop.
+    fn cancels_tasks(&self) -> bool;
 
-    /// Calls `sleep`, which blocks this worker. A pool may keep its parallelism up meanwhile.
+    /// Calls `sleep`, which blocks this thread. The pool may run another worker meanwhile.
     fn while_blocked(&self, sleep: &mut dyn FnMut());
 
     /// The pool itself, for a task that asks for a handle to it.
@@ -21,110 +21,22 @@ pub(crate) trait CurrentPool {
     fn as_any(&self) -> &dyn core::any::Any;
 }
 
-/// A task that has a cancellation flag, as its own code sees it.
+/// A task that can be cancelled, as its own code sees it.
 pub(crate) trait RunningTask {
     fn is_cancelled(&self) -> bool;
 
-    /// Calls `sleep` unless the flag is up. Raising the flag meanwhile unparks the calling thread.
+    /// Calls `sleep` unless the task is cancelled. A cancel during the call unparks this thread.
     fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut());
 }
 
-/// What a thread is doing for a pool. A [`Platform`] only stores a pointer to it.
+/// What a thread is doing for a pool. A [`Platform`](super::Platform) only stores a pointer to it.
 #[derive(Clone, Copy, Default)]
 pub struct Context {
-    // Neither is really `'static`: `enter` bounds how long they are reachable.
-    pool: Option<&'static dyn CurrentPool>,
-    task: Option<&'static dyn RunningTask>,
+    // These two are not really `'static`. They are reachable only during `enter`.
+    pub(super) pool: Option<&'static dyn CurrentPool>,
+    pub(super) task: Option<&'static dyn RunningTask>,
     /// The thread's `ForkContext`, if it works in a fork/join pool.
-    forker: Option<NonNull<()>>,
+    pub(super) forker: Option<NonNull<()>>,
 }
 
 opaque_debug!(Context);
-
-impl Context {
-    const OUTSIDE: Self = Self { pool: None, task: None, forker: None };
-
-    /// Lends the calling thread's context to `read`.
-    #[inline]
-    pub(crate) fn with<P: Platform, R>(read: impl FnOnce(&Self) -> R) -> R {
-        // SAFETY: the pointer is null or set by an `enter` further up this stack, which outlasts us.
-        read(unsafe { P::context().as_ref() }.unwrap_or(&Self::OUTSIDE))
-    }
-
-    /// Runs `work` as a worker of `pool`.
-    #[inline]
-    pub(crate) fn as_worker<P: Platform, R>(pool: &dyn CurrentPool, work: impl FnOnce() -> R) -> R {
-        // SAFETY: the reference is reachable only during `enter`, and `pool()` shortens it again.
-        let pool = unsafe { mem::transmute::<&dyn CurrentPool, &'static dyn CurrentPool>(pool) };
-        Self { pool: Some(pool), ..Self::OUTSIDE }.enter::<P, R>(work)
-    }
-
-    /// Runs `work` under the flag of `task`, hiding that of any task further up the stack.
-    #[inline]
-    pub(crate) fn as_task<P: Platform, R>(
-        task: Option<&dyn RunningTask>,
-        work: impl FnOnce() -> R,
-    ) -> R {
-        // SAFETY: the reference is reachable only during `enter`, and `task()` shortens it again.
-        let task = unsafe {
-            mem::transmute::<Option<&dyn RunningTask>, Option<&'static dyn RunningTask>>(task)
-        };
-        Self::with::<P, R>(|outer| Self { task, ..*outer }.enter::<P, R>(work))
-    }
-
-    /// Runs `work` with `forker` as the place where a free `join` forks.
-    #[inline]
-    pub(crate) fn as_forker<P: Platform, R>(forker: NonNull<()>, work: impl FnOnce() -> R) -> R {
-        Self::with::<P, R>(|outer| Self { forker: Some(forker), ..*outer }.enter::<P, R>(work))
-    }
-
-    /// What the innermost [`as_forker`](Self::as_forker) on this thread was given.
-    #[inline(always)]
-    pub(crate) fn forker<P: Platform>() -> Option<NonNull<()>> {
-        // SAFETY: as in `with`.
-        unsafe { P::context().as_ref() }?.forker
-    }
-
-    #[inline]
-    fn enter<P: Platform, R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Restore<P: Platform>(*const Context, core::marker::PhantomData<P>);
-
-        impl<P: Platform> Drop for Restore<P> {
-            #[inline]
-            fn drop(&mut self) {
-                // SAFETY: the outer context is further up this stack, or null.
-                unsafe { P::set_context(self.0) }
-            }
-        }
-
-        let _restore = Restore::<P>(P::context(), core::marker::PhantomData);
-        // SAFETY: `_restore` replaces the pointer before the borrow of `self` ends.
-        unsafe { P::set_context(self) };
-        work()
-    }
-
-    #[inline]
-    pub(crate) fn pool(&self) -> Option<&dyn CurrentPool> {
-        self.pool
-    }
-
-    #[inline]
-    pub(crate) fn task(&self) -> Option<&dyn RunningTask> {
-        self.task
-    }
-
-    /// Whether the calling thread is a worker of the pool with this id.
-    #[inline]
-    pub(crate) fn works_for<P: Platform>(pool: usize) -> bool {
-        Self::with::<P, _>(|context| context.pool().is_some_and(|current| current.id() == pool))
-    }
-
-    /// Whether the task on the calling thread has been asked to stop.
-    #[inline]
-    pub fn is_cancelled<P: Platform>() -> bool {
-        Self::with::<P, _>(|context| {
-            context.task().is_some_and(RunningTask::is_cancelled)
-                || context.pool().is_some_and(CurrentPool::is_stopping)
-        })
-    }
-}

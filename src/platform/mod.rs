@@ -6,6 +6,7 @@
 
 mod bare;
 mod context;
+mod current;
 mod interface;
 mod lock;
 mod panic;

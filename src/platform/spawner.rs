@@ -116,6 +116,21 @@ impl Token {
         Self(raw)
     }
 
+    cfg_arc! {
+        /// A token that calls `launch` when it is run or dropped.
+        pub(crate) fn boxed<F: FnOnce(TokenFate) + Send + 'static>(launch: F) -> Self {
+            use alloc::boxed::Box;
+
+            #[repr(C)]
+            struct Boxed<F>(Launch, F);
+
+            // SAFETY: the token's pointer is the box below, and the token calls this only once.
+            let unbox: Launch =
+                |boxed, fate| unsafe { Box::from_raw(boxed.cast::<Boxed<F>>().as_ptr()) }.1(fate);
+            Self(NonNull::from(Box::leak(Box::new(Boxed(unbox, launch)))).cast())
+        }
+    }
+
     fn launch(&mut self, fate: TokenFate) {
         // SAFETY: a pool makes a token from a pointer to a `Launch` that accepts that pointer and
         // never changes. Both callers give the token up, so the function is called once.

@@ -1,145 +1,137 @@
-//! Admission: a core thread, else the queue, else an extra thread, else refusal.
+//! Admission: finding a place for a new job.
 //!
-//! # No task is queued without a worker
+//! [`Engine::admit`] tries these in order, and otherwise hands the job back in a [`Refusal`]:
 //!
-//! A task cannot be taken back out of a lock-free queue, so a submitter offers it only once the pool
-//! is *staffed*. In a pool that can shrink to nothing, the submitter first takes a pin:
+//! 1. Below the core size, it starts a worker and gives it the job.
+//! 2. It offers the job to the queue.
+//! 3. If the queue is full and the pool is below its maximum, it starts a worker for the job.
 //!
-//! - the submitter pins, reads the control word, offers, and unpins;
-//! - the last worker clears `HAS_WORKER`, fences, and stays if it sees a pin or a queued task.
+//! # No job is queued without a worker
 //!
-//! Either the worker stays, or the submitter sees no staff and starts a worker while it still holds
-//! its task. A core worker that times out takes the same look, so no task is queued for one that
-//! has gone.
+//! A job cannot be taken back out of a lock-free queue, so a submitter offers it only after it has
+//! seen `HAS_WORKER` in the control word. If all workers of the pool can time out, the last one could
+//! exit between that check and the offer. A [`SubmitGuard`] prevents this:
 //!
-//! Other pools skip the pin. A resize can turn one into the first kind under a submitter's feet,
-//! so every submitter reads the control word once more after its offer.
+//! - The submitter takes a guard, reads the control word, offers the job, and drops the guard.
+//! - The last worker clears `HAS_WORKER`, fences, and stays if it sees a guard or a queued job.
+//!
+//! So either the worker stays, or the submitter sees that there is no worker, and starts one while it
+//! still has its job. A core worker that times out makes the same check.
+//!
+//! Other pools take no guard. But a resize can let all their workers time out while a submitter is
+//! half-way, so every submitter reads the control word once more after its offer.
 
+use super::engine::{Engine, PoolStorage};
+use super::rejected::{Reason, Refusal};
 use super::start::{Growth, NotStarted};
-use super::{Engine, PoolStorage, Reason};
 use crate::queue::{PutError, WorkQueue};
-use crate::sync::{AtomicUsize, Relaxed, SeqCst, between_seq_cst};
-use crate::task::Abandoned;
+use crate::sync::{AtomicUsize, SeqCst, between_seq_cst};
 use crate::wait::Wait;
 
-/// A task that was not admitted, and why.
-#[derive(Debug)]
-pub struct Refusal<T> {
-    pub(crate) task: T,
-    pub(crate) reason: Reason,
-}
-
-impl<T> From<PutError<T>> for Refusal<T> {
-    #[inline]
-    fn from(error: PutError<T>) -> Self {
-        let reason = match error {
-            PutError::Closed(_) => Reason::Shutdown,
-            _ => Reason::Saturated,
-        };
-        Self { task: error.into_inner(), reason }
-    }
-}
-
-/// Keeps the last worker from leaving, and awake. So no task runs under one.
+/// While a guard exists the last worker cannot exit, and may spin instead of parking. Do not run a
+/// task while you hold one.
 struct SubmitGuard<'a>(&'a AtomicUsize);
 
 impl Drop for SubmitGuard<'_> {
     fn drop(&mut self) {
-        // SeqCst: a worker in `retire` that reads this also sees the offer before it. If weaker, it
-        // could see neither the pin nor the task, and leave.
+        // SeqCst: pairs with the load in `is_still_needed`, which then also sees the offer before
+        // this. If weaker, the worker could see neither the guard nor the job, and exit.
         self.0.fetch_sub(1, SeqCst);
     }
 }
 
-impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
+type Admitted<S> = Result<(), Refusal<<S as PoolStorage>::Job>>;
+
+impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Finds a place for a job, or hands it back. It applies no policy and counts no rejection.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(crate) fn admit(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
-        if !H::SPAWNS {
+    pub(crate) fn admit(&self, job: S::Job, priority: i32) -> Admitted<S> {
+        if !S::SPAWNS {
             return self.offer(job, priority);
         }
-        if cfg!(target_os = "none") {
-            // A chip saves the flash of the short cut.
-            return self.admit_with_care(job, priority);
+        // On a chip the fast path is not worth its flash.
+        if !cfg!(target_os = "none") && self.has_all_it_needs() {
+            return self.queue_or_grow(job, priority, None);
         }
-        let seen = self.control.load();
-        let is_settled =
-            seen.is_running() && seen.has_worker() && seen.workers() >= self.storage.core_threads();
-        if is_settled && !self.can_lose_all_workers() && self.storage.outstanding().is_none() {
-            self.queue_or_grow(job, priority, None)
-        } else {
-            self.admit_with_care(job, priority)
-        }
+        self.admit_with_guard(job, priority)
     }
 
-    /// Only queues a job. It never waits, starts a worker or calls a hook, so an interrupt may.
+    /// Whether the pool runs, needs no new worker for a new job, and will keep at least one.
     #[inline]
-    pub(crate) fn offer(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
+    fn has_all_it_needs(&self) -> bool {
+        let (seen, limits) = (self.control.load(), self.limits());
+        let has_core = seen.is_running() && seen.has_worker() && seen.workers() >= limits.core;
+        has_core && !limits.core_can_time_out() && self.storage.outstanding().is_none()
+    }
+
+    /// Only queues a job. It never waits, starts a worker or calls a hook, so an interrupt may call it.
+    #[inline]
+    pub(crate) fn offer(&self, job: S::Job, priority: i32) -> Admitted<S> {
         let seen = self.control.load();
         if !seen.is_running() {
             return Err(Refusal { task: job, reason: Reason::Shutdown });
         }
-        if H::SPAWNS && !seen.has_worker() {
+        if S::SPAWNS && !seen.has_worker() {
             return Err(Refusal { task: job, reason: Reason::NoThread });
         }
         Ok(self.queue().offer_job(job, priority)?)
     }
 
-    /// Admits a task that must go through the queue, by way of `insert`.
+    /// Admits a task that must not overtake the queue. `insert` queues it.
     #[inline(always)]
-    pub(crate) fn admit_to_queue<T, R>(
+    pub(crate) fn admit_to_queue<T>(
         &self,
         task: T,
-        insert: impl FnOnce(T) -> Result<R, PutError<T>>,
-    ) -> Result<R, Refusal<T>> {
-        let pin = self.pin();
+        insert: impl FnOnce(T) -> Result<(), PutError<T>>,
+    ) -> Result<(), Refusal<T>> {
+        let guard = self.submit_guard();
         if let Err(reason) = self.ensure_worker(&mut None) {
             return Err(Refusal { task, reason });
         }
-        let inserted = insert(task)?;
-        drop(pin);
-        self.check_staff_after_offer();
-        Ok(inserted)
+        insert(task)?;
+        drop(guard);
+        self.check_worker_after_offer();
+        Ok(())
     }
 
     #[cfg_attr(not(target_os = "none"), inline(never))]
-    fn admit_with_care(&self, job: H::Job, priority: i32) -> Result<(), Refusal<H::Job>> {
+    fn admit_with_guard(&self, job: S::Job, priority: i32) -> Admitted<S> {
         if let Some(outstanding) = self.storage.outstanding() {
-            // SeqCst: see `is_short_of_workers`. If weaker, we could count on a worker that misses
-            // this task and leaves.
+            // SeqCst: pairs with the load in `has_more_jobs_than`. If weaker, we could rely on a
+            // worker that misses this job and exits.
             outstanding.fetch_add(1, SeqCst);
             between_seq_cst();
         }
-        let pin = self.pin();
+        let guard = self.submit_guard();
         let mut job = Some(job);
-        let staffed = self.ensure_worker(&mut job);
+        let has_worker = self.ensure_worker(&mut job);
         let Some(task) = job else { return Ok(()) };
-        let admitted = match staffed {
-            Ok(()) => self.queue_or_grow(task, priority, pin),
+        let admitted = match has_worker {
+            Ok(()) => self.queue_or_grow(task, priority, guard),
             Err(reason) => Err(Refusal { task, reason }),
         };
         if admitted.is_err() {
-            self.settle(1);
+            self.sub_outstanding(1);
         }
         admitted
     }
 
-    /// Starts a worker if the pool is short of one, giving it `first_job`. Unless this fails, a
-    /// task that the caller queues next will be run.
+    /// Starts a worker if the pool needs one more, and gives it `first_job`. Unless this fails, the
+    /// pool has a worker for a job that the caller queues next.
     #[inline]
-    pub(super) fn ensure_worker(&self, first_job: &mut Option<H::Job>) -> Result<(), Reason> {
+    pub(super) fn ensure_worker(&self, first_job: &mut Option<S::Job>) -> Result<(), Reason> {
         let mut has_failed = false;
         loop {
             let seen = self.control.load();
             if !seen.is_running() {
                 return Err(Reason::Shutdown);
             }
-            if H::SPAWNS && !has_failed && self.wants_worker(Growth::Needed, seen.workers()) {
+            if S::SPAWNS && !has_failed && self.wants_worker(Growth::Needed, seen.workers()) {
                 match self.start_worker(Growth::Needed, first_job) {
                     Ok(()) => return Ok(()),
                     Err(why) => has_failed = why == NotStarted::SpawnFailed,
                 }
-            } else if seen.has_worker() || !H::SPAWNS {
+            } else if seen.has_worker() || !S::SPAWNS {
                 return Ok(());
             } else if seen.workers() == 0 {
                 return Err(Reason::NoThread);
@@ -149,7 +141,7 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
         }
     }
 
-    /// Waits until the workers that others are starting have succeeded or failed.
+    /// Waits until one of the workers that other threads are starting has started, or all have failed.
     #[cold]
     pub(super) fn await_first_worker(&self) {
         self.cold.events.wait_until_even_if_full(&Wait::forever().uncancellable(), || {
@@ -161,59 +153,44 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn queue_or_grow(
         &self,
-        job: H::Job,
+        job: S::Job,
         priority: i32,
-        pin: Option<SubmitGuard<'_>>,
-    ) -> Result<(), Refusal<H::Job>> {
+        guard: Option<SubmitGuard<'_>>,
+    ) -> Admitted<S> {
         let offered = self.queue().offer_job(job, priority);
-        drop(pin);
+        drop(guard);
         match offered {
             Ok(()) => {
-                self.check_staff_after_offer();
+                self.check_worker_after_offer();
                 Ok(())
             }
-            // A saturated pool refuses many tasks, and each move of one is dear.
-            Err(PutError::Full(task)) if !H::FIXED_SIZE && self.is_at_its_limit() => {
-                Err(Refusal { task, reason: Reason::Saturated })
-            }
-            Err(error) => self.grow(error.into()),
+            Err(PutError::Full(job)) if self.can_grow() => self.grow(job),
+            Err(error) => Err(error.into()),
         }
     }
 
+    /// A pool of one constant size cannot grow, and the compiler then leaves [`Self::grow`] out.
     #[inline]
-    fn is_at_its_limit(&self) -> bool {
-        let seen = self.control.load();
-        seen.is_running() && seen.workers() >= self.storage.max_threads()
+    fn can_grow(&self) -> bool {
+        let limits = self.limits();
+        (limits.core < limits.max || limits.core_can_time_out())
+            && self.control.load().workers() < limits.max
     }
 
     #[cold]
-    fn grow(&self, refusal: Refusal<H::Job>) -> Result<(), Refusal<H::Job>> {
-        if H::FIXED_SIZE && self.storage.core_threads() == self.storage.max_threads() {
-            // `ensure_worker` has just tried for every worker that there can be.
-            return Err(refusal);
-        }
-        let mut job = Some(refusal.task);
-        if refusal.reason == Reason::Saturated
-            && self.wants_worker(Growth::Extra, self.control.load().workers())
-        {
-            // The job is still here if this fails.
-            let _started = self.start_worker(Growth::Extra, &mut job);
-        }
-        let reason =
-            if self.control.load().is_running() { refusal.reason } else { Reason::Shutdown };
+    fn grow(&self, job: S::Job) -> Admitted<S> {
+        let mut job = Some(job);
+        // The job is still in `job` if this fails.
+        let _started = self.start_worker(Growth::Extra, &mut job);
+        let reason = if self.is_shutdown() { Reason::Shutdown } else { Reason::Saturated };
         job.map_or(Ok(()), |task| Err(Refusal { task, reason }))
     }
 
     #[inline]
-    pub(crate) fn can_lose_all_workers(&self) -> bool {
-        self.storage.core_threads() == 0 || self.storage.core_times_out()
-    }
-
-    #[inline]
-    fn pin(&self) -> Option<SubmitGuard<'_>> {
-        (H::SPAWNS && self.can_lose_all_workers()).then(|| {
-            // SeqCst: pairs with the fence in `retire`. If weaker, we could see staff while the
-            // last worker sees no pin, and leaves.
+    fn submit_guard(&self) -> Option<SubmitGuard<'_>> {
+        (S::SPAWNS && self.limits().core_can_time_out()).then(|| {
+            // SeqCst: pairs with the fence in `is_still_needed`. If weaker, we could see a worker
+            // while that worker sees no guard, and exits.
             self.submit_guards.fetch_add(1, SeqCst);
             between_seq_cst();
             SubmitGuard(&self.submit_guards)
@@ -221,52 +198,12 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     }
 
     #[inline]
-    fn check_staff_after_offer(&self) {
-        // If weaker, we could miss that the last worker has left, while it misses our task.
+    fn check_worker_after_offer(&self) {
+        // The offer comes before this load, which pairs with the fence in `is_still_needed`. If
+        // weaker, we could miss that the last worker has left, while it misses our job.
         between_seq_cst();
-        if H::SPAWNS && !self.control.load().has_worker() {
-            self.rescue_queue();
+        if S::SPAWNS && !self.control.load().has_worker() {
+            self.start_worker_for_queue();
         }
-    }
-
-    /// Admits a job by discarding queued ones, or discards it if the queue gives up none.
-    pub(crate) fn admit_by_evicting(
-        &self,
-        mut job: H::Job,
-        priority: i32,
-    ) -> Result<(), Refusal<H::Job>> {
-        loop {
-            let victim = self.queue().evict_job(priority);
-            let is_last_try = victim.is_none();
-            if victim.is_some() {
-                self.settle(1);
-            }
-            // The victim's destructor is user code, which could take the room that was just made.
-            let admitted = self.admit(job, priority);
-            if let Some(victim) = victim {
-                self.discard(victim);
-                // A shutdown may have been waiting for that job.
-                self.try_terminate();
-            }
-            match admitted {
-                Err(Refusal { task, reason: Reason::Saturated }) if is_last_try => {
-                    self.discard(task);
-                    return Ok(());
-                }
-                Err(Refusal { task, reason: Reason::Saturated }) => job = task,
-                settled => return settled,
-            }
-        }
-    }
-
-    /// Throws a job away, as a rejection.
-    pub(crate) fn discard(&self, job: H::Job) {
-        self.count_rejection();
-        self.abandon(job, Abandoned::Discarded);
-    }
-
-    pub(crate) fn count_rejection(&self) {
-        // Relaxed: a statistic.
-        self.cold.rejected.fetch_add(1, Relaxed);
     }
 }

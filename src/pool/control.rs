@@ -1,4 +1,4 @@
-//! The control word: a pool's run state and its count of workers.
+//! The control word: a pool's [`RunState`] and its count of workers, in one atomic.
 //!
 //! ```text
 //!   Running ──▶ Shutdown ──▶ Stop ──▶ Tidying ──▶ Terminated
@@ -6,36 +6,39 @@
 //!      └─────────────────────▲
 //! ```
 //!
-//! Every submission and every worker reads it with no lock. It changes only when a worker comes or
-//! goes or the state advances, and then under the roster's lock, together with the seat. So each
-//! transition asks for the [`WorkerSet`], and the count and the seats never disagree.
+//! A worker is *counted* from the moment at which its slot is reserved, so that the pool never
+//! starts too many. It is *confirmed* once its thread is known to exist. The `HAS_WORKER` bit says
+//! that at least one worker is confirmed, so that a queued job will be run.
+//!
+//! Submitters and workers read the word without a lock. It is written only under the lock of the
+//! [`WorkerSet`], together with the worker's slot, so the count and the slots always agree. Each
+//! method that writes takes `&mut WorkerSet` as proof that the lock is held.
 
 use super::slot::WorkerSet;
 use crate::sync::{AtomicUsize, SeqCst};
 
 const STATE: usize = 0b111;
-/// At least one counted worker is known to have started.
 const HAS_WORKER: usize = 1 << 3;
 const WORKER: usize = 1 << 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum RunState {
-    /// Accepts tasks.
+    /// The pool accepts tasks.
     Running,
-    /// Refuses tasks, and finishes the queue.
+    /// The pool refuses tasks, and finishes its queue.
     Shutdown,
-    /// Starts no more tasks, and has raised every cancellation flag.
+    /// The pool starts no more tasks, and has asked the running ones to stop.
     Stop,
-    /// Has no workers, and runs the termination hook.
+    /// The pool has no workers, and runs its termination hook.
     Tidying,
     Terminated,
 }
 
-/// The word at one moment.
+/// The value of the control word at one moment.
 #[derive(Clone, Copy)]
-pub(crate) struct Snapshot(usize);
+pub(crate) struct ControlSnapshot(usize);
 
-impl Snapshot {
+impl ControlSnapshot {
     #[inline]
     pub(crate) fn has_reached(self, state: RunState) -> bool {
         self.0 & STATE >= state as usize
@@ -46,13 +49,13 @@ impl Snapshot {
         self.0 & STATE == RunState::Running as usize
     }
 
-    /// Whether a queued task is sure to be run.
+    /// Whether any worker is confirmed.
     #[inline]
     pub(crate) fn has_worker(self) -> bool {
         self.0 & HAS_WORKER != 0
     }
 
-    /// The workers, including those that are still being started.
+    /// How many workers are counted, including those that are still starting.
     #[inline]
     pub(crate) fn workers(self) -> usize {
         self.0 / WORKER
@@ -69,46 +72,46 @@ impl Control {
     }
 
     #[inline]
-    pub(crate) fn load(&self) -> Snapshot {
-        // SeqCst: a submitter's look after its offer, which pairs with the fence in `Engine::retire`.
-        // It also acquires, from `change`, all that the pool did before it terminated.
-        Snapshot(self.0.load(SeqCst))
+    pub(crate) fn load(&self) -> ControlSnapshot {
+        // SeqCst: pairs with the fence in `is_still_needed`, for a submitter that checks for a worker
+        // after its offer. It also acquires, from `change`, all that a terminated pool has done.
+        ControlSnapshot(self.0.load(SeqCst))
     }
 
     /// Moves on to `state`, unless the pool is already past it.
-    pub(super) fn advance(&self, worker_set: &mut WorkerSet, state: RunState) {
-        self.change(worker_set, |word| word & !STATE | (word & STATE).max(state as usize));
+    pub(super) fn advance(&self, workers: &mut WorkerSet, state: RunState) {
+        self.change(workers, |word| word & !STATE | (word & STATE).max(state as usize));
     }
 
     /// Counts a worker that is about to be started.
-    pub(super) fn reserve_worker(&self, worker_set: &mut WorkerSet) {
-        self.change(worker_set, |word| word + WORKER);
+    pub(super) fn count_worker(&self, workers: &mut WorkerSet) {
+        self.change(workers, |word| word + WORKER);
     }
 
-    /// Uncounts a worker that never started, or that has stood down.
-    pub(super) fn release_worker(&self, worker_set: &mut WorkerSet) {
-        self.change(worker_set, |word| word - WORKER);
+    /// Stops counting a worker that is not confirmed.
+    pub(super) fn uncount_worker(&self, workers: &mut WorkerSet) {
+        self.change(workers, |word| word - WORKER);
     }
 
-    /// Records that a counted worker has started.
-    pub(super) fn confirm_worker(&self, worker_set: &mut WorkerSet) {
-        worker_set.confirmed += 1;
-        worker_set.largest = worker_set.largest.max(worker_set.confirmed);
-        self.change(worker_set, |word| word | HAS_WORKER);
+    /// Records that the thread of a counted worker exists.
+    pub(super) fn confirm_worker(&self, workers: &mut WorkerSet) {
+        workers.confirmed += 1;
+        workers.largest = workers.largest.max(workers.confirmed);
+        self.change(workers, |word| word | HAS_WORKER);
     }
 
-    /// Records that submitters may no longer count on a worker.
-    pub(super) fn stand_down_worker(&self, worker_set: &mut WorkerSet) {
-        worker_set.confirmed -= 1;
-        if worker_set.confirmed == 0 {
-            self.change(worker_set, |word| word & !HAS_WORKER);
+    /// Records that submitters may no longer rely on one of the confirmed workers.
+    pub(super) fn unconfirm_worker(&self, workers: &mut WorkerSet) {
+        workers.confirmed -= 1;
+        if workers.confirmed == 0 {
+            self.change(workers, |word| word & !HAS_WORKER);
         }
     }
 
     #[inline]
     fn change(&self, _locked: &mut WorkerSet, change: impl FnOnce(usize) -> usize) {
         // SeqCst: pairs with `load`. If weaker, a fork/join worker that retires could miss new
-        // work, while its announcer still counts that worker.
+        // work, while the thread that pushed the work still counts that worker.
         self.0.store(change(self.load().0), SeqCst);
     }
 }

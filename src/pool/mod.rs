@@ -1,27 +1,53 @@
 //! The thread pool: admission, workers and shutdown.
 //!
-//! One engine does the work for every pool. A [`StaticPool`] gives it fixed storage, and with
-//! `alloc` a `Pool` gives it the heap.
+//! Every pool is made of three parts.
+//!
+//! - The *engine* admits jobs, starts and retires workers, and shuts down. All pools share its code.
+//! - Its *storage* holds the queue, the sizes and the spawner. A [`StaticPool`] keeps them inline and
+//!   constant. With `alloc`, they can change while the pool runs, and there are hooks.
+//! - The *kind* of pool owns an engine, and adds what is special to a thread pool, a scheduler or a
+//!   fork/join pool.
+//!
+//! | To change | Edit |
+//! |---|---|
+//! | The run state and the count of workers | `control` |
+//! | What is kept for each worker | `slot` |
+//! | Whether a job starts a worker, is queued or is refused | `admission` |
+//! | What happens to a refused job | `rejection`, `alloc_pool/rejection` |
+//! | How a worker starts | `start` |
+//! | How a worker runs jobs, waits and exits | `worker` |
+//! | Shutdown and termination | `lifecycle` |
+//! | A setting or a hook | `static_pool/config`, `alloc_pool/settings`, `alloc_pool/hooks` |
+//! | A way to submit | `static_pool`, `alloc_pool/handle` |
+//! | What one kind of pool does differently | Its implementation of `PoolKind` |
 
 mod admission;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod alloc_pool;
 mod control;
 mod engine;
 mod lifecycle;
 mod rejected;
+mod rejection;
 mod slot;
 mod start;
 mod static_pool;
 mod stats;
 mod worker;
 
-pub(crate) use admission::Refusal;
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use alloc_pool::*;
 pub(crate) use engine::{Engine, PoolStorage};
+pub(crate) use rejected::Refusal;
 pub use rejected::{Reason, Rejected, SubmitError};
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub(crate) use start::{Growth, NotStarted};
-pub use static_pool::*;
+pub use rejection::StaticRejection;
+pub(crate) use static_pool::StaticStorage;
+pub use static_pool::{
+    Defaults, InterruptSubmitter, LendError, StaticConfig, StaticPool, StaticSubmitError,
+};
 pub use stats::{Stats, TaskTimes, TimeSummary};
+
+cfg_arc! {
+    pub(crate) mod alloc_pool;
+
+    pub(crate) use alloc_pool::{AllocEngine, AllocStorage, AllocWorker, PoolKind};
+    pub use alloc_pool::{BuildError, MAX_THREADS, PoolHandle, PoolView, Rejection, Settings};
+    pub(crate) use start::{Growth, NotStarted};
+    pub(crate) use worker::WorkSource;
+}

@@ -2,8 +2,8 @@
 
 use core::{error, fmt};
 
-use super::{Engine, PoolStorage, Refusal};
 use crate::platform::Platform;
+use crate::queue::PutError;
 use crate::task::{Job, Runnable, TaskHandle};
 
 /// Why a pool refused a task.
@@ -47,7 +47,7 @@ impl fmt::Display for Reason {
 
 impl error::Error for Reason {}
 
-/// A pool refused a task, and here it is.
+/// The error of a pool that refused a task. It holds the task.
 ///
 /// ```
 /// let pool = corepool_std::executors::single()?;
@@ -82,15 +82,20 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
     }
 }
 
-impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
-    /// Counts a refusal that goes back to the submitter.
+/// A task that admission has refused. It becomes a [`Rejected`] unless a policy deals with it.
+pub(crate) struct Refusal<T> {
+    pub(crate) task: T,
+    pub(crate) reason: Reason,
+}
+
+impl<T> From<PutError<T>> for Refusal<T> {
     #[inline]
-    pub(crate) fn reject<const BYTES: usize>(
-        &self,
-        refusal: Refusal<Job<H::Platform, BYTES>>,
-    ) -> Rejected<H::Platform, BYTES> {
-        self.count_rejection();
-        Rejected::new(refusal.task, refusal.reason)
+    fn from(error: PutError<T>) -> Self {
+        let reason = match error {
+            PutError::Closed(_) => Reason::Shutdown,
+            _ => Reason::Saturated,
+        };
+        Self { task: error.into_inner(), reason }
     }
 }
 

@@ -1,4 +1,7 @@
-//! A worker's seat, and the roster whose lock guards all seats.
+//! What a pool keeps for each worker.
+//!
+//! A [`WorkerSlot`] belongs to one worker at a time, and is reused. Its [`SlotData`] is guarded by
+//! the lock of the pool's one [`WorkerSet`]. The data holds the [`SlotState`]:
 //!
 //! ```text
 //!            reserve            spawn returned            token is run
@@ -10,39 +13,37 @@
 //!     └────────────────────────────────────────────┴─────────────────────────┘
 //! ```
 //!
-//! A seat that is not `Vacant` is counted in the control word. `Started` and `Working` are
-//! *confirmed*: a queued task may rely on them.
+//! The control word counts each slot that is not `Vacant`. The worker of a slot that is `Started` or
+//! `Working` is also *confirmed*: a queued job may rely on it.
 
-use core::cell::Cell;
-use core::mem::MaybeUninit;
-use core::ptr::NonNull;
+use core::mem::{self, MaybeUninit};
 
-use super::PoolStorage;
 use crate::lockfree::Vacant;
-use crate::platform::{Launch, Unparker};
+use crate::platform::{Platform, Unparker};
 use crate::sync::{AtomicBool, AtomicUsize, Padded, UnsafeCell};
 
-/// What a pool knows of its workers. Holding `&mut WorkerSet` proves that the lock is held.
+/// What a pool knows of its threads as a whole. Holding `&mut WorkerSet` proves that its lock is held.
 pub(crate) struct WorkerSet {
     pub(super) confirmed: usize,
+    /// The highest value that `confirmed` has had.
     pub(super) largest: usize,
-    /// Threads that are not workers but that termination waits for: those inside the spawner, in a
-    /// stop hook, or running one task.
-    pub(super) visitors: usize,
-    pub(super) completed_by_visitors: usize,
+    /// The pool does not terminate while a thread holds a termination guard. A thread takes one to do
+    /// work for the pool without being a counted worker: to call the spawner, to run a stop hook, or
+    /// to run one job.
+    pub(super) termination_guards: usize,
+    /// How many jobs were run by threads that have no slot.
+    pub(super) completed_without_slot: usize,
     pub(super) is_queue_closed: bool,
 }
 
 impl WorkerSet {
-    pub(super) const fn new() -> Self {
-        Self {
-            confirmed: 0,
-            largest: 0,
-            visitors: 0,
-            completed_by_visitors: 0,
-            is_queue_closed: false,
-        }
-    }
+    pub(super) const EMPTY: Self = Self {
+        confirmed: 0,
+        largest: 0,
+        termination_guards: 0,
+        completed_without_slot: 0,
+        is_queue_closed: false,
+    };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,22 +55,23 @@ pub(super) enum SlotState {
     Working,
 }
 
-/// The part of a seat that the roster's lock guards.
-pub(super) struct SlotData<H: PoolStorage> {
+/// The part of a slot that the lock of the [`WorkerSet`] guards.
+pub(super) struct SlotData<P: Platform, J> {
     pub(super) state: SlotState,
     /// Counts reservations, so that a slow starter does not mistake a later worker for its own.
     pub(super) generation: usize,
-    pub(super) first_job: Maybe<H::Job>,
-    pub(super) thread: Maybe<Unparker<H::Platform>>,
+    pub(super) first_job: ZeroedOption<J>,
+    pub(super) thread: ZeroedOption<Unparker<P>>,
 }
 
-/// An `Option` whose `None` is all-zero bytes. A seat is emptied before it is vacated.
-pub(super) struct Maybe<T> {
+/// An `Option` whose `None` is all-zero bytes, which keeps a `static` pool out of flash. It never
+/// drops its value, so a slot is emptied before it is vacated.
+pub(super) struct ZeroedOption<T> {
     is_some: bool,
     value: MaybeUninit<T>,
 }
 
-impl<T> Maybe<T> {
+impl<T> ZeroedOption<T> {
     const NONE: Self = Self { is_some: false, value: MaybeUninit::uninit() };
 
     pub(super) fn put(&mut self, value: T) {
@@ -77,51 +79,42 @@ impl<T> Maybe<T> {
     }
 
     pub(super) fn get(&self) -> Option<&T> {
-        // SAFETY: `put` wrote it, and `take` has not moved it out.
+        // SAFETY: `put` wrote the value, and `take` has not moved it out.
         self.is_some.then(|| unsafe { self.value.assume_init_ref() })
     }
 
     pub(super) fn take(&mut self) -> Option<T> {
-        // SAFETY: `put` wrote it, and clearing the flag keeps it from being read again.
-        core::mem::take(&mut self.is_some).then(|| unsafe { self.value.assume_init_read() })
+        // SAFETY: `put` wrote the value, and clearing the flag keeps it from being read again.
+        mem::take(&mut self.is_some).then(|| unsafe { self.value.assume_init_read() })
     }
 }
 
-/// What a token points to. It is written once, by the seat's first starter, before any token.
-#[repr(C)]
-pub(super) struct TokenHeader {
-    pub(super) launch: Cell<Option<Launch>>,
-    pub(super) engine: Cell<Option<NonNull<()>>>,
-    pub(super) slot: Cell<usize>,
-}
-
-/// The counters have one writer at a time, the seat's worker, and a cache line to themselves.
-pub(super) struct WorkerSlot<H: PoolStorage> {
-    pub(super) header: TokenHeader,
-    data: UnsafeCell<SlotData<H>>,
+/// One worker's state. `J` is the pool's type of job. Only that worker writes the atomic fields.
+pub(super) struct WorkerSlot<P: Platform, J> {
+    data: UnsafeCell<SlotData<P, J>>,
+    /// Whether the worker is inside a job or its hooks.
     pub(super) is_active: AtomicBool,
-    /// Kept when the worker leaves, so the sum over all seats never falls.
+    /// How many jobs the slot's workers have finished. It is never reset.
     pub(super) completed: AtomicUsize,
-    /// The last roll call at which the worker found nothing to do. See `Engine::await_idle`.
+    /// The last epoch in which the worker found no job, or [`NOT_ACKED`].
     pub(super) acked_epoch: AtomicUsize,
 }
 
-// SAFETY: the desk holds only `Send` values and is reached under the lock, and the door is never
-// written once it can be read.
-unsafe impl<H: PoolStorage> Sync for WorkerSlot<H> {}
-// SAFETY: as for `Sync`. The door's pointer is to the engine, which is `Sync`.
-unsafe impl<H: PoolStorage> Send for WorkerSlot<H> {}
+/// The `acked_epoch` of a new worker. Epochs are even, so this is none of them.
+pub(super) const NOT_ACKED: usize = 1;
 
-impl<H: PoolStorage> WorkerSlot<H> {
+// SAFETY: `data` holds only `Send` values, and is reached only under the lock.
+unsafe impl<P: Platform, J: Send> Sync for WorkerSlot<P, J> {}
+
+impl<P: Platform, J> WorkerSlot<P, J> {
     const_fn! {
         pub(super) const fn new() -> Padded<Self> {
             Padded::new(Self {
-                header: TokenHeader { launch: Cell::new(None), engine: Cell::new(None), slot: Cell::new(0) },
                 data: UnsafeCell::new(SlotData {
                     state: SlotState::Vacant,
                     generation: 0,
-                    first_job: Maybe::NONE,
-                    thread: Maybe::NONE,
+                    first_job: ZeroedOption::NONE,
+                    thread: ZeroedOption::NONE,
                 }),
                 is_active: AtomicBool::new(false),
                 completed: AtomicUsize::new(0),
@@ -130,27 +123,27 @@ impl<H: PoolStorage> WorkerSlot<H> {
         }
     }
 
-    /// `_locked` is the roster of this seat's own pool: no code here has two pools at hand.
+    /// `_locked` must be the set of this slot's own pool. No code in `pool` handles two pools at once.
     #[inline]
     pub(super) fn data<R>(
         &self,
         _locked: &mut WorkerSet,
-        access: impl FnOnce(&mut SlotData<H>) -> R,
+        access: impl FnOnce(&mut SlotData<P, J>) -> R,
     ) -> R {
-        // SAFETY: the lock is held, and its `&mut WorkerSet` is lent to us for as long as the desk is.
+        // SAFETY: the lock is held, and we borrow its `WorkerSet` for as long as we borrow the data.
         self.data.with_mut(|data| access(unsafe { &mut *data }))
     }
 
-    pub(super) fn state(&self, worker_set: &mut WorkerSet) -> SlotState {
-        self.data(worker_set, |data| data.state)
+    pub(super) fn state(&self, workers: &mut WorkerSet) -> SlotState {
+        self.data(workers, |data| data.state)
     }
 
-    pub(super) fn set_state(&self, worker_set: &mut WorkerSet, state: SlotState) {
-        self.data(worker_set, |data| data.state = state);
+    pub(super) fn set_state(&self, workers: &mut WorkerSet, state: SlotState) {
+        self.data(workers, |data| data.state = state);
     }
 }
 
-impl<H: PoolStorage> Vacant for Padded<WorkerSlot<H>> {
+impl<P: Platform, J> Vacant for Padded<WorkerSlot<P, J>> {
     fn vacant() -> Self {
         WorkerSlot::new()
     }

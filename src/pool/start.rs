@@ -1,29 +1,30 @@
 //! Starting a worker, and undoing that if it fails.
-
-use core::ptr::NonNull;
+//!
+//! 1. The starter reserves a slot under the lock, and leaves the worker's first job in it.
+//! 2. It gives the spawner a token for that slot, without holding the lock.
+//! 3. The new thread runs the token, which calls [`Engine::launch`], and takes the slot over.
+//!
+//! The spawner may return before or after step 3. If it fails, the starter takes the job back.
 
 use super::control::RunState;
-use super::slot::{SlotState, TokenHeader, WorkerSet, WorkerSlot};
-use super::worker::WorkerKind;
-use super::{Engine, PoolStorage};
-use crate::platform::{self, Platform, Token, TokenFate};
+use super::engine::{Engine, Event, PoolStorage, SlotOf};
+use super::rejected::Reason;
+use super::slot::{NOT_ACKED, SlotState, WorkerSet};
+use super::worker::{Worker, WorkerKind};
+use crate::platform::{self, Platform, TokenFate};
 use crate::queue::WorkQueue;
 use crate::sync::Relaxed;
 
-/// Why a worker is wanted, which sets how far the pool may grow.
+/// Why a worker is wanted, which decides how far the pool may grow for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Growth {
     /// Up to the core size.
     Core,
-    /// Up to the core size, or to one, or to one a task if the pool grows first.
+    /// Up to the core size, and at least to one. A pool that grows first gets a worker for each job.
     Needed,
     /// Up to the maximum.
     Extra,
-    /// Up to this many, for forks. They always finish, so this works until the pool terminates.
-    #[cfg_attr(
-        not(all(feature = "alloc", target_has_atomic = "ptr")),
-        allow(dead_code, reason = "heap only")
-    )]
+    /// Up to this many, for forks. Forks always finish, so this works until the pool terminates.
     UpTo(usize),
 }
 
@@ -34,24 +35,24 @@ pub(crate) enum NotStarted {
     SpawnFailed,
 }
 
-/// A seat that is `Starting`.
-struct Reservation<'a, H: PoolStorage> {
-    slot: usize,
-    seat: &'a WorkerSlot<H>,
+/// A slot that the caller has moved to `Starting`.
+struct ReservedSlot<'a, S: PoolStorage> {
+    index: usize,
+    slot: &'a SlotOf<S>,
     generation: usize,
 }
 
-impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
+impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     #[inline]
     pub(super) fn wants_worker(&self, growth: Growth, workers: usize) -> bool {
-        let is_below_core = workers < self.storage.core_threads();
+        let limits = self.limits();
         let is_wanted = match growth {
-            Growth::Core => is_below_core,
-            Growth::Needed => is_below_core || workers == 0 || self.is_short_of_workers(workers),
+            Growth::Core => workers < limits.core,
+            Growth::Needed => workers < limits.core.max(1) || self.has_more_jobs_than(workers),
             Growth::Extra => true,
             Growth::UpTo(limit) => workers < limit,
         };
-        is_wanted && workers < self.storage.max_threads()
+        is_wanted && workers < limits.max
     }
 
     /// Starts a worker, which takes `first_job`. If none starts, the job stays where it is.
@@ -59,37 +60,27 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
     pub(crate) fn start_worker(
         &self,
         growth: Growth,
-        first_job: &mut Option<H::Job>,
+        first_job: &mut Option<S::Job>,
     ) -> Result<(), NotStarted> {
-        let reserved = self.with_worker_set(|worker_set| {
-            let reserved = self.reserve_seat(worker_set, growth, first_job)?;
-            worker_set.visitors += 1;
+        let reserved = self.with_workers(|workers| {
+            let reserved = self.reserve_slot(workers, growth, first_job)?;
+            workers.termination_guards += 1;
             Some(reserved)
         });
-        let Reservation { slot, seat, generation } = reserved.ok_or(NotStarted::NotWanted)?;
+        let ReservedSlot { index, slot, generation } = reserved.ok_or(NotStarted::NotWanted)?;
 
-        let engine = self.storage.retain(NonNull::from(self).cast());
-        let header = &seat.header;
-        // Only the seat's first starter writes: until it is done the seat stays reserved.
-        if header.launch.get().is_none() {
-            header.launch.set(Some(Self::launch));
-            header.engine.set(Some(engine));
-            header.slot.set(slot);
-        }
-        // SAFETY: the door begins with a `Launch` that accepts it, and `retain` keeps it alive.
-        let token = unsafe { Token::from_raw(NonNull::from(header).cast()) };
-        let spawned = H::Platform::catch_panic(|| self.storage.spawn(slot, token));
+        let spawned = S::Platform::catch_panic(|| S::spawn(self, index));
 
-        let has_started = self.with_worker_set(|worker_set| {
-            let is_ours = seat.data(worker_set, |data| data.generation == generation);
-            match seat.state(worker_set) {
+        let has_started = self.with_workers(|workers| {
+            let is_ours = slot.data(workers, |data| data.generation == generation);
+            match slot.state(workers) {
                 SlotState::Starting if is_ours && matches!(spawned, Ok(Ok(()))) => {
-                    seat.set_state(worker_set, SlotState::Started);
-                    self.control.confirm_worker(worker_set);
+                    slot.set_state(workers, SlotState::Started);
+                    self.control.confirm_worker(workers);
                     true
                 }
                 SlotState::Starting | SlotState::Abandoned if is_ours => {
-                    *first_job = self.vacate(worker_set, seat);
+                    *first_job = self.vacate(workers, slot);
                     false
                 }
                 // The token has been run, whatever the spawner says.
@@ -97,60 +88,42 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
             }
         });
         if !has_started {
-            self.announce_vacancy();
+            self.notify_failed_start();
         }
-        self.end_visit(0);
-        if let Err(panic) = spawned {
-            self.storage.report(panic);
-        }
+        self.release_termination_guard(0);
+        self.report(spawned.map(drop));
         if has_started { Ok(()) } else { Err(NotStarted::SpawnFailed) }
     }
 
-    /// Makes the calling thread a worker until the pool shuts down. Says whether it got a seat.
+    /// Makes the calling thread a worker until the pool shuts down. Says whether it got a slot.
     pub(crate) fn lend(&self) -> bool {
-        let reserved = self
-            .with_worker_set(|worker_set| self.reserve_seat(worker_set, Growth::Extra, &mut None));
-        reserved
-            .map(|reserved| self.take_seat(reserved.slot, reserved.seat, WorkerKind::Lent))
+        self.with_workers(|workers| self.reserve_slot(workers, Growth::Extra, &mut None))
+            .map(|it| self.take_slot(it.index, it.slot, WorkerKind::Lent, Worker::serve_queue))
             .is_some()
     }
 
     /// Starts idle core workers, at most `limit`, and says how many.
     pub(crate) fn prestart(&self, limit: usize) -> usize {
         (0..limit)
-            .take_while(|_| H::SPAWNS && self.start_worker(Growth::Core, &mut None).is_ok())
+            .take_while(|_| S::SPAWNS && self.start_worker(Growth::Core, &mut None).is_ok())
             .count()
     }
 
-    /// Starts a worker for each queued task, as far as a resize has made room for them.
-    pub(crate) fn start_workers_for_backlog(&self) {
-        for _ in 0..self.queue().queued_jobs() {
-            if self.queue().queued_jobs() == 0
-                || self.start_worker(Growth::Needed, &mut None).is_err()
-            {
-                return;
-            }
+    /// Starts a worker if there is none. The caller has just raised the pool's minimum to one.
+    pub(super) fn ensure_permanent_worker(&self) -> Result<(), Reason> {
+        // Taking the lock waits for a worker that began to retire under the old minimum.
+        match self.with_workers(|workers| workers.confirmed) {
+            0 => self.ensure_worker(&mut None),
+            _ => Ok(()),
         }
     }
 
-    /// Starts a worker if there is none. The host already says to keep the last one.
-    pub(crate) fn ensure_last_worker(&self) -> Result<(), super::Reason> {
-        // The lock waits out a worker that began to retire before the host said so.
-        if self.with_worker_set(|worker_set| worker_set.confirmed > 0) {
-            Ok(())
-        } else {
-            self.ensure_worker(&mut None)
-        }
-    }
-
-    /// Sees to tasks that are queued with no worker. If no thread can be had, the caller runs them,
-    /// since they can no longer be handed back.
+    /// Starts a worker if jobs are queued and there is none. If no thread can be started, the caller
+    /// runs the jobs, since they can no longer be handed back.
     #[cold]
-    pub(crate) fn rescue_queue(&self) {
-        // The lock waits out a worker that has stood down only to find that it must stay.
-        while H::SPAWNS
-            && self.with_worker_set(|worker_set| worker_set.confirmed == 0)
-            && self.has_work()
+    pub(super) fn start_worker_for_queue(&self) {
+        // Taking the lock waits for a worker that is half-way through `retire`, and may yet stay.
+        while S::SPAWNS && self.with_workers(|workers| workers.confirmed == 0) && self.has_backlog()
         {
             if self.control.load().workers() > 0 {
                 self.await_first_worker();
@@ -162,31 +135,31 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
         }
     }
 
-    pub(super) fn has_work(&self) -> bool {
-        !self.control.load().has_reached(RunState::Stop) && self.queue().queued_jobs() > 0
+    /// Whether the queue holds jobs that the pool still has to run.
+    pub(super) fn has_backlog(&self) -> bool {
+        !self.is_stopping() && self.queue().queued_jobs() > 0
     }
 
-    fn reserve_seat(
+    fn reserve_slot(
         &self,
-        worker_set: &mut WorkerSet,
+        workers: &mut WorkerSet,
         growth: Growth,
-        first_job: &mut Option<H::Job>,
-    ) -> Option<Reservation<'_, H>> {
+        first_job: &mut Option<S::Job>,
+    ) -> Option<ReservedSlot<'_, S>> {
         let seen = self.control.load();
-        let is_for_forks =
-            matches!(growth, Growth::UpTo(_)) && !seen.has_reached(RunState::Tidying);
-        let is_allowed =
-            seen.is_running() || is_for_forks || (first_job.is_none() && self.has_work());
+        let is_allowed = seen.is_running()
+            || (matches!(growth, Growth::UpTo(_)) && !seen.has_reached(RunState::Tidying))
+            || (first_job.is_none() && self.has_backlog());
         if !is_allowed || !self.wants_worker(growth, seen.workers()) {
             return None;
         }
-        let (slot, seat) = self.slots.claim(|seat| seat.state(worker_set) == SlotState::Vacant)?;
-        self.control.reserve_worker(worker_set);
-        if !H::FIXED_SIZE {
-            // Relaxed: `await_idle` reads it under this lock.
-            seat.acked_epoch.store(super::lifecycle::NOT_ACKED, Relaxed);
+        let (index, slot) = self.slots.claim(|slot| slot.state(workers) == SlotState::Vacant)?;
+        self.control.count_worker(workers);
+        if !S::FIXED_SIZE {
+            // Relaxed: `await_idle` reads it under the lock that we hold.
+            slot.acked_epoch.store(NOT_ACKED, Relaxed);
         }
-        let generation = seat.data(worker_set, |data| {
+        let generation = slot.data(workers, |data| {
             data.state = SlotState::Starting;
             data.generation = data.generation.wrapping_add(1);
             if let Some(job) = first_job.take() {
@@ -194,94 +167,92 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
             }
             data.generation
         });
-        Some(Reservation { slot, seat, generation })
+        Some(ReservedSlot { index, slot, generation })
     }
 
-    /// Tells those who counted on a worker that it has not started: a submitter that waits for its
-    /// seat, or a fork/join worker that has stepped aside for it.
+    /// Wakes the threads that relied on a worker which has not started: a submitter that found the
+    /// pool at its maximum, and a fork/join worker that found the pool over its parallelism.
     #[inline]
-    fn announce_vacancy(&self) {
-        self.storage.on_room();
-        if H::FORKS {
+    fn notify_failed_start(&self) {
+        self.storage.notify(Event::NotFull);
+        if !S::FIXED_SIZE {
             self.interrupt_idle_workers();
         }
     }
 
-    /// Uncounts a seat that is not confirmed, and returns the job that was waiting in it.
-    pub(super) fn vacate(
-        &self,
-        worker_set: &mut WorkerSet,
-        seat: &WorkerSlot<H>,
-    ) -> Option<H::Job> {
-        self.control.release_worker(worker_set);
-        seat.data(worker_set, |data| {
+    /// Frees a slot whose worker is not confirmed, and returns the job that was waiting in it.
+    fn vacate(&self, workers: &mut WorkerSet, slot: &SlotOf<S>) -> Option<S::Job> {
+        self.control.uncount_worker(workers);
+        slot.data(workers, |data| {
             data.state = SlotState::Vacant;
             data.first_job.take()
         })
     }
 
-    /// # Safety
-    ///
-    /// `header` is a token of this type of engine, which is given up here.
-    unsafe fn launch(header: NonNull<()>, fate: TokenFate) {
-        // SAFETY: the token keeps the engine and its seats alive until `release`, after our last use.
-        unsafe {
-            let header = header.cast::<TokenHeader>().as_ref();
-            let Some(retained) = header.engine.get() else { return };
-            let (engine, slot) = (retained.cast::<Self>().as_ref(), header.slot.get());
-            match (engine.slots.get(slot), fate) {
-                (Some(seat), TokenFate::Run) => engine.take_seat(slot, seat, WorkerKind::Spawned),
-                (Some(seat), TokenFate::Dropped) => engine.abandon_seat(seat),
-                (None, _) => {}
-            }
-            H::release(retained);
+    /// What the token of the slot at `index` does. If it is run, `body` is the worker's whole life.
+    pub(super) fn launch(
+        &self,
+        index: usize,
+        fate: TokenFate,
+        body: impl FnOnce(Worker<'_, S, SLOTS>),
+    ) {
+        match (self.slots.get(index), fate) {
+            (Some(slot), TokenFate::Run) => self.take_slot(index, slot, WorkerKind::Spawned, body),
+            (Some(slot), TokenFate::Dropped) => self.abandon_slot(slot),
+            (None, _) => {}
         }
     }
 
-    fn take_seat(&self, slot: usize, seat: &WorkerSlot<H>, worker_kind: WorkerKind) {
-        let thread = platform::unparker::<H::Platform>();
-        let seated = self.with_worker_set(|worker_set| {
-            match seat.state(worker_set) {
-                SlotState::Starting => self.control.confirm_worker(worker_set),
+    fn take_slot<'a>(
+        &'a self,
+        index: usize,
+        slot: &'a SlotOf<S>,
+        kind: WorkerKind,
+        body: impl FnOnce(Worker<'a, S, SLOTS>),
+    ) {
+        let thread = platform::unparker::<S::Platform>();
+        let taken = self.with_workers(|workers| {
+            match slot.state(workers) {
+                SlotState::Starting => self.control.confirm_worker(workers),
                 SlotState::Started => {}
-                // The spawner reported a failure, and ran the token all the same.
+                // The spawner reported a failure, but ran the token anyway.
                 _ => return None,
             }
-            Some(seat.data(worker_set, |data| {
+            Some(slot.data(workers, |data| {
                 data.state = SlotState::Working;
                 data.thread.put(thread);
                 data.first_job.take()
             }))
         });
-        if let Some(first_job) = seated {
+        if let Some(first_job) = taken {
             self.cold.events.wake_all();
-            self.work(slot, seat, worker_kind, first_job);
+            self.in_context(true, || body(Worker { engine: self, index, slot, kind, first_job }));
+            // The worker took this guard as it retired, so that its stop hook comes before termination.
+            self.release_termination_guard(0);
         }
     }
 
-    /// A token was dropped. If its spawner has already reported success, the tasks that counted on
-    /// that worker cannot be handed back, so they run here. Another spawn might fail the same way.
-    fn abandon_seat(&self, seat: &WorkerSlot<H>) {
-        let orphan = self.with_worker_set(|worker_set| match seat.state(worker_set) {
+    /// Handles a token that was dropped. If the spawner has already reported success, the jobs that
+    /// relied on this worker cannot be handed back. They run here, as another spawn might fail too.
+    fn abandon_slot(&self, slot: &SlotOf<S>) {
+        let vacated = self.with_workers(|workers| match slot.state(workers) {
             SlotState::Starting => {
-                seat.set_state(worker_set, SlotState::Abandoned);
+                slot.set_state(workers, SlotState::Abandoned);
                 None
             }
             SlotState::Started => {
-                self.control.stand_down_worker(worker_set);
-                worker_set.visitors += 1;
-                Some(self.vacate(worker_set, seat))
+                self.control.unconfirm_worker(workers);
+                workers.termination_guards += 1;
+                Some(self.vacate(workers, slot))
             }
             _ => None,
         });
-        if let Some(first_job) = orphan {
-            self.announce_vacancy();
-            self.run_as_visitor(first_job);
+        if let Some(first_job) = vacated {
+            self.notify_failed_start();
+            self.run_without_slot(first_job);
             while !self.control.load().has_worker() && self.run_one() {}
-            if !H::FIXED_SIZE {
-                // What is left is not yet due, and only a worker can wait for it.
-                self.rescue_queue();
-            }
+            // The jobs that are left are not due yet, and only a worker can wait for them.
+            self.start_worker_for_queue();
         }
     }
 }

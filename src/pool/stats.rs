@@ -4,7 +4,7 @@ use core::fmt;
 use core::time::Duration;
 
 use super::control::RunState;
-use super::{Engine, PoolStorage};
+use super::engine::{Engine, PoolStorage};
 use crate::queue::WorkQueue;
 use crate::sync::{Acquire, Relaxed};
 
@@ -76,7 +76,6 @@ impl TimeSummary {
         Duration::from_nanos(nanos.try_into().unwrap_or(u64::MAX))
     }
 
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     pub(super) fn record(&mut self, time: Duration) {
         self.count += 1;
         self.total = self.total.saturating_add(time);
@@ -95,16 +94,15 @@ impl fmt::Display for Stats {
     }
 }
 
-impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
+impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     pub(crate) fn stats(&self) -> Stats {
-        let (threads, largest_threads, mut completed) = self.with_worker_set(|worker_set| {
-            (worker_set.confirmed, worker_set.largest, worker_set.completed_by_visitors)
-        });
+        let (threads, largest_threads, mut completed) =
+            self.with_workers(|it| (it.confirmed, it.largest, it.completed_without_slot));
         let mut active = 0;
-        for seat in self.slots.iter() {
-            // Acquire: pairs with the worker's store in `run`. Relaxed: the rest are statistics.
-            completed = completed.wrapping_add(seat.completed.load(Acquire));
-            active += usize::from(seat.is_active.load(Relaxed));
+        for slot in self.slots.iter() {
+            // Acquire: pairs with the store in `Worker::run_job`. The rest are only statistics.
+            completed = completed.wrapping_add(slot.completed.load(Acquire));
+            active += usize::from(slot.is_active.load(Relaxed));
         }
         Stats {
             threads,
@@ -115,8 +113,8 @@ impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
             rejected: self.cold.rejected.load(Relaxed) as u64,
             removed: self.cold.removed.load(Relaxed).wrapping_add(self.queue().withdrawn_jobs())
                 as u64,
-            steals: self.storage.steals() as u64,
-            times: self.storage.times(),
+            steals: 0,
+            times: None,
         }
     }
 

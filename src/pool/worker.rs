@@ -1,10 +1,13 @@
 //! The worker loop.
 //!
+//! A [`Worker`] is a thread that holds a slot. It takes work from a [`WorkSource`], which is the
+//! pool's queue unless the pool is a fork/join pool.
+//!
 //! ```text
 //!              ┌──────── job ─────────┐
 //!              ▼                      │       nothing ready
-//!   start ─▶ Running ──── done ──▶ Looking ◀───────────────▶ Waiting
-//!                                   │   ▲      job, recall      │
+//!   start ─▶ Running ──── done ──▶ Polling ◀───────────────▶ Waiting
+//!                                   │   ▲     job, new epoch    │
 //!        stop, drained, above max   ▼   │ still needed          │ keep-alive is over
 //!                                 Retiring ◀────────────────────┘
 //!                                     └──▶ stop hook ──▶ gone
@@ -12,35 +15,34 @@
 //!
 //! The rules for sizes and timeouts are those of Java's `ThreadPoolExecutor`.
 //!
-//! - **Invariants.** A worker is counted in the control word for exactly as long as its seat is not
-//!   vacant. It waits only in the queue. `admission` shows why the last one strands no task.
-//! - **Linearization.** A worker comes and goes under the roster's lock. One that has uncounted
-//!   itself and finds that it is still needed counts itself again in the same turn of the lock.
-//! - **Reclamation.** Seats live as long as the pool, which outlives each worker.
-//! - **Wrap.** Only the roll call's number wraps. A worker would miss one only if it stalled for a
-//!   whole multiple of `2^(usize::BITS - 1)` of them.
-//! - **Progress.** From one job to the next, that of the queue. Starting and retiring are blocking.
+//! - **Invariants.** The control word counts a worker for exactly as long as its slot is not vacant.
+//!   `admission` shows why the last worker leaves no job behind.
+//! - **Linearization.** A worker starts and retires under the lock of the `WorkerSet`. One that has
+//!   uncounted itself, and then finds that it is still needed, counts itself again before it unlocks.
+//! - **Reclamation.** Slots live as long as the pool, which outlives each worker.
+//! - **Wrap.** Only the epoch wraps. A worker would miss a new epoch only if it stalled for a whole
+//!   multiple of `2^(usize::BITS - 1)` of them.
+//! - **Progress.** From one job to the next, that of the queue. Starting and retiring take the lock.
 
 use core::mem::{self, ManuallyDrop};
 
 use super::control::RunState;
-use super::slot::WorkerSlot;
-use super::{Engine, PoolStorage};
+use super::engine::{Engine, Event, PoolStorage, SlotOf};
+use super::slot::SlotState;
 use crate::platform::{self, Clock, Context, CurrentPool, Instant, Platform};
 use crate::queue::{NO_WORKER, TakeError, WorkQueue};
 use crate::sync::{Acquire, Relaxed, Release, SeqCst, fence};
-use crate::task::RunInPlace;
 use crate::wait::Wait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum WorkerKind {
-    /// Started by the spawner. It may time out.
+    /// The spawner started it, and it may time out.
     Spawned,
-    /// Lent by its owner. It stays until shutdown.
+    /// Its owner lent it to the pool, and it stays until shutdown.
     Lent,
 }
 
-/// Why a worker would leave.
+/// Why a worker wants to retire.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Exit {
     /// The pool is stopping, or its queue is closed and empty.
@@ -49,28 +51,254 @@ enum Exit {
     Idle,
 }
 
-/// A thread that runs a pool's tasks or hooks. Only a worker has a slot.
-struct WorkerContext<'a, H: PoolStorage, const SLOTS: usize> {
-    engine: &'a Engine<H, SLOTS>,
-    slot: Option<usize>,
+/// Where one worker gets its work. `poll` and `take` are as in [`WorkQueue`].
+pub(crate) trait WorkSource<S: PoolStorage> {
+    type Work;
+
+    fn poll(&self) -> Result<Self::Work, TakeError>;
+
+    fn take(&self, wait: &Wait<'_, S::Platform>) -> Result<Self::Work, TakeError>;
+
+    /// Runs `work`, through `run_job` if it is a whole job. It must leave nothing to drop in `work`.
+    fn run(&self, work: &mut Self::Work, run_job: impl FnOnce(&mut S::Job));
 }
 
-impl<H: PoolStorage, const SLOTS: usize> CurrentPool for WorkerContext<'_, H, SLOTS> {
+/// The pool's queue, as the source of the worker with this index.
+struct QueueSource<'a, S: PoolStorage, const SLOTS: usize>(&'a Engine<S, SLOTS>, usize);
+
+impl<S: PoolStorage, const SLOTS: usize> WorkSource<S> for QueueSource<'_, S, SLOTS> {
+    type Work = S::Job;
+
+    #[inline]
+    fn poll(&self) -> Result<S::Job, TakeError> {
+        if self.0.is_stopping() { Err(TakeError::Closed) } else { self.0.queue().poll_job(self.1) }
+    }
+
+    #[inline]
+    fn take(&self, wait: &Wait<'_, S::Platform>) -> Result<S::Job, TakeError> {
+        self.0.queue().take_job(self.1, wait)
+    }
+
+    #[inline]
+    fn run(&self, job: &mut S::Job, run_job: impl FnOnce(&mut S::Job)) {
+        run_job(job);
+    }
+}
+
+/// A thread that has taken a slot, and has not retired yet.
+pub(crate) struct Worker<'a, S: PoolStorage, const SLOTS: usize> {
+    pub(super) engine: &'a Engine<S, SLOTS>,
+    pub(crate) index: usize,
+    pub(super) slot: &'a SlotOf<S>,
+    pub(super) kind: WorkerKind,
+    pub(super) first_job: Option<S::Job>,
+}
+
+/// What a worker remembers between two jobs.
+#[derive(Default)]
+struct Idle {
+    since: Option<Instant>,
+    /// The keep-alive is over, but this is the last worker and jobs that are not due yet need it.
+    is_overdue: bool,
+}
+
+impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
+    const CAN_TIME_OUT: bool = S::SPAWNS && <S::Platform as Platform>::Clock::EXISTS;
+
+    /// Runs the jobs of the pool's queue until the worker has retired.
+    #[inline]
+    pub(crate) fn serve_queue(self) {
+        let source = QueueSource(self.engine, self.index);
+        self.serve(&source);
+    }
+
+    /// Runs work from `source` until the worker has retired.
+    #[inline]
+    pub(crate) fn serve(mut self, source: &impl WorkSource<S>) {
+        let engine = self.engine;
+        if let Some(job) = self.first_job.take() {
+            self.while_active(|| self.run_job(&mut ManuallyDrop::new(job)));
+        }
+        let mut idle = Idle::default();
+        loop {
+            // Acquire: pairs with `interrupt_idle_workers`, so the limits that we read below are at
+            // least as new. If weaker, the worker could sleep through a resize.
+            let epoch = if S::FIXED_SIZE { 0 } else { engine.epoch.load(Acquire) };
+            let is_above_max = || engine.control.load().workers() > engine.limits().max;
+            if !S::FIXED_SIZE && is_above_max() && self.retire(Exit::AboveMax) {
+                return;
+            }
+            let mut taken = source.poll();
+            if let Err(TakeError::Empty) = taken {
+                taken = self.wait_for_work(source, epoch, &mut idle);
+            }
+            match &mut taken {
+                Ok(work) => {
+                    engine.storage.notify(Event::NotFull);
+                    self.while_active(|| source.run(work, |job| self.run_job(job)));
+                    // Work that has run in place leaves nothing to drop.
+                    mem::forget(taken);
+                    idle = Idle::default();
+                }
+                Err(TakeError::Closed) if self.retire(Exit::NoMoreWork) => return,
+                Err(TakeError::TimedOut) if Self::CAN_TIME_OUT => {
+                    if self.retire(Exit::Idle) {
+                        return;
+                    }
+                    if engine.control.load().workers() == 1 {
+                        idle.is_overdue = true;
+                    } else {
+                        idle = Idle::default();
+                    }
+                    // If a `SubmitGuard` kept us from retiring, this lets its holder finish.
+                    platform::yield_now::<S::Platform>();
+                }
+                Err(_) => idle.is_overdue = false,
+            }
+        }
+    }
+
+    #[inline]
+    fn while_active(&self, work: impl FnOnce()) {
+        // Relaxed, both: this is only a statistic.
+        self.slot.is_active.store(true, Relaxed);
+        work();
+        self.slot.is_active.store(false, Relaxed);
+    }
+
+    #[inline]
+    fn run_job(&self, job: &mut S::Job) {
+        self.engine.storage.run_job(job);
+        self.engine.sub_outstanding(1);
+        // Relaxed: cleared early, so that whoever sees the new count sees the worker as inactive.
+        self.slot.is_active.store(false, Relaxed);
+        // Release: pairs with the load in `stats`, so whoever sees the count sees what the job did.
+        self.slot.completed.store(self.slot.completed.load(Relaxed).wrapping_add(1), Release);
+    }
+
+    /// Sleeps until there is work, the keep-alive is over, or `epoch` is no longer the pool's epoch.
+    fn wait_for_work<W: WorkSource<S>>(
+        &self,
+        source: &W,
+        epoch: usize,
+        idle: &mut Idle,
+    ) -> Result<W::Work, TakeError> {
+        if S::FIXED_SIZE && !Self::CAN_TIME_OUT {
+            return source.take(&Wait::forever().uncancellable());
+        }
+        let engine = self.engine;
+        self.ack_epoch(epoch);
+        let may_time_out = Self::CAN_TIME_OUT
+            && self.kind == WorkerKind::Spawned
+            && engine.control.load().workers() > engine.limits().min;
+        // An overdue worker has no deadline. It sleeps until the queued jobs are due, or are gone.
+        let is_overdue = may_time_out && idle.is_overdue;
+        let deadline = if may_time_out && !is_overdue {
+            let since = idle.since.get_or_insert_with(platform::now::<S::Platform>);
+            since.saturating_add(engine.storage.keep_alive())
+        } else {
+            Instant::NEVER
+        };
+        let is_interrupted = || {
+            // The queue calls this once an offer can reach us, which is room in a hand-off queue.
+            engine.storage.notify(Event::NotFull);
+            // Relaxed: the unpark in `interrupt_idle_workers` orders it, and `serve` reads it again.
+            (!S::FIXED_SIZE && engine.epoch.load(Relaxed) != epoch)
+                || (is_overdue && engine.queue().queued_jobs() == 0)
+        };
+        source.take(&Wait::for_work(deadline, &is_interrupted))
+    }
+
+    /// Tells `await_idle` that this worker has found no work since `epoch` began.
+    #[inline]
+    fn ack_epoch(&self, epoch: usize) {
+        // Relaxed: only this worker writes `acked_epoch` while it has the slot.
+        if !S::FIXED_SIZE && self.slot.acked_epoch.load(Relaxed) != epoch {
+            // Release: pairs with the load in `have_all_acked`. If weaker, `await_idle` could see
+            // this with an old `completed`, and return before a task's child has run.
+            self.slot.acked_epoch.store(epoch, Release);
+            self.engine.cold.events.wake_all();
+        }
+    }
+
+    /// Gives the slot up and takes a termination guard, unless the pool still needs this worker.
+    #[cold]
+    fn retire(&self, exit: Exit) -> bool {
+        let (engine, control) = (self.engine, &self.engine.control);
+        let retired = engine.with_workers(|workers| {
+            let (count, limits) = (control.load().workers(), engine.limits());
+            let is_allowed = match exit {
+                Exit::NoMoreWork => true,
+                Exit::AboveMax => count > limits.max,
+                // An interrupt must never find a pool with a minimum without a confirmed worker.
+                Exit::Idle => count > limits.min && (limits.min == 0 || workers.confirmed > 1),
+            };
+            if !is_allowed {
+                return None;
+            }
+            control.unconfirm_worker(workers);
+            control.uncount_worker(workers);
+            if exit != Exit::NoMoreWork
+                && self.is_still_needed(workers.confirmed == 0, exit, count - 1)
+            {
+                control.count_worker(workers);
+                control.confirm_worker(workers);
+                return None;
+            }
+            workers.termination_guards += 1;
+            Some(self.slot.data(workers, |data| {
+                data.state = SlotState::Vacant;
+                data.thread.take()
+            }))
+        });
+        if retired.is_none() {
+            // A submitter may have seen `HAS_WORKER` clear, and now waits in `await_first_worker`.
+            engine.cold.events.wake_all();
+        } else {
+            engine.storage.notify(Event::NotFull);
+        }
+        retired.is_some()
+    }
+
+    /// Whether a job relies on this worker, which has just uncounted itself.
+    fn is_still_needed(&self, was_last: bool, exit: Exit, workers_left: usize) -> bool {
+        let engine = self.engine;
+        // SeqCst, both: they pair with a submitter's `submit_guard`, offer and count of outstanding
+        // jobs. If weaker, we could miss a submitter that has just seen us counted, and leave its
+        // job without a worker.
+        fence(SeqCst);
+        let has_submitter = engine.submit_guards.load(SeqCst) > 0;
+        if was_last && (has_submitter || engine.queue().queued_jobs() > 0) {
+            return true;
+        }
+        // A submitter that saw all core workers has started none, and the others may all be busy.
+        let is_core = workers_left < engine.limits().core;
+        exit == Exit::Idle
+            && (engine.has_more_jobs_than(workers_left)
+                || (is_core && (has_submitter || engine.queue().needs_worker())))
+    }
+}
+
+/// The pool, as the tasks and hooks on one of its threads see it.
+struct WorkerContext<'a, S: PoolStorage, const SLOTS: usize> {
+    engine: &'a Engine<S, SLOTS>,
+    /// Wraps each sleep of the thread.
+    while_blocked: &'a dyn Fn(&mut dyn FnMut()),
+}
+
+impl<S: PoolStorage, const SLOTS: usize> CurrentPool for WorkerContext<'_, S, SLOTS> {
     fn id(&self) -> usize {
         self.engine.id()
     }
 
-    fn is_stopping(&self) -> bool {
+    fn cancels_tasks(&self) -> bool {
+        // The termination hook is not a task, so it may still wait.
         let seen = self.engine.control.load();
         seen.has_reached(RunState::Stop) && !seen.has_reached(RunState::Tidying)
     }
 
     fn while_blocked(&self, sleep: &mut dyn FnMut()) {
-        match self.slot {
-            Some(slot) => self.engine.storage.while_blocked(slot, sleep),
-            // A roll call reaches only seats, so this is how `shutdown_now` wakes the others.
-            None => self.engine.events().while_listening(sleep),
-        }
+        (self.while_blocked)(sleep);
     }
 
     #[cfg(feature = "alloc")]
@@ -79,221 +307,51 @@ impl<H: PoolStorage, const SLOTS: usize> CurrentPool for WorkerContext<'_, H, SL
     }
 }
 
-impl<H: PoolStorage, const SLOTS: usize> Engine<H, SLOTS> {
-    const CAN_TIME_OUT: bool = H::SPAWNS && <H::Platform as Platform>::Clock::EXISTS;
-
-    /// Runs `work` as one of the pool's own threads, which never wait for the pool.
+impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
+    /// Runs `work` as one of the pool's own threads.
     #[inline]
-    pub(crate) fn in_context<R>(&self, slot: Option<usize>, work: impl FnOnce() -> R) -> R {
-        Context::as_worker::<H::Platform, R>(&WorkerContext { engine: self, slot }, work)
+    pub(super) fn in_context(&self, has_slot: bool, work: impl FnOnce()) {
+        // `shutdown_now` unparks the threads that have slots. It wakes the others through `events`.
+        let while_blocked = |sleep: &mut dyn FnMut()| match has_slot {
+            true => sleep(),
+            false => self.cold.events.while_listening(sleep),
+        };
+        self.in_context_with(&while_blocked, work);
+    }
+
+    /// Runs `work` as one of the pool's own threads, each of whose sleeps `while_blocked` wraps.
+    #[inline]
+    pub(crate) fn in_context_with(
+        &self,
+        while_blocked: &dyn Fn(&mut dyn FnMut()),
+        work: impl FnOnce(),
+    ) {
+        Context::as_worker::<S::Platform, _>(&WorkerContext { engine: self, while_blocked }, work);
     }
 
     pub(crate) fn is_own_thread(&self) -> bool {
-        Context::works_for::<H::Platform>(self.id())
+        Context::works_for::<S::Platform>(self.id())
     }
 
-    /// The life of a worker that has taken its seat.
-    pub(super) fn work(
-        &self,
-        slot: usize,
-        seat: &WorkerSlot<H>,
-        worker_kind: WorkerKind,
-        mut first_job: Option<H::Job>,
-    ) {
-        self.in_context(Some(slot), || {
-            self.storage.run_worker(slot, &mut || {
-                if let Some(job) = first_job.take() {
-                    self.run(seat, &mut ManuallyDrop::new(job));
-                }
-                self.serve(slot, seat, worker_kind);
-            });
-        });
-        self.end_visit(0);
-    }
-
-    /// Runs jobs until the worker has retired.
-    #[inline]
-    fn serve(&self, slot: usize, seat: &WorkerSlot<H>, worker_kind: WorkerKind) {
-        let mut idle = Idle::default();
-        loop {
-            // Acquire: pairs with `interrupt_idle_workers`, so the settings read below are at least as new.
-            // If weaker, the worker could sleep through a resize.
-            let epoch = if H::FIXED_SIZE { 0 } else { self.epoch.load(Acquire) };
-            let seen = self.control.load();
-            if !H::FORKS && seen.has_reached(RunState::Stop) && self.retire(seat, Exit::NoMoreWork)
-            {
-                return;
-            }
-            let is_above_max = !H::FIXED_SIZE && seen.workers() > self.storage.max_threads();
-            if is_above_max && self.retire(seat, Exit::AboveMax) {
-                return;
-            }
-            let mut taken = self.queue().poll_job(slot);
-            if let Err(TakeError::Empty) = taken {
-                taken = self.wait_for_job(slot, seat, worker_kind, epoch, &mut idle);
-            }
-            match &mut taken {
-                Ok(job) => {
-                    self.storage.on_room();
-                    self.run(seat, job);
-                    // A job that has run in place leaves nothing to drop.
-                    mem::forget(taken);
-                    idle = Idle::default();
-                }
-                Err(TakeError::Closed) if self.retire(seat, Exit::NoMoreWork) => return,
-                Err(TakeError::TimedOut) if Self::CAN_TIME_OUT => {
-                    if self.retire(seat, Exit::Idle) {
-                        return;
-                    }
-                    if self.control.load().workers() == 1 {
-                        idle.is_kept_on = true;
-                    } else {
-                        idle = Idle::default();
-                    }
-                    // If a submitter in flight kept us, let it finish.
-                    platform::yield_now::<H::Platform>();
-                }
-                Err(_) => idle.is_kept_on = false,
-            }
-        }
-    }
-
-    #[inline]
-    fn run(&self, seat: &WorkerSlot<H>, job: &mut H::Job) {
-        // Relaxed: a statistic.
-        seat.is_active.store(true, Relaxed);
-        if self.storage.is_part(job) {
-            job.run_in_place();
-            return seat.is_active.store(false, Relaxed);
-        }
-        self.storage.run_job(job);
-        self.settle(1);
-        seat.is_active.store(false, Relaxed);
-        // Release: pairs with `stats`, so whoever sees the count sees the task's work.
-        seat.completed.store(seat.completed.load(Relaxed).wrapping_add(1), Release);
-    }
-
-    fn wait_for_job(
-        &self,
-        slot: usize,
-        seat: &WorkerSlot<H>,
-        worker_kind: WorkerKind,
-        epoch: usize,
-        idle: &mut Idle,
-    ) -> Result<H::Job, TakeError> {
-        if H::FIXED_SIZE && !Self::CAN_TIME_OUT {
-            return self.queue().take_job(slot, &Wait::forever().uncancellable());
-        }
-        self.ack_epoch(seat, epoch);
-        let can_time_out = Self::CAN_TIME_OUT && worker_kind == WorkerKind::Spawned;
-        let is_expendable = can_time_out && self.is_expendable(self.control.load().workers());
-        // A worker that was kept for tasks not yet due sleeps until they are, or until they are gone.
-        let guards_queue = is_expendable && idle.is_kept_on;
-        let deadline = if is_expendable && !guards_queue {
-            idle.since
-                .get_or_insert_with(platform::now::<H::Platform>)
-                .saturating_add(self.storage.keep_alive())
-        } else {
-            Instant::NEVER
-        };
-        let is_recalled = || {
-            self.storage.on_room();
-            // Relaxed: the unpark in `interrupt_idle_workers` orders it, and `serve` reads it again.
-            (!H::FIXED_SIZE && self.epoch.load(Relaxed) != epoch)
-                || (guards_queue && self.queue().queued_jobs() == 0)
-        };
-        self.queue().take_job(slot, &Wait::for_work(deadline, &is_recalled))
-    }
-
-    /// Whether one of this many workers may time out.
-    fn is_expendable(&self, workers: usize) -> bool {
-        let core = if self.storage.core_times_out() { 0 } else { self.storage.core_threads() };
-        workers > core.max(usize::from(self.storage.keeps_last_worker()))
-    }
-
-    /// Gives the seat up, unless the pool still needs this worker. It then counts as a visitor.
-    #[cold]
-    fn retire(&self, seat: &WorkerSlot<H>, exit: Exit) -> bool {
-        let retired = self.with_worker_set(|worker_set| {
-            let workers = self.control.load().workers();
-            let is_allowed = match exit {
-                Exit::NoMoreWork => true,
-                Exit::AboveMax => workers > self.storage.max_threads(),
-                // An interrupt must not find the pool without staff even for a moment.
-                Exit::Idle if self.storage.keeps_last_worker() && worker_set.confirmed == 1 => {
-                    false
-                }
-                Exit::Idle => self.is_expendable(workers),
-            };
-            if !is_allowed {
-                return None;
-            }
-            self.control.stand_down_worker(worker_set);
-            self.control.release_worker(worker_set);
-            if exit != Exit::NoMoreWork
-                && self.is_still_needed(worker_set.confirmed == 0, exit, workers - 1)
-            {
-                self.control.reserve_worker(worker_set);
-                self.control.confirm_worker(worker_set);
-                return None;
-            }
-            worker_set.visitors += 1;
-            Some(seat.data(worker_set, |data| {
-                data.state = super::slot::SlotState::Vacant;
-                data.thread.take()
-            }))
-        });
-        if retired.is_none() {
-            // A submitter may have seen the pool without staff, and be waiting for the outcome.
-            self.cold.events.wake_all();
-        } else {
-            self.storage.on_room();
-        }
-        retired.is_some()
-    }
-
-    /// The look that a worker takes after it has uncounted itself.
-    fn is_still_needed(&self, was_last: bool, exit: Exit, workers_left: usize) -> bool {
-        // SeqCst: pairs with the pin, the offer and the count of a submitter. See `admission`. If
-        // weaker, we could miss a submitter that has just seen us counted, and strand its task.
-        fence(SeqCst);
-        let is_pinned = self.submit_guards.load(SeqCst) > 0;
-        let has_customers = || is_pinned || self.queue().queued_jobs() > 0;
-        // A submitter that saw a full core has started nobody, and the others may all be busy.
-        let is_counted_on = || {
-            workers_left < self.storage.core_threads() && (is_pinned || self.queue().needs_worker())
-        };
-        (was_last && has_customers())
-            || (exit == Exit::Idle && (self.is_short_of_workers(workers_left) || is_counted_on()))
-    }
-
-    /// Runs one ready task on the calling thread, and says whether there was one.
+    /// Runs one ready job on the calling thread, and says whether there was one.
     pub(crate) fn run_one(&self) -> bool {
-        if !self.has_work() {
+        if !self.has_backlog() {
             return false;
         }
-        self.with_worker_set(|worker_set| worker_set.visitors += 1);
-        self.run_as_visitor(self.queue().poll_job(NO_WORKER).ok())
+        self.take_termination_guard();
+        self.run_without_slot(self.queue().poll_job(NO_WORKER).ok())
     }
 
-    /// Runs `job`, if there is one, and ends the caller's visit.
-    pub(super) fn run_as_visitor(&self, job: Option<H::Job>) -> bool {
+    /// Runs `job`, if there is one, and releases the caller's termination guard.
+    pub(super) fn run_without_slot(&self, job: Option<S::Job>) -> bool {
         let has_job = job.is_some();
         if let Some(job) = job {
-            self.storage.on_room();
-            // Counting it while it runs would keep an idle worker from leaving, and from sleeping.
-            self.settle(1);
-            self.in_context(None, || self.storage.run_job(&mut ManuallyDrop::new(job)));
+            self.storage.notify(Event::NotFull);
+            // The job has its thread. If it still counted, an idle worker could not retire.
+            self.sub_outstanding(1);
+            self.in_context(false, || self.storage.run_job(&mut ManuallyDrop::new(job)));
         }
-        self.end_visit(usize::from(has_job));
+        self.release_termination_guard(usize::from(has_job));
         has_job
     }
-}
-
-/// One spell of idleness.
-#[derive(Default)]
-struct Idle {
-    since: Option<Instant>,
-    /// The keep-alive is over, but the pool could not let its last worker go.
-    is_kept_on: bool,
 }

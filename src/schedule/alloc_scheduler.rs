@@ -1,29 +1,38 @@
-//! The scheduler on the heap.
+//! The scheduler that allocates.
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use core::time::Duration;
 
 use super::batches::Batched;
+use super::clock::{Driven, ManualClock};
+use super::driver::{Driver, QueueAccess, Scheduled};
+use super::options::{Repeat, ScheduleOptions};
 use super::queue::{TimerQueue, TimerStorage};
 use super::tasks::Backlog;
 use super::timers::TimerKey;
-use super::{ManualClock, Repeat, ScheduleOptions, Scheduled};
 use crate::platform::{self, Instant, Platform, Spawner};
-use crate::pool::{AllocEngine, BuildError, Hooks, Pool, PoolKind, Refusal, Rejection, Settings};
+use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
+use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Refusal, Settings};
 use crate::queue::delay::{Time, time_left};
 use crate::queue::heap::smaller_capacity;
 use crate::queue::{Deadline, Growable, WorkQueue};
 use crate::task::timer::{Nanos, Period};
 use crate::task::{BoxAlloc, Job};
 
-pub(super) type HeapQueue<P> = TimerQueue<P, Growing<P>, 0>;
+type AllocQueue<P> = TimerQueue<P, Growing<P>, 0>;
+type AllocDriver<P> = Driver<AllocStorage<P>, Arc<AllocQueue<P>>, 0>;
 
-/// A [`Pool`] that also takes delayed and periodic tasks. `corepool-std` wraps it for OS threads.
+/// A pool that also takes delayed and periodic tasks. `corepool-std` wraps it for OS threads.
 ///
 /// Dropping it cancels the periodic tasks and those that are not yet due, and finishes the rest.
 #[doc(alias = "ScheduledThreadPoolExecutor")]
-pub type Scheduler<P> = Pool<P, HeapQueue<P>>;
+pub struct Scheduler<P: Platform> {
+    driver: Arc<AllocDriver<P>>,
+    owner: PoolOwner<P>,
+}
+
+owned_pool!(Scheduler);
 
 impl<P: Platform> Scheduler<P> {
     /// A scheduler with no workers yet, on `clock` or else on the platform's.
@@ -31,7 +40,7 @@ impl<P: Platform> Scheduler<P> {
     /// # Errors
     ///
     /// If a setting is out of range, or at odds with another.
-    pub fn scheduled(
+    pub fn new(
         settings: Settings,
         clock: Option<&ManualClock<P>>,
         hooks: Hooks,
@@ -40,10 +49,32 @@ impl<P: Platform> Scheduler<P> {
         if settings.grow_first {
             return Err(BuildError::new("grow_first", "a scheduler has one size; turn it off"));
         }
-        let queue = TimerQueue::new(Growing(clock.cloned()));
-        let scheduler = Self::new(settings, queue, Rejection::Abort, hooks, spawner)?;
-        clock.inspect(|clock| clock.drive(&scheduler.engine));
-        Ok(scheduler)
+        settings.check(false)?;
+        let access = Arc::new(TimerQueue::new(Growing(clock.cloned())));
+        let queue = PoolQueue::shared(Arc::clone(&access));
+        let kind = |engine| Driver { engine, access };
+        let driver = AllocStorage::build(settings, queue, hooks, spawner, kind);
+        clock.inspect(|clock| clock.drive(&driver));
+        Ok(Self { owner: PoolOwner::new(Arc::clone(&driver)), driver })
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> Settings {
+        self.driver.engine.settings()
+    }
+
+    /// Sets the number of core workers. With 0, one worker runs for as long as tasks wait.
+    ///
+    /// # Errors
+    ///
+    /// If the scheduler could not have been built with it. It then keeps its old size.
+    pub fn resize(&self, threads: usize) -> Result<(), BuildError> {
+        self.driver.engine.resize(threads, threads.max(1))
+    }
+
+    /// Starts all core workers now, and says how many that was.
+    pub fn prestart(&self) -> usize {
+        self.driver.engine.prestart(usize::MAX)
     }
 
     /// Runs `task` once, after a `Duration` or at an instant.
@@ -57,11 +88,11 @@ impl<P: Platform> Scheduler<P> {
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
-        let place = (BoxAlloc, Arc::clone(&self.engine));
+        let place = (BoxAlloc, Arc::clone(&self.driver));
         if P::has_task_context() {
-            return self.engine.schedule_once(place, due, P::with_task_context(task));
+            return self.driver.schedule_once(place, due, P::with_task_context(task));
         }
-        self.engine.schedule_once(place, due, task)
+        self.driver.schedule_once(place, due, task)
     }
 
     /// Runs `task` at `first`, and then at each multiple of `period` after that.
@@ -76,7 +107,7 @@ impl<P: Platform> Scheduler<P> {
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
         let period = Period::Rate(Nanos::new(period));
-        self.engine.schedule_series((BoxAlloc, Arc::clone(&self.engine)), first, period, task)
+        self.driver.schedule_series((BoxAlloc, Arc::clone(&self.driver)), first, period, task)
     }
 
     /// Runs `task` at `first`, and then `delay` after the end of each run.
@@ -91,48 +122,71 @@ impl<P: Platform> Scheduler<P> {
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
         let period = Period::Delay(Nanos::new(delay));
-        self.engine.schedule_series((BoxAlloc, Arc::clone(&self.engine)), first, period, task)
+        self.driver.schedule_series((BoxAlloc, Arc::clone(&self.driver)), first, period, task)
     }
 
     /// The time until the first task is due, which is zero if it is, or `None` if none waits.
     pub fn next_delay(&self) -> Option<Duration> {
-        let queue = self.engine.queue();
+        let queue = self.driver.queue();
         queue.first_deadline().map(|deadline| time_left(deadline, queue.time.now()))
     }
 
     /// The policies in force.
     pub fn options(&self) -> ScheduleOptions {
-        self.engine.options()
+        self.driver.options()
     }
 
     /// Sets the policies, for the tasks that are already scheduled too. After `shutdown`, those that
     /// would not have survived it are cancelled at once.
     pub fn set_options(&self, options: ScheduleOptions) {
-        self.engine.set_options(options);
+        self.driver.set_options(options);
     }
 }
 
-impl<P: Platform> PoolKind<P> for HeapQueue<P> {
+impl<P: Platform> PoolKind<P> for AllocDriver<P> {
+    fn engine(&self) -> &AllocEngine<P> {
+        &self.engine
+    }
+
     /// No job starts a worker of its own, which would let it overtake the queue.
     #[inline]
-    fn admit(engine: &AllocEngine<P, Self>, job: Job<P>, _: i32) -> Result<(), Refusal<Job<P>>> {
-        engine.admit_to_queue(job, |job| engine.queue().offer_job(job, 0))
+    fn admit(&self, job: Job<P>, _priority: i32) -> Result<(), Refusal<Job<P>>> {
+        self.engine.admit_to_queue(job, |job| self.queue().offer_job(job, 0))
     }
 
-    fn on_shutdown(engine: &AllocEngine<P, Self>) {
-        engine.sweep();
+    fn shutdown(&self) {
+        Driver::shutdown(self);
     }
 
-    fn on_drop(engine: &AllocEngine<P, Self>) {
-        let options = engine.options().run_delayed_after_shutdown(false);
-        engine.set_options(options.continue_periodic_after_shutdown(false));
+    fn on_drop(&self) {
+        let options = self.options().run_delayed_after_shutdown(false);
+        self.set_options(options.continue_periodic_after_shutdown(false));
+    }
+}
+
+impl<P: Platform> Driven<P> for AllocDriver<P> {
+    fn first_deadline(&self) -> Option<Instant> {
+        self.queue().first_deadline()
+    }
+
+    fn on_clock_moved(&self) {
+        self.queue().due.notify();
+        // A worker that joins a timer does not sleep in the queue.
+        self.engine.interrupt_idle_workers();
+    }
+}
+
+impl<S, Q: Send + Sync> QueueAccess<S> for Arc<Q> {
+    type Queue = Q;
+
+    #[inline]
+    fn get<'a>(&'a self, _storage: &'a S) -> &'a Q {
+        self
     }
 }
 
 /// The form of a scheduler on the heap, with its manual clock if it has one.
-pub struct Growing<P: Platform>(Option<ManualClock<P>>);
-
-opaque_debug!(Growing<P> where [P: Platform]);
+struct Growing<P: Platform>(Option<ManualClock<P>>);
 
 impl<P: Platform> TimerStorage<P> for Growing<P> {
     type Storage = Growable;

@@ -5,12 +5,17 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::alloc_scheduler::HeapQueue;
 use crate::platform::{self, Instant, Lock, Platform};
-use crate::pool::AllocEngine;
+use crate::pool::PoolKind;
 use crate::wait::Wait;
 
-type Driven<P> = AllocEngine<P, HeapQueue<P>>;
+/// A scheduler, as its manual clock sees it.
+pub(super) trait Driven<P: Platform>: PoolKind<P> {
+    fn first_deadline(&self) -> Option<Instant>;
+
+    /// Wakes the threads that wait for a deadline, so that they read the clock again.
+    fn on_clock_moved(&self);
+}
 
 /// The last moment that a manual clock can show, so that never stays never.
 const END_OF_TIME: Instant = Instant::from_nanos(Instant::NEVER.as_nanos() - 1);
@@ -23,7 +28,7 @@ pub struct ManualClock<P: Platform>(Arc<Shared<P>>);
 struct Shared<P: Platform> {
     start: Instant,
     now: Lock<Instant, P>,
-    schedulers: Lock<Vec<Weak<Driven<P>>>, P>,
+    schedulers: Lock<Vec<Weak<dyn Driven<P>>>, P>,
 }
 
 impl<P: Platform> ManualClock<P> {
@@ -47,7 +52,7 @@ impl<P: Platform> ManualClock<P> {
     /// due have finished. Inside a task of one of its schedulers, this is a [`jump`](Self::jump).
     pub fn advance(&self, duration: Duration) {
         let schedulers = self.schedulers();
-        if schedulers.iter().any(|scheduler| scheduler.is_own_thread()) {
+        if schedulers.iter().any(|scheduler| scheduler.engine().is_own_thread()) {
             return self.jump(duration);
         }
         let end = self.now().saturating_add(duration).min(END_OF_TIME);
@@ -65,23 +70,21 @@ impl<P: Platform> ManualClock<P> {
         self.change(|now| now.saturating_add(duration).min(END_OF_TIME));
     }
 
-    pub(super) fn drive(&self, scheduler: &Arc<Driven<P>>) {
+    pub(super) fn drive(&self, scheduler: &Arc<impl Driven<P>>) {
         self.0.schedulers.with(|schedulers| {
             schedulers.retain(|scheduler| scheduler.strong_count() > 0);
-            schedulers.push(Arc::downgrade(scheduler));
+            schedulers.push(Arc::downgrade(scheduler) as Weak<dyn Driven<P>>);
         });
     }
 
-    fn schedulers(&self) -> Vec<Arc<Driven<P>>> {
+    fn schedulers(&self) -> Vec<Arc<dyn Driven<P>>> {
         self.0.schedulers.with(|schedulers| schedulers.iter().filter_map(Weak::upgrade).collect())
     }
 
     fn change(&self, change: impl FnOnce(Instant) -> Instant) {
         self.0.now.with(|now| *now = change(*now));
         for scheduler in self.schedulers() {
-            scheduler.queue().due.notify();
-            // A worker that joins a timer does not sleep in the queue.
-            scheduler.interrupt_idle_workers();
+            scheduler.on_clock_moved();
         }
     }
 
@@ -92,11 +95,11 @@ impl<P: Platform> ManualClock<P> {
             let completed = || schedulers.iter().map(|it| it.stats().completed).sum::<u64>();
             let before = completed();
             for scheduler in &schedulers {
-                scheduler.await_idle(&Wait::forever().uncancellable());
+                scheduler.engine().await_idle(&Wait::forever().uncancellable());
             }
             // A task of a later scheduler may have given work to an earlier one.
             if schedulers.len() == 1 || completed() == before {
-                return schedulers.iter().filter_map(|it| it.queue().first_deadline()).min();
+                return schedulers.iter().filter_map(|it| it.first_deadline()).min();
             }
         }
     }

@@ -1,9 +1,9 @@
-//! What the pool engine does as a scheduler, in either form.
+//! The [`Driver`]: a pool engine over a timer queue, which is the core of both schedulers.
 
 use core::time::Duration;
 
+use super::options::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
 use super::queue::{TimerQueue, TimerStorage};
-use super::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
 use crate::platform::{Instant, Platform};
 use crate::pool::{Engine, PoolStorage, Reason, Refusal, SubmitError};
 use crate::queue::delay::time_left;
@@ -15,13 +15,38 @@ use crate::task::{Abandoned, Job, Runnable, TaskAlloc, TaskHandle};
 /// The handle of a task that was scheduled, or the error that hands it back.
 pub type Scheduled<T, P> = Result<TaskHandle<T, P>, SubmitError<T, P>>;
 
-impl<H, P, F, const WAITERS: usize, const SLOTS: usize> Engine<H, SLOTS>
+/// A scheduler's engine, and its way to the queue in that engine's storage.
+pub(super) struct Driver<S: PoolStorage, A, const WORKERS: usize> {
+    pub(super) engine: Engine<S, WORKERS>,
+    pub(super) access: A,
+}
+
+/// Gives the queue of the storage `S` with its full type, which an `AllocStorage` has erased.
+pub(super) trait QueueAccess<S>: Send + Sync {
+    type Queue;
+
+    fn get<'a>(&'a self, storage: &'a S) -> &'a Self::Queue;
+}
+
+impl<S, A, P, F, const WORKERS: usize> Driver<S, A, WORKERS>
 where
-    H: PoolStorage<Platform = P, Job = Job<P>, Queue = TimerQueue<P, F, WAITERS>>,
+    S: PoolStorage<Platform = P, Job = Job<P>>,
+    A: QueueAccess<S, Queue = TimerQueue<P, F, WORKERS>>,
     P: Platform,
     F: TimerStorage<P>,
 {
-    /// `link` is to this engine.
+    #[inline]
+    pub(super) fn queue(&self) -> &TimerQueue<P, F, WORKERS> {
+        self.access.get(&self.engine.storage)
+    }
+
+    /// Shuts the engine down, and cancels the timers that do not survive that.
+    pub(super) fn shutdown(&self) {
+        self.engine.shutdown();
+        self.sweep();
+    }
+
+    /// `link` is to this driver.
     #[inline]
     pub(super) fn schedule_once<T: Send + 'static>(
         &self,
@@ -30,7 +55,7 @@ where
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
         let deadline = self.deadline_for(due);
-        let (timer, handle) = Timer::once(home, link, self.pool_id(), deadline, task);
+        let (timer, handle) = Timer::once(home, link, self.engine.pool_id(), deadline, task);
         self.answer(self.admit_timer(timer), handle)
     }
 
@@ -43,7 +68,7 @@ where
     ) -> Scheduled<R::Output, P> {
         let timing = (self.deadline_for(first), period);
         let run = move || task().into_flow();
-        let (timer, handle) = Timer::series(home, link, self.pool_id(), timing, run);
+        let (timer, handle) = Timer::series(home, link, self.engine.pool_id(), timing, run);
         let admitted = match period_of(period) {
             0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
             _ => self.admit_timer(timer),
@@ -60,7 +85,7 @@ where
 
     #[inline(always)]
     fn admit_timer(&self, timer: Timer<P>) -> Result<(), Refusal<Timer<P>>> {
-        self.admit_to_queue(
+        self.engine.admit_to_queue(
             timer,
             #[inline(always)]
             |mut timer| {
@@ -83,7 +108,7 @@ where
         handle: TaskHandle<T, P>,
     ) -> Scheduled<T, P> {
         let reject = |Refusal { task, reason }: Refusal<Timer<P>>| {
-            self.reject(Refusal { task: task.into_job(), reason })
+            self.engine.reject(Refusal { task: task.into_job(), reason })
         };
         SubmitError::unless(admitted.map_err(reject), handle)
     }
@@ -98,27 +123,27 @@ where
     }
 
     /// After `shutdown`, cancels the timers that do not survive it. `shutdown_now` returns them.
-    pub(super) fn sweep(&self) {
-        if !self.is_shutdown() || self.is_stopped() {
+    fn sweep(&self) {
+        if !self.engine.is_shutdown() || self.engine.is_stopping() {
             return;
         }
-        self.visit(|| {
-            let now = self.queue().time.now();
-            let mut swept = Entries::<Timer<P>, F::Storage>::EMPTY;
-            self.queue().due.edit(|state| {
-                let options = state.entries.options;
-                let is_over = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
-                state.entries.extract(is_over, |timer| {
-                    // Or a worker that joins it would take it for due.
-                    timer.bind(0);
-                    swept.push_last(timer);
-                });
+        self.engine.take_termination_guard();
+        let now = self.queue().time.now();
+        let mut swept = Entries::<Timer<P>, F::Storage>::EMPTY;
+        self.queue().due.edit(|state| {
+            let options = state.entries.options;
+            let is_over = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
+            state.entries.extract(is_over, |timer| {
+                // Or a worker that joins it would take it for due.
+                timer.bind(0);
+                swept.push_last(timer);
             });
-            self.count_removed(swept.len());
-            while let Some(timer) = swept.pop_last() {
-                self.abandon(timer.into_job(), Abandoned::Cancelled);
-            }
         });
+        self.engine.count_removed(swept.len());
+        while let Some(timer) = swept.pop_last() {
+            self.engine.abandon(timer.into_job(), Abandoned::Cancelled);
+        }
+        self.engine.release_termination_guard(0);
     }
 }
 
@@ -154,9 +179,10 @@ fn next_deadline(last: Instant, now: Instant, period: Period, missed: MissedRuns
     })
 }
 
-impl<H, P, F, const WAITERS: usize, const SLOTS: usize> TimerDriver<P> for Engine<H, SLOTS>
+impl<S, A, P, F, const WORKERS: usize> TimerDriver<P> for Driver<S, A, WORKERS>
 where
-    H: PoolStorage<Platform = P, Job = Job<P>, Queue = TimerQueue<P, F, WAITERS>>,
+    S: PoolStorage<Platform = P, Job = Job<P>>,
+    A: QueueAccess<S, Queue = TimerQueue<P, F, WORKERS>>,
     P: Platform,
     F: TimerStorage<P>,
 {
@@ -164,12 +190,12 @@ where
         let (timer, left) =
             self.queue().due.edit(|state| (state.entries.remove_at(place), state.entries.len()));
         let was_last = left == 0 && timer.is_some();
-        if was_last && H::SPAWNS && self.can_lose_all_workers() {
+        if was_last && !S::FIXED_SIZE && self.engine.limits().core_can_time_out() {
             // The worker that stayed for this timer may now go.
-            self.interrupt_idle_workers();
+            self.engine.interrupt_idle_workers();
         }
-        if was_last && self.is_shutdown() {
-            self.try_terminate();
+        if was_last && self.engine.is_shutdown() {
+            self.engine.try_terminate();
         }
         timer
     }
@@ -186,7 +212,7 @@ where
     }
 
     fn put_back(&self, mut timer: Timer<P>, period: Period) -> Result<(), Timer<P>> {
-        if !timer.belongs_to(self.id()) || period_of(period) == 0 {
+        if !timer.belongs_to(self.engine.id()) || period_of(period) == 0 {
             return Err(timer);
         }
         let now = self.queue().time.now();
@@ -194,8 +220,8 @@ where
             let options = state.entries.options;
             timer.deadline = next_deadline(timer.deadline, now, period, options.missed_runs);
             // Both kinds of shutdown take this lock after they show, and then look at every entry.
-            let goes_on = !self.is_shutdown()
-                || (!self.is_stopped() && survives_shutdown(&timer, options, now));
+            let goes_on = !self.engine.is_shutdown()
+                || (!self.engine.is_stopping() && survives_shutdown(&timer, options, now));
             if !(goes_on && timer.requeue()) {
                 return Err(timer);
             }

@@ -3,11 +3,14 @@
 use core::fmt;
 use core::time::Duration;
 
+use super::driver::{Driver, QueueAccess, Scheduled};
+use super::options::{Repeat, ScheduleOptions};
 use super::queue::{TimerQueue, TimerStorage};
 use super::timers::TimerHeap;
-use super::{Repeat, ScheduleOptions, Scheduled};
-use crate::platform::{self, Instant, Platform, SpawnError, Token, WorkerSource};
-use crate::pool::{Engine, LendError, PoolStorage, StaticSubmitError, Stats};
+use crate::platform::{self, Instant, Platform, WorkerSource};
+use crate::pool::{
+    Defaults, Engine, LendError, PoolStorage, StaticStorage, StaticSubmitError, Stats,
+};
 use crate::queue::delay::Time;
 use crate::queue::{Deadline, Fixed};
 use crate::task::timer::{Nanos, Period, TimerSlot};
@@ -16,6 +19,9 @@ use crate::wait::Wait;
 
 /// The handle of a task `F` in a [`StaticScheduler`], or the error that hands it back.
 pub type StaticScheduled<F, T, P> = Result<TaskHandle<T, P>, StaticSubmitError<F, T, P, 32>>;
+
+type Storage<P, S, const WORKERS: usize, const TIMERS: usize> =
+    StaticStorage<P, TimerQueue<P, InPlace<P, TIMERS>, WORKERS>, S, Defaults, WORKERS, 32>;
 
 /// A pool for delayed and periodic tasks that needs no allocator, and starts as all-zero bytes.
 ///
@@ -61,7 +67,7 @@ pub struct StaticScheduler<
     const TIMERS: usize,
     const BYTES: usize = 16,
 > {
-    engine: Engine<StaticStorage<P, S, WORKERS, TIMERS>, WORKERS>,
+    driver: Driver<Storage<P, S, WORKERS, TIMERS>, (), WORKERS>,
     slots: [TimerSlot<P, BYTES>; TIMERS],
 }
 
@@ -71,13 +77,12 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
     const_fn! {
         /// A scheduler with no workers yet, and the default [`ScheduleOptions`].
         pub const fn new(spawner: S) -> Self {
-            const {
-                assert!(TIMERS > 0, "`TIMERS` is 0: a scheduler needs at least 1");
-                assert!(WORKERS > 0 || !S::SPAWNS, "`WORKERS` is 0: a spawner needs at least 1");
-            }
+            const { assert!(TIMERS > 0, "`TIMERS` is 0: a scheduler needs at least 1") };
             let queue = TimerQueue::new(InPlace(core::marker::PhantomData));
+            // SAFETY: every method that can start a worker takes `&'static self`.
+            let storage = unsafe { StaticStorage::new(queue, spawner) };
             Self {
-                engine: Engine::new(StaticStorage { queue, spawner }),
+                driver: Driver { engine: Engine::new(storage), access: () },
                 slots: array_of![TimerSlot::new(); TIMERS],
             }
         }
@@ -93,7 +98,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.in_slot(task, |slot, task| self.engine.schedule_once((slot, &self.engine), due, task))
+        self.in_slot(task, |slot, task| self.driver.schedule_once((slot, &self.driver), due, task))
     }
 
     /// Runs `task` at `first`, and then at each multiple of `period` after that.
@@ -131,7 +136,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         task: F,
     ) -> StaticScheduled<F, R::Output, P> {
         self.in_slot(task, |slot, task| {
-            self.engine.schedule_series((slot, &self.engine), first, period, task)
+            self.driver.schedule_series((slot, &self.driver), first, period, task)
         })
     }
 
@@ -141,7 +146,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         schedule: impl FnOnce(Taken<TimerSlot<P, BYTES>>, F) -> Scheduled<T, P>,
     ) -> StaticScheduled<F, T, P> {
         let Some(slot) = TimerSlot::take_one::<F, T>(&self.slots) else {
-            self.engine.count_rejection();
+            self.driver.engine.count_rejection();
             return Err(StaticSubmitError::NoSlot(task));
         };
         schedule(slot, task).map_err(StaticSubmitError::Rejected)
@@ -149,7 +154,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
 
     /// Sets the policies, for the tasks that are already scheduled too.
     pub fn set_options(&'static self, options: ScheduleOptions) {
-        self.engine.set_options(options);
+        self.driver.set_options(options);
     }
 
     /// Makes the calling core a worker until the scheduler has shut down and has no tasks left. It
@@ -159,54 +164,53 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
     ///
     /// If the scheduler already has `WORKERS` workers, or has shut down and has no tasks left.
     pub fn lend(&'static self) -> Result<(), LendError> {
-        const { assert!(WORKERS > 0, "`lend` needs a seat: raise the scheduler's `WORKERS`") };
-        self.engine.lend().then_some(()).ok_or(LendError)
+        const { assert!(WORKERS > 0, "`lend` needs a worker slot: raise the scheduler's `WORKERS`") };
+        self.driver.engine.lend().then_some(()).ok_or(LendError)
     }
 
     /// Runs one task that is due, and says whether there was one. A superloop calls this.
     pub fn run_one(&'static self) -> bool {
-        self.engine.run_one()
+        self.driver.engine.run_one()
     }
 
     /// When the first task is due, or `None` if none waits. A superloop sleeps until then.
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.engine.queue().first_deadline()
+        self.driver.queue().first_deadline()
     }
 
     /// Starts all workers now, and says how many that was.
     pub fn prestart(&'static self) -> usize {
-        self.engine.prestart(WORKERS)
+        self.driver.engine.prestart(WORKERS)
     }
 
     /// Refuses new tasks, and cancels those that the options do not spare. It does not wait.
     pub fn shutdown(&'static self) {
-        self.engine.shutdown();
-        self.engine.sweep();
+        self.driver.shutdown();
     }
 
     /// Refuses new tasks, and gives each waiting one, due or not, to `hand_back`. It does not wait.
     pub fn shutdown_now(&'static self, hand_back: impl FnMut(Job<P>)) {
-        self.engine.shutdown_now(hand_back);
+        self.driver.engine.shutdown_now(hand_back);
     }
 
     /// Waits at most `timeout` for the scheduler to terminate, and says whether it has.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        self.engine.await_termination(&Wait::timeout(timeout))
+        self.driver.engine.await_termination(&Wait::timeout(timeout))
     }
 
     /// Whether the scheduler refuses new tasks.
     pub fn is_shutdown(&self) -> bool {
-        self.engine.is_shutdown()
+        self.driver.engine.is_shutdown()
     }
 
     /// Whether the scheduler has shut down and has neither tasks nor workers.
     pub fn is_terminated(&self) -> bool {
-        self.engine.is_terminated()
+        self.driver.engine.is_terminated()
     }
 
     /// The scheduler's counters. Each run of a periodic task counts as one task completed.
     pub fn stats(&self) -> Stats {
-        self.engine.stats()
+        self.driver.engine.stats()
     }
 }
 
@@ -214,7 +218,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
     fmt::Debug for StaticScheduler<P, S, WORKERS, TIMERS, BYTES>
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.engine.describe("StaticScheduler", f)
+        self.driver.engine.describe("StaticScheduler", f)
     }
 }
 
@@ -233,43 +237,11 @@ impl<P: Platform, const TIMERS: usize> Time for InPlace<P, TIMERS> {
     }
 }
 
-/// The host of a static scheduler.
-struct StaticStorage<P: Platform, S, const WORKERS: usize, const TIMERS: usize> {
-    queue: TimerQueue<P, InPlace<P, TIMERS>, WORKERS>,
-    spawner: S,
-}
+/// Static storage knows the full type of its queue.
+impl<S: PoolStorage<Queue: Sized>> QueueAccess<S> for () {
+    type Queue = S::Queue;
 
-// SAFETY: every `StaticScheduler` method that can make a token takes `&'static self`.
-unsafe impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize> PoolStorage
-    for StaticStorage<P, S, WORKERS, TIMERS>
-{
-    type Platform = P;
-    type Job = Job<P>;
-    type Queue = TimerQueue<P, InPlace<P, TIMERS>, WORKERS>;
-
-    const SPAWNS: bool = S::SPAWNS;
-
-    fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError> {
-        self.spawner.start(slot, token)
-    }
-
-    fn queue(&self) -> &Self::Queue {
-        &self.queue
-    }
-
-    fn max_threads(&self) -> usize {
-        WORKERS
-    }
-
-    fn core_threads(&self) -> usize {
-        WORKERS
-    }
-
-    fn keep_alive(&self) -> Duration {
-        Duration::MAX
-    }
-
-    fn core_times_out(&self) -> bool {
-        false
+    fn get<'a>(&'a self, storage: &'a S) -> &'a S::Queue {
+        storage.queue()
     }
 }

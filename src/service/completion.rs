@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use core::time::Duration;
 use core::{fmt, mem};
 
-use super::executor::{Dispatch, Executor};
+use super::executor::Dispatcher;
 use crate::platform::{Lock, Platform};
 use crate::pool::Rejected;
 use crate::queue::LinkedBlockingQueue;
@@ -108,14 +108,14 @@ impl<T, P: Platform> Drop for CompletionGuard<T, P> {
 ///
 /// Dropping it lets the tasks run on.
 #[doc(alias = "ExecutorCompletionService")]
-pub struct CompletionService<E, T, P: Platform> {
-    executor: E,
+pub struct CompletionService<'a, T, P: Platform> {
+    executor: Dispatcher<'a, P>,
     shared: Arc<Shared<T, P>>,
 }
 
-impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> {
+impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     /// A service with no tasks.
-    pub fn new(executor: E) -> Self {
+    pub fn new(executor: Dispatcher<'a, P>) -> Self {
         let books = State { outstanding: BTreeMap::new(), next_id: 0, next_to_help: 0 };
         let (books, ready) = (Padded::new(Lock::new(books)), LinkedBlockingQueue::new());
         Self { executor, shared: Arc::new(Shared { books, ready, takers: WaitSet::new() }) }
@@ -249,10 +249,10 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> CompletionService<E, T, P> 
     }
 }
 
-impl<E, T, P: Platform> Drop for CompletionService<E, T, P> {
+impl<T, P: Platform> Drop for CompletionService<'_, T, P> {
     fn drop(&mut self) {
         drop(self.shared.books.with(|books| mem::take(&mut books.outstanding)));
     }
 }
 
-opaque_debug!(CompletionService<E, T, P> where [E, T, P: Platform]);
+opaque_debug!(CompletionService<'_, T, P> where [T, P: Platform]);

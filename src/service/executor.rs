@@ -1,101 +1,73 @@
-//! Whatever runs jobs.
+//! [`Dispatcher`]: how bulk calls and completion services reach their executor.
+
+use alloc::boxed::Box;
 
 use crate::platform::{Context, Platform};
-use crate::pool::{AnyPool, Pool, PoolHandle, PoolKind, Rejected, SubmitError};
-use crate::task::{self, Job, PoolId, TaskHandle};
+use crate::pool::{PoolHandle, Rejected, SubmitError};
+use crate::task::{self, BoxAlloc, Job, PoolId, TaskHandle};
 use crate::wait::Wait;
 
-/// Whatever runs jobs: a pool, or something of your own.
-pub trait Executor<P: Platform>: Send + Sync {
-    /// Runs the job, now or later. Dropping it instead cancels its handle.
-    ///
-    /// # Errors
-    ///
-    /// The job, if it is refused.
-    fn execute_job(&self, job: Job<P>) -> Result<(), Rejected<P>>;
+type Execute<'a, P> = dyn Fn(Job<P>) -> Result<(), Rejected<P>> + Send + Sync + 'a;
 
-    /// The pool that this executor is. Calls may then go straight to it.
-    #[doc(hidden)]
-    fn as_pool(&self) -> Option<PoolRef<'_, P>> {
-        None
-    }
+/// An executor of any type: one of this library's pools, or one of the user's own.
+pub struct Dispatcher<'a, P: Platform> {
+    pub(super) pool: Option<PoolHandle<P>>,
+    execute: Box<Execute<'a, P>>,
 }
 
-/// One of this library's pools, which can do more for a caller than run jobs.
-#[doc(hidden)]
-pub struct PoolRef<'a, P: Platform>(pub(super) &'a dyn AnyPool<P>);
+opaque_debug!(Dispatcher<'_, P> where [P: Platform]);
 
-opaque_debug!(PoolRef<'_, P> where [P: Platform]);
-
-impl<P: Platform, Q: PoolKind<P>> Executor<P> for Pool<P, Q> {
-    fn execute_job(&self, job: Job<P>) -> Result<(), Rejected<P>> {
-        Self::execute_job(self, job)
+impl<'a, P: Platform> Dispatcher<'a, P> {
+    /// An executor that runs jobs with `execute`. If it is a pool, jobs go straight to `pool` instead.
+    pub fn new(
+        pool: Option<PoolHandle<P>>,
+        execute: impl Fn(Job<P>) -> Result<(), Rejected<P>> + Send + Sync + 'a,
+    ) -> Self {
+        Self { pool, execute: Box::new(execute) }
     }
 
     #[inline]
-    fn as_pool(&self) -> Option<PoolRef<'_, P>> {
-        Some(PoolRef(&*self.engine))
-    }
-}
-
-impl<P: Platform> Executor<P> for PoolHandle<P> {
-    fn execute_job(&self, job: Job<P>) -> Result<(), Rejected<P>> {
-        Self::execute_job(self, job)
+    pub(super) fn pool_id(&self) -> PoolId {
+        self.pool.as_ref().map_or_else(PoolId::default, |pool| pool.engine().pool_id())
     }
 
     #[inline]
-    fn as_pool(&self) -> Option<PoolRef<'_, P>> {
-        Some(PoolRef(&*self.0))
-    }
-}
-
-/// Runs `task` on `executor`, and gives a handle to its result.
-///
-/// # Errors
-///
-/// The task, if the executor refuses it.
-#[inline]
-pub fn submit<P: Platform, T: Send + 'static>(
-    executor: &(impl Executor<P> + ?Sized),
-    task: impl FnOnce() -> T + Send + 'static,
-) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
-    let (job, handle) = executor.prepare(task);
-    SubmitError::unless(executor.dispatch(job, &Wait::forever()), handle)
-}
-
-/// How this module talks to an executor, whether or not it is a pool.
-pub(super) trait Dispatch<P: Platform>: Executor<P> {
-    #[inline]
-    fn pool_id(&self) -> PoolId {
-        self.as_pool().map_or_else(PoolId::default, |pool| pool.0.pool_id())
-    }
-
-    #[inline]
-    fn prepare<T: Send + 'static>(
+    pub(super) fn prepare<T: Send + 'static>(
         &self,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> (Job<P>, TaskHandle<T, P>) {
-        // SAFETY: the task and its result borrow nothing.
-        unsafe { task::on_heap(task, self.pool_id()) }
+        task::new_in(BoxAlloc, task, self.pool_id())
     }
 
     /// Executes a job from [`prepare`](Self::prepare). A pool that blocks does so within `wait`.
     #[inline]
-    fn dispatch(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>> {
-        match self.as_pool() {
-            Some(pool) => pool.0.execute_within(job, wait),
-            None => self.execute_job(job),
+    pub(super) fn dispatch(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>> {
+        match &self.pool {
+            Some(pool) if pool.0.blocks_when_full() => pool.execute_within(job, || *wait),
+            Some(pool) => pool.0.execute(job, 0),
+            None => (self.execute)(job),
         }
     }
 
     /// Whether the caller may be one of the executor's workers, which must not just wait for its
     /// tasks. An executor of the user's may pass them on to any pool, and only they know to which.
-    fn is_own_thread(&self) -> bool {
-        match self.as_pool() {
-            Some(pool) => pool.0.is_own_thread(),
+    pub(super) fn is_own_thread(&self) -> bool {
+        match &self.pool {
+            Some(pool) => pool.engine().is_own_thread(),
             None => Context::with::<P, _>(|context| context.pool().is_some()),
         }
     }
 }
 
-impl<P: Platform, E: Executor<P> + ?Sized> Dispatch<P> for E {}
+/// Makes a job of `task`, gives it to `execute`, and returns a handle to its result.
+///
+/// # Errors
+///
+/// The task, if `execute` refuses it.
+pub fn submit<P: Platform, T: Send + 'static>(
+    execute: impl FnOnce(Job<P>) -> Result<(), Rejected<P>>,
+    task: impl FnOnce() -> T + Send + 'static,
+) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
+    let (job, handle) = task::new_in(BoxAlloc, task, PoolId::default());
+    SubmitError::unless(execute(job), handle)
+}

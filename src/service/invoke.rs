@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 use core::time::Duration;
 use core::{error, fmt};
 
-use super::executor::{Dispatch, Executor};
-use super::{Completed, CompletionService};
+use super::completion::{Completed, CompletionService};
+use super::executor::Dispatcher;
 use crate::platform::{Instant, Platform};
 use crate::pool::{Reason, Rejected};
 use crate::task::arena::Arena;
@@ -108,7 +108,7 @@ impl<T, P: Platform> Drop for Batch<T, P> {
 ///
 /// If a task is refused, or the calling task is cancelled.
 pub fn invoke_all<P: Platform, T: Send + 'static>(
-    executor: &(impl Executor<P> + ?Sized),
+    executor: &Dispatcher<'_, P>,
     tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
 ) -> Result<Vec<Result<T, TaskError>>, InvokeError<P>> {
     let (tasks, wait) = (tasks.into_iter(), Wait::forever());
@@ -137,7 +137,7 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
 ///
 /// If a task is refused, or the calling task is cancelled.
 pub fn invoke_all_timeout<P: Platform, T: Send + 'static>(
-    executor: &(impl Executor<P> + ?Sized),
+    executor: &Dispatcher<'_, P>,
     tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
     timeout: Duration,
 ) -> Result<Vec<TaskHandle<T, P>>, InvokeError<P>> {
@@ -162,9 +162,9 @@ pub fn invoke_all_timeout<P: Platform, T: Send + 'static>(
 }
 
 /// The tasks of an `invoke_any`, which are cancelled however it ends.
-struct Race<E: Executor<P>, T: Send + 'static, P: Platform>(CompletionService<E, T, P>);
+struct Race<'a, T: Send + 'static, P: Platform>(CompletionService<'a, T, P>);
 
-impl<E: Executor<P>, T: Send + 'static, P: Platform> Drop for Race<E, T, P> {
+impl<T: Send + 'static, P: Platform> Drop for Race<'_, T, P> {
     fn drop(&mut self) {
         self.0.cancel_all();
     }
@@ -177,7 +177,7 @@ impl<E: Executor<P>, T: Send + 'static, P: Platform> Drop for Race<E, T, P> {
 ///
 /// If there is no task, one is refused, `wait` ends, or the last task gave no value.
 pub fn invoke_any<P: Platform, T: Send + 'static>(
-    executor: impl Executor<P>,
+    executor: Dispatcher<'_, P>,
     tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
     succeeds: fn(&T) -> bool,
     wait: &Wait<'_, P>,

@@ -12,7 +12,7 @@ use alloc::vec::{self, Vec};
 use core::iter::{Fuse, FusedIterator};
 use core::time::Duration;
 
-use super::executor::{Dispatch, Executor};
+use super::executor::Dispatcher;
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
 use crate::sync::{AtomicUsize, Padded, Relaxed};
@@ -88,8 +88,8 @@ enum Part<A, T, P: Platform> {
 ///
 /// Dropping it cancels what is in flight.
 #[must_use = "iterators are lazy, and do nothing unless consumed"]
-pub struct Map<E, I: Iterator, F, T, P: Platform> {
-    executor: E,
+pub struct Map<'a, I: Iterator, F, T, P: Platform> {
+    executor: Dispatcher<'a, P>,
     source: Fuse<I>,
     shared: Arc<Padded<Shared<F>>>,
     /// The next results. Those of `parts` follow.
@@ -101,11 +101,10 @@ pub struct Map<E, I: Iterator, F, T, P: Platform> {
     largest_batch: usize,
 }
 
-opaque_debug!(Map<E, I, F, T, P> where [E, I: Iterator, F, T, P: Platform]);
+opaque_debug!(Map<'_, I, F, T, P> where [I: Iterator, F, T, P: Platform]);
 
-impl<E, I, F, T, P> Map<E, I, F, T, P>
+impl<'a, I, F, T, P> Map<'a, I, F, T, P>
 where
-    E: Executor<P>,
     I: Iterator<Item: Send + 'static>,
     F: Fn(I::Item) -> T + Send + Sync + 'static,
     T: Send + 'static,
@@ -117,7 +116,7 @@ where
     ///
     /// If `in_flight` is zero.
     #[track_caller]
-    pub fn new(executor: E, items: I, in_flight: usize, function: F) -> Self {
+    pub fn new(executor: Dispatcher<'a, P>, items: I, in_flight: usize, function: F) -> Self {
         assert!(in_flight > 0, "in_flight: 0 would map nothing; use at least 1");
         let panic_handler = executor.pool_id().panic_handler;
         let shared = Shared { function, recalls: AtomicUsize::new(0), panic_handler };
@@ -185,9 +184,9 @@ where
         let (items, shared) = (batch.len(), Arc::clone(&self.shared));
         let recalls = shared.recalls.load(Relaxed);
         let (job, task) = self.executor.prepare(move || shared.run(batch, recalls));
-        let admitted = match self.executor.as_pool() {
-            Some(pool) => pool.0.execute_when_room(job),
-            None => self.executor.execute_job(job),
+        let admitted = match &self.executor.pool {
+            Some(pool) => pool.execute_within(job, Wait::forever),
+            None => self.executor.dispatch(job, &Wait::forever()),
         };
         // A pool lets none of its own workers wait for room, and another executor lets nobody.
         if let Some(job) =
@@ -232,9 +231,8 @@ where
     }
 }
 
-impl<E, I, F, T, P> Iterator for Map<E, I, F, T, P>
+impl<I, F, T, P> Iterator for Map<'_, I, F, T, P>
 where
-    E: Executor<P>,
     I: Iterator<Item: Send + 'static>,
     F: Fn(I::Item) -> T + Send + Sync + 'static,
     T: Send + 'static,
@@ -251,9 +249,9 @@ where
     }
 }
 
-impl<E, I: Iterator, F, T, P: Platform> FusedIterator for Map<E, I, F, T, P> where Self: Iterator {}
+impl<I: Iterator, F, T, P: Platform> FusedIterator for Map<'_, I, F, T, P> where Self: Iterator {}
 
-impl<E, I: Iterator, F, T, P: Platform> Drop for Map<E, I, F, T, P> {
+impl<I: Iterator, F, T, P: Platform> Drop for Map<'_, I, F, T, P> {
     fn drop(&mut self) {
         self.shared.recalls.fetch_add(1, Relaxed);
         // Newest first, so that a worker that is set free finds nothing more to start.

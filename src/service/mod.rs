@@ -2,14 +2,12 @@
 //!
 //! `corepool-std` offers all of it as methods of its pools.
 
-mod completion;
-mod executor;
-mod invoke;
-mod map;
+pub(crate) mod completion;
+pub(crate) mod executor;
+pub(crate) mod invoke;
+pub(crate) mod map;
 mod scope;
 
-pub use completion::{Completed, CompletionService, Ticket};
-pub use executor::{Executor, PoolRef, submit};
-pub use invoke::{InvokeError, invoke_all, invoke_all_timeout, invoke_any};
-pub use map::Map;
+pub use completion::{Completed, Ticket};
+pub use invoke::InvokeError;
 pub use scope::{Scope, ScopedHandle};

@@ -74,11 +74,11 @@ macro_rules! cfg_not_arc {
 
 /// Declares a `const fn`, which is a plain `fn` under loom: its atomics are made at run time.
 macro_rules! const_fn {
-    ($(#[$meta:meta])* $vis:vis const fn $($rest:tt)*) => {
+    ($(#[$meta:meta])* $vis:vis const $($rest:tt)*) => {
         #[cfg(not(corepool_loom))]
-        $(#[$meta])* $vis const fn $($rest)*
+        $(#[$meta])* $vis const $($rest)*
         #[cfg(corepool_loom)]
-        $(#[$meta])* $vis fn $($rest)*
+        $(#[$meta])* $vis $($rest)*
     };
 }
 

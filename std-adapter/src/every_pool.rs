@@ -1,6 +1,6 @@
 //! The methods that every pool has.
 
-/// Gives them to a type whose field `pool` is a `corepool::pool::Pool`.
+/// Gives them to a type whose field `pool` dereferences to a `corepool::raw::PoolOwner`.
 macro_rules! every_pool {
     ($name:ident) => {
         impl $name {

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use corepool::forkjoin::{
-    ForkContext, ForkJoinPool, ForkJoinSettings, StaticForkJoinPool, managed_block,
-};
+use corepool::forkjoin::{ForkContext, StaticForkJoinPool, managed_block};
 use corepool::platform::{Context, Platform};
-use corepool::pool::Hooks;
+use corepool::raw::Hooks;
+use corepool::raw::{ForkJoinPool, ForkJoinSettings};
 use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
@@ -159,7 +158,7 @@ fn a_scope_outlasts_its_forks_and_their_results() {
 pub fn heap_pool(parallelism: usize) -> Arc<ForkJoinPool<Model>> {
     let mut settings = ForkJoinSettings::new(parallelism);
     settings.keep_alive = Duration::MAX;
-    Arc::new(ForkJoinPool::fork_join(settings, Hooks::default(), Threads::new(|_| true)).unwrap())
+    Arc::new(ForkJoinPool::new(settings, Hooks::default(), Threads::new(|_| true)).unwrap())
 }
 
 #[test]

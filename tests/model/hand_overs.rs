@@ -12,8 +12,9 @@ use corepool::forkjoin::{Fork, ForkContext, StaticForkJoinPool};
 use corepool::lockfree::deque::{Owner, StaticDeque};
 use corepool::lockfree::{Container, HeapRing, SegmentQueue, StampedRing};
 use corepool::platform::{self, NoSpawner};
-use corepool::pool::{DynQueue, Hooks, Pool, Rejection, Settings, StaticPool};
+use corepool::pool::{Rejection, Settings, StaticPool};
 use corepool::queue::LinkedBlockingQueue;
+use corepool::raw::{Hooks, PoolQueue, ThreadPool};
 use loom::cell::UnsafeCell;
 use loom::thread;
 
@@ -261,9 +262,10 @@ fn a_pool_that_grows_first_has_a_worker_for_a_task_that_meets_one_leaving() {
     explore(1, [2], || {
         let mut settings = Settings::new(1, 2);
         (settings.grow_first, settings.keep_alive) = (true, Duration::from_secs(1));
-        let queue = DynQueue::<Model>::new(LinkedBlockingQueue::new());
+        let queue = PoolQueue::<Model>::new(LinkedBlockingQueue::new());
         let threads = Threads::new(|_| true);
-        let pool = Pool::new(settings, queue, Rejection::Abort, Hooks::default(), threads).unwrap();
+        let pool =
+            ThreadPool::new(settings, queue, Rejection::Abort, Hooks::default(), threads).unwrap();
         let latch = Arc::new(Latch::default());
         let theirs = Arc::clone(&latch);
         pool.execute(move || theirs.wait_for(1)).unwrap();

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use corepool::platform::{SpawnError, Spawner, Token};
-use corepool::pool::{DynQueue, Hooks, Pool, Reason, Rejection, Settings};
+use corepool::pool::{Reason, Rejection, Settings};
 use corepool::queue::{LockFreeBlockingQueue, SynchronousQueue};
+use corepool::raw::{Hooks, PoolQueue, ThreadPool};
 use loom::thread;
 
 use crate::support::{Flag, Model, explore};
@@ -49,27 +50,27 @@ pub fn pool(
     settings: Settings,
     rejection: Rejection<Model>,
     succeeds: fn(usize) -> bool,
-) -> Arc<Pool<Model>> {
-    pool_over(DynQueue::new(LockFreeBlockingQueue::new(1).unwrap()), settings, rejection, succeeds)
+) -> Arc<ThreadPool<Model>> {
+    pool_over(PoolQueue::new(LockFreeBlockingQueue::new(1).unwrap()), settings, rejection, succeeds)
 }
 
 fn pool_over(
-    queue: DynQueue<Model>,
+    queue: PoolQueue<Model>,
     settings: Settings,
     rejection: Rejection<Model>,
     succeeds: fn(usize) -> bool,
-) -> Arc<Pool<Model>> {
+) -> Arc<ThreadPool<Model>> {
     let threads = Threads::new(succeeds);
-    Arc::new(Pool::new(settings, queue, rejection, Hooks::default(), threads).unwrap())
+    Arc::new(ThreadPool::new(settings, queue, rejection, Hooks::default(), threads).unwrap())
 }
 
 /// A pool that hands every task back.
-pub fn stopped_pool() -> Arc<Pool<Model>> {
+pub fn stopped_pool() -> Arc<ThreadPool<Model>> {
     pool(Settings::new(1, 1), Rejection::Abort, |_| false)
 }
 
 /// Submits a task, and waits for it.
-fn round_trip(pool: &Pool<Model>) -> Result<(), &'static str> {
+fn round_trip(pool: &ThreadPool<Model>) -> Result<(), &'static str> {
     match pool.submit(|| ()) {
         Ok(handle) => handle.join().map_err(|_| "cancelled"),
         Err(refused) if refused.reason() == Reason::Shutdown => Err("shut down"),
@@ -80,8 +81,8 @@ fn round_trip(pool: &Pool<Model>) -> Result<(), &'static str> {
 
 /// Runs `other` on a second thread, while this one makes a round trip.
 fn round_trip_against<T: Send + 'static>(
-    pool: &Arc<Pool<Model>>,
-    other: fn(&Pool<Model>) -> T,
+    pool: &Arc<ThreadPool<Model>>,
+    other: fn(&ThreadPool<Model>) -> T,
 ) -> (Result<(), &'static str>, T) {
     let shared = Arc::clone(pool);
     let other = thread::spawn(move || other(&shared));
@@ -94,7 +95,7 @@ fn submit_against_shutdown() {
         explore(2, [Ok(()), Err("shut down")], move || {
             let pool = pool(Settings::new(1, 1), Rejection::Abort, |_| true);
             pool.prestart(prestarted);
-            round_trip_against(&pool, Pool::shutdown).0
+            round_trip_against(&pool, |pool| pool.shutdown()).0
         });
     }
 }
@@ -152,7 +153,7 @@ fn a_blocked_submitter_hears_of_room() {
 
 #[test]
 fn two_submitters_share_the_memory_for_large_closures() {
-    fn refused_sum(pool: &Pool<Model>) -> bool {
+    fn refused_sum(pool: &ThreadPool<Model>) -> bool {
         let words = [1_u64; 8];
         let task = move || assert_eq!(words.iter().sum::<u64>(), 8);
         (0..2).all(|_| pool.execute(task).map_err(|refused| refused.into_job().run()).is_err())
@@ -170,7 +171,7 @@ fn two_submitters_share_the_memory_for_large_closures() {
 #[test]
 fn a_blocked_submitter_hears_of_a_seat_that_was_given_up() {
     explore(2, [Ok(())], || {
-        let queue = DynQueue::new(SynchronousQueue::<_, Model>::new());
+        let queue = PoolQueue::new(SynchronousQueue::<_, Model>::new());
         let mut settings = Settings::new(0, 1);
         settings.keep_alive = Duration::ZERO;
         let pool = pool_over(queue, settings, Rejection::Block, |call| call < 2);

@@ -1,117 +1,16 @@
-//! A pool of any kind, as those who only submit to it see it.
+//! Every way to submit to a pool, of any kind.
 
 use alloc::sync::{Arc, Weak};
 use core::fmt;
+use core::time::Duration;
 
-use super::not_full::{NotFull, WaitQueue};
-use super::{AllocEngine, PoolKind, Rejection};
+use super::backpressure::try_admit;
+use super::storage::{AllocEngine, PoolKind};
 use crate::platform::{Context, Platform};
-use crate::pool::{Engine, Refusal, Rejected, Stats, SubmitError};
-use crate::task::{self, Job, PoolId, Runnable, SharedArena, TaskHandle};
+use crate::pool::rejected::{Reason, Refusal, Rejected, SubmitError};
+use crate::pool::stats::Stats;
+use crate::task::{self, BoxAlloc, Job, Runnable, TaskHandle};
 use crate::wait::Wait;
-
-/// A heap pool without the type of its queue.
-pub(crate) trait AnyPool<P: Platform>: Send + Sync {
-    fn id(&self) -> usize;
-    fn pool_id(&self) -> PoolId;
-    fn shared_arena(&self) -> &SharedArena;
-    fn execute(&self, job: Job<P>) -> Result<(), Rejected<P>>;
-    fn admit_within(
-        &self,
-        job: Job<P>,
-        priority: i32,
-        wait: &Wait<'_, P>,
-    ) -> Result<(), Refusal<Job<P>>>;
-    /// Like `execute`, but a pool that blocks does so only within `wait`.
-    fn execute_within(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>>;
-    /// Waits for room, whatever the policy.
-    fn execute_when_room(&self, job: Job<P>) -> Result<(), Rejected<P>>;
-    /// One attempt of a future that waits for room. `None` leaves the job in `held`.
-    fn try_execute(&self, held: &mut Option<Job<P>>) -> Option<Result<(), Rejected<P>>>;
-    fn room(&self) -> &NotFull<P>;
-    fn awaiting_termination(&self) -> &WaitQueue<P>;
-    fn count_rejection(&self);
-    fn is_own_thread(&self) -> bool;
-    fn is_terminated(&self) -> bool;
-    fn is_shutdown(&self) -> bool;
-    fn stats(&self) -> Stats;
-    fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result;
-}
-
-impl<P: Platform, Q: PoolKind<P>> AnyPool<P> for AllocEngine<P, Q> {
-    fn id(&self) -> usize {
-        Engine::id(self)
-    }
-
-    fn shared_arena(&self) -> &SharedArena {
-        &self.storage.shared_arena
-    }
-
-    fn pool_id(&self) -> PoolId {
-        Engine::pool_id(self)
-    }
-
-    fn execute(&self, job: Job<P>) -> Result<(), Rejected<P>> {
-        Engine::execute(self, job, 0)
-    }
-
-    fn admit_within(
-        &self,
-        job: Job<P>,
-        priority: i32,
-        wait: &Wait<'_, P>,
-    ) -> Result<(), Refusal<Job<P>>> {
-        Engine::admit_within(self, job, priority, wait)
-    }
-
-    fn execute_within(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>> {
-        if matches!(self.storage.rejection, Rejection::Block) {
-            Engine::admit_within(self, job, 0, wait).map_err(|refusal| self.reject(refusal))
-        } else {
-            Engine::execute(self, job, 0)
-        }
-    }
-
-    fn execute_when_room(&self, job: Job<P>) -> Result<(), Rejected<P>> {
-        Engine::admit_within(self, job, 0, &Wait::forever()).map_err(|refusal| self.reject(refusal))
-    }
-
-    fn try_execute(&self, held: &mut Option<Job<P>>) -> Option<Result<(), Rejected<P>>> {
-        Some(self.try_admit(held, 0)?.map_err(|refusal| self.reject(refusal)))
-    }
-
-    fn room(&self) -> &NotFull<P> {
-        &self.storage.room
-    }
-
-    fn awaiting_termination(&self) -> &WaitQueue<P> {
-        &self.storage.awaiting_termination
-    }
-
-    fn is_own_thread(&self) -> bool {
-        Engine::is_own_thread(self)
-    }
-
-    fn is_terminated(&self) -> bool {
-        Engine::is_terminated(self)
-    }
-
-    fn count_rejection(&self) {
-        Engine::count_rejection(self);
-    }
-
-    fn is_shutdown(&self) -> bool {
-        Engine::is_shutdown(self)
-    }
-
-    fn stats(&self) -> Stats {
-        Engine::stats(self)
-    }
-
-    fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Engine::describe(self, name, f)
-    }
-}
 
 /// A cloneable way to submit to a pool. It cannot shut the pool down, and does not keep it running.
 ///
@@ -126,13 +25,13 @@ impl<P: Platform, Q: PoolKind<P>> AnyPool<P> for AllocEngine<P, Q> {
 /// assert_eq!(outer.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct PoolHandle<P: Platform>(pub(crate) Arc<dyn AnyPool<P>>);
+pub struct PoolHandle<P: Platform>(pub(crate) Arc<dyn PoolKind<P>>);
 
 impl<P: Platform> PoolHandle<P> {
     /// The pool that the calling thread works for, if any.
     pub fn current() -> Option<Self> {
         Context::with::<P, _>(|context| {
-            let pool = context.pool()?.as_any().downcast_ref::<Weak<dyn AnyPool<P>>>()?;
+            let pool = context.pool()?.as_any().downcast_ref::<Weak<dyn PoolKind<P>>>()?;
             pool.upgrade().map(Self)
         })
     }
@@ -141,45 +40,172 @@ impl<P: Platform> PoolHandle<P> {
     ///
     /// # Errors
     ///
-    /// The task, if the pool refuses it.
+    /// The task, if the pool is shut down, has no worker and cannot start one, or its policy refuses.
     #[inline]
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
-        self.0.execute(self.0.shared_arena().job(task))
+        self.0.execute(self.job(task), 0)
     }
 
-    /// [`execute`](Self::execute) for a job.
+    /// [`execute`](Self::execute) for a job, such as one that another pool handed back.
     ///
     /// # Errors
     ///
-    /// The job, if the pool refuses it.
+    /// As for [`execute`](Self::execute).
     pub fn execute_job(&self, job: Job<P>) -> Result<(), Rejected<P>> {
-        job.bind(self.0.id());
-        self.0.execute(job)
+        job.bind(self.engine().id());
+        self.0.execute(job, 0)
+    }
+
+    /// Like [`execute`](Self::execute), but never applies the rejection policy.
+    ///
+    /// # Errors
+    ///
+    /// The task, if there is no place for it now.
+    #[inline]
+    pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
+        self.0.admit(self.job(task), 0).map_err(|refusal| self.engine().reject(refusal))
+    }
+
+    /// Like [`try_execute`](Self::try_execute), but waits at most `timeout` for room.
+    ///
+    /// # Errors
+    ///
+    /// The task, if no room came free. The pool's own workers do not wait.
+    pub fn execute_timeout(
+        &self,
+        task: impl FnOnce() + Send + 'static,
+        timeout: Duration,
+    ) -> Result<(), Rejected<P>> {
+        self.execute_within(self.job(task), || Wait::timeout(timeout))
+    }
+
+    /// Waits for room without blocking a thread, and then gives `task` to the pool. No rejection
+    /// policy applies. Dropping the future before it is ready drops the task without running it.
+    ///
+    /// # Errors
+    ///
+    /// The task, if the pool is shut down, or has no worker and cannot start one.
+    pub async fn execute_async(
+        &self,
+        task: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Rejected<P>> {
+        self.admit_async(self.job(task)).await
     }
 
     /// Runs `task` on a worker, and gives a handle to its result.
     ///
     /// # Errors
     ///
-    /// The task, if the pool refuses it.
+    /// As for [`execute`](Self::execute).
     #[inline]
     pub fn submit<T: Send + 'static>(
         &self,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
-        // SAFETY: the task and its result borrow nothing.
-        let (job, handle) = unsafe { task::on_heap(task, self.0.pool_id()) };
-        SubmitError::unless(self.0.execute(job), handle)
+        let (job, handle) = self.new_task(task);
+        SubmitError::unless(self.0.execute(job, 0), handle)
+    }
+
+    /// [`submit`](Self::submit) with a priority. The smallest runs first, and plain tasks have 0.
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute`](Self::execute), and if the queue has no priorities.
+    pub fn submit_with_priority<T: Send + 'static>(
+        &self,
+        priority: i32,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
+        let (task, handle) = self.new_task(task);
+        let admitted = match self.engine().queue().has_priorities() {
+            true => self.0.execute(task, priority),
+            false => Err(self.engine().reject(Refusal { task, reason: Reason::NoPriorities })),
+        };
+        SubmitError::unless(admitted, handle)
+    }
+
+    /// Like [`execute_timeout`](Self::execute_timeout), with a handle to the result.
+    ///
+    /// # Errors
+    ///
+    /// The task, if no room came free.
+    pub fn submit_timeout<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+        timeout: Duration,
+    ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
+        let (job, handle) = self.new_task(task);
+        SubmitError::unless(self.execute_within(job, || Wait::timeout(timeout)), handle)
+    }
+
+    /// Like [`execute_async`](Self::execute_async), with a handle to the result.
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute_async`](Self::execute_async).
+    pub async fn submit_async<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
+        let (job, handle) = self.new_task(task);
+        SubmitError::unless(self.admit_async(job).await, handle)
+    }
+
+    /// A future that is ready once the pool has terminated. It starts no shutdown.
+    pub fn terminated(&self) -> impl Future<Output = ()> + Send + use<P> {
+        let pool = self.clone();
+        async move {
+            let is_terminated = || pool.engine().is_terminated().then_some(());
+            if is_terminated().is_none() {
+                pool.engine().storage.awaiting_termination.wait(is_terminated).await;
+            }
+        }
     }
 
     /// Whether the pool refuses new tasks.
     pub fn is_shutdown(&self) -> bool {
-        self.0.is_shutdown()
+        self.engine().is_shutdown()
     }
 
     /// The pool's counters.
     pub fn stats(&self) -> Stats {
         self.0.stats()
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> &AllocEngine<P> {
+        self.0.engine()
+    }
+
+    #[inline]
+    fn job(&self, task: impl FnOnce() + Send + 'static) -> Job<P> {
+        self.engine().storage.shared_arena.job(task)
+    }
+
+    #[inline]
+    fn new_task<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> (Job<P>, TaskHandle<T, P>) {
+        task::new_in(BoxAlloc, task, self.engine().pool_id())
+    }
+
+    /// Waits for room, whatever the policy. `wait` is made late, so that the clock is seldom read.
+    pub(crate) fn execute_within<'a>(
+        &self,
+        job: Job<P>,
+        wait: impl FnOnce() -> Wait<'a, P>,
+    ) -> Result<(), Rejected<P>> {
+        self.0.admit(job, 0).or_else(|refusal| {
+            let engine = self.engine();
+            engine.wait_for_room(refusal, 0, &wait()).map_err(|refusal| engine.reject(refusal))
+        })
+    }
+
+    async fn admit_async(&self, job: Job<P>) -> Result<(), Rejected<P>> {
+        let (engine, mut held) = (self.engine(), Some(job));
+        let attempt = || try_admit(&mut held, |job| self.0.admit(job, 0));
+        engine.storage.not_full.futures.wait(attempt).await.map_err(|it| engine.reject(it))
     }
 }
 
@@ -191,6 +217,6 @@ impl<P: Platform> Clone for PoolHandle<P> {
 
 impl<P: Platform> fmt::Debug for PoolHandle<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.describe("PoolHandle", f)
+        self.engine().describe("PoolHandle", f)
     }
 }

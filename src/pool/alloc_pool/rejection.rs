@@ -1,15 +1,18 @@
-//! What a heap pool does with a task that it has no place for.
+//! [`Rejection`], the policy of a thread pool that allocates. It adds waiting and handlers to the
+//! policies that every pool has.
 
 use alloc::sync::Arc;
 use core::cell::Cell;
 use core::fmt;
 use core::time::Duration;
 
-use super::{AllocEngine, AnyPool, PoolKind};
+use super::storage::AllocEngine;
 use crate::platform::Platform;
-use crate::pool::{Reason, Refusal, Rejected, Stats};
+use crate::pool::rejected::{Reason, Refusal, Rejected};
+use crate::pool::rejection::StaticRejection;
+use crate::pool::stats::Stats;
 use crate::task::{Abandoned, Job, JobKind, Runnable};
-use crate::wait::{Wait, WaitError};
+use crate::wait::Wait;
 
 type Handler<P> = dyn Fn(Job<P>, Reason, &PoolView<'_, P>) -> Result<(), Job<P>> + Send + Sync;
 
@@ -59,6 +62,32 @@ impl<P: Platform> Rejection<P> {
     ) -> Self {
         Self::Handler(Arc::new(handler))
     }
+
+    #[inline(never)]
+    pub(super) fn apply(
+        &self,
+        engine: &AllocEngine<P>,
+        refusal: Refusal<Job<P>>,
+        priority: i32,
+    ) -> Result<(), Rejected<P>> {
+        let policy = match self {
+            Self::Block => {
+                let admitted = engine.wait_for_room(refusal, priority, &Wait::forever());
+                return admitted.map_err(|refusal| engine.reject(refusal));
+            }
+            // A handler could keep the job, so it never gets one that borrows.
+            Self::Handler(handler) if refusal.task.kind() != JobKind::Borrowing => {
+                let Refusal { task, reason } = refusal;
+                let view = PoolView { engine, priority, is_rejected: Cell::new(true) };
+                return handler(task, reason, &view).map_err(|job| Rejected::new(job, reason));
+            }
+            Self::Abort | Self::Handler(_) => StaticRejection::Abort,
+            Self::CallerRuns => StaticRejection::CallerRuns,
+            Self::Discard => StaticRejection::Discard,
+            Self::DiscardOldest => StaticRejection::DiscardOldest,
+        };
+        engine.apply_policy(policy, refusal, priority)
+    }
 }
 
 impl<P: Platform> Clone for Rejection<P> {
@@ -89,7 +118,7 @@ impl<P: Platform> fmt::Debug for Rejection<P> {
 
 /// The pool, as a rejection handler sees it.
 pub struct PoolView<'a, P: Platform> {
-    pool: &'a dyn AnyPool<P>,
+    engine: &'a AllocEngine<P>,
     priority: i32,
     is_rejected: Cell<bool>,
 }
@@ -99,7 +128,7 @@ opaque_debug!(PoolView<'_, P> where [P: Platform]);
 impl<P: Platform> PoolView<'_, P> {
     /// The pool's counters.
     pub fn stats(&self) -> Stats {
-        self.pool.stats()
+        self.engine.full_stats()
     }
 
     /// Offers the job again, at its own priority, waiting at most `timeout` for room.
@@ -108,9 +137,11 @@ impl<P: Platform> PoolView<'_, P> {
     ///
     /// The job, if no room came free.
     pub fn offer(&self, job: Job<P>, timeout: Duration) -> Result<(), Job<P>> {
-        job.bind(self.pool.id());
-        self.pool
-            .admit_within(job, self.priority, &Wait::timeout(timeout))
+        let (engine, wait) = (self.engine, Wait::timeout(timeout));
+        job.bind(engine.id());
+        engine
+            .admit_or_purge(job, self.priority)
+            .or_else(|refusal| engine.wait_for_room(refusal, self.priority, &wait))
             .map_err(|refusal| refusal.task)?;
         self.is_rejected.set(false);
         Ok(())
@@ -125,132 +156,7 @@ impl<P: Platform> PoolView<'_, P> {
 impl<P: Platform> Drop for PoolView<'_, P> {
     fn drop(&mut self) {
         if self.is_rejected.get() {
-            self.pool.count_rejection();
-        }
-    }
-}
-
-impl<P: Platform, Q: PoolKind<P>> AllocEngine<P, Q> {
-    /// Admits a job, or applies the policy.
-    #[inline(always)]
-    pub(crate) fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
-        match Q::admit(self, job, priority) {
-            Ok(()) => Ok(()),
-            Err(refusal) if self.may_hold_spent_jobs() => {
-                self.purge_or_apply_policy(refusal, priority)
-            }
-            Err(Refusal { task, reason }) => self.apply_policy(task, reason, priority),
-        }
-    }
-
-    pub(super) fn execute_timeout(
-        &self,
-        job: Job<P>,
-        timeout: Duration,
-    ) -> Result<(), Rejected<P>> {
-        let admitted = match Q::admit(self, job, 0) {
-            Err(Refusal { task, reason: Reason::Saturated }) => {
-                self.admit_within(task, 0, &Wait::timeout(timeout))
-            }
-            settled => settled,
-        };
-        admitted.map_err(|refusal| self.reject(refusal))
-    }
-
-    /// Admits a job, counting the slots of spent jobs as room.
-    #[inline]
-    pub(crate) fn admit_or_purge(&self, job: Job<P>, priority: i32) -> Result<(), Refusal<Job<P>>> {
-        Q::admit(self, job, priority).or_else(|refusal| self.retry_after_purge(refusal, priority))
-    }
-
-    #[inline]
-    fn retry_after_purge(
-        &self,
-        refusal: Refusal<Job<P>>,
-        priority: i32,
-    ) -> Result<(), Refusal<Job<P>>> {
-        if refusal.reason != Reason::Saturated || !self.may_hold_spent_jobs() {
-            return Err(refusal);
-        }
-        // Even if this purge finds nothing, another may just have made room.
-        self.purge();
-        Q::admit(self, refusal.task, priority)
-    }
-
-    #[cold]
-    fn purge_or_apply_policy(
-        &self,
-        refusal: Refusal<Job<P>>,
-        priority: i32,
-    ) -> Result<(), Rejected<P>> {
-        let retried = self.retry_after_purge(refusal, priority);
-        retried.or_else(|Refusal { task, reason }| self.apply_policy(task, reason, priority))
-    }
-
-    #[inline(never)]
-    fn apply_policy(&self, task: Job<P>, reason: Reason, priority: i32) -> Result<(), Rejected<P>> {
-        let admitted = match (&self.storage.rejection, reason) {
-            // A handler could keep the job, so it never gets one that borrows.
-            (Rejection::Handler(handler), _) if task.kind() != JobKind::Borrowing => {
-                let view = PoolView { pool: self, priority, is_rejected: Cell::new(true) };
-                return handler(task, reason, &view).map_err(|job| Rejected::new(job, reason));
-            }
-            (Rejection::CallerRuns, Reason::Saturated) => {
-                self.count_rejection();
-                task.run();
-                Ok(())
-            }
-            (Rejection::Discard, Reason::Saturated) => {
-                self.discard(task);
-                Ok(())
-            }
-            (Rejection::DiscardOldest, Reason::Saturated) => self.admit_by_evicting(task, priority),
-            (Rejection::Block, Reason::Saturated) => {
-                self.admit_within(task, priority, &Wait::forever())
-            }
-            _ => return Err(self.reject(Refusal { task, reason })),
-        };
-        admitted.map_err(|refusal| self.reject(refusal))
-    }
-
-    /// Admits a job as soon as there is room. The pool's own threads make one attempt, as they might
-    /// otherwise wait for themselves.
-    pub(super) fn admit_within(
-        &self,
-        job: Job<P>,
-        priority: i32,
-        wait: &Wait<'_, P>,
-    ) -> Result<(), Refusal<Job<P>>> {
-        if self.is_own_thread() {
-            return self.admit_or_purge(job, priority);
-        }
-        let mut held = Some(job);
-        let mut attempt = || self.try_admit(&mut held, priority);
-        // A queue cannot say whether it has room for more, so each waiter that leaves wakes the next.
-        let outcome = attempt().map_or_else(|| self.storage.room.wait(wait, attempt, || true), Ok);
-        match (outcome, held) {
-            (Ok(settled), _) => settled,
-            (Err(WaitError::TimedOut), Some(task)) => {
-                Err(Refusal { task, reason: Reason::TimedOut })
-            }
-            (Err(_), Some(task)) => Err(Refusal { task, reason: Reason::Cancelled }),
-            (Err(_), None) => unreachable!("an attempt that fails puts the job back"),
-        }
-    }
-
-    /// One attempt of a submitter that waits for room. `None` leaves the job in `held`.
-    #[inline]
-    pub(crate) fn try_admit(
-        &self,
-        held: &mut Option<Job<P>>,
-        priority: i32,
-    ) -> Option<Result<(), Refusal<Job<P>>>> {
-        match self.admit_or_purge(held.take()?, priority) {
-            Err(Refusal { task, reason: Reason::Saturated }) => {
-                *held = Some(task);
-                None
-            }
-            settled => Some(settled),
+            self.engine.count_rejection();
         }
     }
 }

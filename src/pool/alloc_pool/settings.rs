@@ -39,7 +39,7 @@ impl Settings {
         }
     }
 
-    pub(super) fn check(&self, is_queue_bounded: bool) -> Result<(), BuildError> {
+    pub(crate) fn check(&self, is_queue_bounded: bool) -> Result<(), BuildError> {
         let Self { core_threads: core, max_threads: max, .. } = *self;
         let (setting, problem) = if core > MAX_THREADS {
             ("core_threads", format!("{core} is above the limit; use at most {MAX_THREADS}"))

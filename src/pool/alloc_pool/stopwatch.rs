@@ -1,16 +1,43 @@
-//! Measuring how long tasks wait and run.
+//! A pool's queue, and measuring how long its tasks wait and run.
 //!
-//! The time of arrival travels beside the job, in a queue of a wider item type. A pool that measures
-//! nothing thus carries nothing.
+//! A pool that measures times has a queue of [`StampedJob`]s, each of which carries the time at which
+//! it was queued. Other pools queue plain jobs, and pay nothing.
 
 use alloc::sync::Arc;
 
 use crate::platform::{self, Instant, Lock, Platform};
-use crate::pool::{TaskTimes, TimeSummary};
+use crate::pool::stats::{TaskTimes, TimeSummary};
 use crate::queue::{PutError, TakeError, WorkQueue};
 use crate::sync::Padded;
 use crate::task::{Job, JobKind, RunInPlace, Runnable};
 use crate::wait::Wait;
+
+/// The queue that a pool is built with.
+pub struct PoolQueue<P: Platform> {
+    pub(super) jobs: Arc<dyn WorkQueue<Job<P>, P>>,
+    pub(super) stopwatch: Option<Arc<Stopwatch<P>>>,
+}
+
+opaque_debug!(PoolQueue<P> where [P: Platform]);
+
+impl<P: Platform> PoolQueue<P> {
+    /// Takes a queue, which should be empty and open.
+    pub fn new(queue: impl WorkQueue<Job<P>, P> + 'static) -> Self {
+        Self::shared(Arc::new(queue))
+    }
+
+    /// Like [`new`](Self::new), for a pool that measures how long its tasks wait and run.
+    pub fn measuring(queue: impl WorkQueue<StampedJob<P>, P> + 'static) -> Self {
+        let stopwatch = Arc::new(Stopwatch(Padded::new(Lock::new(TaskTimes::default()))));
+        let jobs = Arc::new(Stamping { queue, stopwatch: Arc::clone(&stopwatch) });
+        Self { jobs, stopwatch: Some(stopwatch) }
+    }
+
+    /// For a kind of pool that also uses the queue directly.
+    pub(crate) fn shared(jobs: Arc<impl WorkQueue<Job<P>, P> + 'static>) -> Self {
+        Self { jobs, stopwatch: None }
+    }
+}
 
 /// A job in the queue of a pool that measures times.
 pub struct StampedJob<P> {
@@ -21,15 +48,9 @@ pub struct StampedJob<P> {
 opaque_debug!(StampedJob<P> where [P]);
 
 /// The times of one pool.
-pub struct Stopwatch<P: Platform>(Padded<Lock<TaskTimes, P>>);
-
-opaque_debug!(Stopwatch<P> where [P: Platform]);
+pub(super) struct Stopwatch<P: Platform>(Padded<Lock<TaskTimes, P>>);
 
 impl<P: Platform> Stopwatch<P> {
-    pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self(Padded::new(Lock::new(TaskTimes::default()))))
-    }
-
     pub(super) fn read(&self) -> TaskTimes {
         self.0.with(|times| *times)
     }
@@ -51,10 +72,10 @@ impl<P: Platform> Stopwatch<P> {
     }
 }
 
-/// A queue of jobs, made of a queue of stamped ones.
-pub(super) struct Stamping<Q, P: Platform> {
-    pub(super) queue: Q,
-    pub(super) stopwatch: Arc<Stopwatch<P>>,
+/// Makes a queue of stamped jobs look like a queue of plain ones.
+struct Stamping<Q, P: Platform> {
+    queue: Q,
+    stopwatch: Arc<Stopwatch<P>>,
 }
 
 impl<Q, P: Platform> Stamping<Q, P> {
@@ -101,18 +122,6 @@ impl<Q: WorkQueue<StampedJob<P>, P>, P: Platform> WorkQueue<Job<P>, P> for Stamp
 
     fn queued_jobs(&self) -> usize {
         self.queue.queued_jobs()
-    }
-
-    fn has_ready_job(&self) -> bool {
-        self.queue.has_ready_job()
-    }
-
-    fn needs_worker(&self) -> bool {
-        self.queue.needs_worker()
-    }
-
-    fn withdrawn_jobs(&self) -> usize {
-        self.queue.withdrawn_jobs()
     }
 
     fn is_bounded(&self) -> bool {

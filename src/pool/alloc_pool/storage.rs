@@ -1,276 +1,172 @@
-//! The storage of a heap pool, and the seam at which the three kinds of pool differ.
+//! [`AllocStorage`], the storage of a pool that allocates, and [`PoolKind`], which owns its engine.
+//!
+//! A pool is one `Arc<dyn PoolKind>`. Its handles hold it, and so does the token of each worker.
 
 use alloc::boxed::Box;
 use alloc::sync::{Arc, Weak};
 use core::any::Any;
-use core::ptr::NonNull;
 use core::time::Duration;
 
-use super::not_full::{NotFull, WaitQueue};
-use super::stopwatch::{StampedJob, Stamping, Stopwatch};
-use super::{AnyPool, Hooks, Rejection, Settings};
-use crate::platform::{Lock, PanicHandler, Platform, SpawnError, Spawner, Token};
-use crate::pool::{Engine, PoolStorage, Refusal, TaskTimes};
-use crate::queue::{PutError, TakeError, WorkQueue};
-use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
-use crate::task::{Job, JobKind, RunInPlace, Runnable, SharedArena};
-use crate::wait::Wait;
+use super::hooks::Hooks;
+use super::settings::Settings;
+use super::stopwatch::PoolQueue;
+use crate::platform::{self, Lock, PanicHandler, Platform, SpawnError, Spawner, Token};
+use crate::pool::engine::{Engine, Event, Limits, PoolStorage};
+use crate::pool::rejected::{Refusal, Rejected};
+use crate::pool::stats::Stats;
+use crate::pool::worker::Worker;
+use crate::queue::WorkQueue;
+use crate::sync::{AtomicUsize, Padded, Relaxed};
+use crate::task::{Job, RunInPlace, SharedArena};
+use crate::wait::{NotFull, WaitQueue};
 
-pub type AllocEngine<P, Q> = Engine<AllocStorage<P, Q>, 0>;
+pub(crate) type AllocEngine<P> = Engine<AllocStorage<P>, 0>;
+pub(crate) type AllocWorker<'a, P> = Worker<'a, AllocStorage<P>, 0>;
 
-/// A work queue, with whatever else its kind of pool does differently.
-pub trait PoolKind<P: Platform>: WorkQueue<Job<P>, P> + Sized + 'static {
-    /// Whether the queue starts workers by itself, and gives out stolen parts of tasks.
-    const FORKS: bool = false;
+/// A thread pool, a scheduler or a fork/join pool. Each overrides what it does differently.
+pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
+    fn engine(&self) -> &AllocEngine<P>;
 
-    #[inline(always)]
-    fn admit(
-        engine: &AllocEngine<P, Self>,
-        job: Job<P>,
-        priority: i32,
-    ) -> Result<(), Refusal<Job<P>>> {
-        engine.admit(job, priority)
+    /// Finds a place for a job now, or hands it back.
+    fn admit(&self, job: Job<P>, priority: i32) -> Result<(), Refusal<Job<P>>>;
+
+    /// Admits a job, or else applies the pool's rejection policy.
+    fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
+        self.admit(job, priority).map_err(|refusal| self.engine().reject(refusal))
     }
 
-    /// Calls `work`, which is the loop of the worker in `slot`.
-    fn run_worker(_engine: &AllocEngine<P, Self>, _slot: usize, work: &mut dyn FnMut()) {
-        work();
-    }
-
-    /// Calls `sleep`, which blocks the worker in `slot` in the middle of a task.
-    fn while_blocked(_engine: &AllocEngine<P, Self>, _slot: usize, sleep: &mut dyn FnMut()) {
-        sleep();
-    }
-
-    /// For the statistics.
-    fn steals(&self) -> usize {
-        0
-    }
-
-    /// What times the tasks, if anything does.
-    #[inline]
-    fn stopwatch(&self) -> Option<&Stopwatch<P>> {
-        None
-    }
-
-    /// Whether the pool is a whole program's, which none of its users may shut down.
-    fn ignores_shutdown(&self) -> bool {
+    /// Whether that policy is to wait for room.
+    fn blocks_when_full(&self) -> bool {
         false
     }
 
-    /// The pool has stopped taking tasks.
-    fn on_shutdown(_engine: &AllocEngine<P, Self>) {}
+    /// Runs one worker until it has retired.
+    fn run_worker(&self, worker: AllocWorker<'_, P>) {
+        worker.serve_queue();
+    }
+
+    fn shutdown(&self) {
+        self.engine().shutdown();
+    }
 
     /// The pool's owner has shut it down, and is about to wait for it.
-    fn on_drop(_engine: &AllocEngine<P, Self>) {}
-}
+    fn on_drop(&self) {}
 
-/// Any [`WorkQueue`], chosen at run time.
-pub struct DynQueue<P: Platform>(Box<dyn WorkQueue<Job<P>, P>>, Option<Arc<Stopwatch<P>>>);
-
-opaque_debug!(DynQueue<P> where [P: Platform]);
-
-impl<P: Platform> DynQueue<P> {
-    /// Boxes a queue, which should be empty and open.
-    pub fn new(queue: impl WorkQueue<Job<P>, P> + 'static) -> Self {
-        Self(Box::new(queue), None)
-    }
-
-    /// Like [`new`](Self::new), for a pool that measures how long its tasks wait and run.
-    pub fn measuring(queue: impl WorkQueue<StampedJob<P>, P> + 'static) -> Self {
-        let stopwatch = Stopwatch::new();
-        Self(Box::new(Stamping { queue, stopwatch: Arc::clone(&stopwatch) }), Some(stopwatch))
+    fn stats(&self) -> Stats {
+        self.engine().full_stats()
     }
 }
 
-impl<P: Platform> PoolKind<P> for DynQueue<P> {
-    #[inline]
-    fn stopwatch(&self) -> Option<&Stopwatch<P>> {
-        self.1.as_deref()
-    }
-}
-
-impl<P: Platform> WorkQueue<Job<P>, P> for DynQueue<P> {
-    #[inline]
-    fn offer_job(&self, job: Job<P>, priority: i32) -> Result<(), PutError<Job<P>>> {
-        self.0.offer_job(job, priority)
-    }
-
-    #[inline]
-    fn poll_job(&self, worker: usize) -> Result<Job<P>, TakeError> {
-        self.0.poll_job(worker)
-    }
-
-    fn take_job(&self, worker: usize, wait: &Wait<'_, P>) -> Result<Job<P>, TakeError> {
-        self.0.take_job(worker, wait)
-    }
-
-    fn evict_job(&self, priority: i32) -> Option<Job<P>> {
-        self.0.evict_job(priority)
-    }
-
-    fn drain_job(&self) -> Option<Job<P>> {
-        self.0.drain_job()
-    }
-
-    fn purge_jobs(&self, is_spent: &dyn Fn(&Job<P>) -> bool) -> usize {
-        self.0.purge_jobs(is_spent)
-    }
-
-    fn close_jobs(&self) {
-        self.0.close_jobs();
-    }
-
-    fn queued_jobs(&self) -> usize {
-        self.0.queued_jobs()
-    }
-
-    fn has_ready_job(&self) -> bool {
-        self.0.has_ready_job()
-    }
-
-    fn needs_worker(&self) -> bool {
-        self.0.needs_worker()
-    }
-
-    fn withdrawn_jobs(&self) -> usize {
-        self.0.withdrawn_jobs()
-    }
-
-    fn is_bounded(&self) -> bool {
-        self.0.is_bounded()
-    }
-
-    fn has_priorities(&self) -> bool {
-        self.0.has_priorities()
-    }
-}
-
-/// The host of a heap pool.
-///
-/// The atomic settings are copies of `settings`, and `Relaxed`: whoever changes them then holds a
-/// roll call, and every decision that depends on them is made again under the roster's lock.
-pub struct AllocStorage<P: Platform, Q: PoolKind<P>> {
-    queue: Q,
+/// The storage of a pool that allocates.
+pub(crate) struct AllocStorage<P: Platform> {
+    queue: PoolQueue<P>,
+    /// These three are copies from `settings`, for readers that take no lock. All accesses are
+    /// `Relaxed`: a writer then starts a new epoch, and a worker that starts or retires reads them
+    /// again under the lock of the `WorkerSet`.
+    min_threads: AtomicUsize,
     core_threads: AtomicUsize,
     max_threads: AtomicUsize,
-    core_timeout: AtomicBool,
     outstanding: Option<Padded<AtomicUsize>>,
-    pub(super) rejection: Rejection<P>,
     hooks: Hooks,
     pub(super) spawner: Box<dyn Spawner + Send>,
-    this: Weak<AllocEngine<P, Q>>,
-    this_as_any_pool: Weak<dyn AnyPool<P>>,
-    is_detached: AtomicBool,
+    /// The pool that owns this storage.
+    pool: Weak<dyn PoolKind<P>>,
     pub(super) settings: Padded<Lock<Settings, P>>,
-    /// Submitters that wait for room.
-    pub(crate) room: Padded<NotFull<P>>,
+    /// The submitters that wait for room.
+    pub(super) not_full: Padded<NotFull<P>>,
     pub(super) awaiting_termination: WaitQueue<P>,
     pub(super) shared_arena: Padded<SharedArena>,
     /// The count of spent jobs at the last purge.
     pub(super) purged_at: AtomicUsize,
 }
 
-opaque_debug!(AllocStorage<P, Q> where [P: Platform, Q: PoolKind<P>]);
-
-impl<P: Platform, Q: PoolKind<P>> AllocStorage<P, Q> {
-    pub(super) fn new(
-        this: &Weak<AllocEngine<P, Q>>,
+impl<P: Platform> AllocStorage<P> {
+    /// Builds a pool with no workers. `kind` puts the rest of the pool around its engine.
+    pub(crate) fn build<K: PoolKind<P>>(
         settings: Settings,
-        queue: Q,
-        rejection: Rejection<P>,
+        queue: PoolQueue<P>,
         hooks: Hooks,
-        spawner: Box<dyn Spawner + Send>,
-    ) -> Self {
-        Self {
-            queue,
-            core_threads: AtomicUsize::new(settings.core_threads),
-            max_threads: AtomicUsize::new(settings.max_threads),
-            core_timeout: AtomicBool::new(settings.core_timeout),
-            outstanding: settings.grow_first.then(|| Padded::new(AtomicUsize::new(0))),
-            rejection,
-            hooks,
-            spawner,
-            this: this.clone(),
-            this_as_any_pool: Weak::<AllocEngine<P, Q>>::clone(this),
-            is_detached: AtomicBool::new(false),
-            settings: Padded::new(Lock::new(settings)),
-            room: Padded::new(NotFull::new()),
-            awaiting_termination: WaitQueue::new(),
-            shared_arena: Padded::new(SharedArena::new()),
-            purged_at: AtomicUsize::new(0),
-        }
+        spawner: impl Spawner + Send + 'static,
+        kind: impl FnOnce(AllocEngine<P>) -> K,
+    ) -> Arc<K> {
+        Arc::new_cyclic(|pool: &Weak<K>| {
+            let storage = Self {
+                queue,
+                min_threads: AtomicUsize::new(0),
+                core_threads: AtomicUsize::new(0),
+                max_threads: AtomicUsize::new(0),
+                outstanding: settings.grow_first.then(|| Padded::new(AtomicUsize::new(0))),
+                hooks,
+                spawner: Box::new(spawner),
+                pool: Weak::<K>::clone(pool),
+                settings: Padded::new(Lock::new(settings)),
+                not_full: Padded::new(NotFull::new()),
+                awaiting_termination: WaitQueue::new(),
+                shared_arena: Padded::new(SharedArena::new()),
+                purged_at: AtomicUsize::new(0),
+            };
+            storage.publish_limits(&settings);
+            kind(Engine::new(storage))
+        })
     }
 
-    /// Copies the settings that are read without their lock. The caller holds that lock.
-    pub(super) fn publish(&self, settings: &Settings) {
+    /// Copies the sizes from `settings`. If other threads can see the pool, the caller holds their lock.
+    pub(super) fn publish_limits(&self, settings: &Settings) {
+        let min = if settings.core_timeout { 0 } else { settings.core_threads };
+        self.min_threads.store(min, Relaxed);
         self.core_threads.store(settings.core_threads, Relaxed);
         self.max_threads.store(settings.max_threads, Relaxed);
-        self.core_timeout.store(settings.core_timeout, Relaxed);
-    }
-
-    pub(super) fn detach(&self) {
-        // Relaxed: the same thread reads it, in `drop`.
-        self.is_detached.store(true, Relaxed);
-    }
-
-    pub(super) fn is_detached(&self) -> bool {
-        self.is_detached.load(Relaxed)
-    }
-
-    fn engine(&self) -> &AllocEngine<P, Q> {
-        // SAFETY: this host is a field of that engine, and is used only once the engine is built.
-        unsafe { &*self.this.as_ptr() }
     }
 }
 
-// SAFETY: `retain` leaks a strong count of the engine's `Arc`, and `release` takes it back.
-unsafe impl<P: Platform, Q: PoolKind<P>> PoolStorage for AllocStorage<P, Q> {
+impl<P: Platform> AllocEngine<P> {
+    /// The engine's counters, and the times if the pool measures them.
+    pub(crate) fn full_stats(&self) -> Stats {
+        let times = self.storage.queue.stopwatch.as_ref().map(|stopwatch| stopwatch.read());
+        Stats { times, ..self.stats() }
+    }
+}
+
+impl<P: Platform> PoolStorage for AllocStorage<P> {
     type Platform = P;
     type Job = Job<P>;
-    type Queue = Q;
+    type Queue = dyn WorkQueue<Job<P>, P>;
 
-    const FORKS: bool = Q::FORKS;
+    const SPAWNS: bool = true;
+    const FIXED_SIZE: bool = false;
 
     #[inline]
-    fn queue(&self) -> &Q {
-        &self.queue
+    fn queue(&self) -> &Self::Queue {
+        &*self.queue.jobs
     }
 
     #[inline]
-    fn core_threads(&self) -> usize {
-        self.core_threads.load(Relaxed)
-    }
-
-    #[inline]
-    fn max_threads(&self) -> usize {
-        self.max_threads.load(Relaxed)
-    }
-
-    #[inline]
-    fn core_times_out(&self) -> bool {
-        self.core_timeout.load(Relaxed)
+    fn limits(&self) -> Limits {
+        Limits {
+            min: self.min_threads.load(Relaxed),
+            core: self.core_threads.load(Relaxed),
+            max: self.max_threads.load(Relaxed),
+        }
     }
 
     fn keep_alive(&self) -> Duration {
         self.settings.with(|settings| settings.keep_alive)
     }
 
-    fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError> {
-        self.spawner.spawn(slot, token)
-    }
-
-    fn retain(&self, _engine: NonNull<()>) -> NonNull<()> {
-        let engine = self.this.upgrade().expect("whoever starts a worker holds the pool");
-        // SAFETY: an `Arc` is never null.
-        unsafe { NonNull::new_unchecked(Arc::into_raw(engine).cast_mut().cast()) }
-    }
-
-    unsafe fn release(engine: NonNull<()>) {
-        // SAFETY: `retain` made the pointer, and the caller gives it up.
-        let engine = unsafe { Arc::from_raw(engine.cast::<AllocEngine<P, Q>>().as_ptr()) };
-        // The last owner drops the hooks, and with them what they captured.
-        crate::platform::contain::<P>(|| drop(engine));
+    fn spawn<const SLOTS: usize>(
+        engine: &Engine<Self, SLOTS>,
+        index: usize,
+    ) -> Result<(), SpawnError> {
+        let pool = engine.storage.pool.upgrade().ok_or(SpawnError)?;
+        let token = Token::boxed(move |fate| {
+            let hooks = &pool.engine().storage.hooks;
+            pool.engine().launch(index, fate, |worker| {
+                hooks.around_thread::<P>(|| pool.run_worker(worker));
+            });
+            // The last owner drops the hooks, and with them the user's values that they captured.
+            platform::contain::<P>(|| drop(pool));
+        });
+        engine.storage.spawner.spawn(index, token)
     }
 
     #[inline]
@@ -278,52 +174,25 @@ unsafe impl<P: Platform, Q: PoolKind<P>> PoolStorage for AllocStorage<P, Q> {
         self.outstanding.as_deref()
     }
 
-    fn run_worker(&self, slot: usize, work: &mut dyn FnMut()) {
-        self.hooks.around_thread::<P>(|| Q::run_worker(self.engine(), slot, work));
-    }
-
     #[inline]
     fn run_job(&self, job: &mut Job<P>) {
-        self.hooks.around_task::<P>(|| match self.queue.stopwatch() {
+        self.hooks.around_task::<P>(|| match &self.queue.stopwatch {
             None => job.run_in_place(),
             Some(stopwatch) => stopwatch.time(job),
         });
     }
 
-    fn times(&self) -> Option<TaskTimes> {
-        self.queue.stopwatch().map(Stopwatch::read)
-    }
-
-    #[inline]
-    fn is_part(&self, job: &Job<P>) -> bool {
-        Q::FORKS && job.kind() == JobKind::Part
-    }
-
-    fn steals(&self) -> usize {
-        self.queue.steals()
-    }
-
-    fn while_blocked(&self, slot: usize, sleep: &mut dyn FnMut()) {
-        Q::while_blocked(self.engine(), slot, sleep);
-    }
-
-    #[inline]
-    fn on_room(&self) {
-        self.room.wake_one_after_seq_cst();
-    }
-
-    fn on_shutdown(&self) {
-        self.room.wake_all();
-        self.room.futures.wake_all();
-        Q::on_shutdown(self.engine());
-    }
-
-    fn on_terminated(&self) {
-        self.hooks.terminated::<P>();
-    }
-
-    fn after_termination(&self) {
-        self.awaiting_termination.wake_all();
+    #[inline(always)]
+    fn notify(&self, event: Event) {
+        match event {
+            Event::NotFull => self.not_full.wake_one_after_seq_cst(),
+            Event::Shutdown => {
+                self.not_full.wake_all();
+                self.not_full.futures.wake_all();
+            }
+            Event::Tidying => self.hooks.terminated::<P>(),
+            Event::Terminated => self.awaiting_termination.wake_all(),
+        }
     }
 
     #[inline]
@@ -332,6 +201,6 @@ unsafe impl<P: Platform, Q: PoolKind<P>> PoolStorage for AllocStorage<P, Q> {
     }
 
     fn as_any(&self) -> &dyn Any {
-        &self.this_as_any_pool
+        &self.pool
     }
 }

@@ -3,9 +3,9 @@
 use core::{error, fmt};
 
 use crate::platform::Platform;
-use crate::pool::SubmitError;
+use crate::pool::rejected::SubmitError;
 
-/// A static pool refused a task from `submit`, and here it is.
+/// The error of a static pool that refused a task from `submit`. It holds the task.
 pub enum StaticSubmitError<F, T, P: Platform, const BYTES: usize> {
     /// Every task slot is in use.
     NoSlot(F),
@@ -45,7 +45,7 @@ impl<F, T, P: Platform, const BYTES: usize> defmt::Format for StaticSubmitError<
 
 impl<F, T, P: Platform, const BYTES: usize> error::Error for StaticSubmitError<F, T, P, BYTES> {}
 
-/// A pool had no use for a core that offered itself.
+/// The error of `lend`: the pool cannot use another worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct LendError;

@@ -1,15 +1,18 @@
 //! Submitting from an interrupt.
 
-use super::{StaticConfig, StaticPool, StaticSubmitError};
+use super::config::StaticConfig;
+use super::error::StaticSubmitError;
+use super::pool::StaticPool;
 use crate::platform::{Platform, WorkerSource};
-use crate::pool::Rejected;
+use crate::pool::rejected::{Reason, Rejected};
+use crate::sync::Relaxed;
 use crate::task::{Job, TaskHandle};
 
 /// Submits to a [`StaticPool`] from an interrupt handler.
 ///
 /// Its calls never wait, start a worker, run a task or apply the rejection policy. They finish even
 /// if they have interrupted another call on the same pool.
-pub struct InterruptSubmitter<Pool: 'static>(pub(super) &'static Pool);
+pub struct InterruptSubmitter<Pool: 'static>(&'static Pool);
 
 impl<Pool> Clone for InterruptSubmitter<Pool> {
     fn clone(&self) -> Self {
@@ -78,5 +81,29 @@ impl<
         T: Send + 'static,
     {
         self.0.submit_with(task, |job| self.execute_job(job))
+    }
+}
+
+impl<P, S, const WORKERS: usize, const QUEUE: usize, const BYTES: usize, const HANDLES: usize, C>
+    StaticPool<P, S, WORKERS, QUEUE, BYTES, HANDLES, C>
+where
+    P: Platform,
+    S: WorkerSource,
+    C: StaticConfig,
+{
+    /// The way to submit from an interrupt. Call this in thread mode.
+    ///
+    /// An interrupt cannot start a worker, so a pool with a spawner starts one now and keeps it.
+    ///
+    /// # Errors
+    ///
+    /// If the pool is shut down, or that worker cannot be started.
+    pub fn interrupt_submitter(&'static self) -> Result<InterruptSubmitter<Self>, Reason> {
+        if self.is_shutdown() {
+            return Err(Reason::Shutdown);
+        }
+        // Relaxed: the next call and a retiring worker both take the lock of the `WorkerSet`.
+        self.engine.storage.keeps_last_worker.store(true, Relaxed);
+        self.engine.ensure_permanent_worker().map(|()| InterruptSubmitter(self))
     }
 }

@@ -22,14 +22,14 @@ use core::time::Duration;
 
 use self::counter::ScopeCounter;
 use crate::platform::{self, Lock, Panic, Platform};
-use crate::pool::{AnyPool, Pool, PoolHandle, PoolKind, Reason};
+use crate::pool::{PoolHandle, PoolKind, Reason};
 use crate::sync;
 use crate::task::{self, Canceller, Job, JobKind, Runnable, TaskError, TaskHandle};
 use crate::wait::{SpinPolicy, Wait};
 
 /// The part of a scope that its tasks use.
 struct Shared<'env, P: Platform> {
-    pool: &'env dyn AnyPool<P>,
+    pool: &'env dyn PoolKind<P>,
     counter: sync::Arc<ScopeCounter<P>>,
     first_panic: Lock<Option<Panic>, P>,
     /// If the owner is one of the pool's workers: the tasks that it may have to run itself.
@@ -45,7 +45,7 @@ impl<P: Platform> Shared<'_, P> {
             None => first.replace(panic),
         });
         if let Some(panic) = surplus {
-            self.pool.pool_id().panic_handler.report::<P>(panic);
+            self.pool.engine().pool_id().panic_handler.report::<P>(panic);
         }
     }
 
@@ -190,7 +190,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         }
         // SAFETY: only the body and its tasks have `self`, and the scope waits for the borrower.
         let job = unsafe { Job::from_runnable(ScopedJob::new(task, &self.shared)) };
-        self.shared.pool.execute(job).map_err(|rejected| rejected.reason())
+        self.shared.pool.execute(job, 0).map_err(|rejected| rejected.reason())
     }
 
     /// Like [`execute`](Self::execute), with a handle to the result.
@@ -220,9 +220,9 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         // SAFETY: as in `execute`. The cell's own result borrows nothing.
         let (job, handle) = unsafe {
             let borrower = ScopedJob::new(task, shared);
-            task::new_borrowing(|| borrower.run(), shared.pool.pool_id())
+            task::new_borrowing(|| borrower.run(), shared.pool.engine().pool_id())
         };
-        shared.pool.execute(job).map_err(|rejected| rejected.reason())?;
+        shared.pool.execute(job, 0).map_err(|rejected| rejected.reason())?;
         if let Some(backlog) = &shared.backlog {
             backlog.with(|backlog| {
                 while backlog.front().is_some_and(Canceller::is_finished) {
@@ -282,10 +282,10 @@ impl<T, P: Platform> fmt::Debug for ScopedHandle<'_, T, P> {
 }
 
 fn scope<'env, P: Platform, R>(
-    pool: &'env dyn AnyPool<P>,
+    pool: &'env dyn PoolKind<P>,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
 ) -> R {
-    let backlog = pool.is_own_thread().then(|| Lock::new(VecDeque::new()));
+    let backlog = pool.engine().is_own_thread().then(|| Lock::new(VecDeque::new()));
     let shared =
         Shared { pool, counter: ScopeCounter::open(), first_panic: Lock::new(None), backlog };
     let scope = Scope { shared, lifetimes: PhantomData };
@@ -304,29 +304,15 @@ fn scope<'env, P: Platform, R>(
         }
         (Err(panic), of_a_task) => {
             if let Some(surplus) = of_a_task {
-                pool.pool_id().panic_handler.report::<P>(surplus);
+                pool.engine().pool_id().panic_handler.report::<P>(surplus);
             }
             P::resume_panic(panic)
         }
     }
 }
 
-impl<P: Platform, Q: PoolKind<P>> Pool<P, Q> {
-    /// Runs `body`, whose tasks may borrow, and waits for all of them.
-    ///
-    /// # Panics
-    ///
-    /// Once every task has ended, if `body` panicked or a task's panic was not joined.
-    pub fn scope<'env, R>(
-        &'env self,
-        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
-    ) -> R {
-        scope(&*self.engine, body)
-    }
-}
-
 impl<P: Platform> PoolHandle<P> {
-    /// The same as [`Pool::scope`].
+    /// Runs `body`, whose tasks may borrow, and waits for all of them.
     ///
     /// # Panics
     ///

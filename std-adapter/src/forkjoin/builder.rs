@@ -3,9 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use corepool::forkjoin::{ForkJoinSettings, MAX_PARALLELISM};
+use corepool::forkjoin::MAX_PARALLELISM;
 use corepool::platform::Parker;
-use corepool::pool::{Hooks, Pool};
+use corepool::raw::{self, ForkJoinSettings, Hooks};
 
 use super::ForkJoinPool;
 use crate::threads::{ThreadSettings, every_builder};
@@ -81,7 +81,7 @@ impl ForkJoinBuilder {
     /// If a setting is out of range.
     pub fn build(self) -> Result<ForkJoinPool, BuildError> {
         Ok(ForkJoinPool {
-            pool: Pool::fork_join(self.settings, self.hooks, self.threads.build()?)?,
+            pool: raw::ForkJoinPool::new(self.settings, self.hooks, self.threads.build()?)?,
         })
     }
 }

@@ -46,7 +46,7 @@ pub type Fork<'scope, T> = corepool::forkjoin::Fork<'scope, T, Std>;
 /// # Ok::<(), corepool_std::BuildError>(())
 /// ```
 pub struct ForkJoinPool {
-    pub(crate) pool: corepool::forkjoin::ForkJoinPool<Std>,
+    pub(crate) pool: corepool::raw::ForkJoinPool<Std>,
 }
 
 every_pool!(ForkJoinPool);

@@ -4,8 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use corepool::platform::Parker;
-use corepool::pool::{DynQueue, Hooks, Pool};
 use corepool::queue::WorkQueue;
+use corepool::raw::{Hooks, PoolQueue, ThreadPool};
 
 use super::{Queue, Rejection, ThreadPoolExecutor};
 use crate::threads::{ThreadSettings, every_builder};
@@ -19,7 +19,7 @@ pub struct ThreadPoolBuilder {
     /// All but the two sizes, whose defaults depend on each other.
     pub(crate) settings: Settings,
     queue: Queue,
-    own_queue: Option<DynQueue<Std>>,
+    own_queue: Option<PoolQueue<Std>>,
     measure_times: bool,
     rejection: Rejection,
     threads: ThreadSettings,
@@ -93,7 +93,7 @@ impl ThreadPoolBuilder {
 
     /// Makes tasks wait in a queue of your own, which should be empty and open.
     pub fn custom_queue(mut self, queue: impl WorkQueue<Job, Std> + 'static) -> Self {
-        self.own_queue = Some(DynQueue::new(queue));
+        self.own_queue = Some(PoolQueue::new(queue));
         self
     }
 
@@ -126,7 +126,8 @@ impl ThreadPoolBuilder {
             return Err(BuildError::new("measure_times", problem));
         }
         let queue = self.own_queue.map_or_else(|| self.queue.build(self.measure_times), Ok)?;
-        let pool = Pool::new(settings, queue, self.rejection, self.hooks, self.threads.build()?)?;
+        let pool =
+            ThreadPool::new(settings, queue, self.rejection, self.hooks, self.threads.build()?)?;
         Ok(ThreadPoolExecutor { pool })
     }
 }

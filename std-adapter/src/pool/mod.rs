@@ -6,7 +6,7 @@ mod queue;
 use std::time::Duration;
 
 pub use builder::ThreadPoolBuilder;
-use corepool::pool::Pool;
+use corepool::raw::ThreadPool;
 pub use queue::Queue;
 
 use crate::every_pool::every_pool;
@@ -42,7 +42,7 @@ pub type PoolView<'a> = corepool::pool::PoolView<'a, Std>;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct ThreadPoolExecutor {
-    pub(crate) pool: Pool<Std>,
+    pub(crate) pool: ThreadPool<Std>,
 }
 
 every_pool!(ThreadPoolExecutor);

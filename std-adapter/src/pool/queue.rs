@@ -1,7 +1,7 @@
 //! The choice of a pool's queue.
 
-use corepool::pool::DynQueue;
 use corepool::queue::{self, CapacityError, PriorityWorkQueue};
+use corepool::raw::PoolQueue;
 
 use crate::{BuildError, Std};
 
@@ -52,11 +52,11 @@ macro_rules! allocate {
 }
 
 impl Queue {
-    pub(super) fn build(self, measures_times: bool) -> Result<DynQueue<Std>, BuildError> {
+    pub(super) fn build(self, measures_times: bool) -> Result<PoolQueue<Std>, BuildError> {
         let allocated: Result<_, CapacityError> = if measures_times {
-            allocate!(self, DynQueue::measuring)
+            allocate!(self, PoolQueue::measuring)
         } else {
-            allocate!(self, DynQueue::new)
+            allocate!(self, PoolQueue::new)
         };
         allocated.map_err(|error| BuildError::new("queue", error))
     }

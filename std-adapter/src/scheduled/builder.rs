@@ -4,8 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use corepool::platform::Parker;
-use corepool::pool::Hooks;
-use corepool::schedule::Scheduler;
+use corepool::raw::{Hooks, Scheduler};
 
 use super::{AfterPanic, ManualClock, MissedRuns, ScheduleOptions, ScheduledThreadPoolExecutor};
 use crate::threads::{ThreadSettings, every_builder};
@@ -97,7 +96,7 @@ impl ScheduledPoolBuilder {
             users_hook.iter().for_each(|hook| hook());
         }));
         let clock = self.clock.as_ref().map(ManualClock::in_core);
-        let pool = Scheduler::scheduled(self.settings, clock, self.hooks, self.threads.build()?)?;
+        let pool = Scheduler::new(self.settings, clock, self.hooks, self.threads.build()?)?;
         pool.set_options(self.options);
         Ok(ScheduledThreadPoolExecutor { pool })
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 pub use builder::ScheduledPoolBuilder;
 pub use clock::ManualClock;
-use corepool::schedule::Scheduler;
+use corepool::raw::Scheduler;
 pub use corepool::schedule::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
 
 use crate::every_pool::every_pool;
@@ -146,13 +146,13 @@ impl ScheduledThreadPoolExecutor {
     /// If `threads` is absurd, or the pool came from `executors::single_scheduled`.
     #[doc(alias = "setCorePoolSize")]
     pub fn resize(&self, threads: usize) -> Result<(), BuildError> {
-        self.pool.resize(threads, threads.max(1))
+        self.pool.resize(threads)
     }
 
     /// Starts all core threads now, and says how many that was.
     #[doc(alias = "prestartAllCoreThreads")]
     pub fn prestart(&self) -> usize {
-        self.pool.prestart(usize::MAX)
+        self.pool.prestart()
     }
 
     /// The policies in force.

@@ -21,7 +21,7 @@ macro_rules! bulk_calls {
             &self,
             tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
         ) -> Result<Vec<Result<T, $crate::TaskError>>, $crate::InvokeError> {
-            corepool::service::invoke_all(&$crate::service::InCore(self), tasks)
+            corepool::raw::invoke_all(&$crate::service::dispatcher(self), tasks)
         }
 
         /// Runs tasks for at most `timeout` in all, and gives a handle for each, in order.
@@ -37,7 +37,7 @@ macro_rules! bulk_calls {
             tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
             timeout: std::time::Duration,
         ) -> Result<Vec<$crate::TaskHandle<T>>, $crate::InvokeError> {
-            corepool::service::invoke_all_timeout(&$crate::service::InCore(self), tasks, timeout)
+            corepool::raw::invoke_all_timeout(&$crate::service::dispatcher(self), tasks, timeout)
         }
 
         /// Gives the value of the first task that returns, and cancels the rest. Later tasks may
@@ -65,7 +65,7 @@ macro_rules! bulk_calls {
             timeout: std::time::Duration,
         ) -> Result<T, $crate::InvokeError> {
             let wait = corepool::wait::Wait::timeout(timeout);
-            corepool::service::invoke_any($crate::service::InCore(self), tasks, |_| true, &wait)
+            corepool::raw::invoke_any($crate::service::dispatcher(self), tasks, |_| true, &wait)
         }
 
         /// Gives the first `Ok` that a task returns, and cancels the rest. If there is none, it
@@ -99,7 +99,7 @@ macro_rules! bulk_calls {
             timeout: std::time::Duration,
         ) -> Result<Result<T, E>, $crate::InvokeError> {
             let wait = corepool::wait::Wait::timeout(timeout);
-            corepool::service::invoke_any($crate::service::InCore(self), tasks, Result::is_ok, &wait)
+            corepool::raw::invoke_any($crate::service::dispatcher(self), tasks, Result::is_ok, &wait)
         }
 
         /// Applies `function` to each item in parallel, and yields the results in order. It reads at
@@ -126,8 +126,8 @@ macro_rules! bulk_calls {
             in_flight: usize,
             function: impl Fn(A) -> T + Send + Sync + 'static,
         ) -> impl Iterator<Item = Result<T, $crate::TaskError>> {
-            let executor = $crate::service::InCore(self);
-            corepool::service::Map::new(executor, items.into_iter(), in_flight, function)
+            let executor = $crate::service::dispatcher(self);
+            corepool::raw::Map::new(executor, items.into_iter(), in_flight, function)
         }
 
         /// A service that submits tasks here, and delivers their results as they finish.

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use corepool::raw;
 use corepool::service::{self, Completed};
 
-use super::{Executor, InCore};
+use super::{Executor, dispatcher};
 use crate::{Rejected, Std, WaitError};
 
 /// Names a task of a [`CompletionService`], and can cancel it.
@@ -31,14 +32,12 @@ pub type Ticket = service::Ticket<Std>;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[doc(alias = "ExecutorCompletionService")]
-pub struct CompletionService<'a, T>(
-    service::CompletionService<InCore<Box<dyn Executor + 'a>>, T, Std>,
-);
+pub struct CompletionService<'a, T>(raw::CompletionService<'a, T, Std>);
 
 impl<'a, T: Send + 'static> CompletionService<'a, T> {
     /// A service with no tasks. Over a [`PoolHandle`](crate::PoolHandle) it borrows nothing.
     pub fn new(executor: impl Executor + 'a) -> Self {
-        Self(service::CompletionService::new(InCore(Box::new(executor))))
+        Self(raw::CompletionService::new(dispatcher(executor)))
     }
 
     /// Runs `task` on the executor.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use corepool::service::{self, PoolRef};
+use corepool::raw::{self, Dispatcher};
 
 use crate::{Job, PoolHandle, Rejected, Std, SubmitError, TaskHandle};
 
@@ -39,7 +39,7 @@ pub trait Executor: Send + Sync {
 
     /// The pool that this executor is. Calls may then go straight to it.
     #[doc(hidden)]
-    fn as_pool(&self) -> Option<PoolRef<'_, Std>> {
+    fn as_pool(&self) -> Option<&PoolHandle> {
         None
     }
 }
@@ -102,7 +102,10 @@ pub trait ExecutorExt: Executor {
         &self,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, SubmitError<T>> {
-        service::submit(&InCore(self), task)
+        match self.as_pool() {
+            Some(pool) => pool.submit(task),
+            None => raw::submit(|job| self.execute_job(job), task),
+        }
     }
 
     super::bulk_calls!();
@@ -110,18 +113,9 @@ pub trait ExecutorExt: Executor {
 
 impl<E: Executor + ?Sized> ExecutorExt for E {}
 
-/// An executor under the core's trait, which has a parameter for the platform.
-pub(crate) struct InCore<E>(pub(crate) E);
-
-impl<E: Executor> service::Executor<Std> for InCore<E> {
-    fn execute_job(&self, job: Job) -> Result<(), Rejected> {
-        self.0.execute_job(job)
-    }
-
-    #[inline]
-    fn as_pool(&self) -> Option<PoolRef<'_, Std>> {
-        self.0.as_pool()
-    }
+/// An executor in the form that the core's bulk calls take.
+pub(crate) fn dispatcher<'a>(executor: impl Executor + 'a) -> Dispatcher<'a, Std> {
+    Dispatcher::new(executor.as_pool().cloned(), move |job| executor.execute_job(job))
 }
 
 impl Executor for PoolHandle {
@@ -130,8 +124,8 @@ impl Executor for PoolHandle {
     }
 
     #[inline]
-    fn as_pool(&self) -> Option<PoolRef<'_, Std>> {
-        service::Executor::as_pool(self)
+    fn as_pool(&self) -> Option<&PoolHandle> {
+        Some(self)
     }
 }
 
@@ -144,9 +138,7 @@ macro_rules! impl_service {
             }
 
             #[inline]
-            fn as_pool(&$this) -> Option<corepool::service::PoolRef<'_, $crate::Std>> {
-                #[allow(unused_imports, reason = "only a pool's target needs it")]
-                use corepool::service::Executor as _;
+            fn as_pool(&$this) -> Option<&$crate::PoolHandle> {
                 $target.as_pool()
             }
         }

@@ -9,7 +9,7 @@ pub(crate) use bulk::bulk_calls;
 pub use completion::{CompletionService, Completions, Ticket};
 pub use corepool::service::Completed;
 pub use executor::{Executor, ExecutorExt, ExecutorService};
-pub(crate) use executor::{InCore, impl_service};
+pub(crate) use executor::{dispatcher, impl_service};
 pub use scope::{Scope, ScopedHandle};
 
 /// Why a bulk call gave no result. Its unfinished tasks have been cancelled.

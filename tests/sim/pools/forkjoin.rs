@@ -3,15 +3,14 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use corepool::forkjoin::{
-    ForkContext, ForkJoinPool, ForkJoinSettings, StaticForkJoinPool, managed_block,
-};
-use corepool::pool::Hooks;
+use corepool::forkjoin::{ForkContext, StaticForkJoinPool, managed_block};
+use corepool::raw::Hooks;
+use corepool::raw::{ForkJoinPool, ForkJoinSettings};
 use corepool::wait::Wait;
 
+use super::alloc_pool::{Owned, check_idle, common_calls, hooks};
 use super::client::Client;
 use super::director::{perform, with_ledger};
-use super::heap::{Owned, check_idle, common_calls, hooks};
 use super::ledger::Task;
 use super::threads::Flaky;
 use super::{Executor, some_time};
@@ -135,7 +134,7 @@ fn on_the_heap() {
             ledger.finishes_families.set(true);
             // An `invoke` counts as a task too.
             ledger.counts_each_task.set(false);
-            let pool = ForkJoinPool::fork_join(settings, hooks(ledger), Flaky(ledger)).unwrap();
+            let pool = ForkJoinPool::new(settings, hooks(ledger), Flaky(ledger)).unwrap();
             perform(ledger, Stealing { owned: Owned::new(pool.handle(), pool), settings });
         });
     });
@@ -149,8 +148,7 @@ fn a_stand_in_fails_to_start() {
         with_ledger(&COVERAGE, |ledger| {
             let settings = ForkJoinSettings::new(1);
             ledger.threads.failure_odds.set(None);
-            let pool =
-                ForkJoinPool::<Sim>::fork_join(settings, Hooks::default(), Flaky(ledger)).unwrap();
+            let pool = ForkJoinPool::<Sim>::new(settings, Hooks::default(), Flaky(ledger)).unwrap();
             let sleeper = pool.submit(|| Wait::<Sim>::forever().sleep()).unwrap();
             settle();
             ledger.threads.failure_odds.set(Some(1));

@@ -3,16 +3,16 @@
 //! `director` plays a schedule and watches it, `client` makes the calls, and `ledger` follows each
 //! task. The other modules each put one kind of pool on that stage.
 
+#[cfg(feature = "alloc")]
+mod alloc_pool;
 mod client;
 mod director;
-mod fixed;
 #[cfg(feature = "alloc")]
 mod forkjoin;
-#[cfg(feature = "alloc")]
-mod heap;
 mod ledger;
 #[cfg(feature = "alloc")]
 mod scheduler;
+mod static_pool;
 mod threads;
 
 use std::time::Duration;

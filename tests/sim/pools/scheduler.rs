@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use corepool::pool::Settings;
-use corepool::schedule::{AfterPanic, MissedRuns, ScheduleOptions, Scheduler};
+use corepool::raw::Scheduler;
+use corepool::schedule::{AfterPanic, MissedRuns, ScheduleOptions};
 
+use super::alloc_pool::{Owned, check_idle, common_calls, hooks};
 use super::client::Client;
 use super::director::{perform, with_ledger};
-use super::heap::{Owned, check_idle, common_calls, hooks};
 use super::ledger::{Script, Task};
 use super::threads::Flaky;
 use super::{Executor, Submitted, some_time};
@@ -57,7 +58,7 @@ impl Executor for Timed {
         match random(0..12) {
             0 => {
                 let core = random(0..3) as usize;
-                pool.resize(core, core.max(1)).unwrap();
+                pool.resize(core).unwrap();
             }
             1 => pool.set_options(
                 ScheduleOptions::new()
@@ -106,7 +107,7 @@ fn timers_and_series() {
             ledger.has_timers.set(true);
             // Each run of a series counts as completed.
             ledger.counts_each_task.set(false);
-            let pool = Scheduler::scheduled(settings, None, hooks(ledger), Flaky(ledger)).unwrap();
+            let pool = Scheduler::new(settings, None, hooks(ledger), Flaky(ledger)).unwrap();
             perform(ledger, Timed { owned: Owned::new(pool.handle(), pool) });
         });
     });

@@ -5,11 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use corepool::pool::{DynQueue, Hooks, Pool, PoolHandle, Reason, Rejection, Settings};
+use corepool::pool::{PoolHandle, Reason, Rejection, Settings};
 use corepool::queue::{
     ArrayBlockingQueue, LinkedBlockingDeque, LinkedBlockingQueue, LockFreeBlockingQueue,
     PriorityWorkQueue, SynchronousQueue, WorkQueue,
 };
+use corepool::raw::{Hooks, PoolQueue, ThreadPool};
 
 use super::client::{Client, block_on};
 use super::director::{perform, with_ledger};
@@ -97,7 +98,7 @@ macro_rules! common_calls {
         }
 
         fn lend_to_tasks(&self, client: &Client) {
-            super::heap::play_scope(&self.owned.handle, client);
+            super::alloc_pool::play_scope(&self.owned.handle, client);
         }
     };
 }
@@ -182,8 +183,8 @@ pub fn check_idle(ledger: &Ledger, await_idle: impl FnOnce(Duration) -> bool) {
     }
 }
 
-struct ThreadPool {
-    owned: Owned<Pool<Sim>>,
+struct Plain {
+    owned: Owned<ThreadPool<Sim>>,
     /// The largest `max_threads` that has been asked for.
     ceiling: Cell<usize>,
 }
@@ -193,7 +194,7 @@ fn some_sizes() -> (usize, usize) {
     (core, core.max(1) + pick(&[0, 0, 1, 2]))
 }
 
-impl Executor for ThreadPool {
+impl Executor for Plain {
     common_calls!();
 
     fn improvise(&self, client: &mut Client) {
@@ -236,7 +237,7 @@ impl Executor for ThreadPool {
     }
 
     fn idle_limits(&self) -> (usize, usize) {
-        self.owned.idle_limits(Pool::settings)
+        self.owned.idle_limits(ThreadPool::settings)
     }
 }
 
@@ -267,17 +268,18 @@ fn some_policy(ledger: &'static Ledger) -> Rejection<Sim> {
     policy
 }
 
-fn play(ledger: &'static Ledger, queue: DynQueue<Sim>) {
+fn play(ledger: &'static Ledger, queue: impl WorkQueue<corepool::task::Job<Sim>, Sim> + 'static) {
     let (core, max) = some_sizes();
     let mut settings = Settings::new(core, max);
     settings.keep_alive = some_time();
     settings.core_timeout = !settings.keep_alive.is_zero() && chance(3);
     settings.grow_first = chance(4) || max > core.max(1) && !queue.is_bounded();
-    let pool =
-        Pool::new(settings, queue, some_policy(ledger), hooks(ledger), Flaky(ledger)).unwrap();
+    let queue = PoolQueue::new(queue);
+    let pool = ThreadPool::new(settings, queue, some_policy(ledger), hooks(ledger), Flaky(ledger))
+        .unwrap();
     // This catches the pool up with a count that earlier schedules have left, so that seeds replay.
     atomically(|| pool.purge());
-    perform(ledger, ThreadPool { owned: Owned::new(pool.handle(), pool), ceiling: Cell::new(max) });
+    perform(ledger, Plain { owned: Owned::new(pool.handle(), pool), ceiling: Cell::new(max) });
 }
 
 macro_rules! with_queue {
@@ -286,7 +288,7 @@ macro_rules! with_queue {
         fn $test() {
             static COVERAGE: Coverage = Coverage::new();
             explore(SCHEDULES_A_QUEUE, || {
-                with_ledger(&COVERAGE, |ledger| play(ledger, DynQueue::new($queue)));
+                with_ledger(&COVERAGE, |ledger| play(ledger, $queue));
             });
             COVERAGE.assert_reached(&ALWAYS);
             $outcomes.iter().for_each(|outcomes| COVERAGE.assert_reached(outcomes));

@@ -1,0 +1,95 @@
+//! Reading and replacing the calling thread's [`Context`].
+
+use core::mem;
+use core::ptr::NonNull;
+
+use super::context::{Context, CurrentPool, RunningTask};
+use super::interface::Platform;
+
+impl Context {
+    const OUTSIDE: Self = Self { pool: None, task: None, forker: None };
+
+    /// Lends the calling thread's context to `read`.
+    #[inline]
+    pub(crate) fn with<P: Platform, R>(read: impl FnOnce(&Self) -> R) -> R {
+        // SAFETY: the pointer is null or set by an `enter` further up this stack, which outlasts us.
+        read(unsafe { P::context().as_ref() }.unwrap_or(&Self::OUTSIDE))
+    }
+
+    /// Runs `work` as a worker of `pool`.
+    #[inline]
+    pub(crate) fn as_worker<P: Platform, R>(pool: &dyn CurrentPool, work: impl FnOnce() -> R) -> R {
+        // SAFETY: the reference is reachable only during `enter`, and `pool()` shortens it again.
+        let pool = unsafe { mem::transmute::<&dyn CurrentPool, &'static dyn CurrentPool>(pool) };
+        Self { pool: Some(pool), ..Self::OUTSIDE }.enter::<P, R>(work)
+    }
+
+    /// Runs `work` as `task`. Cancelling a task further up the stack does not reach it.
+    #[inline]
+    pub(crate) fn as_task<P: Platform, R>(
+        task: Option<&dyn RunningTask>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        // SAFETY: the reference is reachable only during `enter`, and `task()` shortens it again.
+        let task = unsafe {
+            mem::transmute::<Option<&dyn RunningTask>, Option<&'static dyn RunningTask>>(task)
+        };
+        Self::with::<P, R>(|outer| Self { task, ..*outer }.enter::<P, R>(work))
+    }
+
+    /// Runs `work` with `forker` as the place where a free `join` forks.
+    #[inline]
+    pub(crate) fn as_forker<P: Platform, R>(forker: NonNull<()>, work: impl FnOnce() -> R) -> R {
+        Self::with::<P, R>(|outer| Self { forker: Some(forker), ..*outer }.enter::<P, R>(work))
+    }
+
+    /// What the innermost [`as_forker`](Self::as_forker) on this thread was given.
+    #[inline(always)]
+    pub(crate) fn forker<P: Platform>() -> Option<NonNull<()>> {
+        // SAFETY: as in `with`.
+        unsafe { P::context().as_ref() }?.forker
+    }
+
+    #[inline]
+    fn enter<P: Platform, R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Restore<P: Platform>(*const Context, core::marker::PhantomData<P>);
+
+        impl<P: Platform> Drop for Restore<P> {
+            #[inline]
+            fn drop(&mut self) {
+                // SAFETY: the outer context is further up this stack, or null.
+                unsafe { P::set_context(self.0) }
+            }
+        }
+
+        let _restore = Restore::<P>(P::context(), core::marker::PhantomData);
+        // SAFETY: `_restore` replaces the pointer before the borrow of `self` ends.
+        unsafe { P::set_context(self) };
+        work()
+    }
+
+    #[inline]
+    pub(crate) fn pool(&self) -> Option<&dyn CurrentPool> {
+        self.pool
+    }
+
+    #[inline]
+    pub(crate) fn task(&self) -> Option<&dyn RunningTask> {
+        self.task
+    }
+
+    /// Whether the calling thread is a worker of the pool with this id.
+    #[inline]
+    pub(crate) fn works_for<P: Platform>(pool: usize) -> bool {
+        Self::with::<P, _>(|context| context.pool().is_some_and(|current| current.id() == pool))
+    }
+
+    /// Whether the task on the calling thread has been asked to stop.
+    #[inline]
+    pub fn is_cancelled<P: Platform>() -> bool {
+        Self::with::<P, _>(|context| {
+            context.task().is_some_and(RunningTask::is_cancelled)
+                || context.pool().is_some_and(CurrentPool::cancels_tasks)
+        })
+    }
+}

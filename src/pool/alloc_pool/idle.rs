@@ -1,0 +1,75 @@
+//! Waiting until a pool has no task that is ready or running.
+//!
+//! A job that a worker has just taken is in neither the queue nor the statistics, and counting it
+//! would slow every task. So the waiter starts a new *epoch* instead. Each worker *acknowledges* the
+//! epoch when it next finds the queue empty. If all have done so and no task has finished meanwhile,
+//! then no task can have queued another behind a worker's back, and all earlier work is done.
+
+use super::storage::{AllocEngine, AllocStorage};
+use crate::platform::{self, Platform};
+use crate::pool::engine::SlotOf;
+use crate::pool::slot::{NOT_ACKED, SlotState, WorkerSet};
+use crate::sync::{Acquire, Relaxed};
+use crate::wait::Wait;
+
+impl<P: Platform> AllocEngine<P> {
+    /// On one of the pool's own threads this returns false at once, as it would wait for itself.
+    pub(crate) fn await_idle(&self, wait: &Wait<'_, P>) -> bool {
+        if self.is_own_thread() {
+            return false;
+        }
+        loop {
+            let completed = self.stats().completed;
+            // A surplus fork/join worker acknowledges without checking the queue, so we check it.
+            let had_backlog = self.queue().has_ready_job();
+            let epoch = self.interrupt_idle_workers();
+            let have_all_acked = || self.have_all_acked(epoch);
+            let mut is_acked = self.cold.events.wait_until_even_if_full(wait, have_all_acked);
+            // Idle workers acknowledge in a moment, so a short timeout must not hide that they are idle.
+            while !is_acked && self.seems_idle() {
+                platform::yield_now::<P>();
+                is_acked = have_all_acked();
+            }
+            if is_acked && !had_backlog && self.stats().completed == completed {
+                return true;
+            }
+            if !is_acked || (wait.check().is_err() && !self.seems_idle()) {
+                return false;
+            }
+        }
+    }
+
+    /// Whether no job is ready or running, and every worker has been idle at least once.
+    fn seems_idle(&self) -> bool {
+        let stats = self.stats();
+        // Relaxed: the answer only decides whether we go on waiting for the acknowledgements.
+        let has_been_idle =
+            |slot: &SlotOf<AllocStorage<P>>| slot.acked_epoch.load(Relaxed) != NOT_ACKED;
+        self.with_workers(|workers| self.all_workers(workers, has_been_idle))
+            && stats.active == 0
+            && (stats.queued == 0 || (stats.threads > 0 && !self.queue().has_ready_job()))
+    }
+
+    fn have_all_acked(&self, epoch: usize) -> bool {
+        let has_acked = |slot: &SlotOf<AllocStorage<P>>| {
+            // Acquire: pairs with the store in `ack_epoch`. If weaker, we could see the
+            // acknowledgement with an old `completed`, and call a busy pool idle.
+            let acked = slot.acked_epoch.load(Acquire);
+            acked != NOT_ACKED && acked.wrapping_sub(epoch) <= usize::MAX / 2
+        };
+        self.with_workers(|workers| {
+            (workers.confirmed > 0 || self.queue().queued_jobs() == 0)
+                && self.all_workers(workers, has_acked)
+        })
+    }
+
+    /// Whether `holds` is true for every worker, and no other thread is working for the pool.
+    fn all_workers(
+        &self,
+        workers: &mut WorkerSet,
+        holds: impl Fn(&SlotOf<AllocStorage<P>>) -> bool,
+    ) -> bool {
+        workers.termination_guards == 0
+            && self.slots.iter().all(|slot| slot.state(workers) == SlotState::Vacant || holds(slot))
+    }
+}

@@ -1,0 +1,131 @@
+//! Owning a pool of any kind: shutting it down, and waiting for it.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::ops::Deref;
+use core::time::Duration;
+
+use super::handle::PoolHandle;
+use super::storage::PoolKind;
+use crate::platform::Platform;
+use crate::task::Job;
+use crate::wait::Wait;
+
+/// The one owner of a pool. It dereferences to the pool's [`PoolHandle`].
+///
+/// Dropping it shuts the pool down, finishes the queue and joins the threads. On one of the pool's
+/// own threads, dropping it does not wait.
+pub struct PoolOwner<P: Platform> {
+    handle: PoolHandle<P>,
+    /// The pool belongs to a whole program, and none of its users may shut it down.
+    pub(crate) ignores_shutdown: bool,
+    is_detached: bool,
+}
+
+opaque_debug!(PoolOwner<P> where [P: Platform]);
+
+impl<P: Platform> PoolOwner<P> {
+    pub(crate) fn new(pool: Arc<impl PoolKind<P>>) -> Self {
+        Self { handle: PoolHandle(pool), ignores_shutdown: false, is_detached: false }
+    }
+
+    /// A handle that can only submit, and does not keep the pool running.
+    pub fn handle(&self) -> PoolHandle<P> {
+        self.handle.clone()
+    }
+
+    /// Refuses new tasks, and lets the queued ones finish. It does not wait.
+    pub fn shutdown(&self) {
+        if !self.ignores_shutdown {
+            self.handle.0.shutdown();
+        }
+    }
+
+    /// Refuses new tasks, asks the running ones to stop, and returns the unstarted jobs.
+    pub fn shutdown_now(&self) -> Vec<Job<P>> {
+        let mut unstarted = Vec::new();
+        if !self.ignores_shutdown {
+            self.engine().shutdown_now(|job| unstarted.push(job));
+        }
+        unstarted
+    }
+
+    /// Waits at most `timeout` for the pool to terminate, and says whether it has.
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        if self.ignores_shutdown {
+            self.await_idle(timeout);
+            return false;
+        }
+        self.engine().await_termination(&Wait::timeout(timeout))
+    }
+
+    /// Waits at most `timeout` until no task is ready or running, and says whether that came about.
+    pub fn await_idle(&self, timeout: Duration) -> bool {
+        self.engine().await_idle(&Wait::timeout(timeout))
+    }
+
+    /// Whether the pool has shut down and its last worker has left.
+    pub fn is_terminated(&self) -> bool {
+        self.engine().is_terminated()
+    }
+
+    /// Makes dropping this owner return without waiting. The pool's threads then end by themselves.
+    pub(crate) fn detach(&mut self) {
+        self.is_detached = true;
+    }
+
+    /// Writes the state and the counts under `name`, for a wrapper's `Debug`.
+    ///
+    /// # Errors
+    ///
+    /// If the formatter fails.
+    pub fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.engine().describe(name, f)
+    }
+}
+
+impl<P: Platform> Deref for PoolOwner<P> {
+    type Target = PoolHandle<P>;
+
+    #[inline]
+    fn deref(&self) -> &PoolHandle<P> {
+        &self.handle
+    }
+}
+
+impl<P: Platform> Drop for PoolOwner<P> {
+    fn drop(&mut self) {
+        let (pool, engine) = (&self.handle.0, self.handle.engine());
+        pool.shutdown();
+        pool.on_drop();
+        if !self.is_detached && engine.await_termination(&Wait::forever().uncancellable()) {
+            engine.storage.spawner.join_all();
+        }
+    }
+}
+
+/// Makes a kind of pool dereference to its field `owner`, and gives it `detach` and `Debug`.
+macro_rules! owned_pool {
+    ($name:ident) => {
+        impl<P: Platform> core::ops::Deref for $name<P> {
+            type Target = $crate::pool::alloc_pool::PoolOwner<P>;
+
+            #[inline]
+            fn deref(&self) -> &Self::Target {
+                &self.owner
+            }
+        }
+
+        impl<P: Platform> $name<P> {
+            /// Shuts the pool down and lets go of it without waiting. Its threads end by themselves.
+            pub fn detach(mut self) {
+                self.owner.detach();
+            }
+        }
+
+        opaque_debug!($name<P> where [P: Platform]);
+    };
+}
+
+pub(crate) use owned_pool;

@@ -1,0 +1,110 @@
+//! The plain kind of pool: one queue, and a rejection policy.
+
+use core::time::Duration;
+
+use super::hooks::Hooks;
+use super::owner::{PoolOwner, owned_pool};
+use super::rejection::Rejection;
+use super::settings::{BuildError, Settings};
+use super::stopwatch::PoolQueue;
+use super::storage::{AllocEngine, AllocStorage, PoolKind};
+use crate::platform::{Platform, Spawner};
+use crate::pool::rejected::{Refusal, Rejected};
+use crate::task::Job;
+
+/// A thread pool for any platform with an allocator. `corepool-std` wraps it for OS threads.
+#[doc(alias = "ThreadPoolExecutor")]
+pub struct ThreadPool<P: Platform> {
+    owner: PoolOwner<P>,
+}
+
+owned_pool!(ThreadPool);
+
+impl<P: Platform> ThreadPool<P> {
+    /// A pool with no workers yet.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or conflicts with another or with the queue.
+    pub fn new(
+        settings: Settings,
+        queue: PoolQueue<P>,
+        rejection: Rejection<P>,
+        hooks: Hooks,
+        spawner: impl Spawner + Send + 'static,
+    ) -> Result<Self, BuildError> {
+        settings.check(queue.jobs.is_bounded())?;
+        let kind = |engine| ThreadPoolKind { engine, rejection };
+        Ok(Self {
+            owner: PoolOwner::new(AllocStorage::build(settings, queue, hooks, spawner, kind)),
+        })
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> Settings {
+        self.engine().settings()
+    }
+
+    /// Sets both sizes. No running task is disturbed.
+    ///
+    /// # Errors
+    ///
+    /// If the pool could not have been built with them. It then keeps its old sizes.
+    pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), BuildError> {
+        self.engine().resize(core_threads, max_threads)
+    }
+
+    /// Sets how long a worker beyond the core may be idle, also for those that are idle now.
+    ///
+    /// # Errors
+    ///
+    /// If it is zero while core workers time out.
+    pub fn set_keep_alive(&self, keep_alive: Duration) -> Result<(), BuildError> {
+        self.engine().change_settings(|settings| Settings { keep_alive, ..settings })
+    }
+
+    /// Sets whether core workers time out, also for those that are idle now.
+    ///
+    /// # Errors
+    ///
+    /// If it is turned on while the keep-alive is zero.
+    pub fn set_core_timeout(&self, core_timeout: bool) -> Result<(), BuildError> {
+        self.engine().change_settings(|settings| Settings { core_timeout, ..settings })
+    }
+
+    /// Starts idle core workers, at most `limit`, and says how many.
+    pub fn prestart(&self, limit: usize) -> usize {
+        self.engine().prestart(limit)
+    }
+
+    /// Frees the places in the queue of tasks that were cancelled or have run, and says how many.
+    pub fn purge(&self) -> usize {
+        self.engine().purge()
+    }
+}
+
+struct ThreadPoolKind<P: Platform> {
+    engine: AllocEngine<P>,
+    rejection: Rejection<P>,
+}
+
+impl<P: Platform> PoolKind<P> for ThreadPoolKind<P> {
+    fn engine(&self) -> &AllocEngine<P> {
+        &self.engine
+    }
+
+    fn admit(&self, job: Job<P>, priority: i32) -> Result<(), Refusal<Job<P>>> {
+        self.engine.admit_or_purge(job, priority)
+    }
+
+    fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
+        match self.engine.admit_or_purge(job, priority) {
+            Ok(()) => Ok(()),
+            Err(refusal) => self.rejection.apply(&self.engine, refusal, priority),
+        }
+    }
+
+    fn blocks_when_full(&self) -> bool {
+        matches!(self.rejection, Rejection::Block)
+    }
+}
