@@ -71,7 +71,7 @@ impl<P: Platform> HeapOrder<Head> for Vec<Batch<P>> {
 impl<P: Platform> Batch<P> {
     fn store_positions(&self, number: usize) {
         for (place, timer) in ((number + 1) * BATCH..).zip(self.timers.iter().flatten()) {
-            timer.place().set(Some(place));
+            timer.entry_index().set(Some(place));
         }
     }
 
@@ -130,7 +130,7 @@ impl<P: Platform> Batched<P> {
             timers.push(Some(timer));
             return self.open_batch(key, timers);
         }
-        timer.place().set(Some((number + 1) * BATCH + batch.len));
+        timer.entry_index().set(Some((number + 1) * BATCH + batch.len));
         batch.timers.push(Some(timer));
         batch.len += 1;
         self.in_batches += 1;

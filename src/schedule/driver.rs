@@ -9,7 +9,7 @@ use crate::pool::{Engine, PoolStorage, Reason, Refusal, SubmitError};
 use crate::queue::delay::time_left;
 use crate::queue::heap::{Entries, Slots};
 use crate::queue::{Deadline, PutError};
-use crate::task::timer::{Link, Period, Place, Timer, TimerDriver};
+use crate::task::timer::{DriverRef, EntryIndex, Period, Timer, TimerDriver};
 use crate::task::{Abandoned, Job, Runnable, TaskAlloc, TaskHandle};
 
 /// The handle of a task that was scheduled, or the error that hands it back.
@@ -50,7 +50,7 @@ where
     #[inline]
     pub(super) fn schedule_once<T: Send + 'static>(
         &self,
-        (home, link): (impl TaskAlloc, impl Link<P, Target = Self>),
+        (home, link): (impl TaskAlloc, impl DriverRef<P, Target = Self>),
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
@@ -61,14 +61,14 @@ where
 
     pub(super) fn schedule_series<R: Repeat>(
         &self,
-        (home, link): (impl TaskAlloc, impl Link<P, Target = Self>),
+        (home, link): (impl TaskAlloc, impl DriverRef<P, Target = Self>),
         first: impl Deadline<P>,
         period: Period,
         mut task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
         let timing = (self.deadline_for(first), period);
         let run = move || task().into_flow();
-        let (timer, handle) = Timer::series(home, link, self.engine.pool_id(), timing, run);
+        let (timer, handle) = Timer::periodic(home, link, self.engine.pool_id(), timing, run);
         let admitted = match period_of(period) {
             0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
             _ => self.admit_timer(timer),
@@ -186,9 +186,9 @@ where
     P: Platform,
     F: TimerStorage<P>,
 {
-    fn withdraw(&self, place: &Place) -> Option<Timer<P>> {
+    fn remove_timer(&self, index: &EntryIndex) -> Option<Timer<P>> {
         let (timer, left) =
-            self.queue().due.edit(|state| (state.entries.remove_at(place), state.entries.len()));
+            self.queue().due.edit(|state| (state.entries.remove_at(index), state.entries.len()));
         let was_last = left == 0 && timer.is_some();
         if was_last && !S::FIXED_SIZE && self.engine.limits().core_can_time_out() {
             // The worker that stayed for this timer may now go.
@@ -200,18 +200,18 @@ where
         timer
     }
 
-    fn time_left(&self, place: &Place) -> Duration {
-        let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(place));
+    fn time_left(&self, index: &EntryIndex) -> Duration {
+        let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(index));
         deadline.map_or(Duration::ZERO, |deadline| time_left(deadline, self.queue().time.now()))
     }
 
-    fn alarm_for(&self, place: &Place) -> Option<Instant> {
-        let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(place))?;
+    fn alarm_for(&self, index: &EntryIndex) -> Option<Instant> {
+        let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(index))?;
         let time = &self.queue().time;
         (deadline > time.now()).then(|| time.alarm_for(deadline))
     }
 
-    fn put_back(&self, mut timer: Timer<P>, period: Period) -> Result<(), Timer<P>> {
+    fn reschedule(&self, mut timer: Timer<P>, period: Period) -> Result<(), Timer<P>> {
         if !timer.belongs_to(self.engine.id()) || period_of(period) == 0 {
             return Err(timer);
         }

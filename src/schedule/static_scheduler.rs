@@ -14,7 +14,7 @@ use crate::pool::{
 use crate::queue::delay::Time;
 use crate::queue::{Deadline, Fixed};
 use crate::task::timer::{Nanos, Period, TimerSlot};
-use crate::task::{Job, Taken, TaskHandle};
+use crate::task::{Job, ReservedSlot, TaskHandle};
 use crate::wait::Wait;
 
 /// The handle of a task `F` in a [`StaticScheduler`], or the error that hands it back.
@@ -143,9 +143,9 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
     fn in_slot<F, T>(
         &'static self,
         task: F,
-        schedule: impl FnOnce(Taken<TimerSlot<P, BYTES>>, F) -> Scheduled<T, P>,
+        schedule: impl FnOnce(ReservedSlot<TimerSlot<P, BYTES>>, F) -> Scheduled<T, P>,
     ) -> StaticScheduled<F, T, P> {
-        let Some(slot) = TimerSlot::take_one::<F, T>(&self.slots) else {
+        let Some(slot) = TimerSlot::reserve::<F, T>(&self.slots) else {
             self.driver.engine.count_rejection();
             return Err(StaticSubmitError::NoSlot(task));
         };

@@ -10,7 +10,7 @@ use super::timers::{TimerKey, Timers};
 use crate::platform::{Instant, Platform};
 use crate::queue::delay::DeadlineSet;
 use crate::task::Job;
-use crate::task::timer::{Place, Timer};
+use crate::task::timer::{EntryIndex, Timer};
 
 /// Where plain jobs wait.
 pub trait Backlog<P>: Send {
@@ -92,12 +92,12 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
         self.timers.add(timer);
     }
 
-    pub(super) fn deadline_at(&self, place: &Place) -> Option<Instant> {
+    pub(super) fn deadline_at(&self, place: &EntryIndex) -> Option<Instant> {
         self.timers.get(place.get()?).map(|timer| timer.deadline)
     }
 
     #[inline]
-    pub(super) fn remove_at(&mut self, place: &Place) -> Option<Timer<P>> {
+    pub(super) fn remove_at(&mut self, place: &EntryIndex) -> Option<Timer<P>> {
         let timer = self.timers.remove(place.get()?)?;
         place.set(None);
         self.withdrawn = self.withdrawn.wrapping_add(1);
@@ -110,7 +110,7 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
         mut sink: impl FnMut(Timer<P>),
     ) {
         let release = |timer: Timer<P>| {
-            timer.place().set(None);
+            timer.entry_index().set(None);
             sink(timer);
         };
         self.timers.extract(is_unwanted, release);
@@ -136,7 +136,7 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> DeadlineSet for Tasks<P, T, B> {
             return self.jobs.pop();
         }
         let timer = self.timers.pop()?;
-        timer.place().set(None);
+        timer.entry_index().set(None);
         Some(timer.into_job())
     }
 }

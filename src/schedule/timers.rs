@@ -30,7 +30,7 @@ impl TimerKey {
     }
 }
 
-/// A set of timers. It keeps each one's `Place` up to date until the timer leaves.
+/// A set of timers. It keeps each one's `EntryIndex` up to date until the timer leaves.
 pub trait Timers<P: Platform>: Send {
     const EMPTY: Self;
 
@@ -56,7 +56,7 @@ impl<P: Platform> HeapOrder<Timer<P>> for ByKey {
 
     #[inline]
     fn on_move(&self, timer: &Timer<P>, index: usize) {
-        timer.place().set(Some(index));
+        timer.entry_index().set(Some(index));
     }
 }
 

@@ -51,25 +51,25 @@ impl<P: Platform> fmt::Debug for Ticket<P> {
 }
 
 /// No user code runs under this lock: handles are dropped and cancelled outside it.
-struct State<T, P: Platform> {
+struct CompletionState<T, P: Platform> {
     outstanding: BTreeMap<u64, TaskHandle<T, P>>,
     next_id: u64,
     /// A worker that waits here has already tried to run every task below this.
     next_to_help: u64,
 }
 
-struct Shared<T, P: Platform> {
-    books: Padded<Lock<State<T, P>, P>>,
-    /// Outside the books, so that a worker never waits for their lock. A task that was refused and
+struct CompletionShared<T, P: Platform> {
+    state: Padded<Lock<CompletionState<T, P>, P>>,
+    /// Outside the state, so that a worker never waits for their lock. A task that was refused and
     /// handed back is listed too, and is passed over.
     ready: LinkedBlockingQueue<u64, P>,
     takers: WaitSet<P, 1>,
 }
 
-impl<T, P: Platform> Shared<T, P> {
+impl<T, P: Platform> CompletionShared<T, P> {
     fn remove(&self, id: u64) -> Option<TaskHandle<T, P>> {
         let (handle, was_last) =
-            self.books.with(|books| (books.outstanding.remove(&id), books.outstanding.is_empty()));
+            self.state.with(|state| (state.outstanding.remove(&id), state.outstanding.is_empty()));
         if was_last {
             self.takers.wake_all();
         }
@@ -78,8 +78,8 @@ impl<T, P: Platform> Shared<T, P> {
 
     fn cancel_all(&self) {
         let cancellers: Vec<_> = self
-            .books
-            .with(|books| books.outstanding.values().map(TaskHandle::canceller).collect());
+            .state
+            .with(|state| state.outstanding.values().map(TaskHandle::canceller).collect());
         // Newest first, so that a worker that is set free finds nothing more to start.
         for canceller in cancellers.iter().rev() {
             canceller.cancel();
@@ -88,7 +88,7 @@ impl<T, P: Platform> Shared<T, P> {
 }
 
 struct CompletionGuard<T, P: Platform> {
-    shared: Arc<Shared<T, P>>,
+    shared: Arc<CompletionShared<T, P>>,
     id: u64,
     cancels_the_rest: bool,
 }
@@ -110,15 +110,18 @@ impl<T, P: Platform> Drop for CompletionGuard<T, P> {
 #[doc(alias = "ExecutorCompletionService")]
 pub struct CompletionService<'a, T, P: Platform> {
     executor: Dispatcher<'a, P>,
-    shared: Arc<Shared<T, P>>,
+    shared: Arc<CompletionShared<T, P>>,
 }
 
 impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     /// A service with no tasks.
     pub fn new(executor: Dispatcher<'a, P>) -> Self {
-        let books = State { outstanding: BTreeMap::new(), next_id: 0, next_to_help: 0 };
-        let (books, ready) = (Padded::new(Lock::new(books)), LinkedBlockingQueue::new());
-        Self { executor, shared: Arc::new(Shared { books, ready, takers: WaitSet::new() }) }
+        let state = CompletionState { outstanding: BTreeMap::new(), next_id: 0, next_to_help: 0 };
+        let (state, ready) = (Padded::new(Lock::new(state)), LinkedBlockingQueue::new());
+        Self {
+            executor,
+            shared: Arc::new(CompletionShared { state, ready, takers: WaitSet::new() }),
+        }
     }
 
     /// Runs `task` on the executor.
@@ -130,19 +133,19 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
         &self,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Ticket<P>, Rejected<P>> {
-        self.enter(task, |_| false, &Wait::forever())
+        self.submit_with(task, |_| false, &Wait::forever())
     }
 
     /// [`submit`](Self::submit) for a task that cancels all others if its value `wins`.
-    pub(super) fn enter(
+    pub(super) fn submit_with(
         &self,
         task: impl FnOnce() -> T + Send + 'static,
         wins: fn(&T) -> bool,
         wait: &Wait<'_, P>,
     ) -> Result<Ticket<P>, Rejected<P>> {
-        let id = self.shared.books.with(|books| {
-            books.next_id += 1;
-            books.next_id - 1
+        let id = self.shared.state.with(|state| {
+            state.next_id += 1;
+            state.next_id - 1
         });
         // A tuple, because its fields are dropped in order and a closure's captures need not be.
         let parts = (
@@ -150,15 +153,15 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
             CompletionGuard { shared: Arc::clone(&self.shared), id, cancels_the_rest: false },
         );
         let (job, handle) = self.executor.prepare(move || {
-            let (task, mut notice) = { parts };
+            let (task, mut guard) = { parts };
             let value = task();
-            notice.cancels_the_rest = wins(&value);
+            guard.cancels_the_rest = wins(&value);
             value
         });
         let canceller = handle.canceller();
-        self.shared.books.with(|books| {
-            books.next_to_help = books.next_to_help.min(id);
-            books.outstanding.insert(id, handle)
+        self.shared.state.with(|state| {
+            state.next_to_help = state.next_to_help.min(id);
+            state.outstanding.insert(id, handle)
         });
         match self.executor.dispatch(job, wait) {
             Ok(()) => Ok(Ticket { id, canceller }),
@@ -193,7 +196,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
 
     /// How many tasks have been submitted and not yet delivered.
     pub fn outstanding(&self) -> usize {
-        self.shared.books.with(|books| books.outstanding.len())
+        self.shared.state.with(|state| state.outstanding.len())
     }
 
     /// Cancels every outstanding task. Each is still delivered.
@@ -213,9 +216,9 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
                 return Ok(next);
             }
             wait.check()?;
-            let untried = self.shared.books.with(|books| {
-                let (&id, handle) = books.outstanding.range(books.next_to_help..).next()?;
-                books.next_to_help = id + 1;
+            let untried = self.shared.state.with(|state| {
+                let (&id, handle) = state.outstanding.range(state.next_to_help..).next()?;
+                state.next_to_help = id + 1;
                 Some(handle.canceller())
             });
             match untried {
@@ -241,7 +244,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     fn try_next(&self) -> Option<Option<Completed<T>>> {
         while let Ok(id) = self.shared.ready.poll() {
             if let Some(handle) = self.shared.remove(id) {
-                // A notice comes a few instructions before the result.
+                // A guard comes a few instructions before the result.
                 return Some(Some(Completed { id, result: handle.join() }));
             }
         }
@@ -251,7 +254,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
 
 impl<T, P: Platform> Drop for CompletionService<'_, T, P> {
     fn drop(&mut self) {
-        drop(self.shared.books.with(|books| mem::take(&mut books.outstanding)));
+        drop(self.shared.state.with(|state| mem::take(&mut state.outstanding)));
     }
 }
 

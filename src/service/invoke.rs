@@ -71,9 +71,9 @@ impl<P> fmt::Display for InvokeError<P> {
 impl<P> error::Error for InvokeError<P> {}
 
 /// The tasks of one call. Those still here when it is dropped are cancelled.
-struct Batch<T, P: Platform>(Vec<TaskHandle<T, P>>);
+struct TaskGroup<T, P: Platform>(Vec<TaskHandle<T, P>>);
 
-impl<T, P: Platform> Batch<T, P> {
+impl<T, P: Platform> TaskGroup<T, P> {
     fn cancel(&self) {
         // Newest first, so that a worker that is set free finds nothing more to start.
         for handle in self.0.iter().rev() {
@@ -96,7 +96,7 @@ impl<T, P: Platform> Batch<T, P> {
     }
 }
 
-impl<T, P: Platform> Drop for Batch<T, P> {
+impl<T, P: Platform> Drop for TaskGroup<T, P> {
     fn drop(&mut self) {
         self.cancel();
     }
@@ -112,23 +112,23 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
     tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
 ) -> Result<Vec<Result<T, TaskError>>, InvokeError<P>> {
     let (tasks, wait) = (tasks.into_iter(), Wait::forever());
-    let mut batch = Batch(Vec::new());
+    let mut group = TaskGroup(Vec::new());
     // Only a hint: an endless iterator claims more than there is.
-    let _reserved = batch.0.try_reserve(tasks.size_hint().0);
+    let _reserved = group.0.try_reserve(tasks.size_hint().0);
     let (arena, pool_id) = (Arena::default(), executor.pool_id());
     for task in tasks {
         let (job, handle) = task::new_in(&arena, task, pool_id.clone());
         executor.dispatch(job, &wait)?;
-        batch.0.push(handle);
+        group.0.push(handle);
     }
     if executor.is_own_thread() {
-        for handle in &batch.0 {
+        for handle in &group.0 {
             wait.check()?;
             handle.canceller().run_if_ours();
         }
     }
-    batch.wait(&wait)?;
-    Ok(batch.into_handles().into_iter().map(TaskHandle::join).collect())
+    group.wait(&wait)?;
+    Ok(group.into_handles().into_iter().map(TaskHandle::join).collect())
 }
 
 /// Runs tasks for at most `timeout`, cancels the unfinished ones, and gives a handle for each task.
@@ -146,7 +146,7 @@ pub fn invoke_all_timeout<P: Platform, T: Send + 'static>(
         Err(InvokeError::TimedOut) => Ok(()),
         other => other,
     };
-    let mut batch = Batch(Vec::new());
+    let mut group = TaskGroup(Vec::new());
     for task in tasks {
         let (job, handle) = executor.prepare(task);
         let submit = || -> Result<(), InvokeError<P>> {
@@ -154,17 +154,17 @@ pub fn invoke_all_timeout<P: Platform, T: Send + 'static>(
             Ok(executor.dispatch(job, &wait)?)
         };
         unless_late(submit())?;
-        batch.0.push(handle);
+        group.0.push(handle);
     }
-    unless_late(batch.wait(&wait).map_err(InvokeError::from))?;
-    batch.cancel();
-    Ok(batch.into_handles())
+    unless_late(group.wait(&wait).map_err(InvokeError::from))?;
+    group.cancel();
+    Ok(group.into_handles())
 }
 
 /// The tasks of an `invoke_any`, which are cancelled however it ends.
-struct Race<'a, T: Send + 'static, P: Platform>(CompletionService<'a, T, P>);
+struct CancelOnDrop<'a, T: Send + 'static, P: Platform>(CompletionService<'a, T, P>);
 
-impl<T: Send + 'static, P: Platform> Drop for Race<'_, T, P> {
+impl<T: Send + 'static, P: Platform> Drop for CancelOnDrop<'_, T, P> {
     fn drop(&mut self) {
         self.0.cancel_all();
     }
@@ -182,28 +182,29 @@ pub fn invoke_any<P: Platform, T: Send + 'static>(
     succeeds: fn(&T) -> bool,
     wait: &Wait<'_, P>,
 ) -> Result<T, InvokeError<P>> {
-    let race = Race(CompletionService::new(executor));
+    let service = CancelOnDrop(CompletionService::new(executor));
     let mut tasks = tasks.into_iter().fuse();
     let mut outcome = Err(InvokeError::NoTasks);
     let mut is_first = true;
     loop {
-        let completed = if let Some(completed) = race.0.poll() {
+        let completed = if let Some(completed) = service.0.poll() {
             Some(completed)
         } else if let Some(task) = tasks.next() {
             if !core::mem::take(&mut is_first) {
                 wait.check()?;
             }
-            if let Err(rejected) = race.0.enter(task, succeeds, wait) {
+            if let Err(rejected) = service.0.submit_with(task, succeeds, wait) {
                 // A task may have succeeded while this one waited for room.
-                let mut values = core::iter::from_fn(|| race.0.poll()).flat_map(|done| done.result);
+                let mut values =
+                    core::iter::from_fn(|| service.0.poll()).flat_map(|done| done.result);
                 return values.find(succeeds).ok_or_else(|| rejected.into());
             }
             continue;
         } else if wait.deadline() == Instant::NEVER {
-            race.0.next_helping(wait)?
+            service.0.next_helping(wait)?
         } else {
             // A task that the caller ran itself could outlast the deadline.
-            race.0.next_within(wait)?
+            service.0.next_within(wait)?
         };
         match completed {
             None => return outcome,

@@ -2,7 +2,7 @@
 //!
 //! A task for each item would cost more than a quick item does. So each task times itself, and items
 //! that prove quick travel in batches. Slow items may follow quick ones: a consumer that has to wait
-//! long *recalls* the batches. Those that are overrunning stop after their current item, and return
+//! long *stop_requests* the batches. Those that are overrunning stop after their current item, and return
 //! the rest to be spread. One that was merely queued for long goes on, or a busy pool would yield one
 //! item for each trip through its queue.
 
@@ -22,31 +22,35 @@ use crate::wait::Wait;
 /// How long a batch should run: long beside the cost of a task, and short beside a time slice.
 const BATCH_TIME: Duration = Duration::from_micros(20);
 /// A recalled batch stops once it has run for this long.
-const OVERRUN: Duration = BATCH_TIME.saturating_mul(5);
-/// How long the consumer waits for a batch before it recalls them all.
-const PATIENCE: Duration = Duration::from_millis(1);
+const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(5);
+/// How long the consumer waits for a batch before it stop_requests them all.
+const STOP_AFTER: Duration = Duration::from_millis(1);
 /// The window holds at least so many batches for each core.
-const BATCHES_A_CORE: usize = 2;
+const BATCHES_PER_CORE: usize = 2;
 
-struct Shared<F> {
+struct MapShared<F> {
     function: F,
     /// Relaxed throughout: a batch that misses a recall only runs one item more.
-    recalls: AtomicUsize,
+    stop_requests: AtomicUsize,
     panic_handler: PanicHandler,
 }
 
 /// What became of a batch: some values, then perhaps a panic, then the items that it did not reach.
-struct Report<A, T, P: Platform> {
+struct BatchOutcome<A, T, P: Platform> {
     values: Vec<T>,
-    panic: Option<UnseenPanic<P>>,
+    panic: Option<UnreportedPanic<P>>,
     rest: vec::IntoIter<A>,
     time: Duration,
 }
 
 /// Goes to the pool's panic handler, unless the consumer takes it.
-struct UnseenPanic<P: Platform>(Option<Panic>, PanicHandler, core::marker::PhantomData<fn() -> P>);
+struct UnreportedPanic<P: Platform>(
+    Option<Panic>,
+    PanicHandler,
+    core::marker::PhantomData<fn() -> P>,
+);
 
-impl<P: Platform> Drop for UnseenPanic<P> {
+impl<P: Platform> Drop for UnreportedPanic<P> {
     fn drop(&mut self) {
         if let Some(panic) = self.0.take() {
             self.1.report::<P>(panic);
@@ -54,33 +58,34 @@ impl<P: Platform> Drop for UnseenPanic<P> {
     }
 }
 
-impl<F> Shared<F> {
-    fn run<A, T, P: Platform>(&self, items: Vec<A>, recalls: usize) -> Report<A, T, P>
+impl<F> MapShared<F> {
+    fn run<A, T, P: Platform>(&self, items: Vec<A>, stop_requests: usize) -> BatchOutcome<A, T, P>
     where
         F: Fn(A) -> T,
     {
         let start = platform::now::<P>();
         let elapsed = || platform::now::<P>().saturating_duration_since(start);
-        let must_stop = || elapsed() >= OVERRUN || Context::is_cancelled::<P>();
+        let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
         let mut values = Vec::with_capacity(items.len());
         let mut rest = items.into_iter();
         let outcome = P::catch_panic(|| {
             for item in &mut rest {
                 values.push((self.function)(item));
-                if self.recalls.load(Relaxed) != recalls && must_stop() {
+                if self.stop_requests.load(Relaxed) != stop_requests && must_stop() {
                     break;
                 }
             }
         });
-        let unseen = |panic| UnseenPanic(Some(panic), self.panic_handler.clone(), <_>::default());
-        Report { values, panic: outcome.err().map(unseen), rest, time: elapsed() }
+        let unreported =
+            |panic| UnreportedPanic(Some(panic), self.panic_handler.clone(), <_>::default());
+        BatchOutcome { values, panic: outcome.err().map(unreported), rest, time: elapsed() }
     }
 }
 
 /// Consecutive items whose results have not been yielded.
-enum Part<A, T, P: Platform> {
-    Batch { items: usize, task: TaskHandle<Report<A, T, P>, P> },
-    Panicked(UnseenPanic<P>),
+enum Pending<A, T, P: Platform> {
+    Batch { items: usize, task: TaskHandle<BatchOutcome<A, T, P>, P> },
+    Panicked(UnreportedPanic<P>),
     NeverRan { items: usize, was_discarded: bool },
 }
 
@@ -91,12 +96,12 @@ enum Part<A, T, P: Platform> {
 pub struct Map<'a, I: Iterator, F, T, P: Platform> {
     executor: Dispatcher<'a, P>,
     source: Fuse<I>,
-    shared: Arc<Padded<Shared<F>>>,
-    /// The next results. Those of `parts` follow.
+    shared: Arc<Padded<MapShared<F>>>,
+    /// The next results. Those of `pending` follow.
     values: vec::IntoIter<T>,
-    parts: VecDeque<Part<I::Item, T, P>>,
-    /// How many more items may be in `parts`.
-    room: usize,
+    pending: VecDeque<Pending<I::Item, T, P>>,
+    /// How many more items may be in `pending`.
+    free_window: usize,
     batch_size: usize,
     largest_batch: usize,
 }
@@ -119,15 +124,15 @@ where
     pub fn new(executor: Dispatcher<'a, P>, items: I, in_flight: usize, function: F) -> Self {
         assert!(in_flight > 0, "in_flight: 0 would map nothing; use at least 1");
         let panic_handler = executor.pool_id().panic_handler;
-        let shared = Shared { function, recalls: AtomicUsize::new(0), panic_handler };
-        let batches = BATCHES_A_CORE * platform::cores::<P>().max(1);
+        let shared = MapShared { function, stop_requests: AtomicUsize::new(0), panic_handler };
+        let batches = BATCHES_PER_CORE * platform::cores::<P>().max(1);
         Self {
             executor,
             source: items.fuse(),
             shared: Arc::new(Padded::new(shared)),
             values: Vec::new().into_iter(),
-            parts: VecDeque::new(),
-            room: in_flight,
+            pending: VecDeque::new(),
+            free_window: in_flight,
             batch_size: 1,
             largest_batch: if P::Clock::EXISTS { (in_flight / batches).max(1) } else { 1 },
         }
@@ -138,16 +143,17 @@ where
     fn advance(&mut self) -> Option<Result<T, TaskError>> {
         loop {
             self.read_ahead();
-            match self.parts.pop_front()? {
-                Part::Batch { items, task } => self.collect(items, task),
-                Part::Panicked(mut panic) => {
-                    self.room += 1;
+            match self.pending.pop_front()? {
+                Pending::Batch { items, task } => self.collect(items, task),
+                Pending::Panicked(mut panic) => {
+                    self.free_window += 1;
                     return panic.0.take().map(|panic| Err(TaskError::Panicked(panic)));
                 }
-                Part::NeverRan { items, was_discarded } => {
-                    self.room += 1;
+                Pending::NeverRan { items, was_discarded } => {
+                    self.free_window += 1;
                     if items > 1 {
-                        self.parts.push_front(Part::NeverRan { items: items - 1, was_discarded });
+                        self.pending
+                            .push_front(Pending::NeverRan { items: items - 1, was_discarded });
                     }
                     let why =
                         if was_discarded { TaskError::Discarded } else { TaskError::Cancelled };
@@ -161,14 +167,14 @@ where
     }
 
     fn read_ahead(&mut self) {
-        while self.room >= self.batch_size && !self.is_far_ahead() {
+        while self.free_window >= self.batch_size && !self.is_far_ahead() {
             let items: Vec<_> = self.source.by_ref().take(self.batch_size).collect();
             if items.is_empty() {
                 return;
             }
-            self.room -= items.len();
-            let part = self.launch(items);
-            self.parts.push_back(part);
+            self.free_window -= items.len();
+            let entry = self.submit_batch(items);
+            self.pending.push_back(entry);
         }
     }
 
@@ -176,14 +182,14 @@ where
     /// of one before the first had reported its time.
     fn is_far_ahead(&self) -> bool {
         const MANY: usize = 32;
-        matches!(self.parts.get(MANY), Some(Part::Batch { task, .. }) if task.is_finished())
-            && matches!(&self.parts[0], Part::Batch { task, .. } if task.is_finished())
+        matches!(self.pending.get(MANY), Some(Pending::Batch { task, .. }) if task.is_finished())
+            && matches!(&self.pending[0], Pending::Batch { task, .. } if task.is_finished())
     }
 
-    fn launch(&self, batch: Vec<I::Item>) -> Part<I::Item, T, P> {
+    fn submit_batch(&self, batch: Vec<I::Item>) -> Pending<I::Item, T, P> {
         let (items, shared) = (batch.len(), Arc::clone(&self.shared));
-        let recalls = shared.recalls.load(Relaxed);
-        let (job, task) = self.executor.prepare(move || shared.run(batch, recalls));
+        let stop_requests = shared.stop_requests.load(Relaxed);
+        let (job, task) = self.executor.prepare(move || shared.run(batch, stop_requests));
         let admitted = match &self.executor.pool {
             Some(pool) => pool.execute_within(job, Wait::forever),
             None => self.executor.dispatch(job, &Wait::forever()),
@@ -194,33 +200,33 @@ where
         {
             job.run();
         }
-        Part::Batch { items, task }
+        Pending::Batch { items, task }
     }
 
     /// Waits for the first batch, and puts what it leaves in its place.
-    fn collect(&mut self, items: usize, task: TaskHandle<Report<I::Item, T, P>, P>) {
+    fn collect(&mut self, items: usize, task: TaskHandle<BatchOutcome<I::Item, T, P>, P>) {
         if !task.is_finished() && self.largest_batch > 1 {
             task.canceller().run_if_ours();
-            let deadline = platform::now::<P>().saturating_add(PATIENCE);
+            let deadline = platform::now::<P>().saturating_add(STOP_AFTER);
             if !task.wait(&Wait::until(deadline).uncancellable()) {
-                self.shared.recalls.fetch_add(1, Relaxed);
+                self.shared.stop_requests.fetch_add(1, Relaxed);
             }
         }
-        let Report { values, panic, mut rest, time } = match task.join() {
+        let BatchOutcome { values, panic, mut rest, time } = match task.join() {
             Ok(report) => report,
             Err(why) => {
                 let was_discarded = why.is_discarded();
-                return self.parts.push_front(Part::NeverRan { items, was_discarded });
+                return self.pending.push_front(Pending::NeverRan { items, was_discarded });
             }
         };
         self.resize_batches(items - rest.len(), time);
-        let mut relaunched = Vec::from_iter(panic.map(Part::Panicked));
+        let mut resubmitted = Vec::from_iter(panic.map(Pending::Panicked));
         while rest.len() > 0 {
-            relaunched.push(self.launch(rest.by_ref().take(self.batch_size).collect()));
+            resubmitted.push(self.submit_batch(rest.by_ref().take(self.batch_size).collect()));
         }
-        relaunched.into_iter().rev().for_each(|part| self.parts.push_front(part));
+        resubmitted.into_iter().rev().for_each(|entry| self.pending.push_front(entry));
         // The room is used only once these values are gone.
-        self.room += values.len();
+        self.free_window += values.len();
         self.values = values.into_iter();
     }
 
@@ -253,10 +259,10 @@ impl<I: Iterator, F, T, P: Platform> FusedIterator for Map<'_, I, F, T, P> where
 
 impl<I: Iterator, F, T, P: Platform> Drop for Map<'_, I, F, T, P> {
     fn drop(&mut self) {
-        self.shared.recalls.fetch_add(1, Relaxed);
+        self.shared.stop_requests.fetch_add(1, Relaxed);
         // Newest first, so that a worker that is set free finds nothing more to start.
-        for part in self.parts.iter().rev() {
-            if let Part::Batch { task, .. } = part {
+        for entry in self.pending.iter().rev() {
+            if let Pending::Batch { task, .. } = entry {
                 task.cancel();
             }
         }

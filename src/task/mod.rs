@@ -39,7 +39,7 @@ pub use handle::TaskHandle;
 pub use job::Job;
 pub(crate) use job::{Abandoned, JobKind, RunInPlace, Runnable};
 pub(crate) use pool_id::{PoolId, spent_jobs};
-pub(crate) use slot::{Taken, TaskSlot};
+pub(crate) use slot::{ReservedSlot, TaskSlot};
 pub(crate) use task_alloc::TaskAlloc;
 #[cfg(feature = "alloc")]
 pub(crate) use {

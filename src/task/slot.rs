@@ -1,6 +1,6 @@
 //! Static memory for task cells, for pools that do not allocate.
 //!
-//! A [`TaskSlot`] has room for one cell, and is free or reserved. A [`Taken`] is the right to create
+//! A [`TaskSlot`] has room for one cell, and is free or reserved. A [`ReservedSlot`] is the right to create
 //! a cell in a reserved slot. The slot becomes free when the last reference to that cell is dropped.
 
 use core::cell::UnsafeCell;
@@ -33,18 +33,18 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
     }
 
     /// Creates a task in the first free slot, or returns the closure. It never waits.
-    pub(crate) fn fill_one<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
+    pub(crate) fn try_new_task<F: FnOnce() -> T + Send + 'static, T: Send + 'static>(
         slots: &'static [Self],
         task: F,
         pool_id: PoolId,
     ) -> Result<NewTask<T, P, BYTES>, F> {
-        let Some(slot) = Self::take_one::<F, T>(slots) else { return Err(task) };
+        let Some(slot) = Self::reserve::<F, T>(slots) else { return Err(task) };
         // SAFETY: the closure and its result are `'static`.
         Ok(unsafe { new_task::<P, _, F, T, BYTES, false>(slot, task, pool_id) })
     }
 
     /// Reserves the first free slot, for a closure `F` that gives a `T`. It never waits.
-    pub(crate) fn take_one<F, T>(slots: &'static [Self]) -> Option<Taken<Self>> {
+    pub(crate) fn reserve<F, T>(slots: &'static [Self]) -> Option<ReservedSlot<Self>> {
         const {
             assert!(
                 InlineBytes::<BYTES>::fits::<F>(),
@@ -59,14 +59,14 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
         // closure while the slot's previous task still reads its own.
         let try_reserve =
             |it: &&Self| it.is_reserved.compare_exchange(false, true, Acquire, Relaxed).is_ok();
-        slots.iter().find(try_reserve).map(Taken)
+        slots.iter().find(try_reserve).map(ReservedSlot)
     }
 }
 
 /// A reserved slot that holds no cell yet.
-pub(crate) struct Taken<Slot: 'static>(&'static Slot);
+pub(crate) struct ReservedSlot<Slot: 'static>(&'static Slot);
 
-impl<P: Platform, const BYTES: usize, X> TaskAlloc for Taken<TaskSlot<P, BYTES, X>> {
+impl<P: Platform, const BYTES: usize, X> TaskAlloc for ReservedSlot<TaskSlot<P, BYTES, X>> {
     fn allocate<C>(self) -> NonNull<C> {
         const {
             assert!(size_of::<C>() <= mem::offset_of!(TaskSlot<P, BYTES, X>, is_reserved));
@@ -78,7 +78,7 @@ impl<P: Platform, const BYTES: usize, X> TaskAlloc for Taken<TaskSlot<P, BYTES, 
     unsafe fn deallocate<C>(memory: NonNull<C>) {
         // SAFETY: `allocate` made this pointer from a reference to a whole `'static` slot.
         let reserved = unsafe { &(*memory.cast::<TaskSlot<P, BYTES, X>>().as_ptr()).is_reserved };
-        // Release: pairs with the Acquire in `take_one`. If weaker, the slot's next task could
+        // Release: pairs with the Acquire in `reserve`. If weaker, the slot's next task could
         // overwrite the cell before this task has finished reading it.
         reserved.store(false, Release);
     }

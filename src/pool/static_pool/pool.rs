@@ -172,7 +172,7 @@ impl<
         T: Send + 'static,
     {
         const { assert!(HANDLES > 0, "`submit` needs task slots: raise the pool's `HANDLES`") };
-        match TaskSlot::fill_one(&self.task_slots, task, self.engine.pool_id()) {
+        match TaskSlot::try_new_task(&self.task_slots, task, self.engine.pool_id()) {
             Ok((job, handle)) => {
                 SubmitError::unless(execute(job), handle).map_err(StaticSubmitError::Rejected)
             }

@@ -1,8 +1,8 @@
 //! Counting a scope's tasks, so that its owner knows when the last has gone.
 //!
 //! One counter would make the thread that adds tasks fight the workers for a cache line. So while the
-//! scope's body runs, arrivals go to `early` and departures to `balance`. When the body ends, the
-//! owner closes `early` and moves its count over. Later arrivals go to `balance` too.
+//! scope's body runs, arrivals go to `added` and departures to `balance`. When the body ends, the
+//! owner closes `added` and moves its count over. Later arrivals go to `balance` too.
 //!
 //! - **Invariant.** `balance` is odd until the owner has moved the count. From then on it is twice
 //!   the number of tasks. Only the body and counted tasks add tasks, so zero is final.
@@ -21,13 +21,13 @@ use crate::sync::{Acquire, Arc, AtomicUsize, Padded, Relaxed, Release};
 use crate::wait::WaitSet;
 
 const TASK: usize = 2;
-/// In `early`: the body has ended.
+/// In `added`: the body has ended.
 const CLOSED: usize = 1;
-/// In `balance`: the count in `early` is still missing.
+/// In `balance`: the count in `added` is still missing.
 const INCOMPLETE: usize = 1;
 
 pub(super) struct ScopeCounter<P: Platform> {
-    early: Padded<AtomicUsize>,
+    added: Padded<AtomicUsize>,
     balance: Padded<AtomicUsize>,
     /// Where the owner waits.
     pub(super) owner: WaitSet<P, 1>,
@@ -37,19 +37,19 @@ impl<P: Platform> ScopeCounter<P> {
     /// A census, with one more reference for whoever brings it to zero.
     pub(super) fn open() -> Arc<Self> {
         let counter = Arc::new(Self {
-            early: Padded::new(AtomicUsize::new(0)),
+            added: Padded::new(AtomicUsize::new(0)),
             balance: Padded::new(AtomicUsize::new(INCOMPLETE)),
             owner: WaitSet::new(),
         });
-        let _for_the_last = ManuallyDrop::new(Arc::clone(&counter));
+        let _released_at_zero = ManuallyDrop::new(Arc::clone(&counter));
         counter
     }
 
     /// Counts a task. The caller is the body, or a task that is counted.
     #[inline]
-    pub(super) fn arrive(&self) {
+    pub(super) fn add(&self) {
         // Relaxed: the task reaches its worker, and the caller departs, only after these.
-        if self.early.fetch_add(TASK, Relaxed) & CLOSED != 0 {
+        if self.added.fetch_add(TASK, Relaxed) & CLOSED != 0 {
             self.balance.fetch_add(TASK, Relaxed);
         }
     }
@@ -58,7 +58,7 @@ impl<P: Platform> ScopeCounter<P> {
     ///
     /// `this` is from `Arc::as_ptr` of an open census, and the caller ends one arrival.
     #[inline]
-    pub(super) unsafe fn depart(this: *const Self) {
+    pub(super) unsafe fn done(this: *const Self) {
         // SAFETY: the caller's promise.
         unsafe { Self::adjust(this, TASK.wrapping_neg()) };
     }
@@ -68,9 +68,9 @@ impl<P: Platform> ScopeCounter<P> {
     /// This is the only call for this census, and the body has ended.
     pub(super) unsafe fn close(this: &Arc<Self>) {
         // Relaxed: every arrival is either in this count, or sees the bit.
-        let early = this.early.fetch_or(CLOSED, Relaxed);
+        let added = this.added.fetch_or(CLOSED, Relaxed);
         // SAFETY: the balance is odd until now, so it has not been zero.
-        unsafe { Self::adjust(Arc::as_ptr(this), early.wrapping_sub(INCOMPLETE)) };
+        unsafe { Self::adjust(Arc::as_ptr(this), added.wrapping_sub(INCOMPLETE)) };
     }
 
     /// # Safety

@@ -4,7 +4,7 @@
 //!
 //! 1. Every closure sits in a [`ScopedJob`], which is counted from before it leaves the caller until
 //!    the closure has been run or dropped. That holds whoever ends up with the job.
-//! 2. A result never enters a task's cell. It goes to a [`Mailbox`] that the closure shares with the
+//! 2. A result never enters a task's cell. It goes to a [`ResultSlot`] that the closure shares with the
 //!    handle, so it is dropped inside a counted closure or by a handle, which cannot leave the scope.
 //! 3. The owner catches the body's panic, and nothing else ends its wait for a count of zero.
 //!
@@ -28,35 +28,36 @@ use crate::task::{self, Canceller, Job, JobKind, Runnable, TaskError, TaskHandle
 use crate::wait::{SpinPolicy, Wait};
 
 /// The part of a scope that its tasks use.
-struct Shared<'env, P: Platform> {
+struct ScopeShared<'env, P: Platform> {
     pool: &'env dyn PoolKind<P>,
     counter: sync::Arc<ScopeCounter<P>>,
     first_panic: Lock<Option<Panic>, P>,
     /// If the owner is one of the pool's workers: the tasks that it may have to run itself.
-    backlog: Option<Lock<VecDeque<Canceller<P>>, P>>,
+    unstarted: Option<Lock<VecDeque<Canceller<P>>, P>>,
 }
 
-impl<P: Platform> Shared<'_, P> {
+impl<P: Platform> ScopeShared<'_, P> {
     /// Keeps the first panic for the owner, and gives any other to the pool's handler.
     #[cold]
     fn report(&self, panic: Panic) {
-        let surplus = self.first_panic.with(|first| match first {
+        let later = self.first_panic.with(|first| match first {
             Some(_) => Some(panic),
             None => first.replace(panic),
         });
-        if let Some(panic) = surplus {
+        if let Some(panic) = later {
             self.pool.engine().pool_id().panic_handler.report::<P>(panic);
         }
     }
 
     fn wait_for_tasks(&self) {
         let wait = Wait::forever().uncancellable();
-        let look = || {
-            let next = self.backlog.as_ref().and_then(|backlog| backlog.with(VecDeque::pop_front));
+        let next_step = || {
+            let next =
+                self.unstarted.as_ref().and_then(|unstarted| unstarted.with(VecDeque::pop_front));
             next.map(Some).or_else(|| self.counter.is_empty().then_some(None))
         };
-        let sleep = || self.counter.owner.wait_with(SpinPolicy::REPLY, &wait, look, || false);
-        while let Some(task) = look().map_or_else(sleep, Ok).expect("nothing ends this wait") {
+        let sleep = || self.counter.owner.wait_with(SpinPolicy::REPLY, &wait, next_step, || false);
+        while let Some(task) = next_step().map_or_else(sleep, Ok).expect("nothing ends this wait") {
             task.run_if_ours();
         }
     }
@@ -66,10 +67,10 @@ impl<P: Platform> Shared<'_, P> {
 struct ScopedJob<'env, F, P: Platform> {
     /// Always there. A plain field would promise that its borrows outlast the call that departs.
     task: MaybeUninit<F>,
-    shared: NonNull<Shared<'env, P>>,
+    shared: NonNull<ScopeShared<'env, P>>,
 }
 
-// SAFETY: the closure is `Send`, and `Shared` is `Sync`.
+// SAFETY: the closure is `Send`, and `ScopeShared` is `Sync`.
 unsafe impl<F: Send, P: Platform> Send for ScopedJob<'_, F, P> {}
 
 impl<'env, F, P: Platform> ScopedJob<'env, F, P> {
@@ -77,8 +78,8 @@ impl<'env, F, P: Platform> ScopedJob<'env, F, P> {
     ///
     /// The caller is the scope's body or one of its tasks.
     #[inline]
-    unsafe fn new(task: F, shared: &Shared<'env, P>) -> Self {
-        shared.counter.arrive();
+    unsafe fn new(task: F, shared: &ScopeShared<'env, P>) -> Self {
+        shared.counter.add();
         Self { task: MaybeUninit::new(task), shared: shared.into() }
     }
 
@@ -92,7 +93,7 @@ impl<'env, F, P: Platform> ScopedJob<'env, F, P> {
             if let Err(panic) = P::catch_panic(|| consume(self.task.assume_init_read())) {
                 self.shared.as_ref().report(panic);
             }
-            ScopeCounter::depart(sync::Arc::as_ptr(&(*self.shared.as_ptr()).counter));
+            ScopeCounter::done(sync::Arc::as_ptr(&(*self.shared.as_ptr()).counter));
         }
     }
 }
@@ -117,12 +118,12 @@ impl<F, P: Platform> Drop for ScopedJob<'_, F, P> {
 }
 
 /// Where a scoped task leaves its outcome.
-struct Mailbox<'scope, T, P: Platform> {
+struct ResultSlot<'scope, T, P: Platform> {
     outcome: Lock<Option<Result<T, Panic>>, P>,
-    shared: &'scope Shared<'scope, P>,
+    shared: &'scope ScopeShared<'scope, P>,
 }
 
-impl<T, P: Platform> Drop for Mailbox<'_, T, P> {
+impl<T, P: Platform> Drop for ResultSlot<'_, T, P> {
     fn drop(&mut self) {
         if let Some(Err(unseen)) = self.outcome.with(Option::take) {
             self.shared.report(unseen);
@@ -168,7 +169,7 @@ impl<T, P: Platform> Drop for Mailbox<'_, T, P> {
 /// pool.scope(|s| drop(s.submit(|| std::rc::Rc::new(1))));
 /// ```
 pub struct Scope<'scope, 'env: 'scope, P: Platform> {
-    shared: Shared<'env, P>,
+    shared: ScopeShared<'env, P>,
     // Invariant, or a task could shorten `'scope` to that of its own locals.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -185,10 +186,10 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     #[doc(alias = "spawn")]
     #[inline]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Reason> {
-        if self.shared.backlog.is_some() || P::has_task_context() {
+        if self.shared.unstarted.is_some() || P::has_task_context() {
             return self.execute_with_handle(task).map(drop);
         }
-        // SAFETY: only the body and its tasks have `self`, and the scope waits for the borrower.
+        // SAFETY: only the body and its tasks have `self`, and the scope waits for the scoped.
         let job = unsafe { Job::from_runnable(ScopedJob::new(task, &self.shared)) };
         self.shared.pool.execute(job, 0).map_err(|rejected| rejected.reason())
     }
@@ -202,13 +203,13 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedHandle<'scope, T, P>, Reason> {
-        let mailbox = Arc::new(Mailbox { outcome: Lock::new(None), shared: &self.shared });
-        let address = Arc::clone(&mailbox);
+        let slot = Arc::new(ResultSlot { outcome: Lock::new(None), shared: &self.shared });
+        let task_slot = Arc::clone(&slot);
         let task = self.execute_with_handle(move || {
             let outcome = P::catch_panic(task);
-            address.outcome.with(|empty| *empty = Some(outcome));
+            task_slot.outcome.with(|empty| *empty = Some(outcome));
         })?;
-        Ok(ScopedHandle { task, mailbox })
+        Ok(ScopedHandle { task, slot })
     }
 
     #[inline(never)]
@@ -219,16 +220,16 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         let shared = &self.shared;
         // SAFETY: as in `execute`. The cell's own result borrows nothing.
         let (job, handle) = unsafe {
-            let borrower = ScopedJob::new(task, shared);
-            task::new_borrowing(|| borrower.run(), shared.pool.engine().pool_id())
+            let scoped = ScopedJob::new(task, shared);
+            task::new_borrowing(|| scoped.run(), shared.pool.engine().pool_id())
         };
         shared.pool.execute(job, 0).map_err(|rejected| rejected.reason())?;
-        if let Some(backlog) = &shared.backlog {
-            backlog.with(|backlog| {
-                while backlog.front().is_some_and(Canceller::is_finished) {
-                    backlog.pop_front();
+        if let Some(unstarted) = &shared.unstarted {
+            unstarted.with(|unstarted| {
+                while unstarted.front().is_some_and(Canceller::is_finished) {
+                    unstarted.pop_front();
                 }
-                backlog.push_back(handle.canceller());
+                unstarted.push_back(handle.canceller());
             });
             shared.counter.owner.wake_one_after_seq_cst();
         }
@@ -239,7 +240,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
 /// The one owner of a scoped task's result. Dropping it lets the task run on.
 pub struct ScopedHandle<'scope, T, P: Platform> {
     task: TaskHandle<(), P>,
-    mailbox: Arc<Mailbox<'scope, T, P>>,
+    slot: Arc<ResultSlot<'scope, T, P>>,
 }
 
 impl<T, P: Platform> ScopedHandle<'_, T, P> {
@@ -250,7 +251,7 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
     /// If the task panicked, or never ran.
     pub fn join(self) -> Result<T, TaskError> {
         self.task.join()?;
-        let outcome = self.mailbox.outcome.with(Option::take);
+        let outcome = self.slot.outcome.with(Option::take);
         outcome.ok_or(TaskError::Cancelled)?.map_err(TaskError::Panicked)
     }
 
@@ -285,9 +286,13 @@ fn scope<'env, P: Platform, R>(
     pool: &'env dyn PoolKind<P>,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
 ) -> R {
-    let backlog = pool.engine().is_own_thread().then(|| Lock::new(VecDeque::new()));
-    let shared =
-        Shared { pool, counter: ScopeCounter::open(), first_panic: Lock::new(None), backlog };
+    let unstarted = pool.engine().is_own_thread().then(|| Lock::new(VecDeque::new()));
+    let shared = ScopeShared {
+        pool,
+        counter: ScopeCounter::open(),
+        first_panic: Lock::new(None),
+        unstarted,
+    };
     let scope = Scope { shared, lifetimes: PhantomData };
     let outcome = P::catch_panic(|| body(&scope));
     platform::abort_on_panic(|| {
@@ -303,8 +308,8 @@ fn scope<'env, P: Platform, R>(
             P::resume_panic(panic)
         }
         (Err(panic), of_a_task) => {
-            if let Some(surplus) = of_a_task {
-                pool.engine().pool_id().panic_handler.report::<P>(surplus);
+            if let Some(later) = of_a_task {
+                pool.engine().pool_id().panic_handler.report::<P>(later);
             }
             P::resume_panic(panic)
         }

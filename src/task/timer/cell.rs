@@ -1,14 +1,14 @@
 //! A timer's cell, and the functions that create a timer.
 //!
 //! A [`TimerCell`] is a task's cell whose extension is [`TimerFields`]. Those fields include a
-//! [`Link`], through which the task calls its driver.
+//! [`DriverRef`], through which the task calls its driver.
 
 use core::mem::{ManuallyDrop, offset_of};
 use core::ops::{ControlFlow, Deref};
 use core::ptr::NonNull;
 use core::time::Duration;
 
-use super::entry::{Period, Place, Timer, TimerDriver};
+use super::entry::{EntryIndex, Period, Timer, TimerDriver};
 use crate::platform::{Instant, Platform};
 use crate::task::cell::TaskCell;
 use crate::task::handle::TaskHandle;
@@ -20,19 +20,19 @@ use crate::task::task_ref::{Extension, TaskHeader, TaskJob, TaskRef, TaskVTable,
 use crate::task::waiters::{TimerWaiters, Waiters};
 
 /// A pointer that keeps a driver alive: an `Arc`, or a `&'static`.
-pub(crate) trait Link<P: Platform>:
+pub(crate) trait DriverRef<P: Platform>:
     Deref<Target: TimerDriver<P>> + Send + Sync + 'static
 {
 }
 
-impl<P: Platform, L: Deref<Target: TimerDriver<P>> + Send + Sync + 'static> Link<P> for L {}
+impl<P: Platform, L: Deref<Target: TimerDriver<P>> + Send + Sync + 'static> DriverRef<P> for L {}
 
 /// The extension of a timer's cell. `N` is 1 for a periodic timer. It is 0 for a timer that runs
 /// once, which then uses no memory for a period.
 #[repr(C)]
 pub(crate) struct TimerFields<P: Platform, L, const N: usize> {
-    /// This field must come first, because [`Timer::place`] finds it without the vtable.
-    place: Place,
+    /// This field must come first, because [`Timer::entry_index`] finds it without the vtable.
+    index: EntryIndex,
     waiters: TimerWaiters<P>,
     driver: L,
     period: [Period; N],
@@ -44,33 +44,33 @@ type TimerCell<P, F, T, L, const N: usize> = TaskCell<P, F, T, TimerFields<P, L,
 pub(crate) type TimerSlot<P, const BYTES: usize> =
     TaskSlot<P, BYTES, TimerFields<P, &'static (), 1>>;
 
-impl<P: Platform, L: Link<P>, const N: usize> Extension<P> for TimerFields<P, L, N> {
+impl<P: Platform, L: DriverRef<P>, const N: usize> Extension<P> for TimerFields<P, L, N> {
     fn waiters(&self) -> &dyn Waiters<P> {
         &self.waiters
     }
 
     fn remove_entry(&self) -> Option<TaskRef<P>> {
-        self.driver.withdraw(&self.place).map(|timer| timer.job.0)
+        self.driver.remove_timer(&self.index).map(|timer| timer.job.0)
     }
 
     fn add_next_entry(&self, task: TaskRef<P>, deadline: Instant, rank: u64) -> bool {
         let timer = Timer { deadline, rank, job: TaskJob(task) };
-        self.period.first().is_some_and(|&period| self.driver.put_back(timer, period).is_ok())
+        self.period.first().is_some_and(|&period| self.driver.reschedule(timer, period).is_ok())
     }
 
     fn time_left(&self) -> Duration {
-        self.driver.time_left(&self.place)
+        self.driver.time_left(&self.index)
     }
 
     fn alarm(&self) -> Option<Instant> {
-        self.driver.alarm_for(&self.place)
+        self.driver.alarm_for(&self.index)
     }
 }
 
 impl<P: Platform> Timer<P> {
     /// Creates a timer that runs once.
     #[inline]
-    pub(crate) fn once<A: TaskAlloc, L: Link<P>, F, T: Send + 'static>(
+    pub(crate) fn once<A: TaskAlloc, L: DriverRef<P>, F, T: Send + 'static>(
         alloc: A,
         driver: L,
         pool_id: PoolId,
@@ -89,7 +89,7 @@ impl<P: Platform> Timer<P> {
     }
 
     /// Creates a timer that runs after each period, until `task` returns `Break`.
-    pub(crate) fn series<A: TaskAlloc, L: Link<P>, F, T: Send + 'static>(
+    pub(crate) fn periodic<A: TaskAlloc, L: DriverRef<P>, F, T: Send + 'static>(
         alloc: A,
         driver: L,
         pool_id: PoolId,
@@ -111,7 +111,7 @@ impl<P: Platform> Timer<P> {
     ///
     /// As for [`TaskCell::create`] of a `TimerCell<P, F, T, L, N>`.
     #[inline]
-    unsafe fn create<L: Link<P>, F: Send, T: Send, const N: usize>(
+    unsafe fn create<L: DriverRef<P>, F: Send, T: Send, const N: usize>(
         alloc: impl TaskAlloc,
         vtable: &'static TaskVTable<P>,
         driver: L,
@@ -120,15 +120,15 @@ impl<P: Platform> Timer<P> {
         task: F,
     ) -> (Self, TaskHandle<T, P>) {
         const { assert!(offset_of!(TimerCell<P, F, T, L, N>, extension) == size_of::<TaskHeader<P>>()) };
-        let (place, waiters) = (Place::default(), TimerWaiters::new());
-        let fields = TimerFields::<P, L, N> { place, waiters, driver, period };
+        let (index, waiters) = (EntryIndex::default(), TimerWaiters::new());
+        let fields = TimerFields::<P, L, N> { index, waiters, driver, period };
         // SAFETY: this function has the same requirements.
         let (task, handle) = unsafe { TaskCell::create(alloc, vtable, fields, task, pool_id) };
         (Self { deadline, rank: 0, job: TaskJob(task) }, handle)
     }
 }
 
-impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: Link<P>>
+impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: DriverRef<P>>
     TimerCell<P, F, T, L, 1>
 {
     /// Calls the closure once. If the task should run again, this leaves the closure in the payload

@@ -1,6 +1,6 @@
 //! What a scheduler sees of a timer.
 //!
-//! A [`Timer`] is the entry that the scheduler stores, and a [`Place`] says where it is stored. A
+//! A [`Timer`] is the entry that the scheduler stores, and a [`EntryIndex`] says where it is stored. A
 //! [`Period`] gives a periodic timer its next deadline. [`TimerDriver`] is what a timer needs from its
 //! scheduler.
 
@@ -38,18 +38,18 @@ impl Nanos {
 
 /// The scheduler in which timers wait. Each method takes the scheduler's lock.
 pub(crate) trait TimerDriver<P: Platform>: Sync {
-    /// Removes the entry at `place`, if there is one.
-    fn withdraw(&self, place: &Place) -> Option<Timer<P>>;
+    /// Removes the entry at `index`, if there is one.
+    fn remove_timer(&self, index: &EntryIndex) -> Option<Timer<P>>;
 
-    /// The time until the entry at `place` is due, or zero if there is no entry.
-    fn time_left(&self, place: &Place) -> Duration;
+    /// The time until the entry at `index` is due, or zero if there is no entry.
+    fn time_left(&self, index: &EntryIndex) -> Duration;
 
-    /// If the entry at `place` is not due yet, the time on the platform's clock at which to check it
+    /// If the entry at `index` is not due yet, the time on the platform's clock at which to check it
     /// again.
-    fn alarm_for(&self, place: &Place) -> Option<Instant>;
+    fn alarm_for(&self, index: &EntryIndex) -> Option<Instant>;
 
     /// Adds a periodic timer for its next run, if [`Timer::requeue`] succeeds under the lock.
-    fn put_back(&self, timer: Timer<P>, period: Period) -> Result<(), Timer<P>>;
+    fn reschedule(&self, timer: Timer<P>, period: Period) -> Result<(), Timer<P>>;
 
     /// Whether a periodic task runs again after a run has panicked.
     fn continues_after_panic(&self) -> bool;
@@ -59,9 +59,9 @@ pub(crate) trait TimerDriver<P: Platform>: Sync {
 ///
 /// The word holds the index plus one, or 0. Every access is Relaxed, as the driver's lock guards it.
 #[derive(Default)]
-pub(crate) struct Place(AtomicUsize);
+pub(crate) struct EntryIndex(AtomicUsize);
 
-impl Place {
+impl EntryIndex {
     #[inline]
     pub(crate) fn get(&self) -> Option<usize> {
         self.0.load(Relaxed).checked_sub(1)
@@ -93,8 +93,8 @@ impl<P: Platform> Timer<P> {
     }
 
     #[inline]
-    pub(crate) fn place(&self) -> &Place {
-        // SAFETY: a timer's cell has a `Place` directly after its header. `Timer::create` asserts that.
+    pub(crate) fn entry_index(&self) -> &EntryIndex {
+        // SAFETY: a timer's cell has a `EntryIndex` directly after its header. `Timer::create` asserts that.
         unsafe { self.task().0.add(1).cast().as_ref() }
     }
 
@@ -105,7 +105,7 @@ impl<P: Platform> Timer<P> {
             use crate::sync::prefetch::{Intent, line};
             let header = self.task().0.as_ptr();
             line(header, Intent::Read);
-            line(header.wrapping_add(1).wrapping_byte_add(size_of::<Place>()), Intent::Read);
+            line(header.wrapping_add(1).wrapping_byte_add(size_of::<EntryIndex>()), Intent::Read);
         }
     }
 

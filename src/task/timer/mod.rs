@@ -1,8 +1,8 @@
 //! A task that waits for a deadline, and that may run many times.
 //!
 //! A [`Timer`] is an *entry* in a scheduler: a deadline and a reference to a task. The scheduler is
-//! the [`TimerDriver`], and keeps its entries under one lock. The task's cell holds the [`Place`] of
-//! its entry and a [`Link`] to the driver, so a canceller can remove the entry without a search.
+//! the [`TimerDriver`], and keeps its entries under one lock. The task's cell holds the [`EntryIndex`] of
+//! its entry and a [`DriverRef`] to the driver, so a canceller can remove the entry without a search.
 //!
 //! # When a cancel races with a worker
 //!
@@ -25,5 +25,5 @@
 mod cell;
 mod entry;
 
-pub(crate) use cell::{Link, TimerSlot};
-pub(crate) use entry::{Nanos, Period, Place, Timer, TimerDriver};
+pub(crate) use cell::{DriverRef, TimerSlot};
+pub(crate) use entry::{EntryIndex, Nanos, Period, Timer, TimerDriver};
