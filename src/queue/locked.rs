@@ -9,7 +9,7 @@ use alloc::{collections::VecDeque, vec::Vec};
 
 use super::OnDrop;
 use super::blocking::Blocking;
-use super::heap::{Bound, Slots, Storage};
+use super::heap::{Bound, EntryVec, Storage};
 use crate::lockfree::{Busy, Container, PopError, PushError};
 use crate::platform::{Lock, Platform, contain};
 
@@ -185,7 +185,7 @@ pub(super) struct Removed<T, S: Storage, P: Platform>(S::Of<T>, core::marker::Ph
 
 impl<T, S: Storage, P: Platform> Removed<T, S, P> {
     pub(super) fn new() -> Self {
-        Self(Slots::EMPTY, core::marker::PhantomData)
+        Self(EntryVec::EMPTY, core::marker::PhantomData)
     }
 
     pub(super) fn push(&mut self, item: T) {

@@ -1,6 +1,5 @@
-//! The scheduler that allocates.
+//! [`Scheduler`]: the scheduler that allocates. It is a [`Driver`] over [`Batched`] storage.
 
-use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use core::time::Duration;
 
@@ -8,19 +7,16 @@ use super::batches::Batched;
 use super::clock::{Driven, ManualClock};
 use super::driver::{Driver, QueueAccess, Scheduled};
 use super::options::{Repeat, ScheduleOptions};
-use super::queue::{TimerQueue, TimerStorage};
-use super::tasks::Backlog;
-use super::timers::TimerKey;
-use crate::platform::{self, Instant, Platform, Spawner};
+use super::queue::TimerQueue;
+use crate::platform::{Instant, Platform, Spawner};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
 use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Refusal, Settings};
 use crate::queue::delay::{Time, time_left};
-use crate::queue::heap::smaller_capacity;
-use crate::queue::{Deadline, Growable, WorkQueue};
+use crate::queue::{Deadline, WorkQueue};
 use crate::task::timer::{Nanos, Period};
 use crate::task::{BoxAlloc, Job};
 
-type AllocQueue<P> = TimerQueue<P, Growing<P>, 0>;
+type AllocQueue<P> = TimerQueue<P, Batched<P>, 0>;
 type AllocDriver<P> = Driver<AllocStorage<P>, Arc<AllocQueue<P>>, 0>;
 
 /// A pool that also takes delayed and periodic tasks. `corepool-std` wraps it for OS threads.
@@ -39,7 +35,7 @@ impl<P: Platform> Scheduler<P> {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, or at odds with another.
+    /// If a setting is out of range, or conflicts with another.
     pub fn new(
         settings: Settings,
         clock: Option<&ManualClock<P>>,
@@ -50,7 +46,7 @@ impl<P: Platform> Scheduler<P> {
             return Err(BuildError::new("grow_first", "a scheduler has one size; turn it off"));
         }
         settings.check(false)?;
-        let access = Arc::new(TimerQueue::new(Growing(clock.cloned())));
+        let access = Arc::new(TimerQueue::new(clock.cloned()));
         let queue = PoolQueue::shared(Arc::clone(&access));
         let kind = |engine| Driver { engine, access };
         let driver = AllocStorage::build(settings, queue, hooks, spawner, kind);
@@ -72,7 +68,7 @@ impl<P: Platform> Scheduler<P> {
         self.driver.engine.resize(threads, threads.max(1))
     }
 
-    /// Starts all core workers now, and says how many that was.
+    /// Starts all core workers now, and returns how many it started.
     pub fn prestart(&self) -> usize {
         self.driver.engine.prestart(usize::MAX)
     }
@@ -88,11 +84,11 @@ impl<P: Platform> Scheduler<P> {
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
-        let place = (BoxAlloc, Arc::clone(&self.driver));
+        let owner = (BoxAlloc, Arc::clone(&self.driver));
         if P::has_task_context() {
-            return self.driver.schedule_once(place, due, P::with_task_context(task));
+            return self.driver.schedule_once(owner, due, P::with_task_context(task));
         }
-        self.driver.schedule_once(place, due, task)
+        self.driver.schedule_once(owner, due, task)
     }
 
     /// Runs `task` at `first`, and then at each multiple of `period` after that.
@@ -131,13 +127,13 @@ impl<P: Platform> Scheduler<P> {
         queue.first_deadline().map(|deadline| time_left(deadline, queue.time.now()))
     }
 
-    /// The policies in force.
+    /// The current options.
     pub fn options(&self) -> ScheduleOptions {
         self.driver.options()
     }
 
-    /// Sets the policies, for the tasks that are already scheduled too. After `shutdown`, those that
-    /// would not have survived it are cancelled at once.
+    /// Sets the options, which also apply to tasks that are already scheduled. After `shutdown`,
+    /// tasks that the new options do not keep are cancelled at once.
     pub fn set_options(&self, options: ScheduleOptions) {
         self.driver.set_options(options);
     }
@@ -148,7 +144,8 @@ impl<P: Platform> PoolKind<P> for AllocDriver<P> {
         &self.engine
     }
 
-    /// No job starts a worker of its own, which would let it overtake the queue.
+    /// Every job goes through the queue. As the first job of a new worker, it would overtake tasks
+    /// that are already due.
     #[inline]
     fn admit(&self, job: Job<P>, _priority: i32) -> Result<(), Refusal<Job<P>>> {
         self.engine.admit_to_queue(job, |job| self.queue().offer_job(job, 0))
@@ -171,7 +168,7 @@ impl<P: Platform> Driven<P> for AllocDriver<P> {
 
     fn on_clock_moved(&self) {
         self.queue().due.notify();
-        // A worker that joins a timer does not sleep in the queue.
+        // A worker that joins a timer sleeps outside the queue, so `notify` does not wake it.
         self.engine.interrupt_idle_workers();
     }
 }
@@ -182,54 +179,5 @@ impl<S, Q: Send + Sync> QueueAccess<S> for Arc<Q> {
     #[inline]
     fn get<'a>(&'a self, _storage: &'a S) -> &'a Q {
         self
-    }
-}
-
-/// The form of a scheduler on the heap, with its manual clock if it has one.
-struct Growing<P: Platform>(Option<ManualClock<P>>);
-
-impl<P: Platform> TimerStorage<P> for Growing<P> {
-    type Storage = Growable;
-    type Timers = Batched<P>;
-    type Backlog = VecDeque<(TimerKey, Job<P>)>;
-}
-
-impl<P: Platform> Time for Growing<P> {
-    #[inline]
-    fn now(&self) -> Instant {
-        self.0.as_ref().map_or_else(platform::now::<P>, ManualClock::now)
-    }
-
-    fn alarm_for(&self, deadline: Instant) -> Instant {
-        if self.0.is_some() { Instant::NEVER } else { deadline }
-    }
-}
-
-impl<P> Backlog<P> for VecDeque<(TimerKey, Job<P>)> {
-    const EMPTY: Self = Self::new();
-
-    #[inline]
-    fn len(&self) -> usize {
-        Self::len(self)
-    }
-
-    #[inline]
-    fn first_turn(&self) -> Option<TimerKey> {
-        self.front().map(|(turn, _)| *turn)
-    }
-
-    #[inline]
-    fn push(&mut self, turn: TimerKey, job: Job<P>) -> Result<(), Job<P>> {
-        self.push_back((turn, job));
-        Ok(())
-    }
-
-    #[inline]
-    fn pop(&mut self) -> Option<Job<P>> {
-        if let Some(capacity) = smaller_capacity::<(TimerKey, Job<P>)>(self.len(), self.capacity())
-        {
-            self.shrink_to(capacity);
-        }
-        self.pop_front().map(|(_, job)| job)
     }
 }

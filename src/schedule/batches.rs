@@ -1,53 +1,63 @@
-//! Many timers, kept so that adding, cancelling and firing one touch little memory.
+//! [`Batched`]: storage for many timers, in which adding, cancelling and firing one touch little
+//! memory.
 //!
-//! One large heap is slow here, because each timer that it moves must be told its new place, in a
-//! cell that is not in the cache. So the heap stays small. When it is full its timers are set aside
-//! as one *batch*, in which they do not move, and a second heap orders the batches by their first
-//! timers. It is a sequence heap (Sanders, 2000) of one level, sorted lazily:
+//! One large heap is slow here. Each timer that the heap moves must record its new position in its
+//! task, which is usually not in the cache. So the heap `recent` stays small. When it is full, its
+//! timers become one [`Batch`], in which they rarely move. A second heap holds one [`Head`] for
+//! each batch, with the key of that batch's first timer. This is a sequence heap (Sanders, 2000) of
+//! one level, sorted lazily:
 //!
-//! - While timers keep coming, they go straight to the end of an *open* batch.
-//! - A batch is sorted only when it has to yield a timer. Most timeouts are cancelled before that.
-//! - A cancelled timer leaves a hole. A batch that is mostly holes is packed, and an empty one freed.
-//! - The head of a batch may be *stale*: earlier than its first timer, because that was cancelled.
-//!   The first head never is, so the first deadline is exact.
+//! - The newest batch is *open* until a timer leaves it. New timers are appended to it directly.
+//! - A batch is sorted only when its first timer is needed. Most timeouts are cancelled before
+//!   that.
+//! - A cancelled timer leaves a *hole*. A batch that is mostly holes is compacted, and an empty one
+//!   is freed.
+//! - A head is *stale* if its timer has been removed, so that its key is too early. The first head
+//!   is never stale, so the first deadline is exact.
+//!
+//! Plain jobs are due when they arrive. They are therefore already in order, and need only a FIFO.
 
 use alloc::vec::Vec;
 use core::cell::Cell;
 use core::cmp::Reverse;
 use core::mem;
 
-use super::timers::{TimerHeap, TimerKey, Timers};
+use super::clock::ManualClock;
+use super::timers::{TimerHeap, TimerKey, TimerStorage, into_due_job};
 use crate::platform::Platform;
-use crate::queue::Growable;
-use crate::queue::heap::{Heap, HeapOrder};
+use crate::queue::heap::{Growable, Heap, HeapOrder};
+use crate::queue::shrinking_deque::ShrinkingDeque;
+use crate::task::Job;
 use crate::task::timer::Timer;
 
-/// A batch and its cells fit in the first-level cache, and sorting one takes microseconds.
+/// The most timers in a batch. A batch and its tasks fit in the first-level cache, and sorting one
+/// takes microseconds.
 const BATCH: usize = 256;
-/// A batch is packed when it has this many times the room that it needs.
+/// A batch is compacted when its capacity is more than this many times its length.
 const SPARSE: usize = 8;
 
-/// A place below [`BATCH`] is in the small heap. The others count through the batches.
-pub struct Batched<P: Platform> {
+/// A position below [`BATCH`] is an index in `recent`. Index `i` of batch number `n` has the
+/// position `(n + 1) * BATCH + i`.
+pub(super) struct Batched<P: Platform> {
+    jobs: ShrinkingDeque<(TimerKey, Job<P>)>,
     recent: TimerHeap<P, Growable>,
     batches: Vec<Batch<P>>,
     /// The numbers of the batches that are empty.
     unused: Vec<usize>,
     heads: Heap<Head, Growable>,
     in_batches: usize,
-    /// The latest batch, until a timer leaves it. It has no holes, and is neither sorted nor stale.
+    /// The number of the open batch. That batch has no holes, and is neither sorted nor stale.
     open: Option<usize>,
 }
 
-opaque_debug!(Batched<P> where [P: Platform]);
-
 struct Batch<P: Platform> {
-    /// Once they are sorted, the last is the first due. The last is never a hole.
+    /// `None` is a hole, and the last element is never one. After sorting, the last timer is due
+    /// first.
     timers: Vec<Option<Timer<P>>>,
     len: usize,
     is_sorted: bool,
     is_stale: bool,
-    /// The index of its head.
+    /// The index of this batch's head in `heads`.
     head: Cell<usize>,
 }
 
@@ -70,8 +80,8 @@ impl<P: Platform> HeapOrder<Head> for Vec<Batch<P>> {
 
 impl<P: Platform> Batch<P> {
     fn store_positions(&self, number: usize) {
-        for (place, timer) in ((number + 1) * BATCH..).zip(self.timers.iter().flatten()) {
-            timer.entry_index().set(Some(place));
+        for (position, timer) in ((number + 1) * BATCH..).zip(self.timers.iter().flatten()) {
+            timer.entry_index().set(Some(position));
         }
     }
 
@@ -81,17 +91,18 @@ impl<P: Platform> Batch<P> {
         self.len -= 1;
         while self.timers.pop_if(|last| last.is_none()).is_some() {}
         if self.len * SPARSE < self.timers.capacity() {
-            self.pack(number);
+            self.compact(number);
         }
         Some(timer)
     }
 
     #[cold]
-    fn pack(&mut self, number: usize) {
-        // A new vector, so that the next batch can have this one's memory whole.
-        let mut packed = Vec::with_capacity(self.len);
-        packed.extend(self.timers.drain(..).filter(Option::is_some));
-        self.timers = packed;
+    fn compact(&mut self, number: usize) {
+        // Copy to a new vector instead of shrinking, so that the next batch can reuse the whole old
+        // buffer.
+        let mut compacted = Vec::with_capacity(self.len);
+        compacted.extend(self.timers.drain(..).filter(Option::is_some));
+        self.timers = compacted;
         self.store_positions(number);
     }
 
@@ -171,7 +182,7 @@ impl<P: Platform> Batched<P> {
                 batch.sort(number);
             }
             if let Some(Some(first)) = batch.timers.last() {
-                // Timers leave in no order that the processor can foresee.
+                // The processor cannot predict which task is needed next, so it is prefetched here.
                 first.prefetch();
                 let head = Head { key: TimerKey::of(first), batch: number };
                 self.heads.replace_first(head, &self.batches);
@@ -184,10 +195,24 @@ impl<P: Platform> Batched<P> {
     fn first_in_batches(&self) -> Option<TimerKey> {
         self.heads.get(0).map(|head| head.key)
     }
+
+    #[inline]
+    fn first_timer(&self) -> Option<TimerKey> {
+        TimerKey::earlier(self.first_in_batches(), self.recent.first_key())
+    }
+
+    #[inline]
+    fn first_job(&self) -> Option<TimerKey> {
+        self.jobs.0.front().map(|(key, _)| *key)
+    }
 }
 
-impl<P: Platform> Timers<P> for Batched<P> {
+impl<P: Platform> TimerStorage<P> for Batched<P> {
+    type Storage = Growable;
+    type Clock = Option<ManualClock<P>>;
+
     const EMPTY: Self = Self {
+        jobs: ShrinkingDeque::new(),
         recent: Heap::new(),
         batches: Vec::new(),
         unused: Vec::new(),
@@ -198,40 +223,48 @@ impl<P: Platform> Timers<P> for Batched<P> {
 
     #[inline]
     fn len(&self) -> usize {
-        self.recent.len() + self.in_batches
+        self.jobs.0.len() + self.recent.len() + self.in_batches
     }
 
     #[inline]
-    fn first(&self) -> Option<TimerKey> {
-        let (recent, batched) = (Timers::first(&self.recent), self.first_in_batches());
-        if TimerKey::is_before(batched, recent) { batched } else { recent }
+    fn first_key(&self) -> Option<TimerKey> {
+        TimerKey::earlier(self.first_job(), self.first_timer())
     }
 
-    fn get(&self, place: usize) -> Option<&Timer<P>> {
-        match (place / BATCH).checked_sub(1) {
-            None => self.recent.get(place),
-            Some(number) => self.batches.get(number)?.timers.get(place % BATCH)?.as_ref(),
+    #[inline]
+    fn add_job(&mut self, key: TimerKey, job: Job<P>) -> Result<(), Job<P>> {
+        self.jobs.0.push_back((key, job));
+        Ok(())
+    }
+
+    fn timer_at(&self, position: usize) -> Option<&Timer<P>> {
+        match (position / BATCH).checked_sub(1) {
+            None => self.recent.get(position),
+            Some(number) => self.batches.get(number)?.timers.get(position % BATCH)?.as_ref(),
         }
     }
 
     #[inline]
-    fn add(&mut self, timer: Timer<P>) {
+    fn add_timer(&mut self, timer: Timer<P>) {
         if self.recent.len() == BATCH
-            && let Some(first) = Timers::first(&self.recent)
+            && let Some(first) = self.recent.first_key()
         {
             let timers = self.recent.take_all().map(Some).collect();
             self.open_batch(first, timers);
         }
         match self.open {
             Some(number) => self.append(number, timer),
-            None => self.recent.add(timer),
+            None => self.recent.add_timer(timer),
         }
     }
 
     #[inline]
-    fn pop(&mut self) -> Option<Timer<P>> {
-        if !TimerKey::is_before(self.first_in_batches(), Timers::first(&self.recent)) {
-            return Timers::pop(&mut self.recent);
+    fn pop_first(&mut self) -> Option<Job<P>> {
+        if TimerKey::is_before(self.first_job(), self.first_timer()) {
+            return self.jobs.pop(true).map(|(_, job)| job);
+        }
+        if !TimerKey::is_before(self.first_in_batches(), self.recent.first_key()) {
+            return self.recent.pop_first();
         }
         let number = self.heads.get(0)?.batch;
         let batch = &mut self.batches[number];
@@ -239,22 +272,27 @@ impl<P: Platform> Timers<P> for Batched<P> {
             batch.sort(number);
         }
         let last = batch.timers.len() - 1;
-        self.take(number, last)
+        self.take(number, last).map(into_due_job)
     }
 
     #[inline]
-    fn remove(&mut self, place: usize) -> Option<Timer<P>> {
-        match (place / BATCH).checked_sub(1) {
-            None => Timers::remove(&mut self.recent, place),
-            Some(number) => self.take(number, place % BATCH),
+    fn remove_timer(&mut self, position: usize) -> Option<Timer<P>> {
+        match (position / BATCH).checked_sub(1) {
+            None => self.recent.remove_timer(position),
+            Some(number) => self.take(number, position % BATCH),
         }
     }
 
-    fn extract(&mut self, is_unwanted: impl Fn(&Timer<P>) -> bool, mut sink: impl FnMut(Timer<P>)) {
-        let Self { mut recent, batches, .. } = mem::replace(self, Self::EMPTY);
+    fn extract_timers(
+        &mut self,
+        is_unwanted: impl Fn(&Timer<P>) -> bool,
+        mut sink: impl FnMut(Timer<P>),
+    ) {
+        let Self { jobs, mut recent, batches, .. } = mem::replace(self, Self::EMPTY);
+        self.jobs = jobs;
         let batched = batches.into_iter().flat_map(|batch| batch.timers).flatten();
         for timer in batched.chain(recent.take_all()) {
-            if is_unwanted(&timer) { sink(timer) } else { self.add(timer) }
+            if is_unwanted(&timer) { sink(timer) } else { self.add_timer(timer) }
         }
     }
 }

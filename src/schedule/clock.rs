@@ -1,4 +1,7 @@
-//! A clock that a test moves by hand.
+//! [`ManualClock`]: a clock that moves only when a test tells it to.
+//!
+//! The clock keeps a weak list of its schedulers, as [`Driven`] objects, and wakes them when it
+//! moves.
 
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
@@ -7,9 +10,10 @@ use core::time::Duration;
 
 use crate::platform::{self, Instant, Lock, Platform};
 use crate::pool::PoolKind;
+use crate::queue::delay::Time;
 use crate::wait::Wait;
 
-/// A scheduler, as its manual clock sees it.
+/// The calls that a manual clock makes on a scheduler.
 pub(super) trait Driven<P: Platform>: PoolKind<P> {
     fn first_deadline(&self) -> Option<Instant>;
 
@@ -17,7 +21,8 @@ pub(super) trait Driven<P: Platform>: PoolKind<P> {
     fn on_clock_moved(&self);
 }
 
-/// The last moment that a manual clock can show, so that never stays never.
+/// The last moment that a manual clock can show. A deadline of `Instant::NEVER` is thus never
+/// reached.
 const END_OF_TIME: Instant = Instant::from_nanos(Instant::NEVER.as_nanos() - 1);
 
 /// A clock for schedulers that stands still until it is moved. Its clones show the same time.
@@ -57,7 +62,7 @@ impl<P: Platform> ManualClock<P> {
         }
         let end = self.now().saturating_add(duration).min(END_OF_TIME);
         loop {
-            let next = self.settle().filter(|&next| next <= end);
+            let next = self.await_all_idle().filter(|&next| next <= end);
             self.change(|now| now.max(next.unwrap_or(end)));
             if next.is_none() {
                 return;
@@ -89,7 +94,7 @@ impl<P: Platform> ManualClock<P> {
     }
 
     /// Waits until every scheduler is idle, and returns the first deadline among them.
-    fn settle(&self) -> Option<Instant> {
+    fn await_all_idle(&self) -> Option<Instant> {
         loop {
             let schedulers = self.schedulers();
             let completed = || schedulers.iter().map(|it| it.stats().completed).sum::<u64>();
@@ -102,6 +107,18 @@ impl<P: Platform> ManualClock<P> {
                 return schedulers.iter().filter_map(|it| it.first_deadline()).min();
             }
         }
+    }
+}
+
+/// The clock of a scheduler that allocates: its manual clock, or else the platform's.
+impl<P: Platform> Time for Option<ManualClock<P>> {
+    #[inline]
+    fn now(&self) -> Instant {
+        self.as_ref().map_or_else(platform::now::<P>, ManualClock::now)
+    }
+
+    fn alarm_for(&self, deadline: Instant) -> Instant {
+        if self.is_some() { Instant::NEVER } else { deadline }
     }
 }
 

@@ -3,11 +3,12 @@
 use core::time::Duration;
 
 use super::options::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
-use super::queue::{TimerQueue, TimerStorage};
+use super::queue::TimerQueue;
+use super::timers::TimerStorage;
 use crate::platform::{Instant, Platform};
 use crate::pool::{Engine, PoolStorage, Reason, Refusal, SubmitError};
-use crate::queue::delay::time_left;
-use crate::queue::heap::{Entries, Slots};
+use crate::queue::delay::{Time, time_left};
+use crate::queue::heap::{Entries, EntryVec};
 use crate::queue::{Deadline, PutError};
 use crate::task::timer::{DriverRef, EntryIndex, Period, Timer, TimerDriver};
 use crate::task::{Abandoned, Job, Runnable, TaskAlloc, TaskHandle};
@@ -15,7 +16,7 @@ use crate::task::{Abandoned, Job, Runnable, TaskAlloc, TaskHandle};
 /// The handle of a task that was scheduled, or the error that hands it back.
 pub type Scheduled<T, P> = Result<TaskHandle<T, P>, SubmitError<T, P>>;
 
-/// A scheduler's engine, and its way to the queue in that engine's storage.
+/// A scheduler's engine, with the means to reach the [`TimerQueue`] in that engine's storage.
 pub(super) struct Driver<S: PoolStorage, A, const WORKERS: usize> {
     pub(super) engine: Engine<S, WORKERS>,
     pub(super) access: A,
@@ -43,40 +44,41 @@ where
     /// Shuts the engine down, and cancels the timers that do not survive that.
     pub(super) fn shutdown(&self) {
         self.engine.shutdown();
-        self.sweep();
+        self.cancel_after_shutdown();
     }
 
-    /// `link` is to this driver.
+    /// Schedules a task that runs once. `driver` must point to this driver.
     #[inline]
     pub(super) fn schedule_once<T: Send + 'static>(
         &self,
-        (home, link): (impl TaskAlloc, impl DriverRef<P, Target = Self>),
+        (alloc, driver): (impl TaskAlloc, impl DriverRef<P, Target = Self>),
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
         let deadline = self.deadline_for(due);
-        let (timer, handle) = Timer::once(home, link, self.engine.pool_id(), deadline, task);
-        self.answer(self.admit_timer(timer), handle)
+        let (timer, handle) = Timer::once(alloc, driver, self.engine.pool_id(), deadline, task);
+        self.handle_or_reject(self.admit_timer(timer), handle)
     }
 
     pub(super) fn schedule_series<R: Repeat>(
         &self,
-        (home, link): (impl TaskAlloc, impl DriverRef<P, Target = Self>),
+        (alloc, driver): (impl TaskAlloc, impl DriverRef<P, Target = Self>),
         first: impl Deadline<P>,
         period: Period,
         mut task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
         let timing = (self.deadline_for(first), period);
         let run = move || task().into_flow();
-        let (timer, handle) = Timer::periodic(home, link, self.engine.pool_id(), timing, run);
+        let (timer, handle) = Timer::periodic(alloc, driver, self.engine.pool_id(), timing, run);
         let admitted = match period_of(period) {
             0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
             _ => self.admit_timer(timer),
         };
-        self.answer(admitted, handle)
+        self.handle_or_reject(admitted, handle)
     }
 
-    /// A moment in the past counts as now, so that it does not jump the queue.
+    /// A moment in the past counts as now, so that the task does not overtake tasks that are
+    /// already due.
     #[inline]
     fn deadline_for(&self, due: impl Deadline<P>) -> Instant {
         let now = self.queue().time.now();
@@ -102,7 +104,7 @@ where
     }
 
     #[inline]
-    fn answer<T>(
+    fn handle_or_reject<T>(
         &self,
         admitted: Result<(), Refusal<Timer<P>>>,
         handle: TaskHandle<T, P>,
@@ -119,28 +121,30 @@ where
 
     pub(super) fn set_options(&self, options: ScheduleOptions) {
         self.queue().due.inspect(|state| state.entries.options = options);
-        self.sweep();
+        self.cancel_after_shutdown();
     }
 
-    /// After `shutdown`, cancels the timers that do not survive it. `shutdown_now` returns them.
-    fn sweep(&self) {
+    /// After `shutdown`, cancels the timers that the options do not keep. After `shutdown_now` it
+    /// does nothing, because that call returns the timers to its caller.
+    fn cancel_after_shutdown(&self) {
         if !self.engine.is_shutdown() || self.engine.is_stopping() {
             return;
         }
         self.engine.take_termination_guard();
         let now = self.queue().time.now();
-        let mut swept = Entries::<Timer<P>, F::Storage>::EMPTY;
+        let mut cancelled = Entries::<Timer<P>, F::Storage>::EMPTY;
         self.queue().due.edit(|state| {
             let options = state.entries.options;
-            let is_over = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
-            state.entries.extract(is_over, |timer| {
-                // Or a worker that joins it would take it for due.
+            let must_cancel = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
+            state.entries.extract(must_cancel, |timer| {
+                // Unbind the timer under the lock. Otherwise a worker that joins it would find it
+                // bound but not queued, conclude that it is due, and run it.
                 timer.bind(0);
-                swept.push_last(timer);
+                cancelled.push_last(timer);
             });
         });
-        self.engine.count_removed(swept.len());
-        while let Some(timer) = swept.pop_last() {
+        self.engine.count_removed(cancelled.len());
+        while let Some(timer) = cancelled.pop_last() {
             self.engine.abandon(timer.into_job(), Abandoned::Cancelled);
         }
         self.engine.release_termination_guard(0);
@@ -191,7 +195,7 @@ where
             self.queue().due.edit(|state| (state.entries.remove_at(index), state.entries.len()));
         let was_last = left == 0 && timer.is_some();
         if was_last && !S::FIXED_SIZE && self.engine.limits().core_can_time_out() {
-            // The worker that stayed for this timer may now go.
+            // The last worker does not time out while a timer is queued. It may exit now.
             self.engine.interrupt_idle_workers();
         }
         if was_last && self.engine.is_shutdown() {
@@ -219,10 +223,11 @@ where
         self.queue().due.edit(|state| {
             let options = state.entries.options;
             timer.deadline = next_deadline(timer.deadline, now, period, options.missed_runs);
-            // Both kinds of shutdown take this lock after they show, and then look at every entry.
-            let goes_on = !self.engine.is_shutdown()
+            // `shutdown` and `shutdown_now` change the run state, then take this lock and visit
+            // every timer. So either this code sees the new state, or they see this timer.
+            let continues = !self.engine.is_shutdown()
                 || (!self.engine.is_stopping() && survives_shutdown(&timer, options, now));
-            if !(goes_on && timer.requeue()) {
+            if !(continues && timer.requeue()) {
                 return Err(timer);
             }
             state.observe(now);

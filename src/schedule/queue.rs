@@ -1,31 +1,22 @@
-//! The work queue of a scheduler.
+//! [`TimerQueue`]: a scheduler's [`Tasks`] in a [`DueQueue`], as the [`WorkQueue`] of its pool.
 
-use super::tasks::{Backlog, Tasks};
-use super::timers::Timers;
+use super::tasks::Tasks;
+use super::timers::TimerStorage;
 use crate::platform::{Clock, Instant, Platform};
 use crate::queue::delay::{DeadlineSet, DueQueue, Time};
 use crate::queue::{PutError, Storage, TakeError, WorkQueue};
 use crate::task::{Job, Runnable};
 use crate::wait::Wait;
 
-/// What the static and the heap scheduler each bring to the queue: its storage, and its clock.
-pub trait TimerStorage<P: Platform>: Time + Send + Sync + 'static {
-    type Storage: Storage;
-    type Timers: Timers<P>;
-    type Backlog: Backlog<P>;
+/// The work queue of a scheduler, which returns each job only when it is due.
+pub(super) struct TimerQueue<P: Platform, F: TimerStorage<P>, const WAITERS: usize> {
+    pub(super) due: DueQueue<Tasks<P, F>, P, WAITERS>,
+    pub(super) time: F::Clock,
 }
-
-/// The work queue of a scheduler, which gives each job only when it is due.
-pub struct TimerQueue<P: Platform, F: TimerStorage<P>, const WAITERS: usize> {
-    pub(super) due: DueQueue<Tasks<P, F::Timers, F::Backlog>, P, WAITERS>,
-    pub(super) time: F,
-}
-
-opaque_debug!(TimerQueue<P, F, WAITERS> where [P: Platform, F: TimerStorage<P>, const WAITERS: usize]);
 
 impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> TimerQueue<P, F, WAITERS> {
     const_fn! {
-        pub(super) const fn new(time: F) -> Self {
+        pub(super) const fn new(time: F::Clock) -> Self {
             const { assert!(P::Clock::EXISTS, "a scheduler needs a platform with a `Clock`") };
             Self { due: DueQueue::new(Tasks::new()), time }
         }
@@ -61,7 +52,8 @@ impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     }
 
     fn drain_job(&self) -> Option<Job<P>> {
-        // Disowned under the lock, or a worker that joins it would take it for due.
+        // The job is unbound from the pool under the lock. Otherwise a worker that joins it would
+        // find it bound but not queued, conclude that it is due, and run it.
         self.due.edit(|state| state.entries.pop_first().inspect(|job| job.bind(0)))
     }
 

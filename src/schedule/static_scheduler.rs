@@ -1,17 +1,18 @@
-//! The scheduler that lives in a `static`.
+//! [`StaticScheduler`]: the scheduler that lives in a `static`. It is a [`Driver`] over a
+//! [`TimerHeap`].
 
 use core::fmt;
 use core::time::Duration;
 
 use super::driver::{Driver, QueueAccess, Scheduled};
 use super::options::{Repeat, ScheduleOptions};
-use super::queue::{TimerQueue, TimerStorage};
+use super::queue::TimerQueue;
 use super::timers::TimerHeap;
-use crate::platform::{self, Instant, Platform, WorkerSource};
+use crate::platform::{Instant, Platform, WorkerSource};
 use crate::pool::{
     Defaults, Engine, LendError, PoolStorage, StaticStorage, StaticSubmitError, Stats,
 };
-use crate::queue::delay::Time;
+use crate::queue::delay::PlatformTime;
 use crate::queue::{Deadline, Fixed};
 use crate::task::timer::{Nanos, Period, TimerSlot};
 use crate::task::{Job, ReservedSlot, TaskHandle};
@@ -21,7 +22,7 @@ use crate::wait::Wait;
 pub type StaticScheduled<F, T, P> = Result<TaskHandle<T, P>, StaticSubmitError<F, T, P, 32>>;
 
 type Storage<P, S, const WORKERS: usize, const TIMERS: usize> =
-    StaticStorage<P, TimerQueue<P, InPlace<P, TIMERS>, WORKERS>, S, Defaults, WORKERS, 32>;
+    StaticStorage<P, TimerQueue<P, TimerHeap<P, Fixed<TIMERS>>, WORKERS>, S, Defaults, WORKERS, 32>;
 
 /// A pool for delayed and periodic tasks that needs no allocator, and starts as all-zero bytes.
 ///
@@ -78,7 +79,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         /// A scheduler with no workers yet, and the default [`ScheduleOptions`].
         pub const fn new(spawner: S) -> Self {
             const { assert!(TIMERS > 0, "`TIMERS` is 0: a scheduler needs at least 1") };
-            let queue = TimerQueue::new(InPlace(core::marker::PhantomData));
+            let queue = TimerQueue::new(PlatformTime::CLOCK);
             // SAFETY: every method that can start a worker takes `&'static self`.
             let storage = unsafe { StaticStorage::new(queue, spawner) };
             Self {
@@ -152,7 +153,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         schedule(slot, task).map_err(StaticSubmitError::Rejected)
     }
 
-    /// Sets the policies, for the tasks that are already scheduled too.
+    /// Sets the options, which also apply to tasks that are already scheduled.
     pub fn set_options(&'static self, options: ScheduleOptions) {
         self.driver.set_options(options);
     }
@@ -168,7 +169,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         self.driver.engine.lend().then_some(()).ok_or(LendError)
     }
 
-    /// Runs one task that is due, and says whether there was one. A superloop calls this.
+    /// Runs one task that is due, and returns whether there was one. A superloop calls this.
     pub fn run_one(&'static self) -> bool {
         self.driver.engine.run_one()
     }
@@ -178,12 +179,12 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         self.driver.queue().first_deadline()
     }
 
-    /// Starts all workers now, and says how many that was.
+    /// Starts all workers now, and returns how many it started.
     pub fn prestart(&'static self) -> usize {
         self.driver.engine.prestart(WORKERS)
     }
 
-    /// Refuses new tasks, and cancels those that the options do not spare. It does not wait.
+    /// Refuses new tasks, and cancels those that the options do not keep. It does not wait.
     pub fn shutdown(&'static self) {
         self.driver.shutdown();
     }
@@ -193,7 +194,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
         self.driver.engine.shutdown_now(hand_back);
     }
 
-    /// Waits at most `timeout` for the scheduler to terminate, and says whether it has.
+    /// Waits at most `timeout` for the scheduler to terminate, and returns whether it has.
     pub fn await_termination(&self, timeout: Duration) -> bool {
         self.driver.engine.await_termination(&Wait::timeout(timeout))
     }
@@ -219,21 +220,6 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.driver.engine.describe("StaticScheduler", f)
-    }
-}
-
-/// The form of a static scheduler: fixed storage, only timers, and the platform's clock.
-struct InPlace<P, const TIMERS: usize>(core::marker::PhantomData<fn() -> P>);
-
-impl<P: Platform, const TIMERS: usize> TimerStorage<P> for InPlace<P, TIMERS> {
-    type Storage = Fixed<TIMERS>;
-    type Timers = TimerHeap<P, Fixed<TIMERS>>;
-    type Backlog = ();
-}
-
-impl<P: Platform, const TIMERS: usize> Time for InPlace<P, TIMERS> {
-    fn now(&self) -> Instant {
-        platform::now::<P>()
     }
 }
 

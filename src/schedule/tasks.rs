@@ -1,65 +1,30 @@
-//! A scheduler's tasks, in the order of their deadlines and then of their submission.
-//!
-//! Plain jobs are due when they come, so they are in order already and need only a FIFO beside the
-//! timers.
+//! [`Tasks`]: the state of a scheduler that the lock of its queue protects.
 
 use core::marker::PhantomData;
 
-use super::ScheduleOptions;
-use super::timers::{TimerKey, Timers};
+use super::options::ScheduleOptions;
+use super::timers::{TimerKey, TimerStorage};
 use crate::platform::{Instant, Platform};
 use crate::queue::delay::DeadlineSet;
 use crate::task::Job;
 use crate::task::timer::{EntryIndex, Timer};
 
-/// Where plain jobs wait.
-pub trait Backlog<P>: Send {
-    const EMPTY: Self;
-
-    fn len(&self) -> usize;
-    fn first_turn(&self) -> Option<TimerKey>;
-    fn push(&mut self, key: TimerKey, job: Job<P>) -> Result<(), Job<P>>;
-    fn pop(&mut self) -> Option<Job<P>>;
-}
-
-/// The backlog of a scheduler that takes only timers.
-impl<P> Backlog<P> for () {
-    const EMPTY: Self = ();
-
-    fn len(&self) -> usize {
-        0
-    }
-
-    fn first_turn(&self) -> Option<TimerKey> {
-        None
-    }
-
-    fn push(&mut self, _turn: TimerKey, job: Job<P>) -> Result<(), Job<P>> {
-        Err(job)
-    }
-
-    fn pop(&mut self) -> Option<Job<P>> {
-        None
-    }
-}
-
-pub(super) struct Tasks<P, T, B> {
-    timers: T,
-    jobs: B,
-    /// The next rank. At one task a nanosecond, it wraps after 584 years.
+pub(super) struct Tasks<P, S> {
+    storage: S,
+    /// The last rank that was assigned. At one task per nanosecond, it wraps after 584 years.
     submitted: u64,
+    /// Whether the last task that was added is a plain job. More of them are then likely to follow.
     latest_was_plain: bool,
-    /// How many timers [`Self::remove_at`] has found.
+    /// How many timers [`Self::remove_at`] has removed.
     pub(super) withdrawn: usize,
     pub(super) options: ScheduleOptions,
     platform: PhantomData<fn() -> P>,
 }
 
-impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
+impl<P: Platform, S: TimerStorage<P>> Tasks<P, S> {
     pub(super) const fn new() -> Self {
         Self {
-            timers: T::EMPTY,
-            jobs: B::EMPTY,
+            storage: S::EMPTY,
             submitted: 0,
             latest_was_plain: false,
             withdrawn: 0,
@@ -70,7 +35,7 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.timers.len() + self.jobs.len()
+        self.storage.len()
     }
 
     #[inline]
@@ -83,23 +48,23 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
     pub(super) fn add_job(&mut self, now: Instant, job: Job<P>) -> Result<(), Job<P>> {
         let key = TimerKey { deadline: now, rank: self.next_rank() };
         self.latest_was_plain = true;
-        self.jobs.push(key, job)
+        self.storage.add_job(key, job)
     }
 
     #[inline]
     pub(super) fn add_timer(&mut self, timer: Timer<P>) {
         self.latest_was_plain = false;
-        self.timers.add(timer);
+        self.storage.add_timer(timer);
     }
 
-    pub(super) fn deadline_at(&self, place: &EntryIndex) -> Option<Instant> {
-        self.timers.get(place.get()?).map(|timer| timer.deadline)
+    pub(super) fn deadline_at(&self, index: &EntryIndex) -> Option<Instant> {
+        self.storage.timer_at(index.get()?).map(|timer| timer.deadline)
     }
 
     #[inline]
-    pub(super) fn remove_at(&mut self, place: &EntryIndex) -> Option<Timer<P>> {
-        let timer = self.timers.remove(place.get()?)?;
-        place.set(None);
+    pub(super) fn remove_at(&mut self, index: &EntryIndex) -> Option<Timer<P>> {
+        let timer = self.storage.remove_timer(index.get()?)?;
+        index.set(None);
         self.withdrawn = self.withdrawn.wrapping_add(1);
         Some(timer)
     }
@@ -113,17 +78,16 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> Tasks<P, T, B> {
             timer.entry_index().set(None);
             sink(timer);
         };
-        self.timers.extract(is_unwanted, release);
+        self.storage.extract_timers(is_unwanted, release);
     }
 }
 
-impl<P: Platform, T: Timers<P>, B: Backlog<P>> DeadlineSet for Tasks<P, T, B> {
+impl<P: Platform, S: TimerStorage<P>> DeadlineSet for Tasks<P, S> {
     type Entry = Job<P>;
 
     #[inline]
     fn first_deadline(&mut self) -> Option<Instant> {
-        let (job, timer) = (self.jobs.first_turn(), self.timers.first());
-        if TimerKey::is_before(job, timer) { job } else { timer }.map(|key| key.deadline)
+        self.storage.first_key().map(|key| key.deadline)
     }
 
     fn is_streaming(&self) -> bool {
@@ -132,11 +96,6 @@ impl<P: Platform, T: Timers<P>, B: Backlog<P>> DeadlineSet for Tasks<P, T, B> {
 
     #[inline]
     fn pop_first(&mut self) -> Option<Job<P>> {
-        if TimerKey::is_before(self.jobs.first_turn(), self.timers.first()) {
-            return self.jobs.pop();
-        }
-        let timer = self.timers.pop()?;
-        timer.entry_index().set(None);
-        Some(timer.into_job())
+        self.storage.pop_first()
     }
 }

@@ -1,13 +1,21 @@
-//! Timers in the order of their turns. Each knows its place, so one that is cancelled leaves at once.
+//! [`TimerStorage`]: where a scheduler keeps its tasks, in the order of their [`TimerKey`]s.
+//!
+//! A *timer* is a task with a deadline. A *plain job* is a task from `execute` or `submit`, which
+//! is due at once. Each queued timer records its *position* in the storage in its `EntryIndex`, so that
+//! cancelling it needs no search.
+//!
+//! A static scheduler uses the [`TimerHeap`] here. A scheduler that allocates uses `Batched`.
 
 use crate::platform::{Instant, Platform};
-use crate::queue::Storage;
-use crate::queue::heap::{Heap, HeapOrder};
+use crate::queue::delay::{PlatformTime, Time};
+use crate::queue::heap::{Heap, HeapOrder, Storage};
+use crate::task::Job;
 use crate::task::timer::Timer;
 
-/// A deadline and then a rank, which compare as one number and so without a branch.
+/// The order of tasks: by deadline, and then by *rank*, the task's number in the order of
+/// submission. The two are compared as one integer, which needs no branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimerKey {
+pub(super) struct TimerKey {
     pub(super) deadline: Instant,
     pub(super) rank: u64,
 }
@@ -23,27 +31,58 @@ impl TimerKey {
         (u128::from(self.deadline.as_nanos()) << u64::BITS) | u128::from(self.rank)
     }
 
-    /// Whether there is a turn `this`, and none before it in `other`.
+    /// Whether `this` is a key, and `other` is `None` or a later key.
     #[inline]
     pub(super) fn is_before(this: Option<Self>, other: Option<Self>) -> bool {
         this.is_some_and(|this| other.is_none_or(|other| this.as_u128() < other.as_u128()))
     }
+
+    /// The earlier of two keys. `None` counts as later than every key.
+    #[inline]
+    pub(super) fn earlier(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        if Self::is_before(a, b) { a } else { b }
+    }
 }
 
-/// A set of timers. It keeps each one's `EntryIndex` up to date until the timer leaves.
-pub trait Timers<P: Platform>: Send {
+/// The queued tasks of a scheduler. It updates each timer's `EntryIndex` whenever the timer moves.
+/// The caller clears the `EntryIndex` of a timer that it gets from `remove_timer` or
+/// `extract_timers`.
+pub(super) trait TimerStorage<P: Platform>: Send + 'static {
+    /// The kind of vector that can hold all of its timers.
+    type Storage: Storage;
+    /// The clock on which its deadlines are measured.
+    type Clock: Time + Send + Sync;
+
     const EMPTY: Self;
 
     fn len(&self) -> usize;
-    fn first(&self) -> Option<TimerKey>;
-    fn get(&self, place: usize) -> Option<&Timer<P>>;
-    fn add(&mut self, timer: Timer<P>);
-    fn pop(&mut self) -> Option<Timer<P>>;
-    fn remove(&mut self, place: usize) -> Option<Timer<P>>;
-    fn extract(&mut self, is_unwanted: impl Fn(&Timer<P>) -> bool, sink: impl FnMut(Timer<P>));
+    fn first_key(&self) -> Option<TimerKey>;
+    fn pop_first(&mut self) -> Option<Job<P>>;
+    fn timer_at(&self, position: usize) -> Option<&Timer<P>>;
+    fn add_timer(&mut self, timer: Timer<P>);
+    fn remove_timer(&mut self, position: usize) -> Option<Timer<P>>;
+    fn extract_timers(
+        &mut self,
+        is_unwanted: impl Fn(&Timer<P>) -> bool,
+        sink: impl FnMut(Timer<P>),
+    );
+
+    /// Adds a plain job, whose `key` is later than that of every earlier one. By default there is no
+    /// room for plain jobs.
+    fn add_job(&mut self, _key: TimerKey, job: Job<P>) -> Result<(), Job<P>> {
+        Err(job)
+    }
 }
 
-/// A timer's place is its index. Fixed storage has room, as it has an entry for every cell.
+/// Converts a timer that has left its storage to the job that runs it.
+#[inline]
+pub(super) fn into_due_job<P: Platform>(timer: Timer<P>) -> Job<P> {
+    timer.entry_index().set(None);
+    timer.into_job()
+}
+
+/// One heap of timers. A timer's position is its index. Fixed storage is never full, because it has
+/// one entry for each of the scheduler's task slots.
 pub(super) type TimerHeap<P, S> = Heap<Timer<P>, S>;
 
 struct ByKey;
@@ -60,7 +99,10 @@ impl<P: Platform> HeapOrder<Timer<P>> for ByKey {
     }
 }
 
-impl<P: Platform, S: Storage> Timers<P> for TimerHeap<P, S> {
+impl<P: Platform, S: Storage> TimerStorage<P> for TimerHeap<P, S> {
+    type Storage = S;
+    type Clock = PlatformTime<P>;
+
     const EMPTY: Self = Self::new();
 
     #[inline]
@@ -69,30 +111,34 @@ impl<P: Platform, S: Storage> Timers<P> for TimerHeap<P, S> {
     }
 
     #[inline]
-    fn first(&self) -> Option<TimerKey> {
-        Heap::get(self, 0).map(TimerKey::of)
-    }
-
-    fn get(&self, place: usize) -> Option<&Timer<P>> {
-        Heap::get(self, place)
+    fn first_key(&self) -> Option<TimerKey> {
+        self.get(0).map(TimerKey::of)
     }
 
     #[inline]
-    fn add(&mut self, timer: Timer<P>) {
+    fn pop_first(&mut self) -> Option<Job<P>> {
+        self.remove_timer(0).map(into_due_job)
+    }
+
+    fn timer_at(&self, position: usize) -> Option<&Timer<P>> {
+        self.get(position)
+    }
+
+    #[inline]
+    fn add_timer(&mut self, timer: Timer<P>) {
         self.push(timer, &ByKey);
     }
 
     #[inline]
-    fn pop(&mut self) -> Option<Timer<P>> {
-        Heap::remove(self, 0, &ByKey)
+    fn remove_timer(&mut self, position: usize) -> Option<Timer<P>> {
+        self.remove(position, &ByKey)
     }
 
-    #[inline]
-    fn remove(&mut self, place: usize) -> Option<Timer<P>> {
-        Heap::remove(self, place, &ByKey)
-    }
-
-    fn extract(&mut self, is_unwanted: impl Fn(&Timer<P>) -> bool, sink: impl FnMut(Timer<P>)) {
-        Heap::extract(self, is_unwanted, sink, &ByKey);
+    fn extract_timers(
+        &mut self,
+        is_unwanted: impl Fn(&Timer<P>) -> bool,
+        sink: impl FnMut(Timer<P>),
+    ) {
+        self.extract(is_unwanted, sink, &ByKey);
     }
 }

@@ -39,7 +39,7 @@ pub(crate) trait DeadlineSet {
 }
 
 /// The clock on which the deadlines of a [`DeadlineSet`] are measured.
-pub trait Time {
+pub(crate) trait Time {
     fn now(&self) -> Instant;
 
     /// The moment on the platform's clock at which a taker should wake for `deadline`.

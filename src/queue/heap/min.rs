@@ -11,7 +11,7 @@
 use core::hint::select_unpredictable;
 use core::mem;
 
-use super::storage::{Entries, Slots, Storage};
+use super::storage::{Entries, EntryVec, Storage};
 use crate::sync::prefetch;
 
 const ARITY: usize = 4;

@@ -10,6 +10,6 @@ pub(crate) use min::{Heap, HeapOrder};
 #[cfg(feature = "alloc")]
 pub use storage::Growable;
 #[cfg(feature = "alloc")]
-pub(crate) use storage::smaller_capacity;
-pub(crate) use storage::{Bound, Entries, Slots};
+pub(super) use storage::smaller_capacity;
+pub(crate) use storage::{Bound, Entries, EntryVec};
 pub use storage::{Fixed, Storage};

@@ -19,7 +19,7 @@ pub trait Storage: 'static {
 
     #[doc(hidden)]
     #[expect(private_bounds, reason = "only this crate's two vectors may be used")]
-    type Of<T>: Slots<T>;
+    type Of<T>: EntryVec<T>;
 }
 
 /// Room for `N` entries inside the queue, with no allocator.
@@ -48,7 +48,7 @@ impl Storage for Growable {
 }
 
 /// The calls that the two vectors share. The trait is private, so no other type implements it.
-pub(crate) trait Slots<T>: DerefMut<Target = [T]> {
+pub(crate) trait EntryVec<T>: DerefMut<Target = [T]> {
     const EMPTY: Self;
 
     /// Appends an entry. The caller has checked that there is room.
@@ -64,7 +64,7 @@ pub(crate) trait Slots<T>: DerefMut<Target = [T]> {
     }
 }
 
-impl<T, const N: usize> Slots<T> for heapless::Vec<T, N> {
+impl<T, const N: usize> EntryVec<T> for heapless::Vec<T, N> {
     const EMPTY: Self = Self::new();
 
     fn push_last(&mut self, entry: T) {
@@ -77,7 +77,7 @@ impl<T, const N: usize> Slots<T> for heapless::Vec<T, N> {
 }
 
 #[cfg(feature = "alloc")]
-impl<T> Slots<T> for Vec<T> {
+impl<T> EntryVec<T> for Vec<T> {
     const EMPTY: Self = Self::new();
 
     #[inline]
@@ -107,12 +107,12 @@ pub(crate) fn smaller_capacity<T>(len: usize, capacity: usize) -> Option<usize> 
 /// `S::Of<T>` itself.
 pub(crate) struct Entries<T, S: Storage>(S::Of<T>);
 
-// SAFETY: `S::Of<T>` implements the private trait `Slots`, so it is one of the two vectors above.
+// SAFETY: `S::Of<T>` implements the private trait `EntryVec`, so it is one of the two vectors above.
 // Each of them owns its entries and nothing else.
 unsafe impl<T: Send, S: Storage> Send for Entries<T, S> {}
 
 impl<T, S: Storage> Entries<T, S> {
-    pub(crate) const EMPTY: Self = Self(Slots::EMPTY);
+    pub(crate) const EMPTY: Self = Self(EntryVec::EMPTY);
 }
 
 impl<T, S: Storage> Deref for Entries<T, S> {
