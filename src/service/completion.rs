@@ -1,7 +1,10 @@
-//! Results in the order in which they come.
+//! A service that delivers the results of tasks in the order in which they finish.
 //!
-//! Each task's closure holds a [`CompletionGuard`], which lists the task as ready when it is dropped. That
-//! happens exactly once, whether the task returns, panics, is cancelled or is thrown away.
+//! A [`CompletionService`] gives each task an id. The task is *outstanding* from its submission until
+//! the service has delivered it as a [`Completed`]. A [`Ticket`] holds the id, and can cancel the task.
+//!
+//! Each task's closure holds a [`CompletionGuard`], whose destructor adds the id to the `ready` queue.
+//! That happens exactly once, whether the task returns, panics, is cancelled or is discarded.
 
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
@@ -17,16 +20,16 @@ use crate::sync::Padded;
 use crate::task::{Canceller, TaskError, TaskHandle};
 use crate::wait::{SpinPolicy, Wait, WaitError, WaitSet};
 
-/// A task that a completion service has finished with.
+/// The outcome of one task of a completion service.
 #[derive(Debug)]
 pub struct Completed<T> {
-    /// The [`id`](Ticket::id) of its ticket.
+    /// The [`id`](Ticket::id) of the task's ticket.
     pub id: u64,
-    /// Its value, or why it has none.
+    /// The task's value, or why it has none.
     pub result: Result<T, TaskError>,
 }
 
-/// Names a task of a completion service. Dropping it changes nothing.
+/// Identifies a task of a completion service. Dropping it does not affect the task.
 pub struct Ticket<P: Platform> {
     id: u64,
     canceller: Canceller<P>,
@@ -50,19 +53,21 @@ impl<P: Platform> fmt::Debug for Ticket<P> {
     }
 }
 
-/// No user code runs under this lock: handles are dropped and cancelled outside it.
+/// The data behind the service's lock. Handles are dropped and cancelled outside the lock, because
+/// both can run user code.
 struct CompletionState<T, P: Platform> {
     outstanding: BTreeMap<u64, TaskHandle<T, P>>,
     next_id: u64,
-    /// A worker that waits here has already tried to run every task below this.
+    /// Workers that wait for this service have already tried to run every task with a lower id.
     next_to_help: u64,
 }
 
 struct CompletionShared<T, P: Platform> {
     state: Padded<Lock<CompletionState<T, P>, P>>,
-    /// Outside the state, so that a worker never waits for their lock. A task that was refused and
-    /// handed back is listed too, and is passed over.
+    /// The ids of finished tasks. This is outside `state`, so that a worker adds an id without that
+    /// lock. A refused task adds its id too, and `try_next` skips it because it is not outstanding.
     ready: LinkedBlockingQueue<u64, P>,
+    /// The threads that wait for an id in `ready`, or for the last outstanding task to be removed.
     takers: WaitSet<P, 1>,
 }
 
@@ -80,13 +85,14 @@ impl<T, P: Platform> CompletionShared<T, P> {
         let cancellers: Vec<_> = self
             .state
             .with(|state| state.outstanding.values().map(TaskHandle::canceller).collect());
-        // Newest first, so that a worker that is set free finds nothing more to start.
+        // Cancel the newest first. Otherwise a worker whose task stops could start a later one.
         for canceller in cancellers.iter().rev() {
             canceller.cancel();
         }
     }
 }
 
+/// Reports its task as finished when it is dropped.
 struct CompletionGuard<T, P: Platform> {
     shared: Arc<CompletionShared<T, P>>,
     id: u64,
@@ -97,7 +103,7 @@ impl<T, P: Platform> Drop for CompletionGuard<T, P> {
     fn drop(&mut self) {
         self.shared.ready.offer(self.id).expect("the queue has no bound, and is never closed");
         self.shared.takers.wake_one();
-        // Only now, so that a task that gives up cannot be listed ahead of this one.
+        // This comes after the `offer`, so that no cancelled task is ahead of this one in `ready`.
         if self.cancels_the_rest {
             self.shared.cancel_all();
         }
@@ -106,7 +112,7 @@ impl<T, P: Platform> Drop for CompletionGuard<T, P> {
 
 /// Submits tasks to an executor, and delivers each one once, as it finishes.
 ///
-/// Dropping it lets the tasks run on.
+/// Dropping it does not cancel the tasks.
 #[doc(alias = "ExecutorCompletionService")]
 pub struct CompletionService<'a, T, P: Platform> {
     executor: Dispatcher<'a, P>,
@@ -136,7 +142,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
         self.submit_with(task, |_| false, &Wait::forever())
     }
 
-    /// [`submit`](Self::submit) for a task that cancels all others if its value `wins`.
+    /// Like [`submit`](Self::submit), but the task cancels all others if `wins` accepts its value.
     pub(super) fn submit_with(
         &self,
         task: impl FnOnce() -> T + Send + 'static,
@@ -147,7 +153,8 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
             state.next_id += 1;
             state.next_id - 1
         });
-        // A tuple, because its fields are dropped in order and a closure's captures need not be.
+        // The task must be dropped before the guard. A tuple drops its fields in order, but a
+        // closure's captures have no guaranteed order.
         let parts = (
             task,
             CompletionGuard { shared: Arc::clone(&self.shared), id, cancels_the_rest: false },
@@ -174,13 +181,14 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
 
     /// Waits for the next task to finish, or gives `None` if none is outstanding.
     ///
-    /// Like a `join`, it is not ended by the caller's cancellation flag, and on one of the pool's own
-    /// workers it runs the service's unstarted tasks.
+    /// As in `join`, the wait continues if the calling task is cancelled, and a worker of the
+    /// executor runs the service's unstarted tasks itself.
     pub fn take(&self) -> Option<Completed<T>> {
-        self.next_helping(&Wait::forever().uncancellable()).expect("nothing ends this wait")
+        self.next_helping(&Wait::forever().uncancellable())
+            .expect("this wait has no deadline and cannot be cancelled")
     }
 
-    /// A task that has already finished, if there is one.
+    /// Returns a task that has already finished, if there is one.
     pub fn poll(&self) -> Option<Completed<T>> {
         self.try_next().flatten()
     }
@@ -204,6 +212,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
         self.shared.cancel_all();
     }
 
+    /// Like `next_within`, but a worker of the executor first runs the unstarted tasks itself.
     pub(super) fn next_helping(
         &self,
         wait: &Wait<'_, P>,
@@ -228,6 +237,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
         }
     }
 
+    /// Waits for the next task to finish. Returns `None` if no task is outstanding.
     pub(super) fn next_within(
         &self,
         wait: &Wait<'_, P>,
@@ -240,11 +250,12 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
         )
     }
 
-    /// `None` if the caller must wait, and `Some(None)` if there is nothing to wait for.
+    /// Returns `None` if the caller must wait, and `Some(None)` if no task is outstanding.
     fn try_next(&self) -> Option<Option<Completed<T>>> {
         while let Ok(id) = self.shared.ready.poll() {
             if let Some(handle) = self.shared.remove(id) {
-                // A guard comes a few instructions before the result.
+                // The guard is dropped just before the result is stored, so `join` may wait
+                // briefly.
                 return Some(Some(Completed { id, result: handle.join() }));
             }
         }

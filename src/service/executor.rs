@@ -1,4 +1,6 @@
-//! [`Dispatcher`]: how bulk calls and completion services reach their executor.
+//! How bulk calls and completion services submit their jobs.
+//!
+//! An *executor* is anything that runs jobs. A [`Dispatcher`] holds an executor of any type.
 
 use alloc::boxed::Box;
 
@@ -39,7 +41,8 @@ impl<'a, P: Platform> Dispatcher<'a, P> {
         task::new_in(BoxAlloc, task, self.pool_id())
     }
 
-    /// Executes a job from [`prepare`](Self::prepare). A pool that blocks does so within `wait`.
+    /// Submits a job from [`prepare`](Self::prepare). If the pool blocks when it is full, `wait`
+    /// limits that wait.
     #[inline]
     pub(super) fn dispatch(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>> {
         match &self.pool {
@@ -49,8 +52,9 @@ impl<'a, P: Platform> Dispatcher<'a, P> {
         }
     }
 
-    /// Whether the caller may be one of the executor's workers, which must not just wait for its
-    /// tasks. An executor of the user's may pass them on to any pool, and only they know to which.
+    /// Whether the caller may be one of the executor's workers. Such a caller must run its tasks
+    /// itself, because waiting for them could deadlock. A user's executor may pass jobs to any
+    /// pool, so there the answer is true on every pool's workers.
     pub(super) fn is_own_thread(&self) -> bool {
         match &self.pool {
             Some(pool) => pool.engine().is_own_thread(),

@@ -1,4 +1,7 @@
-//! Running many tasks, and waiting for all of them or for one.
+//! Bulk calls, which run many tasks and wait for all of them or for one.
+//!
+//! [`TaskGroup`] holds the tasks of an `invoke_all`, and [`CancelOnDrop`] those of an `invoke_any`.
+//! Both cancel their unfinished tasks on drop, so an [`InvokeError`] or a panic leaves none queued.
 
 use alloc::vec::Vec;
 use core::time::Duration;
@@ -70,19 +73,20 @@ impl<P> fmt::Display for InvokeError<P> {
 
 impl<P> error::Error for InvokeError<P> {}
 
-/// The tasks of one call. Those still here when it is dropped are cancelled.
+/// The tasks of one call. Dropping the group cancels the tasks that it still holds.
 struct TaskGroup<T, P: Platform>(Vec<TaskHandle<T, P>>);
 
 impl<T, P: Platform> TaskGroup<T, P> {
     fn cancel(&self) {
-        // Newest first, so that a worker that is set free finds nothing more to start.
+        // Cancel the newest first. Otherwise a worker whose task stops could start a later one.
         for handle in self.0.iter().rev() {
             handle.cancel();
         }
     }
 
     fn wait(&self, wait: &Wait<'_, P>) -> Result<(), WaitError> {
-        // Newest first: it tends to finish last, so the caller sleeps once.
+        // The newest task usually finishes last. By waiting for it first, the caller sleeps only
+        // once.
         for handle in self.0.iter().rev() {
             while !handle.is_finished() && !handle.wait(wait) {
                 wait.check()?;
@@ -113,7 +117,7 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
 ) -> Result<Vec<Result<T, TaskError>>, InvokeError<P>> {
     let (tasks, wait) = (tasks.into_iter(), Wait::forever());
     let mut group = TaskGroup(Vec::new());
-    // Only a hint: an endless iterator claims more than there is.
+    // A failure is ignored, because an endless iterator reports a size that cannot be allocated.
     let _reserved = group.0.try_reserve(tasks.size_hint().0);
     let (arena, pool_id) = (Arena::default(), executor.pool_id());
     for task in tasks {
@@ -161,7 +165,7 @@ pub fn invoke_all_timeout<P: Platform, T: Send + 'static>(
     Ok(group.into_handles())
 }
 
-/// The tasks of an `invoke_any`, which are cancelled however it ends.
+/// The tasks of an `invoke_any`. Dropping this cancels those that are outstanding.
 struct CancelOnDrop<'a, T: Send + 'static, P: Platform>(CompletionService<'a, T, P>);
 
 impl<T: Send + 'static, P: Platform> Drop for CancelOnDrop<'_, T, P> {
@@ -203,7 +207,7 @@ pub fn invoke_any<P: Platform, T: Send + 'static>(
         } else if wait.deadline() == Instant::NEVER {
             service.0.next_helping(wait)?
         } else {
-            // A task that the caller ran itself could outlast the deadline.
+            // The caller runs no task itself here, because that task could run past the deadline.
             service.0.next_within(wait)?
         };
         match completed {

@@ -1,10 +1,17 @@
 //! An ordered parallel map over an iterator.
 //!
-//! A task for each item would cost more than a quick item does. So each task times itself, and items
-//! that prove quick travel in batches. Slow items may follow quick ones: a consumer that has to wait
-//! long *stop_requests* the batches. Those that are overrunning stop after their current item, and return
-//! the rest to be spread. One that was merely queued for long goes on, or a busy pool would yield one
-//! item for each trip through its queue.
+//! The *consumer* is the thread that iterates a [`Map`]. The *window* is the items that it has read
+//! and whose results it has not yielded. A *batch* is consecutive items that one task processes, and
+//! a [`BatchOutcome`] is that task's result. [`Pending`] is one part of the window.
+//!
+//! Submitting a task costs more than a quick item does. So each batch measures its own time, and the
+//! consumer makes later batches larger while the items are quick.
+//!
+//! Slow items may follow quick ones. A consumer that has waited for [`STOP_AFTER`] therefore
+//! increments `stop_requests`. Each batch that has run for [`MAX_BATCH_TIME`] then stops after its
+//! current item, and the consumer submits the remaining items again in smaller batches. A batch that
+//! only waited long in the queue does not stop. If it did, a busy pool would process just one item
+//! each time that a batch passed through its queue.
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
@@ -19,23 +26,25 @@ use crate::sync::{AtomicUsize, Padded, Relaxed};
 use crate::task::{TaskError, TaskHandle};
 use crate::wait::Wait;
 
-/// How long a batch should run: long beside the cost of a task, and short beside a time slice.
+/// The target time of a batch. It is much more than the cost of a task, and much less than a time
+/// slice.
 const BATCH_TIME: Duration = Duration::from_micros(20);
-/// A recalled batch stops once it has run for this long.
+/// After a stop request, a batch stops once it has run for this long.
 const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(5);
-/// How long the consumer waits for a batch before it stop_requests them all.
+/// How long the consumer waits for one batch before it asks all batches to stop.
 const STOP_AFTER: Duration = Duration::from_millis(1);
-/// The window holds at least so many batches for each core.
+/// A batch is small enough that the window holds this many for each core.
 const BATCHES_PER_CORE: usize = 2;
 
 struct MapShared<F> {
     function: F,
-    /// Relaxed throughout: a batch that misses a recall only runs one item more.
+    /// How often the consumer has asked the batches to stop. Every access is Relaxed: a batch that
+    /// reads an old value only processes more items before it stops.
     stop_requests: AtomicUsize,
     panic_handler: PanicHandler,
 }
 
-/// What became of a batch: some values, then perhaps a panic, then the items that it did not reach.
+/// The result of a batch: its values, then a panic if there was one, then the unprocessed items.
 struct BatchOutcome<A, T, P: Platform> {
     values: Vec<T>,
     panic: Option<UnreportedPanic<P>>,
@@ -43,7 +52,7 @@ struct BatchOutcome<A, T, P: Platform> {
     time: Duration,
 }
 
-/// Goes to the pool's panic handler, unless the consumer takes it.
+/// A panic that goes to the pool's panic handler on drop, unless the consumer has taken it.
 struct UnreportedPanic<P: Platform>(
     Option<Panic>,
     PanicHandler,
@@ -91,16 +100,16 @@ enum Pending<A, T, P: Platform> {
 
 /// The results of a function that an executor applies to each item, in the order of the items.
 ///
-/// Dropping it cancels what is in flight.
+/// Dropping it cancels the items that it has submitted.
 #[must_use = "iterators are lazy, and do nothing unless consumed"]
 pub struct Map<'a, I: Iterator, F, T, P: Platform> {
     executor: Dispatcher<'a, P>,
     source: Fuse<I>,
     shared: Arc<Padded<MapShared<F>>>,
-    /// The next results. Those of `pending` follow.
+    /// The results to yield next. The results of `pending` follow them.
     values: vec::IntoIter<T>,
     pending: VecDeque<Pending<I::Item, T, P>>,
-    /// How many more items may be in `pending`.
+    /// How many more items `pending` may hold.
     free_window: usize,
     batch_size: usize,
     largest_batch: usize,
@@ -138,7 +147,7 @@ where
         }
     }
 
-    /// The next result, once `values` has run out.
+    /// Returns the next result when `values` is empty.
     #[inline(never)]
     fn advance(&mut self) -> Option<Result<T, TaskError>> {
         loop {
@@ -178,8 +187,8 @@ where
         }
     }
 
-    /// Whether many batches have finished already. A wide window would otherwise fill with batches
-    /// of one before the first had reported its time.
+    /// Whether many batches have finished already, so that the consumer should collect one.
+    /// Otherwise it would fill a large window with batches of one item before it had measured any.
     fn is_far_ahead(&self) -> bool {
         const MANY: usize = 32;
         matches!(self.pending.get(MANY), Some(Pending::Batch { task, .. }) if task.is_finished())
@@ -194,7 +203,8 @@ where
             Some(pool) => pool.execute_within(job, Wait::forever),
             None => self.executor.dispatch(job, &Wait::forever()),
         };
-        // A pool lets none of its own workers wait for room, and another executor lets nobody.
+        // A full executor refuses the job if the caller is one of its workers, or if it is not one
+        // of this library's pools. The consumer then runs the batch itself.
         if let Some(job) =
             admitted.err().filter(|why| why.reason() == Reason::Saturated).map(Rejected::into_job)
         {
@@ -203,7 +213,8 @@ where
         Pending::Batch { items, task }
     }
 
-    /// Waits for the first batch, and puts what it leaves in its place.
+    /// Waits for the oldest batch, and moves its values to `values`. Its panic and its unprocessed
+    /// items go to the front of `pending`.
     fn collect(&mut self, items: usize, task: TaskHandle<BatchOutcome<I::Item, T, P>, P>) {
         if !task.is_finished() && self.largest_batch > 1 {
             task.canceller().run_if_ours();
@@ -225,11 +236,12 @@ where
             resubmitted.push(self.submit_batch(rest.by_ref().take(self.batch_size).collect()));
         }
         resubmitted.into_iter().rev().for_each(|entry| self.pending.push_front(entry));
-        // The room is used only once these values are gone.
+        // This does not overfill the window, because `read_ahead` runs only when `values` is empty.
         self.free_window += values.len();
         self.values = values.into_iter();
     }
 
+    /// Sets `batch_size` from a batch that processed `items` in `time`. The size at most doubles.
     fn resize_batches(&mut self, items: usize, time: Duration) {
         let fitting = (BATCH_TIME.as_nanos() * items as u128) / time.as_nanos().max(1);
         let limit = self.largest_batch.min(self.batch_size.saturating_mul(2));
@@ -260,7 +272,7 @@ impl<I: Iterator, F, T, P: Platform> FusedIterator for Map<'_, I, F, T, P> where
 impl<I: Iterator, F, T, P: Platform> Drop for Map<'_, I, F, T, P> {
     fn drop(&mut self) {
         self.shared.stop_requests.fetch_add(1, Relaxed);
-        // Newest first, so that a worker that is set free finds nothing more to start.
+        // Cancel the newest first. Otherwise a worker whose task stops could start a later one.
         for entry in self.pending.iter().rev() {
             if let Pending::Batch { task, .. } = entry {
                 task.cancel();

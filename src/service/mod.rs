@@ -1,4 +1,4 @@
-//! What is built on top of any pool: bulk calls, a completion service, and scopes.
+//! Services that work on any pool: bulk calls, a parallel map, a completion service, and scopes.
 //!
 //! `corepool-std` offers all of it as methods of its pools.
 

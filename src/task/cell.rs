@@ -256,18 +256,3 @@ pub(crate) unsafe fn new_borrowing<P: Platform, T: Send>(
     // SAFETY: this function has the same requirements.
     unsafe { new_with_context::<P, T, true>(super::task_alloc::BoxAlloc, task, pool_id) }
 }
-
-/// Creates a task in a box.
-///
-/// # Safety
-///
-/// The closure and its result are dropped before anything that they borrow.
-#[cfg(feature = "alloc")]
-#[inline]
-pub(crate) unsafe fn on_heap<P: Platform, T: Send>(
-    task: impl FnOnce() -> T + Send,
-    pool_id: PoolId,
-) -> NewTask<T, P> {
-    // SAFETY: this function has the same requirements.
-    unsafe { new_with_context::<P, T, false>(super::task_alloc::BoxAlloc, task, pool_id) }
-}

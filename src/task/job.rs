@@ -27,8 +27,6 @@ pub enum JobKind {
     Owned,
     /// The job borrows from a scope. The pool may run or cancel it, but never gives it to the user.
     Borrowing,
-    /// The job is a stolen fork. The pool runs it as part of a task that has already started.
-    Part,
     /// The task was cancelled, or a joiner has run it. The pool only needs to drop the job.
     Spent,
 }

@@ -43,7 +43,7 @@ pub(crate) use slot::{ReservedSlot, TaskSlot};
 pub(crate) use task_alloc::TaskAlloc;
 #[cfg(feature = "alloc")]
 pub(crate) use {
-    cell::{new_borrowing, new_in, on_heap},
+    cell::{new_borrowing, new_in},
     shared_arena::SharedArena,
     task_alloc::BoxAlloc,
 };

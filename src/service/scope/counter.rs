@@ -1,18 +1,19 @@
-//! Counting a scope's tasks, so that its owner knows when the last has gone.
+//! Counting a scope's tasks, so that its owner knows when the last one has ended.
 //!
-//! One counter would make the thread that adds tasks fight the workers for a cache line. So while the
-//! scope's body runs, arrivals go to `added` and departures to `balance`. When the body ends, the
-//! owner closes `added` and moves its count over. Later arrivals go to `balance` too.
+//! A [`ScopeCounter`] has two words, so that the thread that adds tasks does not share a cache line
+//! with the workers that end them. While the scope's body runs, `add` increments `added`, and `done`
+//! decrements `balance`. When the body ends, `close` sets `CLOSED` in `added` and adds that word's count
+//! to `balance`. After that, `add` increments `balance` too.
 //!
-//! - **Invariant.** `balance` is odd until the owner has moved the count. From then on it is twice
-//!   the number of tasks. Only the body and counted tasks add tasks, so zero is final.
-//! - **Linearization.** An arrival takes effect at its last addition, and the rest at their update
-//!   of `balance`.
-//! - **Reclamation.** The owner may leave as soon as it sees zero. Whoever makes it zero has yet to
-//!   wake the owner, and so inherits a reference that was set aside at the start.
-//! - **Wrapping.** Both words wrap freely. Only 2³¹ tasks *alive at once* could fake a zero on a
-//!   32-bit chip, and each takes more than two bytes.
-//! - **Progress.** Arriving and departing are wait-free.
+//! - **Invariant.** `balance` is odd until `close` has updated it. From then on it is twice the number
+//!   of unfinished tasks. Only the body and unfinished tasks call `add`, so zero is final.
+//! - **Linearization.** `add` takes effect at its last `fetch_add`. `done` and `close` take effect when
+//!   they update `balance`.
+//! - **Reclamation.** The owner may drop its `Arc` as soon as it sees zero, but the thread that wrote
+//!   the zero must still wake the owner. So `open` leaks one reference, which that thread releases.
+//! - **Wrapping.** Both words may wrap. A false zero needs 2³¹ unfinished tasks on a 32-bit chip, and
+//!   those cannot fit in memory, because each takes more than two bytes.
+//! - **Progress.** `add` and `done` are wait-free.
 
 use core::mem::ManuallyDrop;
 
@@ -21,20 +22,20 @@ use crate::sync::{Acquire, Arc, AtomicUsize, Padded, Relaxed, Release};
 use crate::wait::WaitSet;
 
 const TASK: usize = 2;
-/// In `added`: the body has ended.
+/// This bit of `added` is set once the body has ended.
 const CLOSED: usize = 1;
-/// In `balance`: the count in `added` is still missing.
+/// This bit of `balance` is set until `close` has added the count from `added`.
 const INCOMPLETE: usize = 1;
 
 pub(super) struct ScopeCounter<P: Platform> {
     added: Padded<AtomicUsize>,
     balance: Padded<AtomicUsize>,
-    /// Where the owner waits.
+    /// The owner of the scope waits here for `is_empty`.
     pub(super) owner: WaitSet<P, 1>,
 }
 
 impl<P: Platform> ScopeCounter<P> {
-    /// A census, with one more reference for whoever brings it to zero.
+    /// Creates a counter, and leaks one reference for the thread that brings `balance` to zero.
     pub(super) fn open() -> Arc<Self> {
         let counter = Arc::new(Self {
             added: Padded::new(AtomicUsize::new(0)),
@@ -45,10 +46,11 @@ impl<P: Platform> ScopeCounter<P> {
         counter
     }
 
-    /// Counts a task. The caller is the body, or a task that is counted.
+    /// Counts one more task. The caller is the body, or a task that is still counted.
     #[inline]
     pub(super) fn add(&self) {
-        // Relaxed: the task reaches its worker, and the caller departs, only after these.
+        // Relaxed: submitting the task orders these before its `done`. The caller's own `done` or
+        // `close` comes later on this thread.
         if self.added.fetch_add(TASK, Relaxed) & CLOSED != 0 {
             self.balance.fetch_add(TASK, Relaxed);
         }
@@ -56,20 +58,20 @@ impl<P: Platform> ScopeCounter<P> {
 
     /// # Safety
     ///
-    /// `this` is from `Arc::as_ptr` of an open census, and the caller ends one arrival.
+    /// `this` is `Arc::as_ptr` of a counter from `open`, and this call matches one call of `add`.
     #[inline]
     pub(super) unsafe fn done(this: *const Self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller's task is still counted, so `balance` has not reached zero.
         unsafe { Self::adjust(this, TASK.wrapping_neg()) };
     }
 
     /// # Safety
     ///
-    /// This is the only call for this census, and the body has ended.
+    /// This is the only call of `close` for this counter, and the body has ended.
     pub(super) unsafe fn close(this: &Arc<Self>) {
-        // Relaxed: every arrival is either in this count, or sees the bit.
+        // Relaxed: the `fetch_add` in `add` is either included in this value, or returns `CLOSED`.
         let added = this.added.fetch_or(CLOSED, Relaxed);
-        // SAFETY: the balance is odd until now, so it has not been zero.
+        // SAFETY: `balance` is odd until this change, so it has not been zero.
         unsafe { Self::adjust(Arc::as_ptr(this), added.wrapping_sub(INCOMPLETE)) };
     }
 
@@ -80,16 +82,18 @@ impl<P: Platform> ScopeCounter<P> {
     unsafe fn adjust(this: *const Self, change: usize) {
         // SAFETY: the reference from `open` lasts until the balance is zero.
         let balance: &AtomicUsize = unsafe { &(*this).balance };
-        // Release: gives each task's work to `is_empty`. The owner passes it on with its reference.
+        // Release: pairs with the Acquire in `is_empty`, so the owner sees every task's writes.
+        // Dropping the `Arc` orders the use of the counter before it is freed.
         if balance.fetch_add(change, Release).wrapping_add(change) == 0 {
-            // SAFETY: zero is reached once, and that reference is for us.
+            // SAFETY: `balance` reaches zero only once, so only this thread takes the leaked
+            // reference.
             unsafe { Arc::from_raw(this) }.owner.wake_all();
         }
     }
 
-    /// Whether the body has ended and every task has departed.
+    /// Whether the body and all tasks have ended.
     pub(super) fn is_empty(&self) -> bool {
-        // Acquire: pairs with `adjust`.
+        // Acquire: pairs with the Release in `adjust`.
         self.balance.load(Acquire) == 0
     }
 }

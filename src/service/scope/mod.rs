@@ -1,14 +1,20 @@
 //! Tasks that borrow from their caller's stack.
 //!
-//! # Why no borrow escapes
+//! The *owner* is the thread that calls `scope`, and the *body* is the closure that it passes. The
+//! body and its tasks submit through a [`Scope`]. A [`ScopedJob`] wraps each task's closure, and a
+//! [`ScopeCounter`] counts those jobs. A [`ScopedHandle`] takes a task's result from a [`ResultSlot`].
 //!
-//! 1. Every closure sits in a [`ScopedJob`], which is counted from before it leaves the caller until
-//!    the closure has been run or dropped. That holds whoever ends up with the job.
-//! 2. A result never enters a task's cell. It goes to a [`ResultSlot`] that the closure shares with the
-//!    handle, so it is dropped inside a counted closure or by a handle, which cannot leave the scope.
-//! 3. The owner catches the body's panic, and nothing else ends its wait for a count of zero.
+//! # Why no borrow outlives the scope
 //!
-//! Forgetting a handle leaks its result. A queue that forgot a job would hang the scope.
+//! 1. A `ScopedJob` increments the counter before it is submitted, and decrements it after its closure
+//!    has been run or dropped. This is true whichever thread runs or drops the job.
+//! 2. A result is never stored in the task's cell, which a `Canceller` could keep alive. Only the
+//!    closure and the handle share the `ResultSlot`. So the result is dropped either inside a counted
+//!    closure, or by a handle, whose lifetime ends with the scope.
+//! 3. The owner catches a panic of the body, and then waits until the counter is zero. Neither a
+//!    deadline nor a cancellation ends that wait.
+//!
+//! Forgetting a handle leaks its result. If a queue forgot a job, the scope would never return.
 
 mod counter;
 
@@ -32,7 +38,8 @@ struct ScopeShared<'env, P: Platform> {
     pool: &'env dyn PoolKind<P>,
     counter: sync::Arc<ScopeCounter<P>>,
     first_panic: Lock<Option<Panic>, P>,
-    /// If the owner is one of the pool's workers: the tasks that it may have to run itself.
+    /// The tasks that the owner may have to run itself, if the owner is one of the pool's workers.
+    /// Some of them may have started since they were added.
     unstarted: Option<Lock<VecDeque<Canceller<P>>, P>>,
 }
 
@@ -49,6 +56,7 @@ impl<P: Platform> ScopeShared<'_, P> {
         }
     }
 
+    /// Returns when the counter is zero. Until then, the owner runs the tasks in `unstarted` or sleeps.
     fn wait_for_tasks(&self) {
         let wait = Wait::forever().uncancellable();
         let next_step = || {
@@ -57,7 +65,10 @@ impl<P: Platform> ScopeShared<'_, P> {
             next.map(Some).or_else(|| self.counter.is_empty().then_some(None))
         };
         let sleep = || self.counter.owner.wait_with(SpinPolicy::REPLY, &wait, next_step, || false);
-        while let Some(task) = next_step().map_or_else(sleep, Ok).expect("nothing ends this wait") {
+        while let Some(task) = next_step()
+            .map_or_else(sleep, Ok)
+            .expect("this wait has no deadline and cannot be cancelled")
+        {
             task.run_if_ours();
         }
     }
@@ -65,7 +76,8 @@ impl<P: Platform> ScopeShared<'_, P> {
 
 /// A closure that its scope waits for.
 struct ScopedJob<'env, F, P: Platform> {
-    /// Always there. A plain field would promise that its borrows outlast the call that departs.
+    /// This is always initialized. As a plain `F`, its borrows would have to stay valid until `run`
+    /// returns, but the scope may end as soon as `end` has decremented the counter.
     task: MaybeUninit<F>,
     shared: NonNull<ScopeShared<'env, P>>,
 }
@@ -83,12 +95,14 @@ impl<'env, F, P: Platform> ScopedJob<'env, F, P> {
         Self { task: MaybeUninit::new(task), shared: shared.into() }
     }
 
+    /// Passes the closure to `consume`, reports any panic, and decrements the counter.
+    ///
     /// # Safety
     ///
-    /// This is the borrower's last use.
+    /// The job is not used or dropped after this call.
     #[inline]
     unsafe fn end(&self, consume: impl FnOnce(F)) {
-        // SAFETY: the scope lasts until we depart, and the closure has not been taken.
+        // SAFETY: `shared` stays valid until the call of `done`, and `task` is read only once.
         unsafe {
             if let Err(panic) = P::catch_panic(|| consume(self.task.assume_init_read())) {
                 self.shared.as_ref().report(panic);
@@ -101,7 +115,7 @@ impl<'env, F, P: Platform> ScopedJob<'env, F, P> {
 impl<F: FnOnce() + Send, P: Platform> Runnable for ScopedJob<'_, F, P> {
     #[inline]
     fn run(self) {
-        // SAFETY: the borrower is forgotten.
+        // SAFETY: `ManuallyDrop` prevents any further use of the job.
         unsafe { ManuallyDrop::new(self).end(|task| task()) };
     }
 
@@ -112,12 +126,12 @@ impl<F: FnOnce() + Send, P: Platform> Runnable for ScopedJob<'_, F, P> {
 
 impl<F, P: Platform> Drop for ScopedJob<'_, F, P> {
     fn drop(&mut self) {
-        // SAFETY: this is its last use.
+        // SAFETY: this is the job's last use.
         unsafe { self.end(drop) };
     }
 }
 
-/// Where a scoped task leaves its outcome.
+/// Holds a scoped task's outcome. A panic that the handle does not take is reported to the scope.
 struct ResultSlot<'scope, T, P: Platform> {
     outcome: Lock<Option<Result<T, Panic>>, P>,
     shared: &'scope ScopeShared<'scope, P>,
@@ -143,7 +157,7 @@ impl<T, P: Platform> Drop for ResultSlot<'_, T, P> {
 /// });
 /// ```
 ///
-/// Neither a handle nor the scope can get out:
+/// Neither a handle nor the scope can leave the body:
 ///
 /// ```compile_fail
 /// let pool = corepool_std::executors::single().unwrap();
@@ -170,7 +184,8 @@ impl<T, P: Platform> Drop for ResultSlot<'_, T, P> {
 /// ```
 pub struct Scope<'scope, 'env: 'scope, P: Platform> {
     shared: ScopeShared<'env, P>,
-    // Invariant, or a task could shorten `'scope` to that of its own locals.
+    // Both lifetimes are invariant. Otherwise a task could shorten `'scope`, and lend its own
+    // locals.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
@@ -189,7 +204,8 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         if self.shared.unstarted.is_some() || P::has_task_context() {
             return self.execute_with_handle(task).map(drop);
         }
-        // SAFETY: only the body and its tasks have `self`, and the scope waits for the scoped.
+        // SAFETY: only the body and its tasks can reach `self`. The scope does not end until the
+        // `ScopedJob` has been run or dropped, so the borrows of `task` stay valid.
         let job = unsafe { Job::from_runnable(ScopedJob::new(task, &self.shared)) };
         self.shared.pool.execute(job, 0).map_err(|rejected| rejected.reason())
     }
@@ -218,7 +234,8 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         task: impl FnOnce() + Send + 'scope,
     ) -> Result<TaskHandle<(), P>, Reason> {
         let shared = &self.shared;
-        // SAFETY: as in `execute`. The cell's own result borrows nothing.
+        // SAFETY: only the body and its tasks can reach `self`, and the scope waits for the
+        // `ScopedJob`. The result in the cell is `()`, which borrows nothing.
         let (job, handle) = unsafe {
             let scoped = ScopedJob::new(task, shared);
             task::new_borrowing(|| scoped.run(), shared.pool.engine().pool_id())
@@ -237,14 +254,14 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     }
 }
 
-/// The one owner of a scoped task's result. Dropping it lets the task run on.
+/// The owner of a scoped task's result. Dropping it does not cancel the task.
 pub struct ScopedHandle<'scope, T, P: Platform> {
     task: TaskHandle<(), P>,
     slot: Arc<ResultSlot<'scope, T, P>>,
 }
 
 impl<T, P: Platform> ScopedHandle<'_, T, P> {
-    /// The same as [`TaskHandle::join`]. A panic that it returns does not leave the scope.
+    /// The same as [`TaskHandle::join`]. The scope does not resume a panic that this returns.
     ///
     /// # Errors
     ///
@@ -296,14 +313,15 @@ fn scope<'env, P: Platform, R>(
     let scope = Scope { shared, lifetimes: PhantomData };
     let outcome = P::catch_panic(|| body(&scope));
     platform::abort_on_panic(|| {
-        // SAFETY: the body has ended.
+        // SAFETY: the body has ended, and this is the only call of `close`.
         unsafe { ScopeCounter::close(&scope.shared.counter) };
         scope.shared.wait_for_tasks();
     });
     match (outcome, scope.shared.first_panic.with(Option::take)) {
         (Ok(value), None) => value,
         (Ok(value), Some(panic)) => {
-            // Not while unwinding, when a second panic would abort.
+            // Drop the value before the unwinding starts, when a panic in its destructor would
+            // abort.
             platform::contain::<P>(|| drop(value));
             P::resume_panic(panic)
         }
