@@ -131,7 +131,7 @@ fn ring_entries_are_never_older_than_the_index_that_leads_to_them() {
 }
 
 #[test]
-fn a_segment_is_recycled_only_after_its_consumers_and_scouts() {
+fn a_segment_is_recycled_only_after_its_consumers_and_readers() {
     explore_both_ways(2, [true, false], |is_swapped| {
         let queue = holding(SegmentQueue::near_wrap(None, 1).unwrap(), 4);
         let (few, many) = both_ways(queue, is_swapped, (|it| pops(it, 2), |it| pops(it, 3)));
@@ -140,7 +140,7 @@ fn a_segment_is_recycled_only_after_its_consumers_and_scouts() {
 }
 
 #[test]
-fn a_segment_reaches_a_producer_and_a_scout_that_did_not_link_it() {
+fn a_segment_reaches_a_producer_and_a_reader_that_did_not_link_it() {
     explore_both_ways(2, [true, false], |is_swapped| {
         let queue = SegmentQueue::near_wrap(None, 1).unwrap();
         let traffic = |queue: &SegmentQueue<Probe>| pushes(queue, 2) + pops(queue, 2);

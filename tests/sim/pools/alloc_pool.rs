@@ -23,7 +23,7 @@ use crate::world::{
 
 const SCHEDULES_A_QUEUE: u64 = 12_000;
 
-/// A heap pool of any kind. A task that uses it while its owner lets go will be the one to drop it.
+/// An allocated pool of any kind. A task that uses it while its owner lets go will be the one to drop it.
 pub struct Owned<T> {
     pool: RefCell<Option<Rc<T>>>,
     pub handle: PoolHandle<Sim>,

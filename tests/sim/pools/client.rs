@@ -22,9 +22,9 @@ pub struct Client {
 }
 
 #[derive(Default)]
-struct Doorbell(AtomicBool);
+struct WakeFlag(AtomicBool);
 
-impl Wake for Doorbell {
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
         step();
         self.0.store(true, Relaxed);
@@ -34,14 +34,14 @@ impl Wake for Doorbell {
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
-        let bell = Arc::new(Doorbell::default());
-        let waker = Waker::from(Arc::clone(&bell));
+        let wake_flag = Arc::new(WakeFlag::default());
+        let waker = Waker::from(Arc::clone(&wake_flag));
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return output;
         }
         // An executor may also poll again for no reason, with another waker.
         if !chance(3) {
-            block_until(|| bell.0.load(Relaxed));
+            block_until(|| wake_flag.0.load(Relaxed));
         }
     }
 }
