@@ -4,8 +4,8 @@ use alloc::format;
 use alloc::sync::Arc;
 use core::time::Duration;
 
-use super::join::ForkContext;
-use super::stealing::{ForkJoinKind, SharedQueue};
+use super::context::ForkContext;
+use super::pool_state::{ForkJoinKind, SharedQueue};
 use crate::platform::{Context, Platform, Spawner};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
 use crate::pool::{AllocStorage, BuildError, Settings};
@@ -31,7 +31,7 @@ owned_pool!(ForkJoinPool);
 pub struct ForkJoinSettings {
     /// How many workers run at once.
     pub parallelism: usize,
-    /// How many more threads may stand in for workers that are blocked.
+    /// How many more threads may replace workers that are blocked.
     pub max_spare_threads: usize,
     /// How long a worker may be idle.
     pub keep_alive: Duration,
@@ -79,7 +79,7 @@ impl<P: Platform> ForkJoinPool<P> {
         spawner: impl Spawner + Send + 'static,
     ) -> Result<Self, BuildError> {
         settings.check()?;
-        // Setting a barrier up can be slow once there are threads, and should not delay a task.
+        // The first call sets the barrier up. That is slow once there are threads, so we do it now.
         P::has_barrier();
         let mut sizes = Settings::new(0, settings.parallelism + settings.max_spare_threads);
         sizes.keep_alive = settings.keep_alive;
@@ -116,7 +116,13 @@ impl<P: Platform> ForkJoinPool<P> {
     fn invoke_from_outside<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
         // The task only borrows the closure, which is thus still here if the task never runs.
         let mut unstarted = Some(work);
-        let task = || unstarted.take().map(ForkContext::current_or_alone);
+        let task = || {
+            let work = unstarted.take()?;
+            Some(ForkContext::with_current(|cx| match cx {
+                Some(cx) => work(cx),
+                None => ForkContext::alone(work),
+            }))
+        };
         // SAFETY: the job is never handed out, nothing unwinds before the join, and the join returns
         // only once the task has been run or dropped.
         let outcome = crate::platform::abort_on_panic(|| unsafe {

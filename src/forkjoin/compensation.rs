@@ -16,7 +16,7 @@
 
 use core::cell::Cell;
 
-use super::stealing::ForkJoinKind;
+use super::pool_state::ForkJoinKind;
 use crate::platform::Platform;
 use crate::pool::{Growth, NotStarted};
 use crate::queue::TakeError;

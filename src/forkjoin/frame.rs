@@ -1,55 +1,60 @@
-//! Which work descends from which.
+//! The record of which job descends from which.
 //!
-//! A joiner runs only work that descends from what it waits for: the leapfrogging of Wagner and
-//! Calder (1993), made transitive. It must know that before it steals, when it may not yet look at
-//! the item. So ancestry is kept with the workers, in memory that lasts as long as the pool.
+//! A joiner runs only jobs that descend from the one that it waits for. This is the leapfrogging of
+//! Wagner and Calder (1993), made transitive. The joiner must know a job's ancestors before it steals
+//! the job, when it may not yet dereference it. So the ancestors are recorded with the workers, in
+//! memory that lives as long as the pool.
 //!
-//! A worker opens a *level* when it starts stolen work or a scope. The level names that work as its
-//! *subject*, and points to the level that the work came from. Everything that the worker pushes
-//! meanwhile belongs to the level, and so descends from each subject up the chain.
+//! A worker *opens* a [`Frame`] when it starts a stolen job or a scope, and *closes* it when that ends.
+//! The frame's `task` identifies that job or scope, and its `parent` is the frame that this came from.
+//! Each job that the worker pushes belongs to its innermost open frame. The job descends from that
+//! frame's `task`, and from the `task` of every frame in the chain of parents. A [`FrameStack`] holds
+//! one worker's frames, and reuses those that are closed.
 //!
-//! # Why a thief may trust what it reads here
+//! # Why a thief may rely on what it reads here
 //!
-//! 1. A level stays open while any of its items is in a deque.
-//! 2. A level's parent stays open at least as long, because it waits for the level's work.
-//! 3. A thief reads the chain between sighting an item and taking it. If it takes the item, the item
-//!    was there all along, so by 1 and 2 the chain did not change. If not, it forgets what it read.
+//! 1. A frame stays open while any of its jobs is in a deque.
+//! 2. A frame's parent stays open at least as long, because it waits for the frame's task.
+//! 3. A thief reads the chain between the `peek` and the `take` of its steal. If `take` succeeds, the
+//!    job was in the deque all that time, so by 1 and 2 the chain did not change. If `take` fails, the
+//!    thief discards what it has read.
 //!
-//! The fields are therefore `Relaxed`: the push of an item publishes them, and only a reader whose
-//! CAS will fail can see them change. Such a reader still finds a finite chain of valid levels,
-//! because `parent` alone is released and acquired.
+//! So a frame's fields are `Relaxed`. The push of a job publishes them, and only a thief whose `take`
+//! will fail can see them change. Such a thief still finds a finite chain of valid frames, because
+//! `ancestors` bounds the chain, and `parent` is stored with `Release` and loaded with `Acquire`.
 //!
-//! `first_index` is a deque index. If a level stays open for a multiple of 2^`usize::BITS` joins, a
-//! few of its halves are credited to the level outside it, and its joiners do not help with those.
+//! `first_index` wraps with the deque's indices. If a frame stays open for a multiple of
+//! 2^`usize::BITS` joins, a few of its jobs seem to belong to the frame outside it. The only effect is
+//! that the frame's joiners do not help with those jobs.
 
 use core::ptr::{self, NonNull};
 
-use super::DEQUE_CAPACITY;
 #[cfg(feature = "alloc")]
 use crate::lockfree::chase_lev::{ChaseLev, Growing};
 use crate::lockfree::{Table, Vacant};
 use crate::sync::{Acquire, AtomicPtr, AtomicUsize, Relaxed, Release, SeqCst};
 
-/// With `alloc` there can be more. Without, a joiner this deep waits and does not help.
+/// With `alloc` a worker can open more frames. Without it, a joiner that has this many only waits.
 const INLINE_FRAMES: usize = if crate::sync::SHRUNK { 2 } else { 8 };
 
-/// The address of a half, a fork or a scope. It is only ever compared.
+/// The address of a `StackJob`, a `HeapJob` or a `ScopeState`. It is compared, and never dereferenced.
 pub(super) type TaskId = NonNull<()>;
 
 pub(super) struct Frame {
+    /// The [`TaskId`] of what the frame was opened for, or null.
     task: AtomicPtr<()>,
     parent: AtomicPtr<Frame>,
-    /// How many levels lie up the chain.
+    /// The length of the chain of parents.
     ancestors: AtomicUsize,
-    /// The index in the worker's deque at which this level's halves begin.
+    /// The index in the worker's `stack_jobs` at which this frame's jobs begin.
     first_index: AtomicUsize,
-    /// The scope whose forks the next two deques hold.
+    /// The `ScopeState` of the forks in `forks` and `inbox`.
     #[cfg(feature = "alloc")]
     pub(super) scope: AtomicPtr<()>,
-    /// The forks that this level's worker has made in the level's scope.
+    /// The forks that this frame's worker has made in `scope`.
     #[cfg(feature = "alloc")]
     pub(super) forks: ChaseLev<Growing>,
-    /// On a scope's first level, the forks made by threads that have no level in that scope.
+    /// In a scope's root frame, the forks made by threads that have no frame in that scope.
     #[cfg(feature = "alloc")]
     pub(super) inbox: ChaseLev<Growing>,
 }
@@ -71,41 +76,44 @@ impl Frame {
                 #[cfg(feature = "alloc")]
                 scope: AtomicPtr::new(ptr::null_mut()),
                 #[cfg(feature = "alloc")]
-                forks: ChaseLev::new(Growing::new()),
+                forks: ChaseLev::starting_at(0, Growing::new()),
                 #[cfg(feature = "alloc")]
-                inbox: ChaseLev::new(Growing::new()),
+                inbox: ChaseLev::starting_at(0, Growing::new()),
             }
         }
     }
 
-    /// Whether this level's items descend from `task`.
+    /// Whether this frame's jobs descend from `task`.
     pub(super) fn descends_from(&self, task: TaskId) -> bool {
-        // Acquire: pairs with the store in `within`. If weaker, a thief that is late could follow a
-        // new parent into a table segment whose initialization it has not seen.
-        // SAFETY: a parent is a level of the same pool, and levels live as long as their pool.
+        // Acquire: pairs with the store to `parent` in `with_frame`. If weaker, a late thief could
+        // follow a new parent into a table segment whose initialization it has not seen.
+        // SAFETY: a parent is a frame of the same pool, and frames live as long as their pool.
         core::iter::successors(Some(self), |frame| unsafe { frame.parent.load(Acquire).as_ref() })
             .take(self.ancestors.load(Relaxed).saturating_add(1))
             .any(|frame| frame.task.load(Relaxed) == task.as_ptr())
     }
 
-    /// Forgets a subject that is about to be freed, since another may get its address.
+    /// Says that this frame's jobs no longer descend from its `task`.
     #[cfg(feature = "alloc")]
     pub(super) fn clear_task(&self) {
         self.task.store(ptr::null_mut(), Relaxed);
     }
 
-    fn began_after(&self, index: usize) -> bool {
-        (1..=DEQUE_CAPACITY + 1).contains(&self.first_index.load(Relaxed).wrapping_sub(index))
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn has_forks(&self) -> bool {
+        !self.forks.is_empty() || !self.inbox.is_empty()
     }
 }
 
-/// One worker's open levels, outermost first. Only that worker opens and closes them.
-pub(super) struct Frames {
+/// The frames of a worker whose deque has `SLOTS` slots. Only that worker opens and closes them.
+pub(super) struct FrameStack<const SLOTS: usize> {
+    /// How many frames are open. They are the first ones in `table`, outermost first.
     open: AtomicUsize,
     table: Table<Frame, INLINE_FRAMES>,
 }
 
-impl Frames {
+impl<const SLOTS: usize> FrameStack<SLOTS> {
     const_fn! {
         pub(super) const fn new() -> Self {
             let table = Table::new(array_of![Frame::new(); INLINE_FRAMES]);
@@ -113,15 +121,15 @@ impl Frames {
         }
     }
 
-    /// Whether the worker can open another.
+    /// Whether the worker can open another frame.
     pub(super) fn has_room(&self) -> bool {
         // Relaxed: the worker reads its own store.
         cfg!(feature = "alloc") || self.open.load(Relaxed) < INLINE_FRAMES
     }
 
-    /// Runs `work`, which must not unwind, in a new level. `parent` is a level of the same pool.
+    /// Runs `work`, which must not unwind, in a new frame. `parent` is a frame of the same pool.
     #[inline]
-    pub(super) fn within<R>(
+    pub(super) fn with_frame<R>(
         &self,
         task: TaskId,
         parent: Option<&Frame>,
@@ -129,40 +137,45 @@ impl Frames {
         work: impl FnOnce(&Frame) -> R,
     ) -> R {
         let outer = self.open.load(Relaxed);
-        let frame = self.table.get_or_grow(outer).expect("the worker checked for room");
+        let frame = self.table.get_or_grow(outer).expect("the worker checked `has_room`");
         frame.task.store(task.as_ptr(), Relaxed);
-        // Release: pairs with `descends_from`. If weaker, a late thief could read uninitialized memory.
+        // Release: pairs with the load of `parent` in `descends_from`. If weaker, a late thief could
+        // read uninitialized memory.
         frame.parent.store(parent.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
         let ancestors = parent.map_or(0, |parent| parent.ancestors.load(Relaxed) + 1);
         frame.ancestors.store(ancestors, Relaxed);
         frame.first_index.store(first_index, Relaxed);
-        // Release, here and below: pairs with `frame_of` and `iter`. A thief that counts a level
-        // opened after its item was pushed must not see what that level's last use left in it. If
-        // weaker, it credits the item to an old subject, and a joiner runs a stranger's work.
+        // Release: pairs with the loads of `open` in `frame_of` and `iter`. A thief can count a frame
+        // that was opened after its job was pushed. If weaker, it could read that frame's fields from
+        // an earlier use, and a joiner could then run a job that does not descend from what it awaits.
         self.open.store(outer + 1, Release);
         let result = work(frame);
-        // Release: as above. If weaker, a thief could read this count and then an outer level as it
-        // was in its last use.
+        // Release: pairs with the loads of `open` in `frame_of` and `iter`. If weaker, a thief could
+        // read this count, and then an outer frame's fields from an earlier use.
         self.open.store(outer, Release);
         result
     }
 
-    /// The level of the half at `index`. Work that came from outside the pool has none.
+    /// The frame that the job at `index` belongs to. The jobs of a task from outside the pool have
+    /// none.
     #[inline]
     pub(super) fn frame_of(&self, index: usize) -> Option<&Frame> {
-        // Acquire: pairs with the stores in `within`. If weaker, a thief could count a new level,
-        // read the `first_index` of its last use, and credit the half to it.
+        // Acquire: pairs with the stores to `open` in `with_frame`. If weaker, a thief could count a
+        // new frame, read its `first_index` from an earlier use, and assign the job to that frame.
         let open = self.open.load(Acquire);
-        (0..open).rev().filter_map(|at| self.table.get(at)).find(|frame| !frame.began_after(index))
+        let is_later = |frame: &Frame| {
+            (1..=SLOTS).contains(&frame.first_index.load(Relaxed).wrapping_sub(index))
+        };
+        (0..open).rev().filter_map(|at| self.table.get(at)).find(|frame| !is_later(frame))
     }
 
-    /// The open levels, outermost first, because their forks are the largest.
-    #[cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "only forks are found by level"))]
+    /// The open frames. The outermost come first, because their forks are usually the largest.
+    #[cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "only forks are found by frame"))]
     #[inline]
     pub(super) fn iter(&self) -> impl Iterator<Item = &Frame> {
-        // SeqCst: a worker that is about to sleep finds every level that holds an announced fork.
-        // If weaker, a thief could also count a level whose table segment it does not see yet, and
-        // pass over its forks.
+        // SeqCst: pairs with the fence in `ScopeLocal::push`, so a worker that is about to sleep finds
+        // every frame that holds a fork. It also acquires the stores to `open` in `with_frame`. If
+        // weaker, a thief could count a frame whose table segment it does not see, and miss its forks.
         self.table.iter().take(self.open.load(SeqCst))
     }
 }

@@ -1,60 +1,46 @@
-//! `join`, and the half that it offers to thieves.
+//! `join`, and the [`StackJob`] that holds its second closure.
 //!
-//! The half lies in the joiner's stack frame. Whoever removes it from the deque owns its closure.
-//! A thief writes the result and then clears `run`, its last access. The joiner does not return or
-//! unwind until it has popped the half or has seen that store.
+//! The job lies on the joiner's stack, and a pointer to it is in the joiner's `stack_jobs`.
+//!
+//! | State | `run` | `stage` | Who may use `stage` |
+//! |---|---|---|---|
+//! | In the deque | a `RunFn` | the closure | nobody |
+//! | Popped or stolen | a `RunFn` | the closure, until it is called | the thread that removed the job |
+//! | Finished by a thief | null | the result | the joiner |
+//!
+//! The store that clears `run` is the thief's last access to the job. The joiner does not return or
+//! unwind until it has popped the job, or has seen that store.
 
 use core::marker::PhantomData;
 use core::mem::{self, ManuallyDrop};
 use core::ptr::{self, NonNull};
 
-use super::frame::{Frame, TaskId};
-use super::registry::DynRegistry;
-use super::worker::WorkerState;
-use crate::platform::{Context, Panic, Platform, abort_on_panic, contain};
+use super::context::ForkContext;
+use crate::lockfree::chase_lev::Item;
+use crate::platform::{Panic, Platform, abort_on_panic, contain};
 use crate::sync::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
 
-/// A worker of a fork/join pool, as the code that runs on it sees it.
+type RunFn<P> = unsafe fn(Item, &ForkContext<P>);
+
+/// Runs a stolen [`StackJob`], and stores its result for the joiner. It never unwinds.
 ///
-/// Each closure gets the context of the worker that runs it. A context cannot go to another thread.
-#[doc(alias = "ForkJoinTask", alias = "ForkJoinWorkerThread")]
-#[repr(transparent)]
-pub struct ForkContext<P: Platform> {
-    worker: WorkerState<P>,
-    stays_on_its_thread: PhantomData<*mut ()>,
-}
-
-opaque_debug!(ForkContext<P> where [P: Platform]);
-
-type RunFn<P> = unsafe fn(NonNull<StackJobHeader<P>>, &ForkContext<P>);
-
-/// The start of a [`StackJob`], whatever its closure.
-pub(super) struct StackJobHeader<P: Platform> {
-    /// A `RunFn`, or null once a thief has finished. Sharing a word saves each join a store.
-    run: AtomicPtr<()>,
-    platform: PhantomData<fn() -> P>,
-}
-
-impl<P: Platform> StackJobHeader<P> {
-    /// # Safety
-    ///
-    /// The caller has stolen this half, and runs it once.
-    pub(super) unsafe fn run(this: NonNull<Self>, cx: &ForkContext<P>) {
-        // SAFETY: the joiner waits for us, and stored the `RunFn` that fits this half.
-        // Relaxed: the steal acquired it.
-        unsafe { mem::transmute::<*mut (), RunFn<P>>(this.as_ref().run.load(Relaxed))(this, cx) }
-    }
-
-    fn is_finished(&self) -> bool {
-        // Acquire: pairs with the store in `run_stolen`, and receives the result.
-        self.run.load(Acquire).is_null()
-    }
+/// # Safety
+///
+/// The caller has stolen `job` from the `stack_jobs` of a worker on platform `P`, and runs it once.
+pub(super) unsafe fn run_stolen<P: Platform>(job: Item, cx: &ForkContext<P>) {
+    // Relaxed: the steal acquired the push, which followed the write of `run`.
+    // SAFETY: the joiner keeps the job alive until we finish. Its first field is `run`.
+    let run = unsafe { job.cast::<AtomicPtr<()>>().as_ref() }.load(Relaxed);
+    // SAFETY: `StackJob::new` stored the `RunFn` for this job's type.
+    unsafe { mem::transmute::<*mut (), RunFn<P>>(run)(job, cx) }
 }
 
 #[repr(C)]
-struct StackJob<P: Platform, F, R> {
-    header: StackJobHeader<P>,
+struct StackJob<P, F, R> {
+    /// A `RunFn`, or null once a thief has finished. One word for both saves each join a store.
+    run: AtomicPtr<()>,
     stage: UnsafeCell<Stage<F, R>>,
+    platform: PhantomData<fn() -> P>,
 }
 
 union Stage<F, R> {
@@ -67,43 +53,48 @@ impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> StackJob<P, F, R> {
     fn new(closure: F) -> Self {
         let run = AtomicPtr::new(Self::run_stolen as RunFn<P> as *mut ());
         let stage = UnsafeCell::new(Stage { closure: ManuallyDrop::new(closure) });
-        Self { header: StackJobHeader { run, platform: PhantomData }, stage }
+        Self { run, stage, platform: PhantomData }
     }
 
     /// # Safety
     ///
-    /// The half is the caller's, and has not been called.
+    /// The caller has removed the job from the deque, and calls it once.
     #[inline(always)]
     unsafe fn call(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
-        // SAFETY: the closure is still there, and is taken once.
+        // SAFETY: `stage` still holds the closure, and only the caller may use it.
         let closure = self.stage.with(|stage| unsafe { ptr::read(&raw const (*stage).closure) });
         P::catch_panic(|| ManuallyDrop::into_inner(closure)(cx))
     }
 
-    unsafe fn run_stolen(header: NonNull<StackJobHeader<P>>, cx: &ForkContext<P>) {
-        // SAFETY: `header` starts a `Self`, which stays where it is until the store below.
-        let job = unsafe { header.cast::<Self>().as_ref() };
-        // SAFETY: the steal made the half ours.
+    /// # Safety
+    ///
+    /// `job` points to a `Self`. The caller has stolen it, and runs it once.
+    unsafe fn run_stolen(job: Item, cx: &ForkContext<P>) {
+        // SAFETY: the joiner keeps the job in place until we clear `run`.
+        let job = unsafe { job.cast::<Self>().as_ref() };
+        // SAFETY: the steal removed the job from the deque.
         let result = ManuallyDrop::new(unsafe { job.call(cx) });
-        // SAFETY: the joiner does not look before the store below.
+        // SAFETY: the joiner does not read `stage` before we clear `run`.
         job.stage.with_mut(|stage| unsafe { (*stage).result = result });
-        // Release: pairs with `is_finished`.
-        job.header.run.store(ptr::null_mut(), Release);
+        // Release: pairs with the load of `run` in `wait_for_thief`, and publishes the result.
+        job.run.store(ptr::null_mut(), Release);
     }
 
-    /// The result of this half, which is the newest that `cx` has pushed and not yet settled.
+    /// Pops and runs this job, or waits for its thief, and returns the result.
+    ///
+    /// # Safety
+    ///
+    /// `cx` has pushed this job, and has ended every join that it began since. Call it once.
     #[inline(always)]
-    fn pop_or_wait(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
-        // SAFETY: a context belongs to the thread that holds its seat.
-        if unsafe { cx.worker.stack_jobs.pop() } {
-            // SAFETY: joins nest, so what we popped is this half.
+    unsafe fn pop_or_wait(&self, cx: &ForkContext<P>) -> Result<R, Panic> {
+        if cx.stack_jobs().pop() {
+            // SAFETY: no newer job was left in the deque, so we have popped this one.
             return unsafe { self.call(cx) };
         }
-        cx.wait_for_thief(&self.header);
-        // SAFETY: the thief has written the result and gone.
-        ManuallyDrop::into_inner(
-            self.stage.with(|stage| unsafe { ptr::read(&raw const (*stage).result) }),
-        )
+        cx.wait_for_thief(&self.run);
+        // SAFETY: the thief has written the result and cleared `run`.
+        let result = self.stage.with(|stage| unsafe { ptr::read(&raw const (*stage).result) });
+        ManuallyDrop::into_inner(result)
     }
 }
 
@@ -111,8 +102,8 @@ impl<P: Platform> ForkContext<P> {
     /// Runs both closures, on two workers if one is free, and returns both results.
     ///
     /// `first` runs here, and `second` can be stolen meanwhile. Nothing is allocated. While it waits
-    /// for a stolen half, this worker runs only work that the half has forked, so it is safe to hold
-    /// a lock that neither half takes.
+    /// for a stolen `second`, this worker runs only work that `second` has forked. So it is safe to
+    /// hold a lock that neither closure takes.
     ///
     /// ```
     /// use corepool::forkjoin::{ForkContext, StaticForkJoinPool};
@@ -133,7 +124,7 @@ impl<P: Platform> ForkContext<P> {
     ///
     /// # Panics
     ///
-    /// If either closure does, once both have ended. If both do, the first one's panic goes on.
+    /// If either closure does, once both have ended. If both do, the panic of `first` is resumed.
     #[doc(alias = "invokeAll")]
     #[inline(always)]
     pub fn join<A, B, RA, RB>(&self, first: A, second: B) -> (RA, RB)
@@ -144,26 +135,34 @@ impl<P: Platform> ForkContext<P> {
         RB: Send,
     {
         let job = StackJob::new(second);
-        // SAFETY: a context belongs to the thread that holds its seat.
-        if !unsafe { self.worker.stack_jobs.push(NonNull::from(&job).cast()) || self.finish_push() }
-        {
-            return self.join_in_place(first, &job);
+        // The deque's fence pairs with the one with which a worker registers before it sleeps.
+        let notify = || abort_on_panic(|| self.notify_oldest_job(&self.worker));
+        if !self.stack_jobs().push(NonNull::from(&job).cast(), notify) {
+            // SAFETY: the deque was full, so no thief can get the job.
+            return unsafe { self.join_in_place(first, &job) };
         }
-        // Nothing may unwind from here until the half is settled.
+        // Nothing may unwind between the push and `pop_or_wait`, because a thief may be using the job.
         match P::catch_panic(|| first(self)) {
-            Ok(first) => both::<P, _, _>(first, job.pop_or_wait(self)),
-            Err(panic) => resume_first::<P, _>(panic, || job.pop_or_wait(self)),
+            // SAFETY: we pushed the job, and every join inside `first` has ended.
+            Ok(first) => both::<P, _, _>(first, unsafe { job.pop_or_wait(self) }),
+            // SAFETY: we pushed the job, and a join ends before it unwinds.
+            Err(panic) => resume_first::<P, _>(panic, || unsafe { job.pop_or_wait(self) }),
         }
     }
 
+    /// Runs `first` and then `job` on this thread.
+    ///
+    /// # Safety
+    ///
+    /// `job` has not been called, and no thief can get it.
     #[cold]
     #[inline(never)]
-    fn join_in_place<RA, RB>(
+    unsafe fn join_in_place<RA, RB>(
         &self,
         first: impl FnOnce(&Self) -> RA,
         job: &StackJob<P, impl FnOnce(&Self) -> RB, RB>,
     ) -> (RA, RB) {
-        // SAFETY: the half was taken back, and no thief won it.
+        // SAFETY: the caller promises that the job is ours, and only one arm below calls it.
         let second = || unsafe { job.call(self) };
         match P::catch_panic(|| first(self)) {
             Ok(first) => both::<P, _, _>(first, second()),
@@ -171,131 +170,21 @@ impl<P: Platform> ForkContext<P> {
         }
     }
 
-    /// Announces a push that was not light, and says whether the half has stayed in the deque.
-    ///
-    /// # Safety
-    ///
-    /// That push was the caller's last use of the deque.
+    /// Helps or sleeps until a thief has cleared `run`, whose address is also that of its job.
     #[cold]
     #[inline(never)]
-    unsafe fn finish_push(&self) -> bool {
-        // SAFETY: the caller's promise. Its fence pairs with the one with which a worker enlists.
-        let has_stayed = unsafe { self.worker.stack_jobs.finish_push() };
-        abort_on_panic(|| self.notify_oldest_job(&self.worker));
-        has_stayed
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn wait_for_thief(&self, job: &StackJobHeader<P>) {
+    fn wait_for_thief(&self, run: &AtomicPtr<()>) {
+        // Acquire: pairs with the store to `run` in `StackJob::run_stolen`, and receives the result.
+        let is_done = || run.load(Acquire).is_null();
         abort_on_panic(|| {
-            let registry = self.registry().expect("only a pool has thieves");
-            registry.help_until(self, NonNull::from(job).cast(), &|| job.is_finished());
+            let registry =
+                self.registry().expect("only a worker of a pool can lose a job to a thief");
+            registry.help_until(self, NonNull::from(run).cast(), &is_done);
         });
-    }
-
-    /// Lends `work` the context of the fork/join worker that is the calling thread, if it is one.
-    /// A platform without thread-locals knows of none.
-    #[inline(always)]
-    pub fn with_current<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
-        // SAFETY: it was set by a `hold` for this platform, further up this stack.
-        work(Context::forker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
-    }
-
-    /// Runs `work` in `worker`, as a worker of `registry`.
-    ///
-    /// # Safety
-    ///
-    /// No other call holds the seat, and its last holder is ordered before this one. The seat is one
-    /// of `registry`'s, and without a crew no other thread steals from it.
-    pub(super) unsafe fn hold<R>(
-        worker: &WorkerState<P>,
-        registry: Option<&(dyn DynRegistry<P> + 'static)>,
-        work: impl FnOnce(&Self) -> R,
-    ) -> R {
-        // SAFETY: the seat is ours. Its thieves use `P::barrier`, which works if `has_barrier`.
-        let cx = unsafe {
-            worker.registry.with_mut(|place| *place = registry.map(ptr::from_ref));
-            worker.stack_jobs.bind(registry.is_none() || P::has_barrier());
-            Self::of_held(worker)
-        };
-        Context::as_forker::<P, R>(NonNull::from(cx).cast(), || work(cx))
-    }
-
-    /// # Safety
-    ///
-    /// The calling thread holds the seat for as long as it uses the context.
-    #[inline]
-    pub(super) unsafe fn of_held(worker: &WorkerState<P>) -> &Self {
-        // SAFETY: a context is transparent over its seat.
-        unsafe { &*ptr::from_ref(worker).cast::<Self>() }
-    }
-
-    /// Runs `work` in the calling thread's context, if it has one.
-    #[cfg(feature = "alloc")]
-    #[inline]
-    pub(super) fn current_or_alone<R>(work: impl FnOnce(&Self) -> R) -> R {
-        Self::with_current(|cx| match cx {
-            Some(cx) => work(cx),
-            None => Self::alone(work),
-        })
-    }
-
-    #[cfg(feature = "alloc")]
-    #[inline]
-    pub(super) fn works_in(&self, registry: &dyn DynRegistry<P>) -> bool {
-        self.registry().is_some_and(|own| ptr::addr_eq(own, registry))
-    }
-
-    /// Runs `work` on the calling thread, with nobody to steal from it.
-    #[inline(never)]
-    pub(super) fn alone<R>(work: impl FnOnce(&Self) -> R) -> R {
-        // SAFETY: nobody else knows this seat.
-        unsafe { Self::hold(&WorkerState::new(), None, work) }
-    }
-
-    #[inline]
-    pub(super) fn worker(&self) -> &WorkerState<P> {
-        &self.worker
-    }
-
-    #[inline]
-    pub(super) fn registry(&self) -> Option<&(dyn DynRegistry<P> + 'static)> {
-        // SAFETY: `hold` wrote it on this thread, and borrows the crew for as long as `self` exists.
-        self.worker.registry.with(|registry| unsafe { (*registry).map(|registry| &*registry) })
-    }
-
-    #[inline]
-    pub(super) fn announce(&self, frame: Option<&Frame>) {
-        if let Some(registry) = self.registry() {
-            registry.announce(frame);
-        }
-    }
-
-    #[inline]
-    pub(super) fn notify_oldest_job(&self, worker: &WorkerState<P>) {
-        if let Some(index) = worker.stack_jobs.oldest_index() {
-            self.announce(worker.frames.frame_of(index));
-        }
-    }
-
-    #[inline]
-    pub(super) fn in_frame<R>(
-        &self,
-        task: TaskId,
-        parent: Option<&Frame>,
-        work: impl FnOnce(&Frame) -> R,
-    ) -> R {
-        self.worker.frames.within(task, parent, self.worker.stack_jobs.next_index(), work)
-    }
-
-    #[inline]
-    pub(super) fn count_steal(&self) {
-        // Relaxed: a statistic with one writer.
-        self.worker.steals.store(self.worker.steals.load(Relaxed).wrapping_add(1), Relaxed);
     }
 }
 
+/// Returns both results, or resumes the panic of the second closure.
 #[inline(always)]
 fn both<P: Platform, RA, RB>(first: RA, second: Result<RB, Panic>) -> (RA, RB) {
     match second {
@@ -304,7 +193,8 @@ fn both<P: Platform, RA, RB>(first: RA, second: Result<RB, Panic>) -> (RA, RB) {
     }
 }
 
-/// Goes on with `panic`, after dropping the other half's outcome where that cannot abort.
+/// Resumes `panic`. It first drops the outcome of `other`, since a destructor that panicked during the
+/// unwinding would abort the process.
 #[cold]
 #[inline(never)]
 pub(super) fn resume_first<P: Platform, R>(

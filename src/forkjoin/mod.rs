@@ -1,44 +1,52 @@
 //! Fork/join on work-stealing deques.
 //!
-//! | Module | Its job |
-//! |---|---|
-//! | `worker` | What one worker shows to the others: its deques, its levels and its bell |
-//! | `frame` | Which work descends from which |
-//! | `registry` | Stealing, sleeping and waking |
-//! | `join` | [`ForkContext::join`], and the half that it offers |
-//! | `scope`, `scope_local`, `fork` | Any number of forks, each with a handle (needs `alloc`) |
-//! | `split` | Loops over ranges and slices |
-//! | `fixed` | [`StaticForkJoinPool`], which needs no allocator |
-//! | `pool`, `stealing`, `compensation` | The pool on the heap, which `corepool-std` wraps |
+//! A *worker* is a thread that has a deque in a pool. [`ForkContext::join`] pushes its second closure
+//! there as a *job*, and runs the first. Another worker, the *thief*, may steal the job from its
+//! *victim*. A worker that waits for a stolen job is a *joiner*.
 
-#[cfg(feature = "alloc")]
-mod fork;
+// Each module imports only modules that stand above it in this table.
+//
+// | Module | Contents |
+// |---|---|
+// | `frame` | `Frame`, which records what a job descends from |
+// | `worker` | `WorkerState`, the part of a worker that other threads use |
+// | `context` | `ForkContext`, the part that only the worker's own thread uses |
+// | `join`, `split` | `join` and its `StackJob`, and loops that are built on `join` |
+// | `scope_state` | `ScopeState`, the part of a scope that all threads share |
+// | `heap_job` | `HeapJob`, the memory and states of one fork of a scope |
+// | `scope_local` | `ScopeLocal`, one worker's part of a scope |
+// | `scope` | The public `Scope` and `Fork` |
+// | `registry` | `Registry`, the workers of one pool: stealing, sleeping and waking |
+// | `static_pool` | `StaticForkJoinPool`, which needs no allocator |
+// | `pool_state`, `compensation`, `stealing`, `alloc_pool` | The allocated pool, which `corepool-std` wraps |
+
+mod context;
 mod frame;
+#[cfg(feature = "alloc")]
+mod heap_job;
 mod join;
 mod registry;
 #[cfg(feature = "alloc")]
 mod scope;
 #[cfg(feature = "alloc")]
 mod scope_local;
+#[cfg(feature = "alloc")]
+mod scope_state;
 mod split;
 mod static_pool;
 mod worker;
 
+pub use context::ForkContext;
 #[cfg(feature = "alloc")]
-pub use fork::Fork;
-pub use join::ForkContext;
-#[cfg(feature = "alloc")]
-pub use scope::Scope;
+pub use scope::{Fork, Scope};
 pub use split::Splittable;
 pub use static_pool::StaticForkJoinPool;
 pub use worker::DEQUE_CAPACITY;
 
-#[cfg(feature = "alloc")]
-use crate::task::arena;
-
 cfg_arc! {
     pub(crate) mod alloc_pool;
     mod compensation;
+    mod pool_state;
     mod stealing;
 
     pub use alloc_pool::{MAX_PARALLELISM, managed_block};

@@ -1,137 +1,28 @@
-//! A scope: any number of forks that borrow, all of which end before the scope does.
-//!
-//! The workers that run them each hold a `ScopeLocal`, whose module says when the scope ends.
+//! The public types of a scope. A [`Scope`] makes any number of forks that may borrow, and a
+//! [`Fork`] is the handle of one. Every fork ends before its scope does.
 
-use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::fork::{Fork, HeapJobHeader};
-use super::frame::{Frame, TaskId};
-use super::join::{ForkContext, resume_first};
-use super::registry::DynRegistry;
+use super::context::ForkContext;
+use super::frame::Frame;
+use super::heap_job::Handle;
+use super::join::resume_first;
 use super::scope_local::{self, ScopeLocal};
-use super::worker::WorkerState;
-use crate::platform::{Lock, Panic, Platform, abort_on_panic};
-use crate::sync::{Acquire, AtomicUsize, Padded, Relaxed, SeqCst, fence};
-use crate::wait::{Wait, WaitSet};
+use super::scope_state::ScopeState;
+use crate::platform::{Platform, abort_on_panic};
+use crate::sync::Acquire;
 
 /// Makes forks that may borrow anything that outlives the scope. See [`ForkContext::scope`].
 ///
-/// Forks and halves can use it too, from any thread.
+/// Forks and the closures of a `join` can use it too, from any thread.
 pub struct Scope<'scope, 'env: 'scope, P: Platform> {
-    shared: ScopeState<P>,
-    /// Invariant in both, as in `std::thread::Scope`.
+    state: ScopeState<P>,
+    /// The scope is invariant in both lifetimes, like `std::thread::Scope`.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
 opaque_debug!(Scope<'_, '_, P> where [P: Platform]);
-
-/// A scope without its lifetimes. Its pointers lead to what outlives it.
-pub(super) struct ScopeState<P: Platform> {
-    /// Padded, since thieves write it and it lies in the owner's stack.
-    pub(super) weight: Padded<AtomicUsize>,
-    pub(super) owner: NonNull<WorkerState<P>>,
-    registry: Option<NonNull<dyn DynRegistry<P>>>,
-    /// Set before the scope is shared.
-    root_frame: Cell<NonNull<Frame>>,
-    /// The first panic that no handle took. Its lock also makes one thread the inbox's owner.
-    panic: Lock<Option<Panic>, P>,
-    /// Threads from outside the pool that join a fork.
-    external_joiners: WaitSet<P, 0>,
-}
-
-// SAFETY: a seat, a crew and a level are all `Sync`, and `root_frame` is only read by then.
-unsafe impl<P: Platform> Sync for ScopeState<P> {}
-
-impl<P: Platform> ScopeState<P> {
-    #[inline]
-    fn registry(&self) -> Option<&dyn DynRegistry<P>> {
-        // SAFETY: the scope's owner works in that pool for as long as the scope lives.
-        self.registry.map(|registry| unsafe { registry.as_ref() })
-    }
-
-    #[inline]
-    pub(super) fn root_frame(&self) -> &Frame {
-        // SAFETY: the level is open for as long as the scope lives.
-        unsafe { self.root_frame.get().as_ref() }
-    }
-
-    #[cold]
-    fn push_to_inbox(&self, fork: NonNull<HeapJobHeader<P>>) {
-        // Relaxed: the scope waits for our caller, so the count stays above zero.
-        self.weight.fetch_add(1, Relaxed);
-        let frame = self.root_frame();
-        // SAFETY: the lock makes us the inbox's owner.
-        self.panic.with(|_| unsafe { frame.inbox.push(fork.cast()) });
-        // SeqCst: pairs with the fence with which a worker enlists before it sleeps. If weaker, we
-        // could miss that worker while it misses the fork, and the fork would wait beside a
-        // sleeper.
-        fence(SeqCst);
-        if let Some(registry) = self.registry() {
-            registry.announce(Some(frame));
-        }
-    }
-
-    /// Waits for a fork that another thread runs. A worker of the scope's pool helps meanwhile.
-    #[cold]
-    pub(super) fn wait_for_fork(
-        &self,
-        cx: Option<&ForkContext<P>>,
-        fork: TaskId,
-        is_done: &dyn Fn() -> bool,
-    ) {
-        match (self.registry(), cx) {
-            (Some(registry), Some(cx)) if cx.works_in(registry) => {
-                abort_on_panic(|| registry.help_until(cx, fork, is_done));
-            }
-            _ => {
-                let waited =
-                    self.external_joiners.wait_until(&Wait::forever().uncancellable(), is_done);
-                waited.expect("nothing ends this wait, and `alloc` gives every waiter a slot");
-            }
-        }
-    }
-
-    #[cold]
-    pub(super) fn wake_joiner_of(&self, fork: TaskId) {
-        self.external_joiners.wake_all();
-        if let Some(registry) = self.registry() {
-            registry.wake_joiner_of(fork);
-        }
-    }
-
-    #[cold]
-    pub(super) fn keep_panic(&self, panic: Panic) {
-        let mut panic = Some(panic);
-        self.panic.with(|first| {
-            if first.is_none() {
-                *first = panic.take();
-            }
-        });
-        if let Some(later) = panic {
-            later.dispose::<P>();
-        }
-    }
-
-    /// Waits, as the scope's owner, until every fork has ended.
-    fn finish(&self, cx: &ForkContext<P>, frame: &Frame) {
-        // Acquire: pairs with each return of credits in `ScopeLocal::hold`.
-        let is_done = || self.weight.load(Acquire) == 0;
-        match cx.registry() {
-            Some(registry) if !is_done() => {
-                registry.help_until(cx, NonNull::from(self).cast(), &is_done)
-            }
-            Some(_) => {}
-            None => {
-                while let Some(fork) = frame.inbox.steal() {
-                    // SAFETY: we stole the entry. With no pool, we alone run entries.
-                    unsafe { scope_local::run_stolen(cx, fork.cast(), frame, None) };
-                }
-            }
-        }
-    }
-}
 
 impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// Offers `work` to the pool, and returns its handle. There can be any number of forks.
@@ -144,15 +35,69 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         T: Send + 'scope,
     {
         ForkContext::with_current(|cx| {
-            let scope_local = cx.and_then(|cx| ScopeLocal::find(cx, &self.shared));
-            let (handle, entry) =
-                Fork::new(&self.shared, scope_local.map(|scope_local| &scope_local.arena), work);
-            match cx.zip(scope_local) {
-                Some((cx, scope_local)) => scope_local.push(cx, entry),
-                None => self.shared.push_to_inbox(entry),
+            let local = ScopeLocal::find(cx, &self.state);
+            let (handle, entry) = Handle::new(&self.state, local.map(|local| &local.arena), work);
+            match local {
+                Some(local) => local.push(entry),
+                None => self.state.push_to_inbox(entry.id()),
             }
-            handle
+            Fork(handle)
         })
+    }
+}
+
+/// The handle of a fork, from [`Scope::fork`].
+///
+/// Dropping it does not stop the fork. The scope still waits for the fork, and resumes its panic.
+#[doc(alias = "ForkJoinTask")]
+pub struct Fork<'scope, T, P: Platform>(Handle<'scope, T, P>);
+
+// SAFETY: the closure and the result are `Send`, and the job's `state` gives each to one thread.
+unsafe impl<T: Send, P: Platform> Send for Fork<'_, T, P> {}
+// SAFETY: a shared handle only loads the job's `state`.
+unsafe impl<T: Send, P: Platform> Sync for Fork<'_, T, P> {}
+
+opaque_debug!(Fork<'_, T, P> where [T, P: Platform]);
+
+impl<T, P: Platform> Fork<'_, T, P> {
+    /// Whether the fork has ended, so that [`join`](Self::join) would return at once.
+    #[doc(alias = "isDone")]
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    /// Returns the fork's result. If no thread has started the fork, it runs on the calling thread.
+    ///
+    /// Forks can be joined in any order. While another worker runs this one, the caller runs only
+    /// work that this fork has forked.
+    ///
+    /// # Panics
+    ///
+    /// If the fork did.
+    pub fn join(self) -> T {
+        let outcome = ForkContext::with_current(|cx| {
+            let local = ScopeLocal::find(cx, self.0.scope());
+            let outcome = self.0.join(cx, |fork| local?.unfork(fork));
+            if let Some(local) = local {
+                local.remove_tombstones();
+            }
+            outcome
+        });
+        outcome.unwrap_or_else(|panic| P::resume_panic(panic))
+    }
+
+    /// Drops the closure and returns true, if no thread has started it. Otherwise returns false.
+    #[doc(alias = "tryUnfork")]
+    pub fn cancel(self) -> bool {
+        let scope = self.0.scope();
+        let Some(dropped) = self.0.cancel() else { return false };
+        ForkContext::with_current(|cx| {
+            if let Some(local) = ScopeLocal::find(cx, scope) {
+                local.count_tombstone();
+                local.remove_tombstones();
+            }
+        });
+        dropped.map_or_else(|panic| P::resume_panic(panic), |()| true)
     }
 }
 
@@ -191,32 +136,36 @@ impl<P: Platform> ForkContext<P> {
     where
         F: for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
     {
-        let worker = self.worker();
-        let scope = Scope {
-            shared: ScopeState {
-                weight: Padded::new(AtomicUsize::new(1)),
-                owner: NonNull::from(worker),
-                registry: self.registry().map(NonNull::from),
-                root_frame: Cell::new(NonNull::dangling()),
-                panic: Lock::new(None),
-                external_joiners: WaitSet::new(),
-            },
-            lifetimes: PhantomData,
+        let scope = Scope { state: ScopeState::new(self), lifetimes: PhantomData };
+        let run = |frame: &Frame| {
+            let body = |_: &ScopeLocal<'_, P>| P::catch_panic(|| body(&scope));
+            // SAFETY: we own the scope, `frame` is new, and the scope's first unit of weight is ours.
+            let outcome = unsafe { ScopeLocal::enter(self, (&scope.state).into(), frame, body) };
+            self.wait_for_forks(&scope.state);
+            outcome
         };
-        let task = NonNull::from(&scope.shared).cast();
-        let outcome = abort_on_panic(|| {
-            self.in_frame(task, worker.frames.frame_of(worker.stack_jobs.next_index()), |frame| {
-                scope.shared.root_frame.set(NonNull::from(frame));
-                let body = |_: &ScopeLocal<'_, P>| P::catch_panic(|| body(&scope));
-                let outcome = ScopeLocal::hold(self, NonNull::from(&scope.shared), frame, body);
-                scope.shared.finish(self, frame);
-                outcome
-            })
-        });
-        match (outcome, scope.shared.panic.with(Option::take)) {
+        match (abort_on_panic(|| scope.state.open(self, run)), scope.state.panic.with(Option::take))
+        {
             (Ok(result), None) => result,
             (Ok(result), Some(panic)) => resume_first::<P, _>(panic, || Ok(result)),
             (Err(panic), other) => resume_first::<P, _>(panic, || other.map_or(Ok(()), Err)),
+        }
+    }
+
+    /// Waits, as the owner of `scope`, until every fork has ended.
+    fn wait_for_forks(&self, scope: &ScopeState<P>) {
+        // Acquire: pairs with each subtraction from `weight` in `ScopeLocal::enter`.
+        let is_done = || scope.weight.load(Acquire) == 0;
+        match self.registry() {
+            Some(_) if is_done() => {}
+            Some(registry) => registry.help_until(self, NonNull::from(scope).cast(), &is_done),
+            // With no pool there are no thieves, so we run what other threads have forked.
+            None => {
+                while let Some(item) = scope.root_frame().inbox.steal() {
+                    // SAFETY: the steal removed the item from a frame of our own.
+                    unsafe { scope_local::run_stolen(self, item, scope.root_frame(), None) };
+                }
+            }
         }
     }
 }

@@ -1,252 +1,263 @@
-//! A worker's share in a scope.
+//! [`ScopeLocal`], one worker's part of a scope.
 //!
-//! Each worker that runs a scope's forks has a *share* in it: a level whose deque holds only that
-//! scope's forks. It gives the share up only when that deque is empty. Any other thread that forks
-//! puts the fork in the inbox of the scope's first level, under the short lock.
+//! A worker has a `ScopeLocal` while it runs the scope's body or a stolen fork. The `ScopeLocal` owns
+//! the `forks` deque of one frame, which holds only entries of that scope, and it ends only when that
+//! deque is empty. A thread with no `ScopeLocal` pushes its forks to the `inbox` of the root frame.
 //!
 //! # When a scope ends
 //!
-//! `weight` is a weighted reference count (Bevan, 1987), so most forks touch no shared counter.
+//! `ScopeState::weight` is a weighted reference count (Bevan, 1987), so most forks do not touch it.
 //!
-//! 1. Each entry in a deque carries one credit, and each share holds at least one.
-//! 2. A share takes credits in batches, hands one to each entry that it pushes, and gets it back
-//!    from each that it pops. A stolen entry's credit starts the thief's share.
-//! 3. Only code that the scope waits for can fork in it, so a count of zero stays zero.
+//! 1. Each entry in a deque has one unit of weight, and each `ScopeLocal` has at least one. Their sum
+//!    is the scope's `weight`.
+//! 2. A `ScopeLocal` adds to the scope's `weight` in batches. It gives one unit to each entry that it
+//!    pushes, and gets one from each that it pops. A thief's `ScopeLocal` starts with the unit of the
+//!    stolen entry.
+//! 3. Only code that the scope waits for can fork in it, so a `weight` of zero stays zero.
 //!
-//! Whoever returns the last credit rings the bell of the scope's owner, and touches the scope no more.
+//! The thread that subtracts the last unit wakes the scope's owner, and does not touch the scope again.
 
 use core::cell::Cell;
 use core::iter;
 use core::ptr::{self, NonNull};
 use core::time::Duration;
 
-use super::arena::Arena;
-use super::fork::HeapJobHeader;
+use super::context::ForkContext;
 use super::frame::{Frame, TaskId};
-use super::join::ForkContext;
-use super::scope::ScopeState;
+use super::heap_job::Entry;
+use super::scope_state::ScopeState;
+use crate::lockfree::chase_lev::{ChaseLev, Growing, Item, OwnerRef};
 use crate::platform::{self, Clock, Instant, Platform};
 use crate::sync::{Relaxed, Release, SeqCst, between_seq_cst, fence};
+use crate::task::arena::Arena;
 use crate::wait::{Spin, SpinPolicy};
 
+/// How much weight a `ScopeLocal` takes at once.
 const WEIGHT_BATCH: usize = 256;
-/// With one fork a thief takes one in this many of those that remain, up to `MAX_STEAL_BATCH`.
+/// After stealing a fork, a thief also steals the victim's remaining forks divided by this.
 const STEAL_BATCH_DIVISOR: usize = if crate::sync::SHRUNK { 2 } else { 8 };
 const MAX_STEAL_BATCH: usize = 64;
-/// Fewer husks than this may stay beneath a fork that has not started.
+/// Fewer tombstones than this may stay in a deque, below a fork that has not started.
 const MIN_TOMBSTONES_TO_COMPACT: usize = if crate::sync::SHRUNK { 1 } else { 64 };
-/// A fork that runs in less time than this is quicker where it was made.
+/// A fork that takes less time than this costs more to steal than to run.
 const TINY_FORK: Duration = Duration::from_nanos(60);
 
-/// One worker's part in a scope.
 pub(super) struct ScopeLocal<'a, P: Platform> {
+    cx: &'a ForkContext<P>,
     scope: NonNull<ScopeState<P>>,
     frame: &'a Frame,
+    /// This worker's part of the scope's `weight`.
     weight: Cell<usize>,
-    /// At most this many entries in the deque are of forks that this worker has joined or cancelled.
+    /// An upper bound on the entries in the deque whose forks this worker has joined or cancelled.
     tombstones: Cell<usize>,
     pub(super) arena: Arena,
-    outer: *mut (),
+    /// The next `ScopeLocal` further up this thread's stack, or null.
+    outer: *const (),
 }
 
 impl<'a, P: Platform> ScopeLocal<'a, P> {
-    /// Runs `work` with a share that starts with one credit, then runs the forks left in it, and
-    /// returns its credits. `work` must not unwind.
-    pub(super) fn hold<R>(
-        cx: &ForkContext<P>,
+    /// Runs `work` with a new `ScopeLocal`, then runs the forks that are left in its deque, and then
+    /// returns its weight. `work` must not unwind.
+    ///
+    /// # Safety
+    ///
+    /// `cx` works in the pool of `scope`, and has just opened `frame`. The caller gives us one unit of
+    /// the scope's `weight`.
+    pub(super) unsafe fn enter<R>(
+        cx: &'a ForkContext<P>,
         scope: NonNull<ScopeState<P>>,
-        frame: &Frame,
-        work: impl FnOnce(&ScopeLocal<'_, P>) -> R,
+        frame: &'a Frame,
+        work: impl FnOnce(&Self) -> R,
     ) -> R {
-        // Relaxed, throughout: only the seat's holder uses this word.
-        let innermost = &cx.worker().scope_local;
-        let outer = innermost.load(Relaxed);
-        let scope_local = ScopeLocal {
-            scope,
-            frame,
-            weight: Cell::new(1),
-            tombstones: Cell::new(0),
-            arena: Arena::default(),
-            outer,
-        };
-        innermost.store(ptr::from_ref(&scope_local).cast_mut().cast(), Relaxed);
-        // Relaxed: a level's field, published by the push of a fork.
+        let (weight, tombstones, outer) = (Cell::new(1), Cell::new(0), cx.scope_local.get());
+        let local = Self { cx, scope, frame, weight, tombstones, arena: Arena::default(), outer };
+        cx.scope_local.set(ptr::from_ref(&local).cast());
+        // Relaxed: the push of a fork publishes it, like the frame's other fields.
         frame.scope.store(scope.as_ptr().cast(), Relaxed);
-        let result = work(&scope_local);
-        while let Some(fork) = scope_local.pop() {
-            // SAFETY: we popped the entry.
-            unsafe { HeapJobHeader::run_entry(fork, cx, || ()) };
+        let result = work(&local);
+        while let Some(entry) = local.pop() {
+            entry.run(cx, || ());
         }
-        innermost.store(outer, Relaxed);
+        cx.scope_local.set(outer);
 
-        // SAFETY: our credits keep the scope alive until we return them.
+        // SAFETY: our weight keeps the scope alive until we subtract it.
         let ScopeState { weight, owner, .. } = unsafe { scope.as_ref() };
-        let (owner, ours) = (*owner, scope_local.weight.get());
-        // Release: pairs with the owner's load in `scope`, and publishes all that the forks did.
-        if weight.fetch_sub(ours, Release) == ours && owner != NonNull::from(cx.worker()) {
-            // SAFETY: the seat is in our own pool.
+        let (owner, ours) = (*owner, local.weight.get());
+        // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the
+        // forks did.
+        if weight.fetch_sub(ours, Release) == ours && owner != NonNull::from(&cx.worker) {
+            // SAFETY: the owner's `WorkerState` belongs to our own pool, so it outlives the scope.
             unsafe { owner.as_ref() }.latch.wake_one();
         }
         result
     }
 
+    /// The innermost `ScopeLocal` that `cx` has in `scope`. The caller must not return it.
     #[inline]
-    pub(super) fn push(&self, cx: &ForkContext<P>, fork: NonNull<HeapJobHeader<P>>) {
+    pub(super) fn find(cx: Option<&'a ForkContext<P>>, scope: &ScopeState<P>) -> Option<&'a Self> {
+        // SAFETY: every `ScopeLocal` in the list is further up this thread's stack.
+        let local_at = |place: *const ()| unsafe { place.cast::<Self>().as_ref() };
+        let mut local = local_at(cx?.scope_local.get())?;
+        while local.scope != NonNull::from(scope) {
+            local = local_at(local.outer)?;
+        }
+        Some(local)
+    }
+
+    #[inline]
+    fn forks(&self) -> OwnerRef<'_, ChaseLev<Growing>> {
+        // SAFETY: only the thread that opened a frame has its `ScopeLocal`, which is not `Sync`.
+        unsafe { OwnerRef::new(&self.frame.forks) }
+    }
+
+    /// Pushes an entry of this scope with one unit of weight, and notifies the pool.
+    #[inline]
+    pub(super) fn push(&self, entry: Entry<P>) {
         if self.weight.get() == 1 {
-            // SAFETY: our credit keeps the scope alive. Relaxed: it also keeps the count above zero.
+            // Relaxed: our own unit keeps the scope's `weight` above zero.
+            // SAFETY: that unit also keeps the scope alive.
             unsafe { self.scope.as_ref() }.weight.fetch_add(WEIGHT_BATCH, Relaxed);
             self.weight.set(1 + WEIGHT_BATCH);
         }
         self.weight.set(self.weight.get() - 1);
-        // SAFETY: a share stays on the thread that opened its level.
-        unsafe { self.frame.forks.push(fork.cast()) };
-        // SeqCst: pairs with the fence with which a worker enlists before it sleeps.
+        self.forks().push(entry.id());
+        // SeqCst: pairs with the fence with which a worker registers in a `WaitSet` before it sleeps.
         fence(SeqCst);
-        cx.announce(Some(self.frame));
+        self.cx.notify_work(Some(self.frame));
     }
 
+    /// Takes over an entry and its unit of weight.
+    ///
+    /// # Safety
+    ///
+    /// The caller has removed `item` from a deque of this scope.
     #[inline]
-    fn pop(&self) -> Option<NonNull<HeapJobHeader<P>>> {
-        // SAFETY: as in `push`.
-        let fork = unsafe { self.frame.forks.pop() }?;
+    unsafe fn receive(&self, item: Item) -> Entry<P> {
         self.weight.set(self.weight.get() + 1);
-        Some(fork.cast())
+        // SAFETY: the caller has removed the item, and we keep its weight until `enter` ends.
+        unsafe { Entry::from_item(item) }
     }
 
-    /// The innermost share that the thread of `cx` has in `scope`, for use in the calling frame.
     #[inline]
-    pub(super) fn find(cx: &'a ForkContext<P>, scope: &ScopeState<P>) -> Option<&'a Self> {
-        // SAFETY: the list holds only shares that are further up this thread's stack.
-        let local_at = |place: *mut ()| unsafe { place.cast::<Self>().as_ref() };
-        // Relaxed: only the seat's holder uses this word.
-        let mut scope_local = local_at(cx.worker().scope_local.load(Relaxed))?;
-        while scope_local.scope != NonNull::from(scope) {
-            scope_local = local_at(scope_local.outer)?;
-        }
-        Some(scope_local)
+    fn pop(&self) -> Option<Entry<P>> {
+        // SAFETY: the pop removed the item from our deque.
+        self.forks().pop().map(|item| unsafe { self.receive(item) })
     }
 
-    /// Takes back the entry of a fork that is being joined, if it is the newest.
+    /// Pops the entry of a fork that is being joined, if it is the newest.
     #[inline]
-    pub(super) fn unfork(&self, fork: NonNull<HeapJobHeader<P>>) -> bool {
-        // SAFETY: as in `push`.
-        let has_entry = unsafe { self.frame.forks.is_newest(fork.cast()) } && self.pop().is_some();
-        if !has_entry {
+    pub(super) fn unfork(&self, fork: TaskId) -> Option<Entry<P>> {
+        let entry = self.forks().is_newest(fork).then(|| self.pop()).flatten();
+        if entry.is_none() {
             self.count_tombstone();
         }
-        has_entry
+        entry
     }
 
-    /// Notes a fork whose handle is used up while its entry may still be in the deque.
+    /// Counts a fork whose handle is used up while its entry may still be in the deque.
     #[inline]
     pub(super) fn count_tombstone(&self) {
         self.tombstones.set(self.tombstones.get() + 1);
     }
 
-    /// Frees the entries of forks that were cancelled or joined out of order, so that none pile up.
+    /// Frees the entries of forks that were cancelled or joined out of order, so they do not
+    /// accumulate.
     #[inline]
-    pub(super) fn remove_tombstones(&self, cx: &ForkContext<P>) {
+    pub(super) fn remove_tombstones(&self) {
         while self.tombstones.get() > 0 {
-            let Some(fork) = self.pop() else { return self.tombstones.set(0) };
-            // SAFETY: we popped the entry.
-            if !unsafe { self.free_or_push(cx, fork) } {
+            let Some(entry) = self.pop() else { return self.tombstones.set(0) };
+            if !self.free_or_push(entry) {
                 break;
             }
             self.tombstones.set(self.tombstones.get() - 1);
         }
         let tombstones = self.tombstones.get();
         if tombstones >= MIN_TOMBSTONES_TO_COMPACT && tombstones >= self.frame.forks.len() / 8 * 7 {
-            self.compact(cx);
+            self.compact();
         }
     }
 
-    /// Passes each entry from the old end to the new, which keeps their order. It waits until nearly
-    /// all may be husks, so its time is constant for each of those.
+    /// Steals each entry from our own deque, and pushes the live ones again in the same order. This
+    /// runs only when nearly all entries may be tombstones, so it takes constant time for each of
+    /// those.
     #[cold]
-    fn compact(&self, cx: &ForkContext<P>) {
+    fn compact(&self) {
         self.tombstones.set(0);
         let forks = &self.frame.forks;
-        for fork in iter::from_fn(|| forks.steal()).take(forks.len()) {
-            self.weight.set(self.weight.get() + 1);
-            // SAFETY: we stole the entry.
-            unsafe { self.free_or_push(cx, fork.cast()) };
+        for item in iter::from_fn(|| forks.steal()).take(forks.len()) {
+            // SAFETY: the steal removed the item from our deque.
+            self.free_or_push(unsafe { self.receive(item) });
         }
     }
 
-    /// Gives up an entry that is a husk, or else offers it again. Says whether it was a husk.
-    ///
-    /// # Safety
-    ///
-    /// The caller has removed the entry from this share's deque, and the share has its credit.
+    /// Frees `entry` and returns true if it is a tombstone. Otherwise pushes it again.
     #[inline]
-    unsafe fn free_or_push(&self, cx: &ForkContext<P>, fork: NonNull<HeapJobHeader<P>>) -> bool {
-        // SAFETY: the entry keeps the fork alive.
-        let is_tombstone = unsafe { fork.as_ref() }.is_claimed();
-        if is_tombstone {
-            // SAFETY: the caller's promise.
-            unsafe { HeapJobHeader::run_entry(fork, cx, || ()) };
-        } else {
-            self.push(cx, fork);
+    fn free_or_push(&self, entry: Entry<P>) -> bool {
+        let is_tombstone = entry.is_tombstone();
+        match is_tombstone {
+            true => entry.run(self.cx, || ()),
+            false => self.push(entry),
         }
         is_tombstone
     }
 
-    /// Moves up to `limit` forks of this scope from `victim` to this share.
-    fn steal_batch(&self, cx: &ForkContext<P>, victim: &Frame, limit: usize) {
-        // Relaxed: a level's field, which the steal confirms.
+    /// Moves up to `limit` forks of this scope from `victim` to our deque.
+    fn steal_batch(&self, victim: &Frame, limit: usize) {
+        // Relaxed: a steal that succeeds confirms what we read from its frame.
         let is_same_scope = || victim.scope.load(Relaxed) == self.scope.as_ptr().cast();
-        // All are stolen before any is pushed, so the victim's cache line changes hands less often.
+        // We steal all before we push any, so the victim's cache line moves between cores less often.
         let stolen = iter::from_fn(|| victim.forks.steal_if(is_same_scope)).take(limit);
-        for fork in &stolen.collect::<heapless::Vec<_, MAX_STEAL_BATCH>>() {
-            cx.count_steal();
-            self.weight.set(self.weight.get() + 1);
-            self.push(cx, fork.cast());
+        for &item in &stolen.collect::<heapless::Vec<_, MAX_STEAL_BATCH>>() {
+            self.cx.count_steal();
+            // SAFETY: the steal removed the item from a deque of this scope.
+            self.push(unsafe { self.receive(item) });
         }
     }
 }
 
-/// Runs a fork that was stolen from `victim`, and the forks that it leaves behind. Never unwinds.
+/// Runs a fork that was stolen from `victim`, and the forks that it leaves unjoined. It never unwinds.
 ///
-/// Each steal takes cache lines from the victim, which costs it more than a small fork does. So from
-/// a long backlog the thief takes several, and it stays away a while if even those were not worth it.
+/// Each steal takes cache lines from the victim, which costs the victim more than a small fork does.
+/// So the thief takes a batch from a long deque, and backs off if even that batch ended too quickly.
 ///
 /// # Safety
 ///
-/// The caller has stolen the fork's entry, and works in the pool of its scope.
+/// The caller has removed `item` from the `forks` or `inbox` of `victim`, a frame in the pool of `cx`.
 pub(super) unsafe fn run_stolen<P: Platform>(
     cx: &ForkContext<P>,
-    fork: NonNull<HeapJobHeader<P>>,
+    item: Item,
     victim: &Frame,
     awaited: Option<TaskId>,
 ) {
-    // SAFETY: the entry keeps the fork alive.
-    let scope = unsafe { fork.as_ref() }.scope;
-    // SAFETY: the entry's credit keeps the scope alive until `ScopeLocal::hold` returns it.
+    // SAFETY: the caller has removed the item. Its weight goes to the `ScopeLocal` below.
+    let entry = unsafe { Entry::<P>::from_item(item) };
+    let scope = entry.scope();
+    // SAFETY: the entry's weight keeps the scope alive until `ScopeLocal::enter` subtracts it.
     let root_frame = unsafe { scope.as_ref() }.root_frame();
     let may_run_siblings = awaited.is_none_or(|awaited| root_frame.descends_from(awaited));
-    let extra = if may_run_siblings {
-        (victim.forks.len() / STEAL_BATCH_DIVISOR).min(MAX_STEAL_BATCH)
-    } else {
-        0
-    };
+    let backlog = if may_run_siblings { victim.forks.len() } else { 0 };
+    let extra = (backlog / STEAL_BATCH_DIVISOR).min(MAX_STEAL_BATCH);
     let mut start = None;
-    cx.in_frame(fork.cast(), Some(root_frame), |frame| {
-        ScopeLocal::hold(cx, scope, frame, |scope_local| {
-            if extra > 0 {
-                // The siblings do not descend from this fork.
-                frame.clear_task();
-                scope_local.steal_batch(cx, victim, extra);
-                start = P::Clock::EXISTS.then(platform::now::<P>);
-            }
-            // The steal comes before this look. If weaker, the owner could push behind a fork that
-            // it thinks is still there, and nobody would announce the new oldest one.
-            between_seq_cst();
-            if !victim.forks.is_empty() || !victim.inbox.is_empty() {
-                cx.announce(Some(victim));
-            }
-            // SAFETY: the entry is ours.
-            unsafe { HeapJobHeader::run_entry(fork, cx, || frame.clear_task()) };
-        });
+    let run = |local: &ScopeLocal<'_, P>| {
+        if extra > 0 {
+            // The other forks of the batch do not descend from this one.
+            local.frame.clear_task();
+            local.steal_batch(victim, extra);
+            start = P::Clock::EXISTS.then(platform::now::<P>);
+        }
+        // This orders our steal before the check of the victim's deques, and pairs with the fence in
+        // `push`. If weaker, the victim could push behind a fork that it thinks is still there, and
+        // nobody would notify the pool of the new oldest fork.
+        between_seq_cst();
+        if victim.has_forks() {
+            cx.notify_work(Some(victim));
+        }
+        // Once the job is freed, another job may get its address.
+        entry.run(cx, || local.frame.clear_task());
+    };
+    // SAFETY: `cx` is in the scope's pool, the frame is new, and we have the entry's unit of weight.
+    cx.in_frame(item, Some(root_frame), |frame| unsafe {
+        ScopeLocal::enter(cx, scope, frame, run)
     });
     let worthwhile = |start: Instant| start.saturating_add(TINY_FORK * extra as u32);
     if start.is_some_and(|start| platform::now::<P>() < worthwhile(start)) {

@@ -1,11 +1,11 @@
-//! Loops over ranges and slices, as trees of joins.
+//! Parallel loops. A [`Splittable`] input is halved again and again, with one `join` for each split.
 
 use core::ops::Range;
 
-use super::ForkContext;
+use super::context::ForkContext;
 use crate::platform::Platform;
 
-/// A run of items that can be cut in two, for [`ForkContext::split_reduce`].
+/// A sequence of items that can be split in two, for [`ForkContext::split_reduce`].
 #[doc(alias = "Spliterator")]
 pub trait Splittable: Sized + Send {
     /// How many items there are, or `usize::MAX` if there are more.
@@ -82,7 +82,7 @@ impl<P: Platform> ForkContext<P> {
         Reduction { grain: grain.max(1), map, combine }.run(self, items)
     }
 
-    /// Runs `work` on each piece of `items`, cut as in [`split_reduce`](Self::split_reduce).
+    /// Runs `work` on each piece of `items`, split as in [`split_reduce`](Self::split_reduce).
     ///
     /// ```
     /// # let pool = corepool::forkjoin::StaticForkJoinPool::<corepool_std::Std, 2>::new();
@@ -104,7 +104,7 @@ impl<P: Platform> ForkContext<P> {
     }
 }
 
-/// What every step of a reduction shares, so that a half captures one pointer to it.
+/// What every step of a reduction shares, so that each join's closure captures one pointer to it.
 struct Reduction<M, C> {
     grain: usize,
     map: M,

@@ -1,19 +1,21 @@
 //! The fork/join pool that needs no allocator, no clock and no thread-locals.
+//!
+//! A [`StaticForkJoinPool`] has `N` worker slots and no threads of its own. A slot is free or taken.
+//! `invoke` and `run_worker` each take a free slot for the calling thread, until they return.
 
 use core::ptr::NonNull;
 
 use spin::Once;
 
-use super::join::ForkContext;
-use super::registry::{Force, Registry};
-use super::worker::WorkerState;
+use super::context::{ForkContext, WorkerCell};
+use super::registry::{Registry, UseBarrier};
 use crate::platform::{Instant, Launch, Platform, SpawnError, Spawner, Token, TokenFate};
 use crate::sync::{Acquire, AtomicBool, Relaxed, Release};
 use crate::wait::{SpinPolicy, Wait};
 
-/// A fork/join pool of `N` seats that can live in a `static`.
+/// A fork/join pool with `N` worker slots, which can live in a `static`.
 ///
-/// A core takes a seat by calling [`invoke`](Self::invoke) with work of its own, or
+/// A core takes a slot by calling [`invoke`](Self::invoke) with work of its own, or
 /// [`run_worker`](Self::run_worker) to help with the work of others. [`start`](Self::start) has a
 /// [`Spawner`] supply the helpers instead. With no helper, `invoke` does everything itself.
 ///
@@ -43,7 +45,7 @@ pub struct StaticForkJoinPool<P: Platform, const N: usize> {
     registry: Registry<P, N>,
     is_taken: [AtomicBool; N],
     is_shutdown: AtomicBool,
-    /// Filled in by the first `start`, so that a new pool is all zero.
+    /// The first `start` fills this in. A new pool is then all zero bytes, and takes no flash.
     launcher: Once<Launcher<P, N>>,
 }
 
@@ -64,9 +66,9 @@ impl<P: Platform, const N: usize> Default for StaticForkJoinPool<P, N> {
 
 impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     const_fn! {
-        /// A pool with every seat free.
+        /// A pool whose slots are all free.
         pub const fn new() -> Self {
-            const { assert!(N > 0, "a fork/join pool needs at least one seat") };
+            const { assert!(N > 0, "a fork/join pool needs at least one worker slot") };
             Self {
                 registry: Registry::new(),
                 is_taken: array_of![AtomicBool::new(false); N],
@@ -78,15 +80,15 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
 
     /// Runs `work` on the calling core, while the pool's workers steal what it forks.
     ///
-    /// If all `N` seats are taken, it runs without help, with a deque on the stack. It may wait for
-    /// a stolen half, so do not call it from an interrupt.
+    /// If all `N` slots are taken, it runs without help, with a deque on the stack. It may wait for
+    /// a stolen job, so do not call it from an interrupt.
     ///
     /// # Panics
     ///
     /// If `work` does.
     pub fn invoke<R>(&self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
-        match self.claim_worker() {
-            Some(taken) => taken.hold(work),
+        match self.claim_slot() {
+            Some(slot) => slot.enter(work),
             None => ForkContext::alone(work),
         }
     }
@@ -94,12 +96,12 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     /// Lends the calling core to the pool until [`shutdown`](Self::shutdown). It sleeps while there
     /// is nothing to steal.
     ///
-    /// Returns false at once if all `N` seats are taken. Leave one for each caller of `invoke`.
+    /// Returns false at once if all `N` slots are taken. Leave one for each caller of `invoke`.
     pub fn run_worker(&self) -> bool {
-        self.claim_worker().map(|taken| taken.hold(|cx| self.steal_until_shutdown(cx))).is_some()
+        self.claim_slot().map(|slot| slot.enter(|cx| self.steal_until_shutdown(cx))).is_some()
     }
 
-    /// Has `spawner` start a worker for every seat but one, in slots 0 to `N - 2`. The last seat is
+    /// Has `spawner` start a worker in each of its slots 0 to `N - 2`. That leaves one worker slot
     /// for the caller of [`invoke`](Self::invoke). Call it once.
     ///
     /// # Errors
@@ -113,6 +115,9 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         })
     }
 
+    /// # Safety
+    ///
+    /// `launcher` is the pointer of a token that `start` made for this type of pool.
     unsafe fn launch(launcher: NonNull<()>, fate: TokenFate) {
         if fate == TokenFate::Run {
             // SAFETY: `start` made the token from a `&'static Launcher`.
@@ -120,65 +125,68 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         }
     }
 
-    /// Lets the workers go once there is nothing to steal. `invoke` goes on working without them.
+    /// Makes the workers return once there is nothing to steal. `invoke` goes on working without them.
     pub fn shutdown(&self) {
-        // Relaxed: ordered by the fence in `wake_all`.
+        // Relaxed: the fence in `wake_all` follows it, and pairs with the one with which a worker
+        // registers.
         self.is_shutdown.store(true, Relaxed);
         self.registry.idle.wake_all();
     }
 
     /// Whether [`shutdown`](Self::shutdown) has been called.
     pub fn is_shutdown(&self) -> bool {
-        // Relaxed: a worker reads it after the fence with which it enlists.
+        // Relaxed: a worker reads it after the fence with which it registers in `idle`.
         self.is_shutdown.load(Relaxed)
     }
 
-    /// How many halves and forks have been stolen. It wraps at `usize::MAX`.
+    /// How many closures of joins and forks have been stolen. It wraps at `usize::MAX`.
     #[doc(alias = "getStealCount")]
     pub fn steals(&self) -> usize {
         self.registry.steals()
     }
 
-    fn claim_worker(&self) -> Option<ClaimedWorker<'_, P, N>> {
-        // Acquire: pairs with the store in the last holder's `ClaimedWorker::drop`.
-        let mut workers = self.registry.workers.iter().zip(&self.is_taken);
-        let (worker, is_taken) = workers.find(|(_, is_taken)| !is_taken.swap(true, Acquire))?;
-        Some(ClaimedWorker { pool: self, worker, is_taken })
+    fn claim_slot(&self) -> Option<ClaimedSlot<'_, P, N>> {
+        // Acquire: pairs with the store to `is_taken` in the previous `ClaimedSlot::drop`.
+        let mut slots = self.registry.workers.iter().zip(&self.is_taken);
+        let (worker, is_taken) = slots.find(|(_, is_taken)| !is_taken.swap(true, Acquire))?;
+        Some(ClaimedSlot { registry: &self.registry, worker, is_taken })
     }
 
     fn steal_until_shutdown(&self, cx: &ForkContext<P>) {
         let Self { registry, .. } = self;
         let wait = Wait::for_work(Instant::NEVER, &|| false);
-        let attempt = || match registry.steal(cx.worker(), None, Force::IfNeeded) {
+        let attempt = || match registry.steal(&cx.worker, None, UseBarrier::IfNeeded) {
             None => self.is_shutdown().then_some(None),
             stolen => Some(stolen),
         };
         let next =
             || registry.idle.wait_with(SpinPolicy::REPLY, &wait, attempt, || registry.has_work());
         while let Some(stolen) =
-            registry.steal(cx.worker(), None, Force::No).or_else(|| next().ok()?)
+            registry.steal(&cx.worker, None, UseBarrier::No).or_else(|| next().ok()?)
         {
             stolen.run(cx, None);
         }
     }
 }
 
-struct ClaimedWorker<'a, P: Platform, const N: usize> {
-    pool: &'a StaticForkJoinPool<P, N>,
-    worker: &'a WorkerState<P>,
+/// A worker slot that the calling thread has taken. Dropping it frees the slot.
+struct ClaimedSlot<'a, P: Platform, const N: usize> {
+    registry: &'a Registry<P, N>,
+    worker: &'a WorkerCell<P>,
     is_taken: &'a AtomicBool,
 }
 
-impl<P: Platform, const N: usize> ClaimedWorker<'_, P, N> {
-    fn hold<R>(self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
-        // SAFETY: `is_taken` made the seat ours, and it is in this team.
-        unsafe { ForkContext::hold(self.worker, Some(&self.pool.registry), work) }
+impl<P: Platform, const N: usize> ClaimedSlot<'_, P, N> {
+    fn enter<R>(self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
+        // SAFETY: `is_taken` gives the cell to one thread at a time, and the cell belongs to
+        // `registry`.
+        unsafe { self.worker.enter(Some(self.registry), work) }
     }
 }
 
-impl<P: Platform, const N: usize> Drop for ClaimedWorker<'_, P, N> {
+impl<P: Platform, const N: usize> Drop for ClaimedSlot<'_, P, N> {
     fn drop(&mut self) {
-        // Release: pairs with the swap in `claim_worker`.
+        // Release: pairs with the swap of `is_taken` in `claim_slot`.
         self.is_taken.store(false, Release);
     }
 }

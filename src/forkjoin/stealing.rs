@@ -1,151 +1,28 @@
-//! How a fork/join pool gives work to its workers.
+//! How the allocated pool accepts tasks, and how its workers find work.
 //!
-//! | Type | Its job |
-//! |---|---|
-//! | [`ForkJoinKind`] | The pool: an engine, and the counts for compensation. |
-//! | [`SharedQueue`] | The engine's queue: the workers' deques, and a queue for tasks from outside. |
-//! | [`LocalQueue`] | The tasks that one worker has submitted. |
-//! | [`Source`] | The order in which one worker tries all of those. |
+//! A task from outside goes to the pool's `submissions`, and one from a worker goes to that worker's
+//! `local_queue`. Each worker has a [`Source`], which usually tries its `local_queue` first, then
+//! `submissions`, and then the other workers' deques. What it finds is a [`Work`].
 
-use alloc::sync::Arc;
 use core::cell::Cell;
 
+use super::context::{DynRegistry, ForkContext};
 use super::frame::{Frame, TaskId};
-use super::join::ForkContext;
-use super::registry::{DynRegistry, Force, Registry, Stolen};
-use crate::lockfree::SegmentQueue;
-use crate::lockfree::deque::BoxDeque;
+use super::pool_state::{ForkJoinKind, SharedQueue};
+use super::registry::{Stolen, UseBarrier};
 use crate::platform::Platform;
 use crate::pool::{
     AllocEngine, AllocStorage, AllocWorker, PoolKind, Reason, Refusal, Stats, WorkSource,
 };
-use crate::queue::{Blocking, PutError, TakeError, WorkQueue};
-use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst, fence};
+use crate::queue::TakeError;
+use crate::sync::{SeqCst, between_seq_cst, fence};
 use crate::task::Job;
-use crate::wait::{SpinPolicy, Wait, WaitSet};
+use crate::wait::{SpinPolicy, Wait};
 
-/// Once in so many polls a worker tries its sources in reverse, so that none of them starves.
+/// Once in this many polls a worker tries its sources in reverse, so that none of them starves.
 const FAIRNESS_PERIOD: usize = 32;
 
-pub(super) type LocalQueue<P> = BoxDeque<Job<P>>;
-
-pub(super) struct SharedQueue<P: Platform> {
-    pub(super) registry: Registry<P, 0>,
-    /// Where the spares are parked.
-    pub(super) spares: WaitSet<P, 0>,
-    /// Nobody sleeps in this queue. Idle workers sleep in the registry.
-    submissions: Blocking<SegmentQueue<Job<P>>, P>,
-}
-
-impl<P: Platform> SharedQueue<P> {
-    pub(super) fn new() -> Self {
-        let submissions = Blocking::new(SegmentQueue::new());
-        Self { registry: Registry::new(), spares: WaitSet::new(), submissions }
-    }
-
-    fn local_queues(&self) -> impl Iterator<Item = &LocalQueue<P>> {
-        self.registry.workers.iter().map(|worker| &worker.local_queue)
-    }
-
-    fn wake_all_if_closed(&self) {
-        if self.submissions.is_closed() {
-            self.registry.idle.wake_all();
-            self.spares.wake_all();
-        }
-    }
-}
-
-/// Workers use a [`Source`] instead, so only the engine's other threads take jobs through this.
-impl<P: Platform> WorkQueue<Job<P>, P> for SharedQueue<P> {
-    #[inline]
-    fn offer_job(&self, job: Job<P>, _priority: i32) -> Result<(), PutError<Job<P>>> {
-        self.submissions.offer(job)?;
-        self.registry.idle.wake_one_after_seq_cst();
-        Ok(())
-    }
-
-    fn poll_job(&self, _worker: usize) -> Result<Job<P>, TakeError> {
-        // SeqCst: pairs with the fence in `push_local`. Either we see the task, or its pusher sees
-        // that the pool stops. Redundant while the stop and the deques' loads are `SeqCst`, and kept
-        // so that this relies on neither.
-        fence(SeqCst);
-        let steal = |_| self.local_queues().find_map(LocalQueue::steal).ok_or(TakeError::Empty);
-        self.submissions.poll().or_else(steal)
-    }
-
-    fn take_job(&self, _worker: usize, _wait: &Wait<'_, P>) -> Result<Job<P>, TakeError> {
-        Err(TakeError::Closed)
-    }
-
-    fn close_jobs(&self) {
-        self.submissions.close();
-        self.wake_all_if_closed();
-    }
-
-    fn queued_jobs(&self) -> usize {
-        self.submissions.len() + self.local_queues().map(LocalQueue::len).sum::<usize>()
-    }
-
-    fn is_bounded(&self) -> bool {
-        false
-    }
-}
-
-pub(super) struct ForkJoinKind<P: Platform> {
-    pub(super) engine: AllocEngine<P>,
-    pub(super) shared: Arc<SharedQueue<P>>,
-    pub(super) parallelism: usize,
-    is_fifo: bool,
-    /// How many workers sleep in the middle of a task.
-    pub(super) blocked: AtomicUsize,
-    pub(super) spare_count: AtomicUsize,
-    pub(super) spawns_to_skip: AtomicUsize,
-    /// How many workers are not waiting for work. After a shutdown the idle workers stay while any
-    /// is busy, since it may still fork.
-    busy: Padded<AtomicUsize>,
-}
-
 impl<P: Platform> ForkJoinKind<P> {
-    pub(super) fn new(
-        engine: AllocEngine<P>,
-        shared: Arc<SharedQueue<P>>,
-        parallelism: usize,
-        is_fifo: bool,
-    ) -> Self {
-        let [blocked, spare_count, spawns_to_skip, busy] = [0; 4].map(AtomicUsize::new);
-        let busy = Padded::new(busy);
-        Self { engine, shared, parallelism, is_fifo, blocked, spare_count, spawns_to_skip, busy }
-    }
-
-    /// Whether a worker might find work. After `shutdown_now` it takes only the parts of tasks.
-    pub(super) fn has_work(&self) -> bool {
-        let shared = &*self.shared;
-        let has_task =
-            || !shared.submissions.is_empty() || shared.local_queues().any(|it| !it.is_empty());
-        (!self.engine.is_stopping() && has_task()) || shared.registry.has_work()
-    }
-
-    /// Whether the pool is shut down, and no task is left that could submit or fork.
-    pub(super) fn is_finished(&self) -> bool {
-        // SeqCst: pairs with the subtraction in `become_idle`. If weaker, a worker could read an old
-        // count after shutdown, and sleep with nobody left to wake it.
-        self.shared.submissions.is_closed() && self.busy.load(SeqCst) == 0 && !self.has_work()
-    }
-
-    fn become_busy(&self) {
-        // Relaxed: a worker that misses this only exits early, and the pool can start another.
-        self.busy.fetch_add(1, Relaxed);
-    }
-
-    fn become_idle(&self) {
-        // SeqCst: pairs with the load in `is_finished`. If weaker, we could miss that the queue is
-        // closed while the workers that the closer wakes miss this, and they would sleep on.
-        if self.busy.fetch_sub(1, SeqCst) == 1 {
-            between_seq_cst();
-            self.shared.wake_all_if_closed();
-        }
-    }
-
     /// Queues a job that comes from outside the pool.
     pub(super) fn submit(&self, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
         self.engine.admit(job, 0)?;
@@ -160,15 +37,14 @@ impl<P: Platform> ForkJoinKind<P> {
         if self.engine.is_stopping() {
             return refuse(job);
         }
-        let queue = &cx.worker().local_queue;
-        // SAFETY: a context belongs to the thread that owns its worker's deques.
-        unsafe { queue.push(job) };
-        // SeqCst: pairs with the fence with which a worker registers, and the one in `poll_job`.
+        cx.local_queue().push(job);
+        // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the one in
+        // `SharedQueue::poll_job`.
         fence(SeqCst);
-        // SAFETY: as above. Thieves take the oldest job first, so the newest is ours if any is left.
-        match self.engine.is_stopping().then(|| unsafe { queue.pop() }) {
-            Some(Some(missed_by_the_drain)) => return refuse(missed_by_the_drain),
-            _ => self.announce(None),
+        // Thieves take the oldest job first, so the newest is ours if any is left.
+        match self.engine.is_stopping().then(|| cx.local_queue().pop()) {
+            Some(Some(undrained)) => return refuse(undrained),
+            _ => self.notify_work(None),
         }
         Ok(())
     }
@@ -188,15 +64,14 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
     }
 
     fn run_worker(&self, worker: AllocWorker<'_, P>) {
-        let state =
-            self.shared.registry.workers.get_or_grow(worker.index).expect("the table grows");
+        let cell = self.shared.registry.workers.get_or_grow(worker.index).expect("the table grows");
         let is_blocked = Cell::new(false);
         self.become_busy();
         self.engine.in_context_with(&|sleep| self.while_blocked(&is_blocked, sleep), || {
             let serve = |cx: &_| worker.serve(&Source { pool: self, cx, polls: Cell::new(0) });
             // SAFETY: the engine gives an index to one worker at a time, under its lock. A worker
-            // that has retired uses its state no more.
-            unsafe { ForkContext::hold(state, Some(self), serve) }
+            // that has retired does not use its cell again.
+            unsafe { cell.enter(Some(self), serve) }
         });
         self.become_idle();
         self.compensate_for_backlog();
@@ -209,11 +84,12 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
 
 impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
     #[inline]
-    fn announce(&self, frame: Option<&Frame>) {
-        // If weaker, a thief could miss a worker that is going to sleep, while that one still sees
-        // the stolen job as the oldest.
+    fn notify_work(&self, frame: Option<&Frame>) {
+        // This orders a thief's steal before our check for sleepers, and pairs with the fence with
+        // which a worker registers. If weaker, the thief could miss a worker that is going to sleep,
+        // while that one still sees the stolen job as the oldest.
         between_seq_cst();
-        self.shared.registry.announce(frame);
+        self.shared.registry.notify_work(frame);
         if self.needs_worker() {
             self.compensate();
         }
@@ -230,8 +106,8 @@ impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
 
 enum Work<'a, P: Platform> {
     Task(Job<P>),
-    /// A part of a task that is running elsewhere. It gets no hooks and is not counted.
-    Part(Option<Stolen<'a, P>>),
+    /// A job of a `join` or a scope, until it is run. It gets no hooks and is not counted as a task.
+    Stolen(Option<Stolen<'a, P>>),
 }
 
 /// The pool, as the source of work for the worker of `cx`.
@@ -243,23 +119,22 @@ struct Source<'a, P: Platform> {
 
 impl<'a, P: Platform> Source<'a, P> {
     #[inline]
-    fn find(&self, force: Force) -> Option<Work<'a, P>> {
+    fn find(&self, barrier: UseBarrier) -> Option<Work<'a, P>> {
         let (SharedQueue { registry, submissions, .. }, own) =
-            (&*self.pool.shared, self.cx.worker());
-        let part = || registry.steal(own, None, force).map(|part| Work::Part(Some(part)));
+            (&*self.pool.shared, &self.cx.worker);
+        let steal_job = || registry.steal(own, None, barrier).map(|job| Work::Stolen(Some(job)));
         if self.pool.engine.is_stopping() {
-            return part();
+            return steal_job();
         }
         let local = || match self.pool.is_fifo {
             true => own.local_queue.steal().map(Work::Task),
-            // SAFETY: a context belongs to the thread that owns its worker's deques.
-            false => unsafe { own.local_queue.pop() }.map(Work::Task),
+            false => self.cx.local_queue().pop().map(Work::Task),
         };
         // A poll writes to the queue even if it is empty, which would slow the next submitter.
         let submitted =
             || (!submissions.is_empty()).then(|| submissions.poll().ok())?.map(Work::Task);
         let stolen = || {
-            part().or_else(|| {
+            steal_job().or_else(|| {
                 let mut others = registry.victims(own).filter(|it| !core::ptr::eq(*it, own));
                 let task = others.find_map(|victim| victim.local_queue.steal());
                 task.inspect(|_| self.cx.count_steal()).map(Work::Task)
@@ -280,7 +155,7 @@ impl<'a, P: Platform> Source<'a, P> {
             if pool.has_surplus() {
                 return Some(Ok(None));
             }
-            let found = self.find(Force::IfNeeded).map(|work| Ok(Some(work)));
+            let found = self.find(UseBarrier::IfNeeded).map(|work| Ok(Some(work)));
             found.or_else(|| pool.is_finished().then_some(Err(TakeError::Closed)))
         };
         let idle = &pool.shared.registry.idle;
@@ -300,7 +175,7 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
 
     #[inline]
     fn poll(&self) -> Result<Work<'a, P>, TakeError> {
-        let work = (!self.pool.has_surplus()).then(|| self.find(Force::No)).flatten();
+        let work = (!self.pool.has_surplus()).then(|| self.find(UseBarrier::No)).flatten();
         work.inspect(|_| self.pool.compensate_for_backlog()).ok_or(TakeError::Empty)
     }
 
@@ -315,7 +190,7 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
     fn run(&self, work: &mut Work<'a, P>, run_job: impl FnOnce(&mut Job<P>)) {
         match work {
             Work::Task(job) => run_job(job),
-            Work::Part(part) => part.take().into_iter().for_each(|part| part.run(self.cx, None)),
+            Work::Stolen(job) => job.take().into_iter().for_each(|job| job.run(self.cx, None)),
         }
     }
 }

@@ -1,83 +1,84 @@
-//! What one worker shows to the others.
+//! [`WorkerState`], the part of a worker that other threads use.
+//!
+//! A worker keeps three kinds of work, each in deques of its own:
+//!
+//! | Work | Comes from | Deque |
+//! |---|---|---|
+//! | `StackJob` | `join` | `stack_jobs` |
+//! | `HeapJob` | `Scope::fork` | `forks` and `inbox`, in each of `frames` |
+//! | Task | `execute` or `submit`, called on this worker | `local_queue` |
 
 use core::ptr;
 
-use super::frame::Frames;
-use super::registry::DynRegistry;
-use crate::lockfree::Vacant;
+use super::frame::FrameStack;
 use crate::lockfree::chase_lev::FenceFreeDeque;
 use crate::platform::Platform;
-use crate::sync::{AtomicPtr, AtomicUsize, Padded, UnsafeCell};
+use crate::sync::{AtomicPtr, AtomicUsize};
 use crate::wait::WaitSet;
 
-/// How many of one worker's nested joins can be stolen. Deeper ones run both halves in place.
+/// How many of one worker's nested joins can be stolen. Deeper ones run both closures in place.
 ///
 /// It is 511, and 31 on a chip with no operating system.
 pub const DEQUE_CAPACITY: usize = SLOTS - 1;
 
-const SLOTS: usize = match (crate::sync::SHRUNK, cfg!(target_os = "none")) {
+pub(super) const SLOTS: usize = match (crate::sync::SHRUNK, cfg!(target_os = "none")) {
     (true, _) => 8,
     (_, true) => 32,
     _ => 512,
 };
 
-/// One worker's place in a pool. A thread holds it for as long as it works there.
 #[repr(C)]
 pub(super) struct WorkerState<P: Platform> {
-    /// The second halves of the worker's unfinished joins.
+    /// The second closures of the worker's unfinished joins. This field is first so that `join`
+    /// reaches it without an offset.
     pub(super) stack_jobs: FenceFreeDeque<SLOTS>,
-    pub(super) frames: Frames,
-    /// What the worker waits for while it may be asleep in a join, or null.
+    pub(super) frames: FrameStack<SLOTS>,
+    /// The `TaskId` that the worker waits for while it is a sleepy joiner, and otherwise null.
     pub(super) awaited: AtomicPtr<()>,
-    /// Where it sleeps then.
+    /// Where the worker sleeps as a joiner.
     pub(super) latch: WaitSet<P, 1>,
-    /// How often it has stolen. Only the holder writes it.
+    /// How often the worker has stolen. Only its own thread writes this.
     pub(super) steals: AtomicUsize,
-    /// The holder's pool, which no other thread reads. A caller that works alone has none.
-    pub(super) registry: UnsafeCell<Option<*const dyn DynRegistry<P>>>,
-    /// The holder's innermost `ScopeLocal` in a scope, which no other thread reads.
-    #[cfg(feature = "alloc")]
-    pub(super) scope_local: AtomicPtr<()>,
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub(super) local_queue: crate::lockfree::deque::BoxDeque<crate::task::Job<P>>,
+    /// The tasks that this worker has submitted. Only the allocated pool uses it.
+    pub(super) local_queue: LocalQueue<P>,
 }
-
-// SAFETY: `registry` is touched only by the thread that holds the seat, and the rest is atomic.
-unsafe impl<P: Platform> Sync for WorkerState<P> {}
-// SAFETY: `registry` means nothing unless a thread holds the seat, which then borrows it.
-unsafe impl<P: Platform> Send for WorkerState<P> {}
 
 impl<P: Platform> WorkerState<P> {
     const_fn! {
         pub(super) const fn new() -> Self {
             Self {
                 stack_jobs: FenceFreeDeque::new(),
-                frames: Frames::new(),
+                frames: FrameStack::new(),
                 awaited: AtomicPtr::new(ptr::null_mut()),
                 latch: WaitSet::new(),
                 steals: AtomicUsize::new(0),
-                registry: UnsafeCell::new(None),
-                #[cfg(feature = "alloc")]
-                scope_local: AtomicPtr::new(ptr::null_mut()),
-                #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-                local_queue: crate::lockfree::deque::BoxDeque::new(),
+                local_queue: LocalQueue::starting_at(0),
             }
         }
     }
 
-    /// Whether a thief might find something here.
+    /// Whether a thief might find a `StackJob` or a `HeapJob` here.
     #[inline]
     pub(super) fn has_work(&self) -> bool {
         #[cfg(feature = "alloc")]
-        if self.frames.iter().any(|frame| !frame.forks.is_empty() || !frame.inbox.is_empty()) {
+        if self.frames.iter().any(|frame| frame.has_forks()) {
             return true;
         }
         self.stack_jobs.oldest_index().is_some()
     }
 }
 
-impl<P: Platform> Vacant for Padded<WorkerState<P>> {
-    fn vacant() -> Self {
-        Padded::new(WorkerState::new())
+cfg_arc! {
+    pub(super) type LocalQueue<P> = crate::lockfree::deque::BoxDeque<crate::task::Job<P>>;
+}
+
+cfg_not_arc! {
+    /// There is no allocated pool, so a worker has no tasks.
+    pub(super) struct LocalQueue<P>(core::marker::PhantomData<fn() -> P>);
+
+    impl<P> LocalQueue<P> {
+        const fn starting_at(_index: usize) -> Self {
+            Self(core::marker::PhantomData)
+        }
     }
 }

@@ -133,7 +133,7 @@ fn a_joiner_is_woken_for_a_descendant_of_its_half() {
 
 #[test]
 fn a_fork_is_run_once_by_its_handle_or_by_a_thief() {
-    // A steal that finds the fork claimed wins only a husk.
+    // A steal that finds the fork claimed wins only a tombstone.
     explore(2, [(true, 0), (true, 1), (false, 1)], || {
         let joiner = thread::current().id();
         let (runner, steals) = with_helper::<Model, _>(|cx| {

@@ -1,20 +1,18 @@
-//! Where a deque keeps its slots.
+//! Where a deque keeps its slots: a [`Buffer`] is either [`Fixed`] and inline, or `Growing` and
+//! allocated.
 
 use core::ptr;
 
 use crate::sync::AtomicPtr;
 
-/// A circular array whose length is a power of two, so that it survives the wrap of its indices.
+/// A circular array. Its length is a power of two, so an index keeps its slot when indices wrap.
 pub(crate) trait Buffer {
-    /// The slot for `index`. Call it only once the deque has held an item.
+    /// The slot for `index`. Call it only after the first push.
     fn slot(&self, index: usize) -> &AtomicPtr<()>;
 
-    /// Whether one more item fits beside those from `top` to `bottom`, after growing if need be.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the deque's owner.
-    unsafe fn make_room(&self, top: usize, bottom: usize) -> bool;
+    /// Makes sure that one more item fits beside those from `top` to `bottom`. Only the deque's owner
+    /// calls it. A buffer that cannot grow panics if it is full.
+    fn reserve(&self, top: usize, bottom: usize);
 }
 
 /// `N` slots, inline.
@@ -36,16 +34,13 @@ impl<const N: usize> Buffer for Fixed<N> {
     }
 
     #[inline]
-    unsafe fn make_room(&self, top: usize, bottom: usize) -> bool {
-        bottom.wrapping_sub(top) < N
+    fn reserve(&self, top: usize, bottom: usize) {
+        assert!(bottom.wrapping_sub(top) < N, "the owner checks for room before it pushes");
     }
 }
 
 #[cfg(feature = "alloc")]
-pub(crate) use growing::Growing;
-
-#[cfg(feature = "alloc")]
-mod growing {
+pub(super) mod growing {
     use alloc::boxed::Box;
     use core::ptr;
 
@@ -54,12 +49,14 @@ mod growing {
 
     const FIRST_LENGTH: usize = if crate::sync::SHRUNK { 2 } else { 16 };
 
-    /// Slots on the heap, which double when they are full. Nothing is allocated before a push.
+    /// An allocated array, which is replaced by one twice as long when it is full. Nothing is
+    /// allocated before the first push.
     pub(crate) struct Growing(AtomicPtr<Array>);
 
     struct Array {
         slots: Box<[AtomicPtr<()>]>,
-        /// Never written again, so a late thief reads there what it would have read here.
+        /// The array that this one replaced. It is never written again, so a thief that still uses
+        /// it reads the same item there as here.
         previous: *mut Array,
     }
 
@@ -80,7 +77,7 @@ mod growing {
         #[inline]
         fn current(&self) -> Option<&Array> {
             // Acquire: pairs with the store in `grow`.
-            // SAFETY: a generation is finished before it is stored, and is freed only by `Drop`.
+            // SAFETY: `grow` fills an array before it stores the pointer, and only `Drop` frees it.
             unsafe { self.0.load(Acquire).as_ref() }
         }
 
@@ -88,7 +85,8 @@ mod growing {
         fn grow(&self, top: usize, bottom: usize) {
             let length = self.current().map_or(FIRST_LENGTH, |full| full.slots.len() * 2);
             let slots = (0..length).map(|_| AtomicPtr::new(ptr::null_mut())).collect();
-            // Relaxed, here and below: the owner reads its own stores, and publishes them last.
+            // Relaxed, here and in the loop: the owner reads its own stores, and the last store in
+            // this function publishes the new array.
             let larger = Array { slots, previous: self.0.load(Relaxed) };
             for index in (0..bottom.wrapping_sub(top)).map(|offset| top.wrapping_add(offset)) {
                 larger.slot(index).store(self.slot(index).load(Relaxed), Relaxed);
@@ -101,24 +99,23 @@ mod growing {
     impl Buffer for Growing {
         #[inline]
         fn slot(&self, index: usize) -> &AtomicPtr<()> {
-            self.current().expect("the first push made a buffer").slot(index)
+            self.current().expect("the first push allocated an array").slot(index)
         }
 
         #[inline]
-        unsafe fn make_room(&self, top: usize, bottom: usize) -> bool {
+        fn reserve(&self, top: usize, bottom: usize) {
             if self.current().is_none_or(|now| bottom.wrapping_sub(top) >= now.slots.len()) {
                 self.grow(top, bottom);
             }
-            true
         }
     }
 
     impl Drop for Growing {
         fn drop(&mut self) {
-            // Relaxed: `&mut self` already follows every other access.
+            // Relaxed: every other access happens before we get `&mut self`.
             let mut next = self.0.load(Relaxed);
             while !next.is_null() {
-                // SAFETY: `grow` boxed each generation, and only this chain owns it.
+                // SAFETY: `grow` boxed each array, and only this list owns it.
                 next = unsafe { Box::from_raw(next) }.previous;
             }
         }

@@ -1,10 +1,11 @@
-//! The deque that grows.
+//! The public deque that grows. One [`Owner`] and any number of [`Thief`]s share a `BoxDeque`.
 
 use alloc::sync::Arc;
 use core::cell::Cell;
 use core::marker::PhantomData;
 
-use super::BoxDeque;
+use super::boxed::BoxDeque;
+use crate::lockfree::chase_lev::OwnerRef;
 use crate::sync::Padded;
 
 /// The end of a growing deque at which items are added, and taken newest first.
@@ -47,7 +48,7 @@ impl<T> Owner<T> {
         Self::starting_at(0)
     }
 
-    /// An empty deque whose indices start at `index`, so that a test can reach their wrap.
+    /// An empty deque whose indices start at `index`, so that a test can make them wrap.
     #[doc(hidden)]
     pub fn starting_at(index: usize) -> Self {
         Self { deque: Arc::new(Padded::new(BoxDeque::starting_at(index))), not_sync: PhantomData }
@@ -61,18 +62,22 @@ impl<T> Owner<T> {
     /// Adds an item.
     #[inline]
     pub fn push(&self, item: T) {
-        // SAFETY: there is one `Owner`, and it is not `Sync`.
-        unsafe { self.deque.push(item) }
+        self.owner_ref().push(item);
     }
 
     /// Removes the newest item.
     #[inline]
     pub fn pop(&self) -> Option<T> {
-        // SAFETY: as in `push`.
-        unsafe { self.deque.pop() }
+        self.owner_ref().pop()
     }
 
-    /// How many items there are. Thieves may make it fewer at any time.
+    #[inline]
+    fn owner_ref(&self) -> OwnerRef<'_, BoxDeque<T>> {
+        // SAFETY: a deque has one `Owner`, which is not `Sync`.
+        unsafe { OwnerRef::new(&self.deque) }
+    }
+
+    /// How many items there are. Thieves may lower the number at any time.
     pub fn len(&self) -> usize {
         self.deque.len()
     }

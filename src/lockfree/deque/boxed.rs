@@ -1,56 +1,32 @@
-//! A deque that owns its items.
+//! [`BoxDeque`], a growing deque that boxes its items and owns them.
 
 use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use crate::lockfree::chase_lev::{ChaseLev, Growing, Item};
+use crate::lockfree::chase_lev::{ChaseLev, Growing, Item, OwnerRef};
 
-/// A Chase-Lev deque of boxes, each of which it owns.
+/// A Chase-Lev deque whose pointers are `Box<T>`. An [`OwnerRef`] to it pushes and pops.
 pub(crate) struct BoxDeque<T> {
     items: ChaseLev<Growing>,
     owns: PhantomData<*mut T>,
 }
 
-// SAFETY: each item goes to one thread, and none is ever lent.
+// SAFETY: the deque owns its items, which are `Send`.
 unsafe impl<T: Send> Send for BoxDeque<T> {}
-// SAFETY: as above.
+// SAFETY: each item moves to one thread, and the deque never gives out a reference to one.
 unsafe impl<T: Send> Sync for BoxDeque<T> {}
 
 impl<T> BoxDeque<T> {
-    const_fn! {
-        pub(crate) const fn new() -> Self {
-            Self::starting_at(0)
-        }
-    }
-
     const_fn! {
         pub(crate) const fn starting_at(index: usize) -> Self {
             Self { items: ChaseLev::starting_at(index, Growing::new()), owns: PhantomData }
         }
     }
 
-    /// # Safety
-    ///
-    /// The caller is the owner: its pushes and pops never overlap.
-    #[inline]
-    pub(crate) unsafe fn push(&self, item: T) {
-        // SAFETY: the caller is the owner. The buffer grows, so the push succeeds.
-        unsafe { self.items.push(NonNull::from(Box::leak(Box::new(item))).cast()) };
-    }
-
-    /// # Safety
-    ///
-    /// As for [`push`](Self::push).
-    #[inline]
-    pub(crate) unsafe fn pop(&self) -> Option<T> {
-        // SAFETY: the caller is the owner, and the pop won the item.
-        unsafe { self.items.pop().map(|item| Self::unbox(item)) }
-    }
-
     #[inline]
     pub(crate) fn steal(&self) -> Option<T> {
-        // SAFETY: the steal won the item.
+        // SAFETY: the steal removed the item from this deque.
         self.items.steal().map(|item| unsafe { Self::unbox(item) })
     }
 
@@ -73,9 +49,23 @@ impl<T> BoxDeque<T> {
     }
 }
 
+impl<T> OwnerRef<'_, BoxDeque<T>> {
+    #[inline]
+    pub(crate) fn push(&self, item: T) {
+        // SAFETY: the owner of a `BoxDeque` is the owner of `items`.
+        unsafe { OwnerRef::new(&self.items) }.push(NonNull::from(Box::leak(Box::new(item))).cast());
+    }
+
+    #[inline]
+    pub(crate) fn pop(&self) -> Option<T> {
+        // SAFETY: we are the owner of `items`, and the pop removes the item from it.
+        unsafe { OwnerRef::new(&self.items).pop().map(|item| BoxDeque::unbox(item)) }
+    }
+}
+
 impl<T> Drop for BoxDeque<T> {
     fn drop(&mut self) {
-        // A vector goes on dropping after one item has panicked.
+        // A vector drops its remaining items even if one item's destructor panics.
         drop(core::iter::from_fn(|| self.steal()).collect::<alloc::vec::Vec<T>>());
     }
 }

@@ -2,20 +2,21 @@
 //!
 //! | | Storage | Owner | Thief |
 //! |---|---|---|---|
-//! | Growing, with `alloc` | one box an item | `Owner` | `Thief` |
+//! | Growing, with `alloc` | one box for each item | `Owner` | `Thief` |
 //! | Fixed | inside a [`StaticDeque`] | [`StaticOwner`] | [`StaticThief`] |
 //!
 //! Both are the deque of Chase and Lev. Push and pop are wait-free apart from the allocator, and a
-//! steal is lock-free. None of them waits for another call, so a thief may be an interrupt.
+//! steal is lock-free. None of them waits for another call, so a thief may run in an
+//! interrupt handler.
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-mod alloc_deque;
-#[cfg(feature = "alloc")]
-mod boxed;
 mod static_deque;
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-pub use alloc_deque::{Owner, Thief};
-#[cfg(feature = "alloc")]
-pub(crate) use boxed::BoxDeque;
 pub use static_deque::{StaticDeque, StaticOwner, StaticThief};
+
+cfg_arc! {
+    mod alloc_deque;
+    mod boxed;
+
+    pub use alloc_deque::{Owner, Thief};
+    pub(crate) use boxed::BoxDeque;
+}

@@ -1,8 +1,9 @@
 //! The deque that needs no allocator.
 //!
-//! Items lie in cells, and the Chase-Lev deque carries the cells' numbers. Whoever wins a number
-//! moves the item out and then frees the cell. So a thief that stalls holds one cell, and the owner
-//! pushes into the others.
+//! A [`StaticDeque`] stores each item in an `ItemCell`, which is either free or taken. The Chase-Lev
+//! deque `numbers` holds the numbers of the taken cells, counted from 1 because its items are never
+//! null. The call that removes a number moves the item out, and then frees the cell. So a thief that
+//! stalls blocks only one cell, and the owner pushes into the others.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -10,7 +11,7 @@ use core::mem::MaybeUninit;
 use core::num::NonZero;
 use core::ptr::NonNull;
 
-use crate::lockfree::chase_lev::{ChaseLev, Fixed, Item};
+use crate::lockfree::chase_lev::{ChaseLev, Fixed, Item, OwnerRef};
 use crate::sync::{Acquire, AtomicBool, Relaxed, Release, UnsafeCell};
 
 struct ItemCell<T> {
@@ -37,7 +38,7 @@ pub struct StaticDeque<T, const N: usize> {
     cells: [ItemCell<T>; N],
 }
 
-// SAFETY: each item goes to one thread, and none is ever lent.
+// SAFETY: each item moves to one thread, and the deque never gives out a reference to one.
 unsafe impl<T: Send, const N: usize> Sync for StaticDeque<T, N> {}
 
 opaque_debug!(StaticDeque<T, N> where [T, const N: usize]);
@@ -57,7 +58,7 @@ impl<T, const N: usize> StaticDeque<T, N> {
     }
 
     const_fn! {
-        /// An empty deque whose indices start at `index`, so that a test can reach their wrap.
+        /// An empty deque whose indices start at `index`, so that a test can make them wrap.
         #[doc(hidden)]
         pub const fn starting_at(index: usize) -> Self {
             Self {
@@ -74,9 +75,9 @@ impl<T, const N: usize> StaticDeque<T, N> {
         }
     }
 
-    /// The owner's end, unless somebody has it. Dropping it makes it available again.
+    /// The owner's end, unless it is in use. Dropping it makes it available again.
     pub fn owner(&self) -> Option<StaticOwner<'_, T, N>> {
-        // Acquire: pairs with the store in the last owner's `Drop`.
+        // Acquire: pairs with the store to `has_owner` in the previous owner's `drop`.
         let is_ours = !self.has_owner.swap(true, Acquire);
         is_ours.then(|| StaticOwner { deque: self, not_sync: PhantomData })
     }
@@ -96,6 +97,8 @@ impl<T, const N: usize> StaticDeque<T, N> {
         self.numbers.is_empty()
     }
 
+    /// Moves the item out of a cell, and frees the cell.
+    ///
     /// # Safety
     ///
     /// The caller has removed `number` from `numbers`.
@@ -104,7 +107,7 @@ impl<T, const N: usize> StaticDeque<T, N> {
         let cell = &self.cells[number.addr().get() - 1];
         // SAFETY: `push` filled the cell before it published the number, which is now ours alone.
         let item = cell.item.with(|item| unsafe { (*item).assume_init_read() });
-        // Release: pairs with the load in `push`, which then overwrites what we have read.
+        // Release: pairs with the load of `is_taken` in `push`, which then overwrites the item.
         cell.is_taken.store(false, Release);
         item
     }
@@ -120,7 +123,7 @@ impl<T, const N: usize> Drop for StaticDeque<T, N> {
             }
         }
 
-        // If an item panics, the first guard drops the rest.
+        // If an item's destructor panics in the second guard, the first guard drops the rest.
         let _rest = Rest(self.thief());
         drop(Rest(self.thief()));
     }
@@ -149,21 +152,21 @@ impl<T, const N: usize> StaticOwner<'_, T, N> {
     ///
     /// # Errors
     ///
-    /// The item, if the deque is full. Each steal in flight holds one place.
+    /// The item, if the deque is full. Each unfinished steal occupies one place.
     #[inline]
     pub fn push(&self, item: T) -> Result<(), T> {
         let StaticDeque { numbers, cells, .. } = self.deque;
         if numbers.len() == N {
             return Err(item);
         }
-        // Cells fill in step with the indices, so the first guess is nearly always free.
+        // Cells usually fill in index order, so the first cell that we try is nearly always free.
         let first = numbers.next_index() % N;
-        // Acquire: pairs with the store in `empty_cell`.
+        // Acquire: pairs with the store to `is_taken` in `empty_cell`.
         let Some(free) = (first..N).chain(0..first).find(|&at| !cells[at].is_taken.load(Acquire))
         else {
             return Err(item);
         };
-        // Relaxed: published, with the item, by the push.
+        // Relaxed: the push of the number publishes this flag and the item.
         cells[free].is_taken.store(true, Relaxed);
         // SAFETY: the cell is free, and only the owner fills cells.
         cells[free].item.with_mut(|cell| unsafe {
@@ -171,22 +174,27 @@ impl<T, const N: usize> StaticOwner<'_, T, N> {
         });
         let number =
             NonNull::<()>::dangling().with_addr(NonZero::<usize>::MIN.saturating_add(free));
-        // SAFETY: there is one `StaticOwner`, and it is not `Sync`. There was room above.
-        unsafe { numbers.push(number) };
+        self.numbers().push(number);
         Ok(())
     }
 
     /// Removes the newest item.
     #[inline]
     pub fn pop(&self) -> Option<T> {
-        // SAFETY: there is one `StaticOwner`, and it is not `Sync`. The pop won the number.
-        unsafe { self.deque.numbers.pop().map(|number| self.deque.empty_cell(number)) }
+        // SAFETY: the pop removed the number from `numbers`.
+        self.numbers().pop().map(|number| unsafe { self.deque.empty_cell(number) })
+    }
+
+    #[inline]
+    fn numbers(&self) -> OwnerRef<'_, ChaseLev<Fixed<N>>> {
+        // SAFETY: `has_owner` admits one `StaticOwner` at a time, and that is not `Sync`.
+        unsafe { OwnerRef::new(&self.deque.numbers) }
     }
 }
 
 impl<T, const N: usize> Drop for StaticOwner<'_, T, N> {
     fn drop(&mut self) {
-        // Release: pairs with the swap in `owner`.
+        // Release: pairs with the swap of `has_owner` in `StaticDeque::owner`.
         self.deque.has_owner.store(false, Release);
     }
 }
@@ -210,7 +218,7 @@ impl<T, const N: usize> StaticThief<'_, T, N> {
     /// Removes the oldest item. `None` means that the deque was empty, never that a race was lost.
     #[inline]
     pub fn steal(&self) -> Option<T> {
-        // SAFETY: the steal won the number.
+        // SAFETY: the steal removed the number from `numbers`.
         self.deque.numbers.steal().map(|number| unsafe { self.deque.empty_cell(number) })
     }
 }

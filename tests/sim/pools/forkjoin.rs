@@ -141,7 +141,7 @@ fn on_the_heap() {
     COVERAGE.assert_reached(&["returned", "panicked", "stolen", "joined", "tasks met"]);
 }
 
-/// A worker steps aside for a stand-in that is being started, and must come back if that fails.
+/// A worker becomes a spare while another thread is being started, and must resume if that fails.
 #[test]
 fn a_stand_in_fails_to_start() {
     explore(3000, || {

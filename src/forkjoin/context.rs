@@ -1,0 +1,181 @@
+//! The part of a worker that only its own thread uses.
+//!
+//! A pool keeps a [`WorkerCell`] for each worker. Any thread can reach the [`WorkerState`] in it. One
+//! thread at a time *enters* the cell and gets its [`ForkContext`], which is neither `Send` nor `Sync`.
+//! So a reference to a context proves that the caller owns that worker's deques.
+//!
+//! A context reaches its pool through [`DynRegistry`], so its type does not depend on the kind of
+//! pool. A thread that works *alone* has a cell on its own stack, and no registry.
+
+use core::ops::Deref;
+use core::ptr::NonNull;
+
+use super::frame::{Frame, TaskId};
+use super::worker::{SLOTS, WorkerState};
+use crate::lockfree::Vacant;
+use crate::lockfree::chase_lev::{FenceFreeDeque, OwnerRef};
+use crate::platform::{Context, Platform};
+use crate::sync::{Padded, Relaxed, UnsafeCell};
+
+/// What a worker needs from its pool during a `join` or a scope.
+pub(super) trait DynRegistry<P: Platform>: Sync {
+    /// Wakes the workers that may run a job of `frame`. The caller has made a `SeqCst` fence or write
+    /// since that job became the oldest in its deque.
+    fn notify_work(&self, frame: Option<&Frame>);
+
+    /// Runs descendants of `awaited`, or sleeps, until `is_done` returns true. It never unwinds.
+    fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool);
+
+    /// Wakes the worker that waits for the fork `finished`.
+    #[cfg(feature = "alloc")]
+    fn wake_joiner_of(&self, finished: TaskId);
+}
+
+/// A worker of a fork/join pool, as the code that runs on it sees it.
+///
+/// Each closure gets the context of the worker that runs it. A context cannot go to another thread.
+#[doc(alias = "ForkJoinTask", alias = "ForkJoinWorkerThread")]
+#[repr(C)]
+pub struct ForkContext<P: Platform> {
+    pub(super) worker: WorkerState<P>,
+    /// The worker's pool. This pointer also makes the context neither `Send` nor `Sync`.
+    registry: UnsafeCell<Option<NonNull<dyn DynRegistry<P>>>>,
+    /// The innermost `ScopeLocal` on this thread's stack, or null.
+    #[cfg(feature = "alloc")]
+    pub(super) scope_local: core::cell::Cell<*const ()>,
+}
+
+opaque_debug!(ForkContext<P> where [P: Platform]);
+
+impl<P: Platform> ForkContext<P> {
+    /// Lends `work` the context of the fork/join worker that is the calling thread, if it is one.
+    /// On a platform without thread-locals, `work` always gets `None`.
+    #[inline(always)]
+    pub fn with_current<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
+        // SAFETY: a `WorkerCell::enter` for this platform, further up this stack, set the pointer.
+        work(Context::forker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
+    }
+
+    /// Runs `work` on the calling thread, in a context that no thief can reach.
+    #[inline(never)]
+    pub(super) fn alone<R>(work: impl FnOnce(&Self) -> R) -> R {
+        // SAFETY: no other thread knows this cell.
+        unsafe { WorkerCell::new().enter(None, work) }
+    }
+
+    #[inline]
+    pub(super) fn registry(&self) -> Option<&(dyn DynRegistry<P> + 'static)> {
+        // SAFETY: `enter` wrote the field on this thread, and borrows the registry until it returns.
+        self.registry.with(|registry| unsafe { (*registry).map(|registry| registry.as_ref()) })
+    }
+
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn works_in(&self, registry: &dyn DynRegistry<P>) -> bool {
+        self.registry().is_some_and(|own| core::ptr::addr_eq(own, registry))
+    }
+
+    /// The owner's end of this worker's `stack_jobs`.
+    #[inline(always)]
+    pub(super) fn stack_jobs(&self) -> OwnerRef<'_, FenceFreeDeque<SLOTS>> {
+        // SAFETY: only the thread that has entered the cell has its context.
+        unsafe { OwnerRef::new(&self.worker.stack_jobs) }
+    }
+
+    cfg_arc! {
+        /// The owner's end of this worker's `local_queue`.
+        #[inline]
+        pub(super) fn local_queue(&self) -> OwnerRef<'_, super::worker::LocalQueue<P>> {
+            // SAFETY: only the thread that has entered the cell has its context.
+            unsafe { OwnerRef::new(&self.worker.local_queue) }
+        }
+    }
+
+    /// Calls [`DynRegistry::notify_work`], if this worker has a pool.
+    #[inline]
+    pub(super) fn notify_work(&self, frame: Option<&Frame>) {
+        if let Some(registry) = self.registry() {
+            registry.notify_work(frame);
+        }
+    }
+
+    /// Notifies the pool of the oldest job in the `stack_jobs` of `worker`, if there is one.
+    #[inline]
+    pub(super) fn notify_oldest_job(&self, worker: &WorkerState<P>) {
+        if let Some(index) = worker.stack_jobs.oldest_index() {
+            self.notify_work(worker.frames.frame_of(index));
+        }
+    }
+
+    /// Runs `work`, which must not unwind, in a new frame for `task`.
+    #[inline]
+    pub(super) fn in_frame<R>(
+        &self,
+        task: TaskId,
+        parent: Option<&Frame>,
+        work: impl FnOnce(&Frame) -> R,
+    ) -> R {
+        self.worker.frames.with_frame(task, parent, self.stack_jobs().next_index(), work)
+    }
+
+    #[inline]
+    pub(super) fn count_steal(&self) {
+        // Relaxed: `steals` is a statistic, and has one writer.
+        self.worker.steals.store(self.worker.steals.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+}
+
+/// The storage of one worker, which threads share. It dereferences to the [`WorkerState`].
+pub(super) struct WorkerCell<P: Platform>(ForkContext<P>);
+
+// SAFETY: `WorkerState` is `Sync`. Only the thread that has entered the cell reaches the other fields.
+unsafe impl<P: Platform> Sync for WorkerCell<P> {}
+// SAFETY: the context's pointers are used only during `enter`, which borrows the cell.
+unsafe impl<P: Platform> Send for WorkerCell<P> {}
+
+impl<P: Platform> WorkerCell<P> {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self(ForkContext {
+                worker: WorkerState::new(),
+                registry: UnsafeCell::new(None),
+                #[cfg(feature = "alloc")]
+                scope_local: core::cell::Cell::new(core::ptr::null()),
+            })
+        }
+    }
+
+    /// Runs `work` with this cell's context, as a worker of `registry`.
+    ///
+    /// # Safety
+    ///
+    /// No other call is inside this cell, and the previous one happens before this one. The cell
+    /// belongs to `registry`. If there is no registry, no other thread steals from the cell.
+    pub(super) unsafe fn enter<R>(
+        &self,
+        registry: Option<&(dyn DynRegistry<P> + 'static)>,
+        work: impl FnOnce(&ForkContext<P>) -> R,
+    ) -> R {
+        // SAFETY: the cell is ours. Its thieves use `P::barrier`, which works if `P::has_barrier`.
+        unsafe {
+            self.0.registry.with_mut(|place| *place = registry.map(NonNull::from));
+            self.stack_jobs.bind(registry.is_none() || P::has_barrier());
+        }
+        Context::as_forker::<P, R>(NonNull::from(&self.0).cast(), || work(&self.0))
+    }
+}
+
+impl<P: Platform> Deref for WorkerCell<P> {
+    type Target = WorkerState<P>;
+
+    #[inline(always)]
+    fn deref(&self) -> &WorkerState<P> {
+        &self.0.worker
+    }
+}
+
+impl<P: Platform> Vacant for Padded<WorkerCell<P>> {
+    fn vacant() -> Self {
+        Padded::new(WorkerCell::new())
+    }
+}

@@ -1,0 +1,139 @@
+//! The state of the allocated fork/join pool.
+//!
+//! | Type | What it holds |
+//! |---|---|
+//! | [`ForkJoinKind`] | The pool: an engine, and the counts that `compensation` uses |
+//! | [`SharedQueue`] | The engine's queue: the workers' deques, and a queue for tasks from outside |
+//!
+//! A worker is *busy* unless it is waiting for work. The pool is *finished* once it is shut down, no
+//! worker is busy, and no work is queued. Its workers then exit.
+
+use alloc::sync::Arc;
+
+use super::registry::Registry;
+use super::worker::LocalQueue;
+use crate::lockfree::SegmentQueue;
+use crate::platform::Platform;
+use crate::pool::AllocEngine;
+use crate::queue::{Blocking, PutError, TakeError, WorkQueue};
+use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst, fence};
+use crate::task::Job;
+use crate::wait::{Wait, WaitSet};
+
+pub(super) struct SharedQueue<P: Platform> {
+    pub(super) registry: Registry<P, 0>,
+    /// Where the spares are parked.
+    pub(super) spares: WaitSet<P, 0>,
+    /// Nobody sleeps in this queue. Idle workers sleep in the registry.
+    pub(super) submissions: Blocking<SegmentQueue<Job<P>>, P>,
+}
+
+impl<P: Platform> SharedQueue<P> {
+    pub(super) fn new() -> Self {
+        let submissions = Blocking::new(SegmentQueue::new());
+        Self { registry: Registry::new(), spares: WaitSet::new(), submissions }
+    }
+
+    fn local_queues(&self) -> impl Iterator<Item = &LocalQueue<P>> {
+        self.registry.workers.iter().map(|worker| &worker.local_queue)
+    }
+
+    fn wake_all_if_closed(&self) {
+        if self.submissions.is_closed() {
+            self.registry.idle.wake_all();
+            self.spares.wake_all();
+        }
+    }
+}
+
+/// Workers use a `Source` instead, so only the engine's other threads take jobs through this.
+impl<P: Platform> WorkQueue<Job<P>, P> for SharedQueue<P> {
+    #[inline]
+    fn offer_job(&self, job: Job<P>, _priority: i32) -> Result<(), PutError<Job<P>>> {
+        self.submissions.offer(job)?;
+        self.registry.idle.wake_one_after_seq_cst();
+        Ok(())
+    }
+
+    fn poll_job(&self, _worker: usize) -> Result<Job<P>, TakeError> {
+        // SeqCst: pairs with the fence in `push_local`. Either we see the task, or its pusher sees
+        // that the pool stops. Redundant while the stop and the deques' loads are `SeqCst`, and kept
+        // so that this relies on neither.
+        fence(SeqCst);
+        let steal = |_| self.local_queues().find_map(LocalQueue::steal).ok_or(TakeError::Empty);
+        self.submissions.poll().or_else(steal)
+    }
+
+    fn take_job(&self, _worker: usize, _wait: &Wait<'_, P>) -> Result<Job<P>, TakeError> {
+        Err(TakeError::Closed)
+    }
+
+    fn close_jobs(&self) {
+        self.submissions.close();
+        self.wake_all_if_closed();
+    }
+
+    fn queued_jobs(&self) -> usize {
+        self.submissions.len() + self.local_queues().map(LocalQueue::len).sum::<usize>()
+    }
+
+    fn is_bounded(&self) -> bool {
+        false
+    }
+}
+
+pub(super) struct ForkJoinKind<P: Platform> {
+    pub(super) engine: AllocEngine<P>,
+    pub(super) shared: Arc<SharedQueue<P>>,
+    pub(super) parallelism: usize,
+    pub(super) is_fifo: bool,
+    /// How many workers sleep in the middle of a task.
+    pub(super) blocked: AtomicUsize,
+    pub(super) spare_count: AtomicUsize,
+    pub(super) spawns_to_skip: AtomicUsize,
+    /// How many workers are not waiting for work. After a shutdown the idle workers stay while any
+    /// is busy, since it may still fork.
+    busy: Padded<AtomicUsize>,
+}
+
+impl<P: Platform> ForkJoinKind<P> {
+    pub(super) fn new(
+        engine: AllocEngine<P>,
+        shared: Arc<SharedQueue<P>>,
+        parallelism: usize,
+        is_fifo: bool,
+    ) -> Self {
+        let [blocked, spare_count, spawns_to_skip, busy] = [0; 4].map(AtomicUsize::new);
+        let busy = Padded::new(busy);
+        Self { engine, shared, parallelism, is_fifo, blocked, spare_count, spawns_to_skip, busy }
+    }
+
+    /// Whether a worker might find work. After `shutdown_now` it takes only jobs of joins and scopes.
+    pub(super) fn has_work(&self) -> bool {
+        let shared = &*self.shared;
+        let has_task =
+            || !shared.submissions.is_empty() || shared.local_queues().any(|it| !it.is_empty());
+        (!self.engine.is_stopping() && has_task()) || shared.registry.has_work()
+    }
+
+    /// Whether the pool is shut down, and no task is left that could submit or fork.
+    pub(super) fn is_finished(&self) -> bool {
+        // SeqCst: pairs with the subtraction in `become_idle`. If weaker, a worker could read an old
+        // count after shutdown, and sleep with nobody left to wake it.
+        self.shared.submissions.is_closed() && self.busy.load(SeqCst) == 0 && !self.has_work()
+    }
+
+    pub(super) fn become_busy(&self) {
+        // Relaxed: a worker that misses this only exits early, and the pool can start another.
+        self.busy.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn become_idle(&self) {
+        // SeqCst: pairs with the load in `is_finished`. If weaker, we could miss that the queue is
+        // closed while the workers that the closer wakes miss this, and they would sleep on.
+        if self.busy.fetch_sub(1, SeqCst) == 1 {
+            between_seq_cst();
+            self.shared.wake_all_if_closed();
+        }
+    }
+}

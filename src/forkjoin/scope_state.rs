@@ -1,0 +1,123 @@
+//! [`ScopeState`], the part of a scope that all threads share.
+//!
+//! The worker that calls `scope` is the scope's *owner*. It keeps the state on its stack, and opens the
+//! scope's *root frame*. It leaves the scope only when `weight` is zero, which means that every
+//! fork has ended. The module `scope_local` says how `weight` is counted.
+
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use super::context::{DynRegistry, ForkContext};
+use super::frame::{Frame, TaskId};
+use super::worker::WorkerState;
+use crate::lockfree::chase_lev::{Item, OwnerRef};
+use crate::platform::{Lock, Panic, Platform, abort_on_panic};
+use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
+use crate::wait::{Wait, WaitSet};
+
+/// A scope without its lifetimes. Everything that its pointers refer to outlives it.
+pub(super) struct ScopeState<P: Platform> {
+    /// It is padded because thieves write it, and the owner's stack is next to it.
+    pub(super) weight: Padded<AtomicUsize>,
+    pub(super) owner: NonNull<WorkerState<P>>,
+    registry: Option<NonNull<dyn DynRegistry<P>>>,
+    root_frame: Cell<NonNull<Frame>>,
+    /// The first panic that no handle took. The holder of this lock also owns the root frame's `inbox`.
+    pub(super) panic: Lock<Option<Panic>, P>,
+    /// Where threads from outside the pool sleep while they join a fork.
+    external_joiners: WaitSet<P, 0>,
+}
+
+// SAFETY: the three pointers refer to `Sync` types, and `root_frame` is set before the state is shared.
+unsafe impl<P: Platform> Sync for ScopeState<P> {}
+
+impl<P: Platform> ScopeState<P> {
+    /// A state with a `weight` of 1, for the `ScopeLocal` of its owner `cx`.
+    #[inline]
+    pub(super) fn new(cx: &ForkContext<P>) -> Self {
+        Self {
+            weight: Padded::new(AtomicUsize::new(1)),
+            owner: NonNull::from(&cx.worker),
+            registry: cx.registry().map(NonNull::from),
+            root_frame: Cell::new(NonNull::dangling()),
+            panic: Lock::new(None),
+            external_joiners: WaitSet::new(),
+        }
+    }
+
+    /// Runs `work`, which must not unwind, in the root frame. The owner calls this once, and shares
+    /// the state only during `work`.
+    #[inline]
+    pub(super) fn open<R>(&self, cx: &ForkContext<P>, work: impl FnOnce(&Frame) -> R) -> R {
+        let parent = cx.worker.frames.frame_of(cx.stack_jobs().next_index());
+        cx.in_frame(NonNull::from(self).cast(), parent, |frame| {
+            self.root_frame.set(NonNull::from(frame));
+            work(frame)
+        })
+    }
+
+    #[inline]
+    fn registry(&self) -> Option<&dyn DynRegistry<P>> {
+        // SAFETY: the scope's owner works in that pool for as long as the scope lives.
+        self.registry.map(|registry| unsafe { registry.as_ref() })
+    }
+
+    #[inline]
+    pub(super) fn root_frame(&self) -> &Frame {
+        // SAFETY: forks exist only during `open`, which has set the pointer to an open frame.
+        unsafe { self.root_frame.get().as_ref() }
+    }
+
+    /// Queues the `Entry` of a fork, for a thread that has no `ScopeLocal` in this scope.
+    #[cold]
+    pub(super) fn push_to_inbox(&self, entry: Item) {
+        // Relaxed: the scope waits for our caller, so `weight` stays above zero.
+        self.weight.fetch_add(1, Relaxed);
+        let frame = self.root_frame();
+        // SAFETY: the lock makes us the owner of `inbox`.
+        self.panic.with(|_| unsafe { OwnerRef::new(&frame.inbox) }.push(entry));
+        // SeqCst: pairs with the fence with which a worker registers in a `WaitSet` before it sleeps.
+        // If weaker, we could miss that worker while it misses the fork, and it would sleep although
+        // there is work.
+        fence(SeqCst);
+        if let Some(registry) = self.registry() {
+            registry.notify_work(Some(frame));
+        }
+    }
+
+    /// Waits for a fork that another thread runs. A worker of the scope's pool helps meanwhile.
+    #[cold]
+    pub(super) fn wait_for_fork(
+        &self,
+        cx: Option<&ForkContext<P>>,
+        fork: TaskId,
+        is_done: &dyn Fn() -> bool,
+    ) {
+        if let Some((cx, registry)) = cx.zip(self.registry()).filter(|(cx, it)| cx.works_in(*it)) {
+            return abort_on_panic(|| registry.help_until(cx, fork, is_done));
+        }
+        let waited = self.external_joiners.wait_until(&Wait::forever().uncancellable(), is_done);
+        waited.expect("this wait has no deadline, and the wait set grows for each waiter");
+    }
+
+    /// Wakes the thread that is in [`wait_for_fork`](Self::wait_for_fork) for `fork`.
+    #[cold]
+    pub(super) fn wake_joiner_of(&self, fork: TaskId) {
+        self.external_joiners.wake_all();
+        if let Some(registry) = self.registry() {
+            registry.wake_joiner_of(fork);
+        }
+    }
+
+    /// Stores `panic` for the owner to resume. If one is already stored, it disposes of the new one.
+    #[cold]
+    pub(super) fn keep_panic(&self, panic: Panic) {
+        let later = self.panic.with(|first| match first {
+            None => first.replace(panic),
+            Some(_) => Some(panic),
+        });
+        if let Some(later) = later {
+            later.dispose::<P>();
+        }
+    }
+}
