@@ -26,7 +26,7 @@ use super::scope_state::ScopeState;
 use crate::lockfree::chase_lev::Item;
 use crate::platform::{Panic, Platform};
 use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, UnsafeCell};
-use crate::task::arena::{Arena, Source};
+use crate::task::arena::{Arena, MemorySource};
 
 const CLAIMED: usize = 1;
 const ENTRY_GONE: usize = 2;
@@ -51,7 +51,7 @@ struct VTable<P: Platform> {
 struct Header<P: Platform> {
     state: AtomicUsize,
     vtable: &'static VTable<P>,
-    source: Source,
+    source: MemorySource,
     /// The scope outlives both the entry and the handle.
     scope: NonNull<ScopeState<P>>,
 }
@@ -204,7 +204,7 @@ impl<'scope, T, P: Platform> Handle<'scope, T, P> {
         closure: F,
     ) -> (Self, Entry<P>) {
         let vtable = HeapJob::<P, T, F>::VTABLE;
-        let (place, source) = arena.map_or_else(Source::boxed, Arena::place_for);
+        let (place, source) = arena.map_or_else(MemorySource::boxed, Arena::allocate_value);
         let job = HeapJob::<P, T, F> {
             header: Header { state: AtomicUsize::new(0), vtable, source, scope: scope.into() },
             outcome: UnsafeCell::new(MaybeUninit::uninit()),

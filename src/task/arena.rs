@@ -2,7 +2,7 @@
 //!
 //! Such a value is usually allocated on one core and freed on another, which is the worst case for a
 //! general allocator. An [`Arena`] instead places many values in one [`Block`]. Each value holds a
-//! counted reference to its block, and the last reference frees the block. A [`Source`] records
+//! counted reference to its block, and the last reference frees the block. A [`MemorySource`] records
 //! whether a value is in a block or in a box of its own.
 
 use alloc::boxed::Box;
@@ -50,9 +50,9 @@ impl Block {
 
 /// The block that holds a value, or `None` if the value is in a box.
 #[derive(Clone, Copy)]
-pub(crate) struct Source(Option<NonNull<Block>>);
+pub(crate) struct MemorySource(Option<NonNull<Block>>);
 
-impl Source {
+impl MemorySource {
     /// Returns uninitialized memory for a `T` from the global allocator.
     #[inline]
     pub(crate) fn boxed<T>() -> (NonNull<T>, Self) {
@@ -98,9 +98,9 @@ impl Arena {
 
     /// Returns uninitialized memory for a `T`, and the value that frees it.
     #[inline]
-    pub(crate) fn place_for<T>(&self) -> (NonNull<T>, Source) {
+    pub(crate) fn allocate_value<T>(&self) -> (NonNull<T>, MemorySource) {
         if !Self::serves::<T>() {
-            return Source::boxed();
+            return MemorySource::boxed();
         }
         let layout = Layout::new::<T>();
         let start = self.used_bytes.get().next_multiple_of(layout.align());
@@ -108,7 +108,7 @@ impl Arena {
             Some(block) if start + layout.size() <= BLOCK_BYTES => (block, start),
             None if self.allocations.get() < BOXED_FIRST => {
                 self.allocations.set(self.allocations.get() + 1);
-                return Source::boxed();
+                return MemorySource::boxed();
             }
             _ => (self.next_block(), 0),
         };
@@ -122,7 +122,7 @@ impl Arena {
             );
         }
         // SAFETY: `bytes` is the first field of a block, and `start` is an offset within it.
-        (unsafe { block.byte_add(start) }.cast(), Source(Some(block)))
+        (unsafe { block.byte_add(start) }.cast(), MemorySource(Some(block)))
     }
 
     #[cold]
@@ -153,17 +153,17 @@ impl Drop for Arena {
     }
 }
 
-/// A task's cell, followed by the `Source` that frees it.
+/// A task's cell, followed by the `MemorySource` that frees it.
 #[repr(C)]
 struct ArenaCell<C> {
     cell: MaybeUninit<C>,
-    source: Source,
+    source: MemorySource,
 }
 
 impl TaskAlloc for &Arena {
     #[inline]
     fn allocate<C>(self) -> NonNull<C> {
-        let (memory, source) = self.place_for::<ArenaCell<C>>();
+        let (memory, source) = self.allocate_value::<ArenaCell<C>>();
         // SAFETY: `memory` is unused memory for an `ArenaCell<C>`.
         unsafe { (&raw mut (*memory.as_ptr()).source).write(source) };
         memory.cast()

@@ -6,7 +6,7 @@
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
 
-use super::arena::{Arena, Source};
+use super::arena::{Arena, MemorySource};
 use super::job::{InlineBytes, Job};
 use crate::platform::Platform;
 use crate::sync::{Acquire, AtomicBool, Release, UnsafeCell};
@@ -33,7 +33,7 @@ impl SharedArena {
         if InlineBytes::<32>::fits::<F>() {
             return Job::new(task);
         }
-        let (memory, source) = self.place_for::<F>();
+        let (memory, source) = self.allocate_value::<F>();
         // SAFETY: `memory` is unused memory for an `F`.
         unsafe { memory.write(task) };
         let boxed = ArenaBox { memory, source };
@@ -41,13 +41,13 @@ impl SharedArena {
     }
 
     #[inline]
-    fn place_for<T>(&self) -> (NonNull<T>, Source) {
+    fn allocate_value<T>(&self) -> (NonNull<T>, MemorySource) {
         // Acquire: pairs with the Release below, so this thread sees the last user's writes to `arena`.
         if !Arena::serves::<T>() || self.is_busy.swap(true, Acquire) {
-            return Source::boxed();
+            return MemorySource::boxed();
         }
         // SAFETY: this thread changed `is_busy` to true, so it has exclusive access.
-        let allocated = self.arena.with_mut(|arena| unsafe { (*arena).place_for() });
+        let allocated = self.arena.with_mut(|arena| unsafe { (*arena).allocate_value() });
         // Release: pairs with the Acquire above, on the next thread that uses `arena`.
         self.is_busy.store(false, Release);
         allocated
@@ -57,7 +57,7 @@ impl SharedArena {
 /// Owns a closure and its memory, as a box would.
 struct ArenaBox<F> {
     memory: NonNull<F>,
-    source: Source,
+    source: MemorySource,
 }
 
 // SAFETY: it owns the closure, and any thread may free the memory.
