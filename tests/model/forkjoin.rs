@@ -87,7 +87,7 @@ fn a_half_is_popped_or_stolen_and_its_joiner_is_woken() {
 }
 
 #[test]
-fn a_light_pop_never_shares_its_half_with_a_thief() {
+fn a_fence_free_pop_never_shares_its_half_with_a_thief() {
     explore(1, (0..=3).map(|steals| (3, steals)), || {
         // Not loom's: it must order nothing.
         let runs = AtomicUsize::new(0);
@@ -110,7 +110,7 @@ fn all_halves_are_stolen_during_a_long_leaf<P: Platform>() {
 }
 
 #[test]
-fn a_light_push_is_found_by_a_thief_that_would_sleep() {
+fn a_fence_free_push_is_found_by_a_thief_that_would_sleep() {
     all_halves_are_stolen_during_a_long_leaf::<Barriered>();
 }
 

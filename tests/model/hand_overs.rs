@@ -173,7 +173,7 @@ fn a_thief_sees_the_items_below_one_that_was_popped() {
 }
 
 #[test]
-fn a_seat_passes_from_one_caller_to_the_next() {
+fn a_worker_slot_passes_from_one_caller_to_the_next() {
     explore_both_ways(2, [(3, 3)], |is_swapped| {
         let invoke = |pool: &StaticForkJoinPool<Model, 1>| {
             let (one, two) = pool.invoke(|cx| cx.join(|_| 1, |_| 2));
@@ -276,7 +276,7 @@ fn a_pool_that_grows_first_has_a_worker_for_a_task_that_meets_one_leaving() {
 }
 
 #[test]
-fn a_deque_item_reaches_a_thief_that_sighted_an_earlier_one_in_its_place() {
+fn a_deque_item_reaches_a_thief_that_peeked_at_an_earlier_one_in_its_place() {
     explore_both_ways(4, [true, false], |is_swapped| {
         let owner = Owner::new();
         let thief = owner.thief();

@@ -1,4 +1,4 @@
-//! Where a deque keeps its slots: a [`Buffer`] is either [`Fixed`] and inline, or `Growing` and
+//! Where a deque keeps its slots: a [`Buffer`] is either [`Inline`] and of fixed size, or `Growing` and
 //! allocated.
 
 use core::ptr;
@@ -16,9 +16,9 @@ pub(crate) trait Buffer {
 }
 
 /// `N` slots, inline.
-pub(crate) struct Fixed<const N: usize>([AtomicPtr<()>; N]);
+pub(crate) struct Inline<const N: usize>([AtomicPtr<()>; N]);
 
-impl<const N: usize> Fixed<N> {
+impl<const N: usize> Inline<N> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             const { assert!(N.is_power_of_two(), "a deque's capacity must be a power of two") };
@@ -27,7 +27,7 @@ impl<const N: usize> Fixed<N> {
     }
 }
 
-impl<const N: usize> Buffer for Fixed<N> {
+impl<const N: usize> Buffer for Inline<N> {
     #[inline(always)]
     fn slot(&self, index: usize) -> &AtomicPtr<()> {
         &self.0[index % N]

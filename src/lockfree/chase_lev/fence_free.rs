@@ -36,7 +36,7 @@
 //! provided that the barrier returns. A thief must not stall within a steal while
 //! 2^(`usize::BITS` - 1) items leave the deque.
 
-use super::buffer::Fixed;
+use super::buffer::Inline;
 use super::owner::OwnerRef;
 use super::plain::{ChaseLev, Item};
 use crate::sync::{Acquire, AtomicBool, AtomicUsize, Relaxed, Release, SeqCst, fence};
@@ -55,7 +55,7 @@ pub(crate) struct FenceFreeDeque<const N: usize> {
     /// Whether thieves have a barrier, so that the owner may enable `fence_free_from`.
     has_barrier: AtomicBool,
     fence: AsymmetricFence,
-    plain: ChaseLev<Fixed<N>>,
+    plain: ChaseLev<Inline<N>>,
 }
 
 impl<const N: usize> FenceFreeDeque<N> {
@@ -66,7 +66,7 @@ impl<const N: usize> FenceFreeDeque<N> {
                 acked_top: AtomicUsize::new(0),
                 has_barrier: AtomicBool::new(false),
                 fence: AsymmetricFence(#[cfg(corepool_loom)] AtomicUsize::new(0)),
-                plain: ChaseLev::starting_at(0, Fixed::new()),
+                plain: ChaseLev::starting_at(0, Inline::new()),
             }
         }
     }

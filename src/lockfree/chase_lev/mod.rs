@@ -5,7 +5,7 @@
 //! | [`ChaseLev`] | The plain deque, whose pop has a fence |
 //! | [`FenceFreeDeque`] | A deque whose owner skips that fence for all but its oldest items |
 //! | [`OwnerRef`] | The right to push and pop. Any shared reference to a deque can steal. |
-//! | [`Fixed`], `Growing` | The circular array that holds a deque's slots |
+//! | [`Inline`], `Growing` | The circular array that holds a deque's slots |
 
 mod buffer;
 mod fence_free;
@@ -15,4 +15,4 @@ mod plain;
 #[cfg(feature = "alloc")]
 pub(crate) use buffer::growing::Growing;
 pub(crate) use plain::{ChaseLev, Item};
-pub(crate) use {buffer::Fixed, fence_free::FenceFreeDeque, owner::OwnerRef};
+pub(crate) use {buffer::Inline, fence_free::FenceFreeDeque, owner::OwnerRef};

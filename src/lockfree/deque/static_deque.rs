@@ -11,7 +11,7 @@ use core::mem::MaybeUninit;
 use core::num::NonZero;
 use core::ptr::NonNull;
 
-use crate::lockfree::chase_lev::{ChaseLev, Fixed, Item, OwnerRef};
+use crate::lockfree::chase_lev::{ChaseLev, Inline, Item, OwnerRef};
 use crate::sync::{Acquire, AtomicBool, Relaxed, Release, UnsafeCell};
 
 struct ItemCell<T> {
@@ -33,7 +33,7 @@ struct ItemCell<T> {
 /// assert_eq!(owner.pop(), Some(2));
 /// ```
 pub struct StaticDeque<T, const N: usize> {
-    numbers: ChaseLev<Fixed<N>>,
+    numbers: ChaseLev<Inline<N>>,
     has_owner: AtomicBool,
     cells: [ItemCell<T>; N],
 }
@@ -62,7 +62,7 @@ impl<T, const N: usize> StaticDeque<T, N> {
         #[doc(hidden)]
         pub const fn starting_at(index: usize) -> Self {
             Self {
-                numbers: ChaseLev::starting_at(index, Fixed::new()),
+                numbers: ChaseLev::starting_at(index, Inline::new()),
                 has_owner: AtomicBool::new(false),
                 cells: array_of![
                     ItemCell {
@@ -186,7 +186,7 @@ impl<T, const N: usize> StaticOwner<'_, T, N> {
     }
 
     #[inline]
-    fn numbers(&self) -> OwnerRef<'_, ChaseLev<Fixed<N>>> {
+    fn numbers(&self) -> OwnerRef<'_, ChaseLev<Inline<N>>> {
         // SAFETY: `has_owner` admits one `StaticOwner` at a time, and that is not `Sync`.
         unsafe { OwnerRef::new(&self.deque.numbers) }
     }

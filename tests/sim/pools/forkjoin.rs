@@ -124,7 +124,7 @@ impl Executor for Stealing {
 }
 
 #[test]
-fn on_the_heap() {
+fn alloc_pool() {
     explore(12_000, || {
         with_ledger(&COVERAGE, |ledger| {
             let mut settings = ForkJoinSettings::new(random(1..=3) as usize);
