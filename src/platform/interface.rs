@@ -61,6 +61,13 @@ pub unsafe trait Platform: Sized + 'static {
         Ok(abort_on_panic(work))
     }
 
+    /// Runs `work`, on a new stack segment if little of the current stack is left. A waiter calls
+    /// this around a task that it runs itself, since a chain of such tasks can be of any length.
+    #[inline]
+    fn with_stack<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
     /// Resumes a panic that [`catch_panic`](Self::catch_panic) caught.
     fn resume_panic(_panic: Panic) -> ! {
         panic!("a task panicked")

@@ -42,6 +42,9 @@ enum WaiterKind<'a> {
     Uninterruptible,
     /// An idle worker. Its pool interrupts it by making the closure return true and unparking it.
     Worker(&'a dyn Fn() -> bool),
+    /// User code whose wait also ends when the closure returns true. See [`Wait::or_until`].
+    #[cfg(feature = "alloc")]
+    Until { is_cancellable: bool, is_over: &'a dyn Fn() -> bool },
 }
 
 /// The limits of one blocking call.
@@ -106,6 +109,24 @@ impl<'a, P: Platform> Wait<'a, P> {
         Self { deadline, waiter: WaiterKind::Worker(is_interrupted), platform: PhantomData }
     }
 
+    /// The same wait, which also ends as `Cancelled` once `is_over` is true. Whoever makes that true
+    /// unparks the waiter. The closure replaces that of an earlier call.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn or_until<'b>(&self, is_over: &'b dyn Fn() -> bool) -> Wait<'b, P> {
+        let waiter = WaiterKind::Until { is_cancellable: self.is_cancellable(), is_over };
+        Wait { deadline: self.deadline, waiter, platform: PhantomData }
+    }
+
+    #[inline]
+    fn is_cancellable(&self) -> bool {
+        match self.waiter {
+            WaiterKind::Cancellable => true,
+            #[cfg(feature = "alloc")]
+            WaiterKind::Until { is_cancellable, .. } => is_cancellable,
+            _ => false,
+        }
+    }
+
     /// When the wait times out.
     #[inline]
     pub fn deadline(&self) -> Instant {
@@ -123,6 +144,10 @@ impl<'a, P: Platform> Wait<'a, P> {
             WaiterKind::Cancellable => Context::is_cancelled::<P>(),
             WaiterKind::Uninterruptible => false,
             WaiterKind::Worker(is_interrupted) => is_interrupted(),
+            #[cfg(feature = "alloc")]
+            WaiterKind::Until { is_cancellable, is_over } => {
+                is_over() || (is_cancellable && Context::is_cancelled::<P>())
+            }
         };
         if is_cancelled {
             Err(WaitError::Cancelled)
@@ -159,8 +184,8 @@ impl<'a, P: Platform> Wait<'a, P> {
                 }),
                 None => park(),
             };
-            match (self.waiter, context.task()) {
-                (WaiterKind::Cancellable, Some(task)) => task.sleep_unless_cancelled(&mut block),
+            match context.task() {
+                Some(task) if self.is_cancellable() => task.sleep_unless_cancelled(&mut block),
                 _ => block(),
             }
         });

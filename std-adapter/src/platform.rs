@@ -110,6 +110,14 @@ unsafe impl Platform for Std {
         panic::catch_unwind(AssertUnwindSafe(work)).map_err(Panic::new)
     }
 
+    #[inline]
+    fn with_stack<R>(work: impl FnOnce() -> R) -> R {
+        // Each task gets at least this much of the stack. A segment's pages are committed on use.
+        const MIN_FREE: usize = 512 << 10;
+        const SEGMENT: usize = 8 << 20;
+        stacker::maybe_grow(MIN_FREE, SEGMENT, work)
+    }
+
     fn resume_panic(panic: Panic) -> ! {
         panic::resume_unwind(panic.into_payload())
     }
