@@ -36,6 +36,7 @@ mod config;
 mod every_pool;
 pub mod executors;
 mod forkjoin;
+mod lock;
 #[cfg(doctest)]
 mod manual;
 #[cfg(feature = "metrics")]

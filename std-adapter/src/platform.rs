@@ -3,13 +3,14 @@
 use std::cell::Cell;
 use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::LazyLock;
 use std::{ptr, thread, time};
 
-use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform, RawLock};
+use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform};
 use corepool::queue::Deadline;
-use corepool::raw::{AwaitHistory, Backoff, SpinPolicy};
+use corepool::raw::AwaitHistory;
+
+use crate::lock::OsLock;
 
 /// The [`Platform`] of OS threads. Name it to use the core's own types, such as a static pool.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +82,7 @@ impl Deadline<Std> for time::Instant {
 unsafe impl Platform for Std {
     type Parker = Self;
     type Clock = Self;
-    type Lock = OsLock;
+    type Lock = OsLock<Self>;
 
     const YIELDS_BEFORE_SLEEP: bool = true;
 
@@ -142,75 +143,5 @@ unsafe impl Platform for Std {
     fn with_task_context<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
         let span = tracing::Span::current();
         move || span.in_scope(task)
-    }
-}
-
-/// A mutex that panics on re-entry instead of hanging.
-#[derive(Debug)]
-pub struct OsLock {
-    mutex: Mutex<()>,
-    /// The address of the holder's thread-local, or 0. Relaxed throughout: a thread only looks for
-    /// its own address, which only it writes.
-    holder: AtomicUsize,
-    /// How often the lock has been taken. Only its holder writes it. Relaxed: it is a hint.
-    turns: AtomicUsize,
-}
-
-impl OsLock {
-    /// More turns than this during one pause mean that the holder is in a tight loop.
-    const FEW_TURNS: usize = 2;
-
-    #[inline]
-    fn try_lock(&self) -> Option<MutexGuard<'_, ()>> {
-        match self.mutex.try_lock() {
-            Ok(guard) => Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
-    }
-
-    #[cold]
-    fn lock_contended(&self, this_thread: usize) -> MutexGuard<'_, ()> {
-        let is_reentry = self.holder.load(Relaxed) == this_thread;
-        assert!(!is_reentry, "a comparator or predicate called back into its queue");
-        let mut backoff = Backoff::new(SpinPolicy::LOCK_BACKOFF);
-        let mut before = self.turns.load(Relaxed);
-        while Std::cores() > 1 && backoff.spin() {
-            // Taking the lock from a busy holder moves the data between caches, which costs more
-            // than many calls. So the holder keeps the lock until it is done or our pauses are.
-            let turns = self.turns.load(Relaxed);
-            if turns.wrapping_sub(before) <= Self::FEW_TURNS
-                && let Some(guard) = self.try_lock()
-            {
-                return guard;
-            }
-            before = turns;
-        }
-        self.mutex.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-// SAFETY: the mutex excludes and orders, its guard unlocks on a panic, and re-entry panics.
-unsafe impl RawLock for OsLock {
-    const UNLOCKED: Self =
-        Self { mutex: Mutex::new(()), holder: AtomicUsize::new(0), turns: AtomicUsize::new(0) };
-
-    #[inline]
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        struct Holding<'a>(&'a AtomicUsize);
-
-        impl Drop for Holding<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.store(0, Relaxed);
-            }
-        }
-
-        let this_thread = CONTEXT.with(|cell| ptr::from_ref(cell).addr());
-        let _locked = self.try_lock().unwrap_or_else(|| self.lock_contended(this_thread));
-        self.holder.store(this_thread, Relaxed);
-        self.turns.store(self.turns.load(Relaxed).wrapping_add(1), Relaxed);
-        let _holding = Holding(&self.holder);
-        section()
     }
 }
