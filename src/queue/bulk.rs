@@ -4,9 +4,10 @@
 use alloc::{collections::VecDeque, vec::Vec};
 use core::iter::{self, Chain, Once};
 
-use super::error::{PutError, TakeError};
+use super::error::PutError;
+#[cfg(feature = "alloc")]
+use super::error::TakeError;
 use super::interface::BlockingQueue;
-use crate::platform;
 #[cfg(feature = "alloc")]
 use crate::platform::Context;
 
@@ -20,17 +21,6 @@ pub(super) fn put_all<Q: BlockingQueue, I: IntoIterator<Item = Q::Item>>(
     let mut items = items.into_iter();
     let outcome = items.try_for_each(|item| queue.put(item));
     outcome.map_err(|refusal| refusal.map(|item| iter::once(item).chain(items)))
-}
-
-pub(super) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> {
-    loop {
-        match queue.take() {
-            // An iterator cannot return this error, and ending would suggest that the queue is
-            // drained.
-            Err(TakeError::TooManyWaiters) => platform::yield_now::<Q::Platform>(),
-            result => return result.ok(),
-        }
-    }
 }
 
 #[cfg(feature = "alloc")]

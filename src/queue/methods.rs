@@ -179,20 +179,46 @@ macro_rules! consumer_methods {
             core::iter::from_fn(move || self.poll().ok())
         }
 
-        /// An iterator that waits for each item. It ends when the queue is closed and drained, or
-        /// when the calling task is cancelled.
-        pub fn iter(&self) -> impl Iterator<Item = $item> {
-            core::iter::from_fn(move || $crate::queue::bulk::next_until_closed(&(*self)$($path)*))
+        /// An iterator that waits for each item. It ends only when the queue is closed and drained.
+        /// A loop that should stop when its task is cancelled calls [`take`](Self::take) instead.
+        pub fn iter(&self) -> $crate::queue::Iter<'_, Self> {
+            $crate::queue::Iter(self)
         }
     };
 }
 
-/// Gives a type that implements `BlockingQueue` for `T` the inherent methods and `Debug`.
+/// Makes `iter()` and `&queue` iterate over the `BlockingQueue` at `queue$path`.
+macro_rules! impl_iteration {
+    ([$($generics:tt)*] $queue:ty => $item:ty, $($path:tt)*) => {
+        impl<$($generics)*> Iterator for $crate::queue::Iter<'_, $queue> {
+            type Item = $item;
+
+            #[inline]
+            fn next(&mut self) -> Option<$item> {
+                $crate::queue::iter::next_until_closed(&(*self.0)$($path)*)
+            }
+        }
+
+        impl<'a, $($generics)*> IntoIterator for &'a $queue {
+            type Item = $item;
+            type IntoIter = $crate::queue::Iter<'a, $queue>;
+
+            fn into_iter(self) -> Self::IntoIter {
+                self.iter()
+            }
+        }
+    };
+}
+
+/// Gives a type that implements `BlockingQueue` for `T` the inherent methods, iteration and
+/// `Debug`.
 macro_rules! impl_queue_methods {
     ([$($generics:tt)*] $name:ident<$($argument:tt),*>) => {
         impl<$($generics)*> $name<$($argument),*> {
             $crate::queue::methods::queue_methods!(T);
         }
+
+        $crate::queue::methods::impl_iteration!([$($generics)*] $name<$($argument),*> => T,);
 
         impl<$($generics)*> core::fmt::Debug for $name<$($argument),*> {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
@@ -288,6 +314,6 @@ macro_rules! impl_default {
 }
 
 pub(super) use {
-    consumer_methods, forward, impl_default, impl_queue_methods, impl_queue_wrapper,
-    producer_methods, queue_methods,
+    consumer_methods, forward, impl_default, impl_iteration, impl_queue_methods,
+    impl_queue_wrapper, producer_methods, queue_methods,
 };

@@ -14,6 +14,7 @@ mod deque;
 mod error;
 pub(crate) mod heap;
 mod interface;
+mod iter;
 #[cfg(feature = "alloc")]
 mod linked;
 mod locked;
@@ -32,6 +33,7 @@ pub use delay::{Deadline, DeadlineQueue, Delayed, StaticDelayQueue};
 pub use error::{PutError, TakeError};
 pub use heap::{Fixed, Storage};
 pub use interface::BlockingQueue;
+pub use iter::Iter;
 pub use priority::{Comparator, Natural, PriorityQueue, StaticPriorityQueue};
 pub use ring::StaticArrayQueue;
 pub use synchronous::{StaticFairSynchronousQueue, StaticSynchronousQueue, SynchronousQueue};
@@ -48,3 +50,8 @@ pub use {
 };
 
 pub use crate::lockfree::CapacityError;
+
+methods::impl_iteration!(
+    [C: crate::lockfree::Container, P: crate::platform::Platform, const TAKERS: usize, const PUTTERS: usize]
+    Blocking<C, P, TAKERS, PUTTERS> => C::Item,
+);

@@ -8,7 +8,7 @@ use core::{fmt, mem};
 
 use super::error::{PutError, TakeError};
 use super::interface::BlockingQueue;
-use super::methods::{impl_default, queue_methods};
+use super::methods::{impl_default, impl_iteration, queue_methods};
 use super::work::WorkQueue;
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
@@ -78,6 +78,7 @@ impl<T, P: Platform, const N: usize, O: Order> fmt::Debug for SynchronousQueue<T
 }
 
 impl_default!([T, P: Platform, const N: usize, O: Order] SynchronousQueue<T, P, N, O>);
+impl_iteration!([T, P: Platform, const N: usize, O: Order] SynchronousQueue<T, P, N, O> => T,);
 
 impl<T, P: Platform, const N: usize> SynchronousQueue<T, P, N> {
     const_fn! {

@@ -19,7 +19,7 @@ use super::heap::Growable;
 use super::heap::{Bound, Fixed, Storage};
 use super::interface::BlockingQueue;
 use super::locked::cloning_peek;
-use super::methods::{consumer_methods, forward, impl_default, producer_methods};
+use super::methods::{consumer_methods, forward, impl_default, impl_iteration, producer_methods};
 #[cfg(feature = "alloc")]
 use crate::lockfree::CapacityError;
 use crate::platform::{self, Clock, Platform};
@@ -200,6 +200,9 @@ where
 }
 
 impl_default!([T, P: Platform, S: Storage, const WAITERS: usize] DeadlineQueue<T, P, S, WAITERS>);
+impl_iteration!(
+    [T, P: Platform, S: Storage, const WAITERS: usize] DeadlineQueue<T, P, S, WAITERS> => T, .0
+);
 
 impl<T, P: Platform, S: Storage, const WAITERS: usize> fmt::Debug
     for DeadlineQueue<T, P, S, WAITERS>

@@ -9,5 +9,6 @@ mod custom;
 mod fair;
 mod faults;
 mod fifo;
+mod iteration;
 mod memory;
 mod observed;
