@@ -23,7 +23,7 @@ mod priority;
 mod ring;
 #[cfg(feature = "alloc")]
 pub(crate) mod shrinking_deque;
-mod synchronous;
+pub(crate) mod synchronous;
 mod work;
 
 pub use blocking::Blocking;

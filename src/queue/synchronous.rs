@@ -36,7 +36,7 @@ use crate::wait::{Spin, SpinPolicy, Wait, WaitError};
 /// ```
 #[doc(alias = "rendezvous")]
 pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
-    waiters: Padded<Dual<T, O, N, ThreadWaker<P>>>,
+    waiters: Padded<Dual<T, O, N, PartnerWaker<P>>>,
     /// How many waiters have used all of their pauses and found no partner. Accesses to this field
     /// and to `found_worker` are `Relaxed`, because both only tune the spinning.
     failed_spins: AtomicUsize,
@@ -60,11 +60,21 @@ pub type StaticSynchronousQueue<T, P, const N: usize> = SynchronousQueue<T, P, N
 /// A fair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
 pub type StaticFairSynchronousQueue<T, P, const N: usize> = SynchronousQueue<T, P, N, Fifo>;
 
-struct ThreadWaker<P: Platform>(Unparker<P>);
+/// How a waiter is woken once its reservation is decided.
+pub(crate) enum PartnerWaker<P: Platform> {
+    Thread(Unparker<P>),
+    /// A future that sends on a channel.
+    #[cfg(feature = "alloc")]
+    Future(core::task::Waker),
+}
 
-impl<P: Platform> Wake for ThreadWaker<P> {
+impl<P: Platform> Wake for PartnerWaker<P> {
     fn wake(self) {
-        platform::unpark::<P>(self.0);
+        match self {
+            Self::Thread(thread) => platform::unpark::<P>(thread),
+            #[cfg(feature = "alloc")]
+            Self::Future(waker) => platform::contain::<P>(|| waker.wake()),
+        }
     }
 }
 
@@ -119,12 +129,18 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         self.waiters.waiters()
     }
 
+    /// The list of waiters, for a caller that holds its own reservation.
+    #[inline]
+    pub(crate) fn dual(&self) -> &Dual<T, O, N, PartnerWaker<P>> {
+        &self.waiters
+    }
+
     /// Waits until `reservation` is decided, or returns the reason why `wait` ended first. A
     /// partner can still match the reservation after that, so the caller must call `finish`.
     #[inline]
-    fn await_partner<const GIVES: bool>(
+    pub(crate) fn await_partner<const GIVES: bool>(
         &self,
-        reservation: &mut Reservation<'_, T, O, N, ThreadWaker<P>, GIVES>,
+        reservation: &mut Reservation<'_, T, O, N, PartnerWaker<P>, GIVES>,
         wait: &Wait<'_, P>,
     ) -> Result<(), WaitError> {
         let mut spin = Spin::<P>::new(SpinPolicy::HAND_OFF);
@@ -138,7 +154,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
                     .fetch_add(1, Relaxed)
                     .is_multiple_of(SpinPolicy::HAND_OFF_SLEEP_INTERVAL);
             if skips_yields || !spin.pause() {
-                reservation.listen(ThreadWaker(platform::unparker::<P>()));
+                reservation.listen(PartnerWaker::Thread(platform::unparker::<P>()));
                 while !reservation.is_decided() {
                     wait.check()?;
                     wait.park_unless(|| reservation.is_decided());
@@ -171,7 +187,10 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
 }
 
 /// Converts a refusal to an error. `waited` is `Err` if a wait ended early, and otherwise `Ok`.
-fn put_error<T>((refusal, item): (Refusal, T), waited: Result<(), WaitError>) -> PutError<T> {
+pub(crate) fn put_error<T>(
+    (refusal, item): (Refusal, T),
+    waited: Result<(), WaitError>,
+) -> PutError<T> {
     match (refusal, waited) {
         (Refusal::NoPartner, Ok(())) => PutError::Full(item),
         (Refusal::NoPartner, Err(reason)) => PutError::from_wait(reason, item),

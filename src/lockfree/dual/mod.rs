@@ -233,6 +233,12 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         self.list.first().is_some_and(|waiter| !waiter.state.is_listening())
     }
 
+    /// Whether [`poll`](Self::poll) would find an item now.
+    #[inline]
+    pub(crate) fn has_giver(&self) -> bool {
+        self.partner(false).is_ok()
+    }
+
     /// The first waiter, if it is of the other kind.
     #[inline]
     fn partner(&self, gives: bool) -> Result<list::ListedWaiter<'_, T, W>, Refusal> {
