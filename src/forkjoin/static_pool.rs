@@ -1,7 +1,7 @@
 //! The fork/join pool that needs no allocator, no clock and no thread-locals.
 //!
 //! A [`StaticForkJoinPool`] has `N` worker slots and no threads of its own. A slot is free or taken.
-//! `invoke` and `run_worker` each take a free slot for the calling thread, until they return.
+//! `invoke` and `lend` each take a free slot for the calling thread, until they return.
 
 use core::ptr::NonNull;
 
@@ -10,13 +10,14 @@ use spin::Once;
 use super::context::{ForkContext, WorkerCell};
 use super::registry::{Registry, UseBarrier};
 use crate::platform::{Instant, Launch, Platform, SpawnError, Spawner, Token, TokenFate};
+use crate::pool::LendError;
 use crate::sync::{Acquire, AtomicBool, Relaxed, Release};
 use crate::wait::{SpinPolicy, Wait};
 
 /// A fork/join pool with `N` worker slots, which can live in a `static`.
 ///
 /// A core takes a slot by calling [`invoke`](Self::invoke) with work of its own, or
-/// [`run_worker`](Self::run_worker) to help with the work of others. [`start`](Self::start) has a
+/// [`lend`](Self::lend) to help with the work of others. [`prestart`](Self::prestart) has a
 /// [`Spawner`] supply the helpers instead. With no helper, `invoke` does everything itself.
 ///
 /// ```
@@ -34,18 +35,18 @@ use crate::wait::{SpinPolicy, Wait};
 /// }
 ///
 /// // On a chip, this is what each of the other three cores runs.
-/// let cores = [(); 3].map(|()| std::thread::spawn(|| POOL.run_worker()));
+/// let cores = [(); 3].map(|()| std::thread::spawn(|| POOL.lend()));
 ///
 /// assert_eq!(POOL.invoke(|cx| fib(cx, 20)), 6765);
 /// POOL.shutdown();
-/// # cores.into_iter().for_each(|core| assert!(core.join().unwrap()));
+/// # cores.into_iter().for_each(|core| assert!(core.join().unwrap().is_ok()));
 /// ```
 #[doc(alias = "ForkJoinPool")]
 pub struct StaticForkJoinPool<P: Platform, const N: usize> {
     registry: Registry<P, N>,
     is_taken: [AtomicBool; N],
     is_shutdown: AtomicBool,
-    /// The first `start` fills this in. A new pool is then all zero bytes, and takes no flash.
+    /// The first `prestart` fills this in. A new pool is then all zero bytes, and takes no flash.
     launcher: Once<Launcher<P, N>>,
 }
 
@@ -96,9 +97,19 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     /// Lends the calling core to the pool until [`shutdown`](Self::shutdown). It sleeps while there
     /// is nothing to steal.
     ///
-    /// Returns false at once if all `N` slots are taken. Leave one for each caller of `invoke`.
+    /// # Errors
+    ///
+    /// At once, if all `N` slots are taken. Leave one for each caller of `invoke`.
+    pub fn lend(&self) -> Result<(), LendError> {
+        self.claim_slot()
+            .map(|slot| slot.enter(|cx| self.steal_until_shutdown(cx)))
+            .ok_or(LendError)
+    }
+
+    /// [`lend`](Self::lend), which returns false instead of an error.
+    #[doc(hidden)]
     pub fn run_worker(&self) -> bool {
-        self.claim_slot().map(|slot| slot.enter(|cx| self.steal_until_shutdown(cx))).is_some()
+        self.lend().is_ok()
     }
 
     /// Has `spawner` start a worker in each of its slots 0 to `N - 2`. That leaves one worker slot
@@ -107,7 +118,7 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     /// # Errors
     ///
     /// If a worker could not be started. Those before it go on working.
-    pub fn start(&'static self, spawner: &impl Spawner) -> Result<(), SpawnError> {
+    pub fn prestart(&'static self, spawner: &impl Spawner) -> Result<(), SpawnError> {
         let launcher = self.launcher.call_once(|| Launcher { launch: Self::launch, pool: self });
         (0..N - 1).try_for_each(|slot| {
             // SAFETY: the launcher starts with a `Launch` that accepts it, and never changes.
@@ -115,13 +126,21 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         })
     }
 
+    /// Another name for [`prestart`](Self::prestart).
+    #[doc(hidden)]
+    pub fn start(&'static self, spawner: &impl Spawner) -> Result<(), SpawnError> {
+        self.prestart(spawner)
+    }
+
     /// # Safety
     ///
-    /// `launcher` is the pointer of a token that `start` made for this type of pool.
+    /// `launcher` is the pointer of a token that `prestart` made for this type of pool.
     unsafe fn launch(launcher: NonNull<()>, fate: TokenFate) {
         if fate == TokenFate::Run {
-            // SAFETY: `start` made the token from a `&'static Launcher`.
-            unsafe { launcher.cast::<Launcher<P, N>>().as_ref() }.pool.run_worker();
+            // SAFETY: `prestart` made the token from a `&'static Launcher`.
+            let pool = unsafe { launcher.cast::<Launcher<P, N>>().as_ref() }.pool;
+            // If every slot is taken, the pool does not need this worker.
+            let _lent = pool.lend();
         }
     }
 

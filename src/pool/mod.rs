@@ -38,8 +38,11 @@ pub(crate) use rejected::Refusal;
 pub use rejected::{Reason, Rejected, SubmitError};
 pub use rejection::StaticRejection;
 pub(crate) use static_pool::StaticStorage;
+#[doc(hidden)]
+pub use static_pool::named;
 pub use static_pool::{
-    Defaults, InterruptSubmitter, LendError, StaticConfig, StaticPool, StaticSubmitError,
+    Defaults, Fifo, InterruptSubmitter, LendError, Priorities, StaticConfig, StaticPool,
+    StaticSubmitError, TaskOrder,
 };
 pub use stats::{Stats, TaskTimes, TimeSummary};
 

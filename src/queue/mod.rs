@@ -19,7 +19,7 @@ mod iter;
 mod linked;
 mod locked;
 mod methods;
-mod priority;
+pub(crate) mod priority;
 mod ring;
 #[cfg(feature = "alloc")]
 pub(crate) mod shrinking_deque;

@@ -74,3 +74,21 @@ fn it_finishes_while_another_thread_holds_the_critical_section() {
     assert!(POOL.run_one());
     assert_eq!(handle.join().unwrap(), 42);
 }
+
+#[test]
+fn a_constant_one_refuses_until_a_worker_is_sure_to_stay() {
+    type Pool = StaticPool<Host, Threads, 1, 2, 16, 0, Eager>;
+
+    let _watchdog = watchdog();
+    static POOL: Pool = StaticPool::new(Threads);
+    static SUBMITTER: InterruptSubmitter<Pool> = InterruptSubmitter::new(&POOL);
+    let runs = Counter::default();
+    assert_eq!(SUBMITTER.execute(runs.task()).unwrap_err().reason(), Reason::NoThread);
+    // This starts a worker beyond the core, which could time out.
+    POOL.execute(|| ()).unwrap();
+    assert_eq!(SUBMITTER.execute(runs.task()).unwrap_err().reason(), Reason::NoThread);
+    POOL.interrupt_submitter().unwrap();
+    SUBMITTER.execute(runs.task()).unwrap();
+    POOL.close();
+    assert_eq!(runs.get(), 1);
+}

@@ -11,6 +11,7 @@ mod lending;
 mod memory;
 mod policies;
 mod port;
+mod settings;
 mod spawning;
 mod superloop;
 #[cfg(not(feature = "alloc"))]

@@ -12,7 +12,7 @@ const LENGTH: usize = 8_000;
 static POOL: StaticForkJoinPool<Chip, HARTS> = StaticForkJoinPool::new();
 
 pub fn check() {
-    POOL.start(&Harts).unwrap();
+    POOL.prestart(&Harts).unwrap();
     // An emulated hart may not be given the processor at all during one short sort.
     let mut sorts = 0;
     while POOL.steals() < 10 {

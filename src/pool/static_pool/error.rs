@@ -3,7 +3,7 @@
 use core::{error, fmt};
 
 use crate::platform::Platform;
-use crate::pool::rejected::SubmitError;
+use crate::pool::rejected::{Reason, SubmitError};
 
 /// The error of a static pool that refused a task from `submit`. It holds the task.
 pub enum StaticSubmitError<F, T, P: Platform, const BYTES: usize> {
@@ -11,6 +11,16 @@ pub enum StaticSubmitError<F, T, P: Platform, const BYTES: usize> {
     NoSlot(F),
     /// The task got a slot, but no place in the pool.
     Rejected(SubmitError<T, P, BYTES>),
+}
+
+impl<F, T, P: Platform, const BYTES: usize> StaticSubmitError<F, T, P, BYTES> {
+    /// Why the task was refused. Having no slot counts as [`Reason::Saturated`].
+    pub fn reason(&self) -> Reason {
+        match self {
+            Self::NoSlot(_) => Reason::Saturated,
+            Self::Rejected(error) => error.reason(),
+        }
+    }
 }
 
 impl<F, T, P: Platform, const BYTES: usize> fmt::Debug for StaticSubmitError<F, T, P, BYTES> {

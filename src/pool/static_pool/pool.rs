@@ -5,19 +5,28 @@ use core::time::Duration;
 
 use super::config::{Defaults, StaticConfig};
 use super::error::{LendError, StaticSubmitError};
+use super::order::{Fifo, Priorities, TaskOrder, empty_queue};
 use super::storage::StaticStorage;
 use crate::platform::{Platform, WorkerSource};
 use crate::pool::engine::Engine;
 use crate::pool::rejected::{Rejected, SubmitError};
 use crate::pool::stats::Stats;
-use crate::queue::StaticArrayQueue;
 use crate::task::{Job, PoolId, Runnable, TaskHandle, TaskSlot};
 use crate::wait::Wait;
 
-type Storage<P, S, C, const WORKERS: usize, const QUEUE: usize, const BYTES: usize> =
-    StaticStorage<P, StaticArrayQueue<Job<P, BYTES>, P, QUEUE, WORKERS, 0>, S, C, WORKERS, BYTES>;
+type Storage<P, S, C, O, const WORKERS: usize, const QUEUE: usize, const BYTES: usize> =
+    StaticStorage<
+        P,
+        <O as TaskOrder>::Queue<Job<P, BYTES>, P, QUEUE, WORKERS>,
+        S,
+        C,
+        WORKERS,
+        BYTES,
+    >;
 
 /// A thread pool that needs no allocator, and starts as all-zero bytes.
+///
+/// [`static_pool!`](crate::static_pool) writes this type from named settings.
 ///
 /// | Parameter | Meaning |
 /// |---|---|
@@ -28,6 +37,7 @@ type Storage<P, S, C, const WORKERS: usize, const QUEUE: usize, const BYTES: usi
 /// | `BYTES` | The largest closure, and the largest result. It is rounded up to a multiple of 8. |
 /// | `HANDLES` | How many tasks from [`submit`](Self::submit) can be alive at once. |
 /// | `C` | The other settings: see [`StaticConfig`]. |
+/// | `O` | The order of the queue: [`Fifo`] or [`Priorities`]. |
 ///
 /// ```
 /// use corepool::platform::{Bare, NoSpawner, SpinParker};
@@ -81,8 +91,9 @@ pub struct StaticPool<
     const BYTES: usize = 16,
     const HANDLES: usize = 0,
     C: StaticConfig = Defaults,
+    O: TaskOrder = Fifo,
 > {
-    pub(super) engine: Engine<Storage<P, S, C, WORKERS, QUEUE, BYTES>, WORKERS>,
+    pub(super) engine: Engine<Storage<P, S, C, O, WORKERS, QUEUE, BYTES>, WORKERS>,
     task_slots: [TaskSlot<P, BYTES>; HANDLES],
 }
 
@@ -94,7 +105,8 @@ impl<
     const BYTES: usize,
     const HANDLES: usize,
     C: StaticConfig,
-> StaticPool<P, S, WORKERS, QUEUE, BYTES, HANDLES, C>
+    O: TaskOrder,
+> StaticPool<P, S, WORKERS, QUEUE, BYTES, HANDLES, C, O>
 {
     const_fn! {
         /// A pool with no workers yet. Bad settings are a compile error.
@@ -102,7 +114,7 @@ impl<
         /// A spawner with a non-zero field moves the whole pool from `.bss` into flash.
         pub const fn new(spawner: S) -> Self {
             // SAFETY: every method that can start a worker takes `&'static self`.
-            let storage = unsafe { StaticStorage::new(StaticArrayQueue::new(), spawner) };
+            let storage = unsafe { StaticStorage::new(empty_queue(), spawner) };
             Self {
                 engine: Engine::new(storage),
                 task_slots: array_of![TaskSlot::new(); HANDLES],
@@ -130,8 +142,13 @@ impl<
     ///
     /// As for [`execute`](Self::execute).
     pub fn execute_job(&'static self, job: Job<P, BYTES>) -> Result<(), Rejected<P, BYTES>> {
+        self.admit(job, 0)
+    }
+
+    fn admit(&'static self, job: Job<P, BYTES>, priority: i32) -> Result<(), Rejected<P, BYTES>> {
         self.bind(&job);
-        self.engine.admit(job, 0).or_else(|it| self.engine.apply_policy(C::REJECTION, it, 0))
+        let admitted = self.engine.admit(job, priority);
+        admitted.or_else(|it| self.engine.apply_policy(C::REJECTION, it, priority))
     }
 
     /// Tells a task that has a handle who may run it in `join`.
@@ -251,7 +268,62 @@ impl<
     const BYTES: usize,
     const HANDLES: usize,
     C: StaticConfig,
-> fmt::Debug for StaticPool<P, S, WORKERS, QUEUE, BYTES, HANDLES, C>
+> StaticPool<P, S, WORKERS, QUEUE, BYTES, HANDLES, C, Priorities>
+{
+    /// [`execute`](Self::execute) with a priority. The smallest runs first, and plain tasks have 0.
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute`](Self::execute).
+    ///
+    /// ```
+    /// # use corepool::platform::NoSpawner;
+    /// # use corepool_std::Std as Board;
+    /// type Pool = corepool::static_pool! { platform: Board, workers: 0, priorities: true };
+    /// static POOL: Pool = Pool::new(NoSpawner);
+    ///
+    /// POOL.execute(|| println!("second"))?;
+    /// POOL.execute_with_priority(-1, || println!("first"))?;
+    /// while POOL.run_one() {}
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn execute_with_priority(
+        &'static self,
+        priority: i32,
+        task: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Rejected<P, BYTES>> {
+        self.admit(Job::inline(task), priority)
+    }
+
+    /// [`submit`](Self::submit) with a priority. The smallest runs first, and plain tasks have 0.
+    ///
+    /// # Errors
+    ///
+    /// As for [`submit`](Self::submit).
+    pub fn submit_with_priority<F, T>(
+        &'static self,
+        priority: i32,
+        task: F,
+    ) -> Result<TaskHandle<T, P>, StaticSubmitError<F, T, P, BYTES>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.submit_with(task, |job| self.admit(job, priority))
+    }
+}
+
+impl<
+    P: Platform,
+    S: WorkerSource,
+    const WORKERS: usize,
+    const QUEUE: usize,
+    const BYTES: usize,
+    const HANDLES: usize,
+    C: StaticConfig,
+    O: TaskOrder,
+> fmt::Debug for StaticPool<P, S, WORKERS, QUEUE, BYTES, HANDLES, C, O>
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.engine.describe("StaticPool", f)

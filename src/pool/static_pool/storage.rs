@@ -10,7 +10,7 @@ use crate::platform::{Clock, Launch, Platform, SpawnError, Token, TokenFate, Wor
 use crate::pool::engine::{Engine, Limits, PoolStorage};
 use crate::pool::worker::Worker;
 use crate::queue::WorkQueue;
-use crate::sync::{AtomicBool, Relaxed};
+use crate::sync::{Acquire, AtomicBool};
 use crate::task::Job;
 
 /// Holds the queue `Q` and the spawner `S`, for the settings `C` and jobs of `BYTES` bytes.
@@ -116,8 +116,9 @@ where
     fn limits(&self) -> Limits {
         let min = match Self::CORE > 0 && !C::CORE_TIMEOUT {
             true => Self::CORE,
-            // Relaxed: a retiring worker reads it again under the lock of the `WorkerSet`.
-            false => usize::from(self.keeps_last_worker.load(Relaxed)),
+            // Acquire: pairs with the Release in `interrupt_submitter`. If weaker, an interrupt could
+            // see the new minimum, and still count a worker that has retired under the old one.
+            false => usize::from(self.keeps_last_worker.load(Acquire)),
         };
         Limits { min, core: Self::CORE, max: WORKERS }
     }

@@ -48,7 +48,7 @@ fn with_handles(tickets: Vec<Ticket>, submit: fn(Ticket) -> Option<TaskHandle<us
 }
 
 pub fn workloads() -> Vec<Workload> {
-    FORK_JOIN.start(&Detached).unwrap();
+    FORK_JOIN.prestart(&Detached).unwrap();
     vec![
         Workload::new("static pool", 20_000, |tickets| {
             with_handles(tickets, |ticket| POOL.submit(ticket.into_task()).ok());

@@ -53,7 +53,7 @@ fn spawned_cores_run_halves_and_forks() {
         }
     }
 
-    POOL.start(&Cores(Counter::default())).unwrap();
+    POOL.prestart(&Cores(Counter::default())).unwrap();
     let (halves, forks) = (Gate::default(), Gate::default());
     POOL.invoke(|cx| {
         cx.split_for_each(0..3, 1, |_, _| meet(&halves, 3));
