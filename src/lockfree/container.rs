@@ -31,6 +31,11 @@ pub trait Container {
     /// Whether a call can report `Busy`.
     const CAN_BE_BUSY: bool = true;
 
+    /// Whether a push or pop is short, runs no user code, and holds one place until it returns. Under
+    /// strict priorities a blocking queue then makes it in a critical section, so that a preempted
+    /// thread holds no place.
+    const HOLDS_A_PLACE: bool = false;
+
     /// Whether [`push_with_priority`](Self::push_with_priority) honours its priority.
     const HAS_PRIORITIES: bool = false;
 

@@ -15,11 +15,33 @@ pub struct Bare<P, C = NoClock>(PhantomData<fn() -> (P, C)>);
 
 opaque_debug!(Bare<P, C> where [P, C]);
 
-// SAFETY: the defaults keep no context, never unwind and offer no barrier.
+// SAFETY: the defaults keep no context, never unwind and offer no barrier. The `critical-section`
+// crate promises exclusion and ordering.
 unsafe impl<P: Parker, C: Clock> Platform for Bare<P, C> {
     type Parker = P;
     type Clock = C;
     type Lock = CriticalSectionLock;
+
+    // Without CAS each atomic step is a critical section, so the lock-free protocol gains nothing.
+    const STRICT_PRIORITIES: bool = P::STRICT_PRIORITIES || cfg!(not(target_has_atomic = "ptr"));
+
+    #[inline(always)]
+    fn critical_section<R>(section: impl FnOnce() -> R) -> R {
+        // `critical_section::with` does the same, but a build for size does not inline it.
+        struct Release(RestoreState);
+
+        impl Drop for Release {
+            #[inline(always)]
+            fn drop(&mut self) {
+                // SAFETY: this ends the section that began when `self` was made.
+                unsafe { critical_section::release(self.0) }
+            }
+        }
+
+        // SAFETY: `_release` ends the section before this function returns, so sections nest.
+        let _release = Release(unsafe { critical_section::acquire() });
+        section()
+    }
 }
 
 /// The short lock as a critical section, so an interrupt never finds it held by what it interrupted.

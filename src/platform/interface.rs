@@ -17,6 +17,9 @@ pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
 /// - [`catch_panic`](Self::catch_panic) calls its closure once, and never unwinds.
 /// - [`barrier`](Self::barrier) does what it says whenever [`has_barrier`](Self::has_barrier) is
 ///   true, and that answer never changes.
+/// - If [`STRICT_PRIORITIES`](Self::STRICT_PRIORITIES) is true,
+///   [`critical_section`](Self::critical_section) calls its closure once, never at the same time as
+///   that of another thread or interrupt, and after everything that earlier ones wrote.
 pub unsafe trait Platform: Sized + 'static {
     /// How threads sleep and wake.
     type Parker: Parker;
@@ -28,6 +31,17 @@ pub unsafe trait Platform: Sized + 'static {
     /// Whether a waiter gives its time slice away a few times before it sleeps. This pays where
     /// threads share cores and waking one is a system call.
     const YIELDS_BEFORE_SLEEP: bool = false;
+
+    /// Whether a preempted thread can be kept from running for any length of time, as under an RTOS.
+    /// Each change then wakes every waiter, and no thread relies on another to pass a wake-up on.
+    /// A platform that sets it must supply [`critical_section`](Self::critical_section).
+    const STRICT_PRIORITIES: bool = false;
+
+    /// Runs `section`, which is short and does not wait, so that nothing preempts it. Sections nest.
+    /// It is called only under [`STRICT_PRIORITIES`](Self::STRICT_PRIORITIES).
+    fn critical_section<R>(_section: impl FnOnce() -> R) -> R {
+        unreachable!("a platform with `STRICT_PRIORITIES` must supply `critical_section`")
+    }
 
     /// The calling thread's context. Without one, a task cannot see its cancellation flag, and a
     /// worker that joins a task of its own pool waits for it instead of running it.

@@ -15,6 +15,8 @@ mod parker;
 mod spawner;
 mod time;
 
+use core::time::Duration;
+
 pub use bare::{Bare, CriticalSectionLock};
 pub use context::Context;
 pub(crate) use context::{CurrentPool, RunningTask};
@@ -50,8 +52,20 @@ pub(crate) fn park_until<P: Platform>(deadline: Instant) {
     });
 }
 
+/// Lets a preempted thread finish a step. Under strict priorities only a sleep does that, which may
+/// consume the caller's unpark.
 pub(crate) fn yield_now<P: Platform>() {
-    abort_on_panic(P::Parker::yield_now);
+    if P::STRICT_PRIORITIES && P::Clock::EXISTS {
+        park_until::<P>(now::<P>().saturating_add(Duration::from_micros(100)));
+    } else {
+        abort_on_panic(P::Parker::yield_now);
+    }
+}
+
+/// Runs `section`. Under strict priorities, it is neither preempted nor run beside another section.
+#[inline(always)]
+pub(crate) fn critical_section<P: Platform, R>(section: impl FnOnce() -> R) -> R {
+    if P::STRICT_PRIORITIES { P::critical_section(section) } else { section() }
 }
 
 #[inline]
@@ -62,4 +76,26 @@ pub(crate) fn cores<P: Platform>() -> usize {
 #[inline]
 pub(crate) fn now<P: Platform>() -> Instant {
     abort_on_panic(P::Clock::now)
+}
+
+/// How far the true time may be ahead of `reading`, which the caller has just taken from the clock.
+#[inline]
+pub(crate) fn clock_lag<P: Platform>(reading: Instant) -> Duration {
+    const USUAL_TICK: u64 = 1_000_000;
+    match P::Clock::RESOLUTION {
+        Some(tick) => tick,
+        None if P::STRICT_PRIORITIES || cfg!(target_os = "none") => {
+            // A later reading that differs was not yet true when `reading` was taken.
+            let step = now::<P>().as_nanos().wrapping_sub(reading.as_nanos());
+            Duration::new(0, if (1..USUAL_TICK).contains(&step) { step } else { USUAL_TICK } as u32)
+        }
+        None => Duration::ZERO,
+    }
+}
+
+/// The first reading of the clock at which `delay` has surely passed since `reading` was taken.
+#[inline]
+pub(crate) fn deadline_after<P: Platform>(reading: Instant, delay: Duration) -> Instant {
+    let lag = if delay.is_zero() { Duration::ZERO } else { clock_lag::<P>(reading) };
+    reading.saturating_add(delay).saturating_add(lag)
 }

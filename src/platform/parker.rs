@@ -12,6 +12,12 @@ pub trait Parker: 'static {
     /// Names one thread to [`unpark`](Self::unpark).
     type Unparker: Clone + Send + 'static;
 
+    /// Whether a preempted thread can be kept from running for any length of time, as under an RTOS.
+    /// [`Bare`](super::Bare) takes its [`STRICT_PRIORITIES`](super::Platform::STRICT_PRIORITIES) from
+    /// this. The default is right everywhere. Where each core runs one thread, `false` makes waking
+    /// lock-free, and wakes one waiter at a time.
+    const STRICT_PRIORITIES: bool = true;
+
     /// The unparker of the calling thread.
     fn unparker() -> Self::Unparker;
 
@@ -22,7 +28,7 @@ pub trait Parker: 'static {
     fn unpark(unparker: Self::Unparker);
 
     /// Lets another thread finish a step that the caller needs. The default suits a core that runs
-    /// one thread.
+    /// one thread. Under strict priorities a platform with a clock sleeps instead.
     fn yield_now() {
         spin_loop();
     }
@@ -53,6 +59,8 @@ pub enum SpinParker {}
 impl Parker for SpinParker {
     type Unparker = ();
 
+    const STRICT_PRIORITIES: bool = false;
+
     #[inline]
     fn unparker() {}
 
@@ -76,6 +84,8 @@ pub enum WfeParker {}
 #[cfg(all(target_arch = "arm", target_os = "none"))]
 impl Parker for WfeParker {
     type Unparker = ();
+
+    const STRICT_PRIORITIES: bool = false;
 
     #[inline]
     fn unparker() {}

@@ -56,6 +56,13 @@ pub trait Clock: 'static {
     /// False only for [`NoClock`].
     const EXISTS: bool = true;
 
+    /// The most that [`now`](Self::now) can be behind the true time: one tick. It is added to every
+    /// timeout and delay, so that none ends early.
+    ///
+    /// With `None`, a clock on a chip or under strict priorities is taken to tick every millisecond,
+    /// unless two readings in a row differ. Any other clock is taken to be exact.
+    const RESOLUTION: Option<Duration> = None;
+
     /// The time now. It never goes back.
     fn now() -> Instant;
 

@@ -8,6 +8,9 @@
 //! sleeping on `Busy` could lose a wake-up. The caller instead spins briefly, and then yields until
 //! it can proceed.
 //!
+//! Under strict priorities a thread may be preempted for good between its change and its
+//! notification. So a call that fails also notifies the other set, and repeats that notification.
+//!
 //! The `*_with` methods take the push or pop operation as an argument. They serve wrappers that
 //! have more than one, such as the two ends of a deque.
 
@@ -64,6 +67,16 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         }
     }
 
+    /// Whether a failed call notifies. A container that can be busy may look both full and empty, and
+    /// its producers and consumers would then wake each other without end.
+    const NOTIFIES_ON_FAILURE: bool = P::STRICT_PRIORITIES && !C::CAN_BE_BUSY;
+
+    /// Makes one push or pop, in a critical section if a preempted one would hold a place.
+    #[inline(always)]
+    fn unpreempted<R>(step: impl FnOnce() -> R) -> R {
+        if C::HOLDS_A_PLACE { crate::platform::critical_section::<P, R>(step) } else { step() }
+    }
+
     queue_methods!(C::Item);
 
     /// The container. A change that is made directly on it wakes no waiter.
@@ -116,17 +129,20 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         item: T,
         mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
     ) -> Result<(), PutError<T>> {
-        let mut outcome = push(&self.container, item);
+        let mut outcome = Self::unpreempted(
+            #[inline(always)]
+            || push(&self.container, item),
+        );
         if C::CAN_BE_BUSY
             && let Err(PushError::Busy(item)) = outcome
         {
             outcome = self.retry_push(item, push);
         }
+        if outcome.is_ok() || Self::NOTIFIES_ON_FAILURE {
+            self.notify_not_empty();
+        }
         match outcome {
-            Ok(()) => {
-                self.notify_not_empty();
-                Ok(())
-            }
+            Ok(()) => Ok(()),
             Err(PushError::Closed(item)) => Err(PutError::Closed(item)),
             Err(full) => Err(PutError::Full(full.into_inner())),
         }
@@ -157,11 +173,15 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     ) -> Result<T, TakeError> {
         let mut spin = None;
         loop {
-            match pop(&self.container) {
-                Ok(item) => {
-                    self.notify_not_full();
-                    return Ok(item);
-                }
+            let outcome = Self::unpreempted(
+                #[inline(always)]
+                || pop(&self.container),
+            );
+            if outcome.is_ok() || Self::NOTIFIES_ON_FAILURE {
+                self.notify_not_full();
+            }
+            match outcome {
+                Ok(item) => return Ok(item),
                 Err(PopError::Closed) => return Err(TakeError::Closed),
                 Err(PopError::Busy) if C::CAN_BE_BUSY => self.back_off(&mut spin),
                 Err(_) => return Err(TakeError::Empty),

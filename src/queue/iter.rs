@@ -34,6 +34,6 @@ pub(super) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> 
             Err(TakeError::TooManyWaiters) => platform::yield_now::<Q::Platform>(),
             Err(_) => {}
         }
-        outcome = queue.wait_to_take(&Wait::forever().uncancellable());
+        outcome = queue.wait_to_take(&Wait::forever().uncancellable().even_if_full());
     }
 }

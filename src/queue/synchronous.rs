@@ -3,6 +3,9 @@
 //! A thread that finds no partner adds a [`Reservation`] to the list. The reservation is *decided*
 //! when a partner has matched it, or when the queue is closed. `Dual` never sleeps, so this module
 //! adds the spinning and the parking.
+//!
+//! Under strict priorities a preempted partner must hold no waiter. So each call on `Dual` is made in
+//! a critical section, and then wakes all of `sleepers`, whether or not it has made a match.
 
 use core::{fmt, mem};
 
@@ -13,7 +16,7 @@ use super::work::WorkQueue;
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
 use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
-use crate::wait::{Spin, SpinPolicy, Wait, WaitError};
+use crate::wait::{Spin, SpinPolicy, Wait, WaitError, WaitSet};
 
 /// A queue that holds nothing: each item goes straight from a producer to a consumer.
 ///
@@ -42,6 +45,8 @@ pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
     failed_spins: AtomicUsize,
     /// Whether the last `offer_job` found a worker that was waiting but not yet asleep.
     found_worker: AtomicBool,
+    /// Where waiters sleep under strict priorities. Elsewhere a reservation holds its own waker.
+    sleepers: WaitSet<P, 0>,
 }
 
 /// An unfair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
@@ -113,6 +118,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
                 waiters: Padded::new(Dual::with_order(order)),
                 failed_spins: AtomicUsize::new(0),
                 found_worker: AtomicBool::new(false),
+                sleepers: WaitSet::new(),
             }
         }
     }
@@ -129,10 +135,21 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         self.waiters.waiters()
     }
 
-    /// The list of waiters, for a caller that holds its own reservation.
+    /// The list of waiters, for a caller that holds its own reservation. A call that can decide
+    /// another waiter goes through [`meet`](Self::meet).
     #[inline]
     pub(crate) fn dual(&self) -> &Dual<T, O, N, PartnerWaker<P>> {
         &self.waiters
+    }
+
+    /// Makes a call on `waiters` that can decide a reservation.
+    #[inline(always)]
+    pub(crate) fn meet<R>(&self, call: impl FnOnce() -> R) -> R {
+        let result = platform::critical_section::<P, R>(call);
+        if P::STRICT_PRIORITIES {
+            self.sleepers.wake_all();
+        }
+        result
     }
 
     /// Waits until `reservation` is decided, or returns the reason why `wait` ended first. A
@@ -143,6 +160,9 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         reservation: &mut Reservation<'_, T, O, N, PartnerWaker<P>, GIVES>,
         wait: &Wait<'_, P>,
     ) -> Result<(), WaitError> {
+        if P::STRICT_PRIORITIES {
+            return self.sleepers.wait_until(&wait.even_if_full(), || reservation.is_decided());
+        }
         let mut spin = Spin::<P>::new(SpinPolicy::HAND_OFF);
         let mut is_spinning = false;
         while !reservation.is_decided() {
@@ -214,32 +234,34 @@ impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueu
 
     #[inline]
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.waiters.offer(item).map_err(|refused| put_error(refused, Ok(())))
+        self.meet(|| self.waiters.offer(item)).map_err(|refused| put_error(refused, Ok(())))
     }
 
     #[inline]
     fn poll(&self) -> Result<T, TakeError> {
-        self.waiters.poll().map_err(|refusal| take_error(refusal, Ok(())))
+        self.meet(|| self.waiters.poll()).map_err(|refusal| take_error(refusal, Ok(())))
     }
 
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
         if let Err(reason) = wait.check() {
             return Err(PutError::from_wait(reason, item));
         }
-        let mut reservation = self.waiters.put(item);
+        let mut reservation = self.meet(|| self.waiters.put(item));
         let waited = self.await_partner(&mut reservation, wait);
-        reservation.finish().map_err(|refused| put_error(refused, waited))
+        platform::critical_section::<P, _>(|| reservation.finish())
+            .map_err(|refused| put_error(refused, waited))
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
         wait.check()?;
-        let mut reservation = self.waiters.take();
+        let mut reservation = self.meet(|| self.waiters.take());
         let waited = self.await_partner(&mut reservation, wait);
-        reservation.finish().map_err(|refusal| take_error(refusal, waited))
+        platform::critical_section::<P, _>(|| reservation.finish())
+            .map_err(|refusal| take_error(refusal, waited))
     }
 
     fn close(&self) {
-        self.waiters.close();
+        self.meet(|| self.waiters.close());
     }
 
     fn is_closed(&self) -> bool {
@@ -275,7 +297,7 @@ impl<T: Send, P: Platform, const N: usize, O: Order> WorkQueue<T, P>
     }
 
     fn close_jobs(&self) {
-        self.waiters.close();
+        self.meet(|| self.waiters.close());
     }
 
     fn queued_jobs(&self) -> usize {

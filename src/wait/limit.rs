@@ -55,6 +55,8 @@ enum WaiterKind<'a> {
 pub struct Wait<'a, P> {
     deadline: Instant,
     waiter: WaiterKind<'a>,
+    /// Whether the thread counts against the number of waiters that a wait set has room for.
+    needs_slot: bool,
     platform: PhantomData<fn() -> P>,
 }
 
@@ -80,13 +82,13 @@ impl<'a, P: Platform> Wait<'a, P> {
     #[inline]
     pub fn timeout(timeout: Duration) -> Self {
         const { assert!(P::Clock::EXISTS, "a timed call needs a platform with a `Clock`") };
-        Self::until(platform::now::<P>().saturating_add(timeout))
+        Self::until(platform::deadline_after::<P>(platform::now::<P>(), timeout))
     }
 
     /// A wait that ends at `deadline` on the platform's clock.
     #[inline]
     pub fn until(deadline: Instant) -> Self {
-        Self { deadline, waiter: WaiterKind::Cancellable, platform: PhantomData }
+        Self { deadline, waiter: WaiterKind::Cancellable, needs_slot: true, platform: PhantomData }
     }
 
     /// The same wait, except that cancelling the task does not end it.
@@ -106,7 +108,12 @@ impl<'a, P: Platform> Wait<'a, P> {
     /// The wait of an idle worker, which ends as `Cancelled` once `is_interrupted` is true.
     #[inline]
     pub(crate) fn for_work(deadline: Instant, is_interrupted: &'a dyn Fn() -> bool) -> Self {
-        Self { deadline, waiter: WaiterKind::Worker(is_interrupted), platform: PhantomData }
+        Self {
+            deadline,
+            waiter: WaiterKind::Worker(is_interrupted),
+            needs_slot: true,
+            platform: PhantomData,
+        }
     }
 
     /// The same wait, which also ends as `Cancelled` once `is_over` is true. Whoever makes that true
@@ -114,7 +121,7 @@ impl<'a, P: Platform> Wait<'a, P> {
     #[cfg(feature = "alloc")]
     pub(crate) fn or_until<'b>(&self, is_over: &'b dyn Fn() -> bool) -> Wait<'b, P> {
         let waiter = WaiterKind::Until { is_cancellable: self.is_cancellable(), is_over };
-        Wait { deadline: self.deadline, waiter, platform: PhantomData }
+        Wait { deadline: self.deadline, waiter, needs_slot: self.needs_slot, platform: PhantomData }
     }
 
     #[inline]
@@ -125,6 +132,18 @@ impl<'a, P: Platform> Wait<'a, P> {
             WaiterKind::Until { is_cancellable, .. } => is_cancellable,
             _ => false,
         }
+    }
+
+    /// The same wait, for a caller that cannot report `TooManyWaiters`. Under strict priorities a wait
+    /// set never refuses it.
+    #[inline]
+    pub(crate) fn even_if_full(self) -> Self {
+        Self { needs_slot: false, ..self }
+    }
+
+    #[inline]
+    pub(super) fn needs_slot(&self) -> bool {
+        self.needs_slot
     }
 
     /// When the wait times out.

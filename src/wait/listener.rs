@@ -6,7 +6,8 @@
 use core::task::{Poll, Waker};
 
 use super::limit::WaitError;
-use super::set::{WaitSet, WaitSlot, WakeHandle};
+use super::set::WaitSet;
+use super::slot::{WaitSlot, WakeHandle};
 use crate::platform::{self, Platform};
 
 /// A future's registration in a [`WaitSet`]: the index of its slot, if it has one.
@@ -104,7 +105,8 @@ impl Listener {
 
 impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Runs `sleep`, during which [`wake_all`](Self::wake_all) unparks the calling thread. `sleep`
-    /// must test the condition before it parks. If no slot is free, this only yields.
+    /// must test the condition before it parks. If it needs a slot and none is free, this only
+    /// yields.
     pub(crate) fn while_listening(&self, sleep: impl FnOnce()) {
         struct Registration<'a, P: Platform, const N: usize>(&'a WaitSet<P, N>, &'a WaitSlot<P>);
 
@@ -118,6 +120,9 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
             }
         }
 
+        if P::STRICT_PRIORITIES {
+            return self.broadcast().while_listed(|_, _| sleep());
+        }
         let Some((_, slot)) = self.register(WakeHandle::Thread(platform::unparker::<P>())) else {
             return platform::yield_now::<P>();
         };

@@ -1,13 +1,16 @@
 //! How queues, task handles and pools wait.
 //!
 //! - A [`Wait`] holds the limits of one blocking call: its deadline, and whether it can be cancelled.
-//! - A [`WaitSet`] holds the waiters for one condition, and wakes them without a lock.
+//! - A [`WaitSet`] holds the waiters for one condition, and wakes them. `set` has its protocol for
+//!   threads that share the processor fairly, and `broadcast` the one for strict priorities.
 
+mod broadcast;
 mod limit;
 mod listener;
 #[cfg(feature = "alloc")]
 mod queue;
 mod set;
+mod slot;
 mod spin;
 
 pub use limit::{Wait, WaitError};

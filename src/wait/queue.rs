@@ -25,7 +25,7 @@ use core::mem;
 use core::task::{Poll, Waker};
 
 use super::limit::{Wait, WaitError};
-use super::set::WakeHandle;
+use super::slot::WakeHandle;
 use crate::platform::{self, Lock, Platform};
 use crate::sync::{AtomicUsize, Relaxed, SeqCst, between_seq_cst, fence};
 

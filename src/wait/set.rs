@@ -1,7 +1,9 @@
 //! [`WaitSet`]: the protocol by which threads and futures sleep on a condition and are woken.
 //!
 //! It is an event count (Reed and Kanodia, 1979). It adds a rule from the schedulers of Go and
-//! tokio: no sleeper is woken while another waiter is searching.
+//! tokio: no sleeper is woken while another waiter is searching. That rule relies on every thread
+//! getting its turn. So under [`Platform::STRICT_PRIORITIES`] each method forwards to [`Broadcast`],
+//! and nothing else in this file applies.
 //!
 //! - A *notifier* changes the condition, and then calls `wake_one` or `wake_all`.
 //! - A *searcher* is a waiting thread that is awake, and is certain to test the condition again.
@@ -45,26 +47,18 @@
 //! threads therefore do the work, and the others can time out. Waking is wait-free, and its time is
 //! linear in the number of slots.
 
-use core::mem::{self, MaybeUninit};
-use core::task::Waker;
+use core::mem;
 
+use super::broadcast::Broadcast;
 use super::limit::{Wait, WaitError};
+use super::slot::{FREE, ORPHANED, OWNED, WAITING, WAKING, WOKEN, WaitSlot, WakeHandle};
 use super::spin::Spin;
-use crate::lockfree::{Table, Vacant};
-use crate::platform::{self, Platform, Unparker};
-use crate::sync::{
-    Acquire, AtomicUsize, Relaxed, Release, SeqCst, SpinPolicy, UnsafeCell, between_seq_cst, fence,
-};
+use crate::lockfree::Table;
+use crate::platform::{self, Platform};
+use crate::sync::{AtomicUsize, Relaxed, Release, SeqCst, SpinPolicy, between_seq_cst, fence};
 
 const SLEEPER: usize = 1;
 const SEARCHER: usize = 1 << (usize::BITS / 2);
-
-const FREE: usize = 0;
-const OWNED: usize = 1;
-const WAITING: usize = 2;
-const WAKING: usize = 3;
-const WOKEN: usize = 4;
-const ORPHANED: usize = 5;
 
 /// Whether `counts` shows a sleeper and no searcher.
 #[inline]
@@ -72,95 +66,19 @@ fn needs_waking(counts: usize) -> bool {
     (SLEEPER..SEARCHER).contains(&counts)
 }
 
-/// What a notifier needs to wake one waiter.
-pub(super) enum WakeHandle<P: Platform> {
-    /// A thread that counts as a searcher from the moment it is woken.
-    Searcher(Unparker<P>),
-    /// A thread that never counts as a searcher.
-    Thread(Unparker<P>),
-    /// A future. It may never be polled again, so it never counts as a searcher.
-    Future(Waker),
-}
-
-impl<P: Platform> WakeHandle<P> {
-    /// What this waiter adds to `counts` while it is awake.
-    #[inline]
-    fn count_when_awake(&self) -> usize {
-        if matches!(self, Self::Searcher(_)) { SEARCHER } else { 0 }
-    }
-
-    #[inline]
-    pub(super) fn wake(self) {
-        match self {
-            Self::Searcher(thread) | Self::Thread(thread) => platform::unpark::<P>(thread),
-            Self::Future(waker) => platform::contain::<P>(|| waker.wake()),
-        }
-    }
-}
-
-pub(super) struct WaitSlot<P: Platform> {
-    state: AtomicUsize,
-    handle: UnsafeCell<MaybeUninit<WakeHandle<P>>>,
-}
-
-// SAFETY: `state` gives one thread at a time access to `handle`, which is `Send`.
-unsafe impl<P: Platform> Sync for WaitSlot<P> {}
-
-impl<P: Platform> WaitSlot<P> {
-    const_fn! {
-        const fn new() -> Self {
-            Self { state: AtomicUsize::new(FREE), handle: UnsafeCell::new(MaybeUninit::uninit()) }
-        }
-    }
-
-    /// Changes `state` from `from` to `to`, and returns whether it did.
-    fn try_transition(&self, from: usize, to: usize) -> bool {
-        // SeqCst: a notifier's load pairs with the fence in `register`. If weaker, a notifier that
-        // issues no fence could miss `WAITING` while that sleeper misses the change. Loading before
-        // the CAS avoids taking the cache line of a slot that is in another state.
-        // Acquire: pairs with the store of `WAITING` in `register`, or of `FREE` in `free`.
-        self.state.load(SeqCst) == from
-            && self.state.compare_exchange(from, to, Acquire, Relaxed).is_ok()
-    }
-
-    /// # Safety
-    ///
-    /// The caller has moved `state` out of `WAITING`, and has not yet taken the handle.
-    unsafe fn take_handle(&self) -> WakeHandle<P> {
-        // SAFETY: `register` wrote the handle, and the caller's CAS gave it exclusive access.
-        self.handle.with_mut(|handle| unsafe { (*handle).assume_init_read() })
-    }
-
-    pub(super) fn is_woken(&self) -> bool {
-        // Acquire: pairs with the swap in `wake`, which is the notifier's last access to the slot.
-        self.state.load(Acquire) == WOKEN
-    }
-
-    pub(super) fn free(&self) {
-        // Release: pairs with the CAS in `try_transition`, so that the next owner writes `handle`
-        // only after the last read of it.
-        self.state.store(FREE, Release);
-    }
-
-    /// Gives up a slot that a notifier has claimed, without waiting for that notifier.
-    pub(super) fn orphan(&self) {
-        // Acquire: pairs with the swap in `wake`. The side that swaps second frees the slot.
-        if self.state.swap(ORPHANED, Acquire) == WOKEN {
-            self.free();
-        }
-    }
-}
-
-impl<P: Platform> Vacant for WaitSlot<P> {
-    fn vacant() -> Self {
-        Self::new()
-    }
+/// What the waiter with this handle adds to `counts` while it is awake.
+#[inline]
+fn count_when_awake<P: Platform>(handle: &WakeHandle<P>) -> usize {
+    if matches!(handle, WakeHandle::Searcher(_)) { SEARCHER } else { 0 }
 }
 
 /// The threads and futures that wait for one condition.
 ///
-/// `N` of them can sleep at once without allocating. With `alloc`, any number can. Waking takes no
-/// lock and never waits, so an interrupt may do it.
+/// `N` of them can sleep at once without allocating. With `alloc`, any number can. Waking never
+/// waits for a preempted thread, so an interrupt may do it.
+///
+/// Under [`Platform::STRICT_PRIORITIES`] every change wakes all waiters, so that the most urgent one
+/// runs first. `N` threads and also `N` futures can then sleep.
 ///
 /// ```
 /// use corepool::wait::{Wait, WaitSet};
@@ -198,6 +116,11 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn broadcast(&self) -> Broadcast<'_, P, N> {
+        Broadcast { head: &self.counts, slots: &self.slots }
+    }
+
     /// Makes sure that one waiter sees what the caller has just changed.
     #[inline]
     pub fn wake_one(&self) {
@@ -212,6 +135,9 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     #[inline]
     pub(crate) fn wake_one_after_seq_cst(&self) {
         between_seq_cst();
+        if P::STRICT_PRIORITIES {
+            return self.broadcast().notify();
+        }
         // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`.
         if needs_waking(self.counts.load(SeqCst)) {
             self.wake_lowest();
@@ -223,7 +149,9 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         // SeqCst: pairs with the fence in `register`.
         // Relaxed: this fence orders the load of `counts`.
         fence(SeqCst);
-        if self.counts.load(Relaxed) & (SEARCHER - 1) != 0 {
+        if P::STRICT_PRIORITIES {
+            self.broadcast().notify();
+        } else if self.counts.load(Relaxed) & (SEARCHER - 1) != 0 {
             for slot in self.slots.iter() {
                 self.wake(slot);
             }
@@ -233,6 +161,9 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Whether the set has a searcher or a sleeper. A notifier may rely on the answer.
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
+        if P::STRICT_PRIORITIES {
+            return self.broadcast().has_threads();
+        }
         // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`. If weaker, the caller
         // could miss a waiter that misses the caller's change.
         self.counts.load(SeqCst) != 0
@@ -249,7 +180,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         }
         // SAFETY: the CAS above moved `state` out of `WAITING`.
         let handle = unsafe { slot.take_handle() };
-        let searchers = handle.count_when_awake();
+        let searchers = count_when_awake(&handle);
         // Relaxed: the swap below publishes this, and the waiter changes `counts` again only after
         // it has seen `WOKEN`.
         self.counts.fetch_add(searchers.wrapping_sub(SLEEPER), Relaxed);
@@ -296,17 +227,20 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         self.wait_with(SpinPolicy::NONE, wait, || holds().then_some(()), || false)
     }
 
-    /// [`wait_until`](Self::wait_until) for a caller that cannot report an error. If no slot is
-    /// free, the thread yields and tries again. Returns whether the condition became true.
+    /// [`wait_until`](Self::wait_until) for a caller that cannot report an error. Under strict
+    /// priorities the thread sleeps without a slot. Elsewhere, if no slot is free, it yields and tries
+    /// again. Returns whether the condition became true.
     pub(crate) fn wait_until_even_if_full(
         &self,
         wait: &Wait<'_, P>,
         mut holds: impl FnMut() -> bool,
     ) -> bool {
         loop {
-            match self.wait_until(wait, &mut holds) {
+            match self.wait_until(&wait.even_if_full(), &mut holds) {
                 Ok(()) => return true,
-                Err(WaitError::TooManyWaiters) => platform::yield_now::<P>(),
+                Err(WaitError::TooManyWaiters) if !P::STRICT_PRIORITIES => {
+                    platform::yield_now::<P>()
+                }
                 Err(_) => return holds(),
             }
         }
@@ -321,6 +255,9 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         is_ready: impl Fn() -> bool,
     ) -> Result<R, WaitError> {
         wait.check()?;
+        if P::STRICT_PRIORITIES {
+            return self.broadcast().wait(spin_policy, wait, attempt);
+        }
         let mut search = SearchGuard::begin(self, is_ready);
         let mut spin = Spin::<P>::new(spin_policy);
         let mut was_woken = false;
@@ -348,8 +285,11 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Stores `handle` in a free slot and counts it as a sleeper, or returns `None` if no slot is
     /// free. The caller must then test the condition again.
     pub(super) fn register(&self, handle: WakeHandle<P>) -> Option<(usize, &WaitSlot<P>)> {
+        if P::STRICT_PRIORITIES {
+            return self.broadcast().register(handle);
+        }
         let (index, slot) = self.slots.claim(|slot| slot.try_transition(FREE, OWNED))?;
-        let searchers = handle.count_when_awake();
+        let searchers = count_when_awake(&handle);
         // SAFETY: this thread moved `state` to `OWNED`, which gives it exclusive access to
         // `handle`.
         slot.handle.with_mut(|cell| unsafe {
@@ -369,6 +309,10 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     /// Removes a sleeper and frees its slot. Returns false if a notifier has already claimed the
     /// slot.
     pub(super) fn deregister(&self, slot: &WaitSlot<P>) -> bool {
+        if P::STRICT_PRIORITIES {
+            self.broadcast().deregister(slot);
+            return true;
+        }
         if !slot.try_transition(WAITING, OWNED) {
             return false;
         }
@@ -398,6 +342,10 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
     /// Wakes a sleeper if no searcher is left and `is_ready` says that the condition still holds.
     pub(super) fn pass_on_wake_up(&self, is_ready: impl FnOnce() -> bool) {
+        if P::STRICT_PRIORITIES {
+            // Every waiter has had its own wake-up.
+            return;
+        }
         // SeqCst: pairs with the load of `counts` in `wake_one_after_seq_cst`. If weaker, a
         // notifier could rely on this searcher while `is_ready` misses its change, and no sleeper
         // would be woken.

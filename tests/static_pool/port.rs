@@ -73,6 +73,8 @@ impl<const ID: usize> FakeClock<ID> {
 }
 
 impl<const ID: usize> Clock for FakeClock<ID> {
+    const RESOLUTION: Option<Duration> = Some(Duration::ZERO);
+
     fn now() -> Instant {
         Instant::from_nanos(NANOS[ID].load(SeqCst))
     }

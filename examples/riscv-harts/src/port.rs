@@ -15,6 +15,9 @@ pub struct Harts;
 
 /// The token is the hart's software interrupt. It ends `WFI`, and is never taken as a trap.
 impl Parker for Harts {
+    // Each hart runs one thread, so none is preempted for long.
+    const STRICT_PRIORITIES: bool = false;
+
     type Unparker = usize;
 
     fn unparker() -> usize {

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use crate::platform::Instant;
+use crate::platform::{self, Instant, Platform};
 
 /// A moment on the clock of platform `P`: an [`Instant`], or a `Duration` from now. With
 /// `corepool-std`, a `std::time::Instant` is one too.
@@ -19,10 +19,10 @@ impl<P> Deadline<P> for Instant {
     }
 }
 
-impl<P> Deadline<P> for Duration {
+impl<P: Platform> Deadline<P> for Duration {
     #[inline]
     fn resolve(self, now: impl FnOnce() -> Instant) -> Instant {
-        now().saturating_add(self)
+        platform::deadline_after::<P>(now(), self)
     }
 }
 

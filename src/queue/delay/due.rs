@@ -17,6 +17,12 @@
 //!
 //! If an earlier entry makes another taker the leader, the old leader keeps its alarm. That costs
 //! one extra check.
+//!
+//! # Under strict priorities
+//!
+//! A leader of low priority may be unable to run when its alarm comes. So where several takers can
+//! wait, each sets its own alarm and `leader_deadline` stays `None`. By step 2 every edit then wakes
+//! all takers. A taker's own checks wake nobody: they only remove entries, so no alarm becomes late.
 
 use core::marker::PhantomData;
 
@@ -122,6 +128,8 @@ pub(crate) struct DueQueue<A, P: Platform, const WAITERS: usize> {
 }
 
 impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
+    const HAS_LEADER: bool = !P::STRICT_PRIORITIES || (WAITERS <= 1 && !cfg!(feature = "alloc"));
+
     const_fn! {
         pub(crate) const fn new(entries: A) -> Self {
             let state = DueState { entries, is_closed: false, latest_now: Instant::ZERO, leader_deadline: None };
@@ -146,6 +154,21 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
         result
     }
 
+    /// [`edit`](Self::edit), which wakes a taker whether or not one is needed.
+    #[inline]
+    #[allow(dead_code, reason = "only static work items need it")]
+    pub(crate) fn edit_and_wake<R>(&self, change: impl FnOnce(&mut DueState<A>) -> R) -> R {
+        let result = self.state.with(change);
+        self.takers.wake_one_after_seq_cst();
+        result
+    }
+
+    /// [`edit`](Self::edit) for a taker, which adds no entry.
+    #[inline]
+    fn edit_as_taker<R>(&self, change: impl FnOnce(&mut DueState<A>) -> R) -> R {
+        if Self::HAS_LEADER { self.edit(change) } else { self.inspect(change) }
+    }
+
     /// Makes a taker check the entries again. A manual clock sets no alarms, so it calls this when
     /// it moves.
     pub(crate) fn notify(&self) {
@@ -155,11 +178,11 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
     /// Removes the first entry if it is due.
     #[inline]
     pub(crate) fn poll(&self, time: &impl Time) -> Result<A::Entry, TakeError> {
-        if let TryPop::Done(outcome) = self.edit(DueState::try_pop) {
+        if let TryPop::Done(outcome) = self.edit_as_taker(DueState::try_pop) {
             return outcome;
         }
         let now = time.now();
-        self.edit(|state| {
+        self.edit_as_taker(|state| {
             state.observe(now);
             match state.try_pop() {
                 TryPop::Done(outcome) => outcome,
@@ -195,7 +218,7 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
                     self.step(time, &mut own_deadline)
                 }
                 Err(reason) => {
-                    self.edit(|state| state.step_down(own_deadline));
+                    self.edit_as_taker(|state| state.step_down(own_deadline));
                     return Err(reason.into());
                 }
             };
@@ -206,7 +229,7 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
     /// the leader. Returns `None` if the taker can continue to sleep with its current alarm.
     fn step(&self, time: &impl Time, own_deadline: &mut Option<Instant>) -> Option<Step<A::Entry>> {
         let now = time.now();
-        self.edit(|state| {
+        self.edit_as_taker(|state| {
             state.observe(now);
             state.step_down(*own_deadline);
             let first = match state.try_pop() {
@@ -214,7 +237,9 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
                 TryPop::Done(outcome) => return Some(Step::Done(outcome)),
                 TryPop::NotDue(first) => state.needs_taker().then_some(first),
             };
-            state.leader_deadline = first.or(state.leader_deadline);
+            if Self::HAS_LEADER {
+                state.leader_deadline = first.or(state.leader_deadline);
+            }
             (core::mem::replace(own_deadline, first) != first).then_some(Step::Rearm)
         })
     }

@@ -126,7 +126,12 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> BlockingQueue
     }
 
     fn poll(&self) -> Result<T, TakeError> {
-        self.due.poll(&PlatformTime::<P>::CLOCK).inspect(|_| self.putters.wake_one_after_seq_cst())
+        let taken = self.due.poll(&PlatformTime::<P>::CLOCK);
+        // A failed call repeats the notification of a taker that was preempted, as in `Blocking`.
+        if taken.is_ok() || P::STRICT_PRIORITIES {
+            self.putters.wake_one_after_seq_cst();
+        }
+        taken
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {

@@ -1,0 +1,307 @@
+//! [`Broadcast`]: how a `WaitSet` waits and wakes under strict priorities.
+//!
+//! There a preempted thread may never run again, so no thread may rely on another to pass a wake-up
+//! on. The platform also does not say which thread is the most urgent. So a notifier wakes every
+//! waiter, and the system's scheduler chooses among them.
+//!
+//! - A *notifier* changes the condition, and then calls `notify`.
+//! - A *listed thread* has a [`Node`] on its own stack, in the list that starts at `head`. It stays
+//!   listed until its wait ends, so any number of threads can wait.
+//! - A *listener* is a waiter whose handle is in a [`WaitSlot`], usually a future. Its slot is
+//!   `WAITING` until a notifier makes it `WOKEN`, and keeps the handle in both states.
+//! - A *pass* unparks each listed thread, newest first, and then wakes each `WOKEN` listener.
+//!
+//! # Who may access what
+//!
+//! 1. The list, a node's `thread`, and a slot that is `WAITING` or `WOKEN` are accessed only in the
+//!    platform's critical section. The section orders those accesses, so they are `Relaxed`.
+//! 2. A pass clones a handle in the section, and uses the clone after it. An RTOS may forbid its own
+//!    calls in a critical section.
+//!
+//! # Why a preempted thread delays nobody
+//!
+//! A pass takes nothing from a waiter, and leaves no mark that would make a later pass skip it. So
+//! the next notifier repeats the work of one that was preempted. A waiter leaves without waiting for
+//! any notifier, so a timeout is never late. No thread is preempted in a critical section.
+//!
+//! # Why no wake-up is lost
+//!
+//! A waiter lists itself, issues a fence, and tests the condition. A notifier changes the condition,
+//! and then loads `head`. These steps are in the `SeqCst` order, so at least one side sees the other.
+//! A notifier that sees a thread sets its `is_notified`, and unparks it. The thread clears that flag
+//! before each test of the condition, and parks only while it is clear.
+//!
+//! A pass counts positions down. Nodes are added only at the end of the list, and a removal moves
+//! later nodes down. So a pass may visit a node twice, but skips none.
+//!
+//! # Why the most urgent waiter runs first
+//!
+//! A thread that a pass unparks may preempt the notifier, while a more urgent one is still asleep.
+//! So the notifier marks every waiter before it wakes the first, and sets `IS_WAKING` while threads
+//! remain. A marked waiter that finds a flag in `head` makes a pass of its own before it goes on.
+//! That pass marks nobody, so each notification causes at most one more pass for each waiter.
+//!
+//! # Progress
+//!
+//! A critical section visits each waiter at most once, and a pass takes one section for each waiter.
+//! On one core nothing waits. On several, a call can wait for another core's critical section.
+
+use core::{iter, ptr};
+
+use super::limit::{Wait, WaitError};
+use super::slot::{FREE, OWNED, WAITING, WOKEN, WaitSlot, WakeHandle};
+use super::spin::Spin;
+use crate::lockfree::Table;
+use crate::platform::{self, Platform, Unparker, abort_on_panic, critical_section};
+use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, SpinPolicy, fence};
+
+/// A pass has more threads to unpark after the present one.
+const IS_WAKING: usize = 1;
+/// The set has had a listener. This is never cleared.
+const HAS_LISTENERS: usize = 2;
+/// The bits of `head` that are not the address of the first node.
+const FLAGS: usize = IS_WAKING | HAS_LISTENERS;
+
+/// One listed thread. Its alignment leaves room for `FLAGS` in its address.
+#[repr(C, align(4))]
+pub(super) struct Node<P: Platform> {
+    /// The address of the next node, or 0.
+    next: AtomicUsize,
+    /// 1 from a notification until the thread has seen it, and otherwise 0.
+    is_notified: AtomicUsize,
+    thread: Unparker<P>,
+}
+
+impl<P: Platform> Node<P> {
+    /// The node that the value of a link names.
+    ///
+    /// # Safety
+    ///
+    /// The caller has read `link` from a list of this platform in the present critical section, and
+    /// uses the node only in that section.
+    #[inline(always)]
+    unsafe fn at<'a>(link: usize) -> Option<&'a Self> {
+        // SAFETY: `address` exposed the node, and its thread unlists it before it goes away.
+        unsafe { ptr::with_exposed_provenance::<Self>(link & !FLAGS).as_ref() }
+    }
+
+    fn address(&self) -> usize {
+        ptr::from_ref(self).expose_provenance()
+    }
+}
+
+/// The two fields of a `WaitSet`, as this protocol sees them.
+pub(super) struct Broadcast<'a, P: Platform, const N: usize> {
+    /// The address of the oldest node or 0, and `FLAGS`.
+    pub(super) head: &'a AtomicUsize,
+    pub(super) slots: &'a Table<WaitSlot<P>, N>,
+}
+
+impl<P: Platform, const N: usize> Clone for Broadcast<'_, P, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P: Platform, const N: usize> Copy for Broadcast<'_, P, N> {}
+
+impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
+    /// Wakes every waiter. The caller's change is before this call in the `SeqCst` order.
+    #[inline(always)]
+    pub(super) fn notify(self) {
+        // SeqCst: pairs with the fences in `while_listed` and `register`. If weaker, a notifier that
+        // issues no fence could miss a waiter that misses the change.
+        match self.head.load(SeqCst) {
+            0 => {}
+            head if head & HAS_LISTENERS == 0 => unpark_threads::<P>(self.head, true),
+            _ => self.pass(true),
+        }
+    }
+
+    pub(super) fn has_threads(self) -> bool {
+        // SeqCst: pairs with the fence in `while_listed`. If weaker, the caller could miss a waiter
+        // that misses the caller's change.
+        self.head.load(SeqCst) & !FLAGS != 0
+    }
+
+    /// Makes a pass. If it `notifies`, it first marks every waiter.
+    #[inline(never)]
+    fn pass(self, notifies: bool) {
+        if notifies {
+            critical_section::<P, _>(|| {
+                for slot in self.slots.iter().filter(|slot| slot.state.load(Relaxed) == WAITING) {
+                    slot.state.store(WOKEN, Relaxed);
+                }
+            });
+        }
+        unpark_threads::<P>(self.head, notifies);
+        for slot in self.slots.iter() {
+            // SAFETY: a `WOKEN` slot holds a handle, and rule 1 gives us access to it.
+            let clone =
+                || slot.handle.with(|handle| unsafe { (*handle).assume_init_ref() }.clone());
+            let handle = critical_section::<P, _>(|| {
+                (slot.state.load(Relaxed) == WOKEN).then(|| abort_on_panic(clone))
+            });
+            handle.map(WakeHandle::wake);
+        }
+    }
+
+    /// Makes a pass if the one that has woken the caller may be unfinished.
+    #[inline]
+    fn help(self) {
+        // Relaxed: the flags decide only the order in which woken waiters run.
+        if self.head.load(Relaxed) & FLAGS != 0 {
+            self.pass(false);
+        }
+    }
+
+    /// Waits until `attempt` gives a value.
+    #[inline]
+    pub(super) fn wait<R>(
+        self,
+        spin_policy: SpinPolicy,
+        wait: &Wait<'_, P>,
+        mut attempt: impl FnMut() -> Option<R>,
+    ) -> Result<R, WaitError> {
+        let mut spin = Spin::<P>::new(spin_policy);
+        while spin.pause() {
+            if let Some(found) = attempt() {
+                return Ok(found);
+            }
+        }
+        self.while_listed(|node, position| {
+            loop {
+                if let Some(found) = attempt() {
+                    return Ok(found);
+                }
+                if position >= N && !cfg!(feature = "alloc") && wait.needs_slot() {
+                    return Err(WaitError::TooManyWaiters);
+                }
+                wait.check()?;
+                // Relaxed: the swap in `take_notification` orders the next attempt.
+                wait.park_unless(|| node.is_notified.load(Relaxed) != 0);
+                self.take_notification(node);
+            }
+        })
+    }
+
+    /// Clears the flag of the calling thread's node, and helps the notifier if there was one.
+    #[inline]
+    fn take_notification(self, node: &Node<P>) {
+        // Acquire: pairs with the store in `unpark_threads`. If weaker, the next attempt could miss
+        // the change of a notifier whose mark this clears.
+        if node.is_notified.swap(0, Acquire) != 0 {
+            self.help();
+        }
+    }
+
+    /// Runs `sleep` while the calling thread is listed. `sleep` gets the thread's node, and the number
+    /// of threads that were listed before it.
+    #[inline]
+    pub(super) fn while_listed<R>(self, sleep: impl FnOnce(&Node<P>, usize) -> R) -> R {
+        /// Unlists the node, even if `sleep` panics.
+        struct Listed<'a, P: Platform, const N: usize>(Broadcast<'a, P, N>, &'a Node<P>);
+
+        impl<P: Platform, const N: usize> Drop for Listed<'_, P, N> {
+            #[inline]
+            fn drop(&mut self) {
+                let Self(set, node) = *self;
+                toggle(set.head, node);
+                // Relaxed: the critical section in `toggle` follows every store to the flag.
+                if node.is_notified.load(Relaxed) != 0 {
+                    set.help();
+                }
+            }
+        }
+
+        let (next, is_notified) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let node = Node { next, is_notified, thread: platform::unparker::<P>() };
+        let position = toggle(self.head, &node);
+        let _listed = Listed(self, &node);
+        // SeqCst: orders the listing before the caller's test of the condition. Pairs with the load
+        // in `notify`.
+        fence(SeqCst);
+        sleep(&node, position)
+    }
+
+    /// Stores a listener's handle, or returns `None` if no slot is free. The caller must then test
+    /// the condition again.
+    pub(super) fn register(self, handle: WakeHandle<P>) -> Option<(usize, &'a WaitSlot<P>)> {
+        let (index, slot) = self.slots.claim(|slot| slot.try_transition(FREE, OWNED))?;
+        // SAFETY: this thread moved `state` to `OWNED`, which gives it exclusive access to `handle`.
+        slot.handle.with_mut(|cell| unsafe {
+            (*cell).write(handle);
+        });
+        critical_section::<P, _>(|| {
+            slot.state.store(WAITING, Relaxed);
+            self.head.store(self.head.load(Relaxed) | HAS_LISTENERS, Relaxed);
+        });
+        // SeqCst: orders the writes above before the caller's test of the condition. Pairs with the
+        // load in `notify`.
+        fence(SeqCst);
+        Some((index, slot))
+    }
+
+    /// Removes the calling listener, and frees its slot.
+    pub(super) fn deregister(self, slot: &WaitSlot<P>) {
+        let (state, handle) = critical_section::<P, _>(|| {
+            // SAFETY: the caller's slot holds a handle, and rule 1 gives us access to it.
+            let taken = (slot.state.load(Relaxed), unsafe { slot.take_handle() });
+            slot.free();
+            taken
+        });
+        if state == WOKEN {
+            self.help();
+        }
+        drop(handle);
+    }
+}
+
+/// Removes `node` if it is in the list at `head`, and otherwise appends it. Returns its position.
+#[inline(never)]
+fn toggle<P: Platform>(head: &AtomicUsize, node: &Node<P>) -> usize {
+    critical_section::<P, _>(|| {
+        let (mut link, mut position) = (head, 0);
+        loop {
+            let value = link.load(Relaxed);
+            // SAFETY: `value` was read from the list in this section.
+            let target = match unsafe { Node::<P>::at(value) } {
+                None => node.address(),
+                Some(other) if ptr::eq(other, node) => node.next.load(Relaxed),
+                Some(other) => {
+                    (link, position) = (&other.next, position + 1);
+                    continue;
+                }
+            };
+            link.store(value & FLAGS | target, Relaxed);
+            return position;
+        }
+    })
+}
+
+/// Unparks each thread in the list at `head`, newest first. If it `notifies`, it marks them first.
+#[inline(never)]
+fn unpark_threads<P: Platform>(head: &AtomicUsize, notifies: bool) {
+    // The threads at lower positions than this have not been unparked yet.
+    let mut end = usize::MAX;
+    while end > 0 {
+        let thread = critical_section::<P, _>(|| {
+            let first = head.load(Relaxed);
+            // SAFETY: each link is read from the list in this section.
+            let node_at = |link| unsafe { Node::<P>::at(link) };
+            let nodes = iter::successors(node_at(first), |node| node_at(node.next.load(Relaxed)));
+            let mut last = (0, None);
+            for (position, node) in (0..end).zip(nodes) {
+                if notifies {
+                    // Release: pairs with the swap in `take_notification`.
+                    node.is_notified.store(1, Release);
+                }
+                last = (position, Some(node));
+            }
+            end = last.0;
+            head.store(first & !IS_WAKING | if end > 0 { IS_WAKING } else { 0 }, Relaxed);
+            last.1.map(|node| abort_on_panic(|| node.thread.clone()))
+        });
+        thread.map(platform::unpark::<P>);
+    }
+}
