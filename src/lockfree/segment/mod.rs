@@ -15,8 +15,8 @@
 //!
 //! The producer that claims the last slot of a segment links the next and raises the tail's limit. A
 //! consumer at the head's limit calls `find_written`. That moves the head to the next segment if
-//! necessary, and raises the limit over the written slots. It reads segments in which it has no
-//! claim, so it holds a *reader guard*, which keeps them from being freed.
+//! necessary, and raises the limit over the written slots. It reads a segment in which it has no
+//! claim, so it holds a *hazard pointer*, which keeps that segment from being freed.
 //!
 //! - **Invariants.** An end's segment changes only while its position is at that segment's end, and
 //!   before its limit passes there. So a caller that reads position, limit and segment in that order
@@ -26,9 +26,8 @@
 //!   `Empty` and `Closed` hold when the tail is read, and `Full` when the head is. All of these are
 //!   `SeqCst`, so if a registered waiter does not see a claim, the claiming thread sees that waiter.
 //! - **Reclamation.** The consumer that moves the head out of a segment retires it. It is freed once
-//!   every slot is marked as read and there has been a moment with no reader guard. One is kept as
-//!   a spare. A thread that stops with a reader guard thus keeps every segment that is retired
-//!   meanwhile, even in a bounded queue.
+//!   every slot is marked as read and no hazard points to it. One is kept as a spare. A stopped
+//!   consumer thus keeps one segment, or those few that it was sweeping, however many pass meanwhile.
 //! - **Wrap.** Positions wrap after `2^(usize::BITS - 1)` items. A thread must not stall within a
 //!   call for half as many.
 //! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A producer that
@@ -41,11 +40,11 @@ mod segments;
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
 use core::{marker::PhantomData, ptr::NonNull};
 
-use self::segments::{RetiredSegments, STEP, Segment, SpareSegment};
+use self::segments::{HazardGuard, RetiredSegments, STEP, Segment, SpareSegment};
 use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell};
 use super::{Busy, CapacityError, Container, PopError, PushError};
-use crate::sync::{AcqRel, Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
+use crate::sync::{Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
 
 /// The low bit of a position. It means closed in the tail, and frozen by a purge in the head.
 const FLAG: usize = 1;
@@ -263,11 +262,11 @@ impl<T> SegmentQueue<T> {
     #[cold]
     fn find_written(&self, head: usize) -> Result<usize, PopError> {
         let Consumers { end, retired } = &*self.head;
-        let written = retired.with_reader_guard(&self.spare, || {
-            // SAFETY: we hold a reader guard.
-            let segment = unsafe { self.segment_at(head) };
-            segment.map_or(0, |segment| segment.written_from(Segment::<T>::offset(head)))
+        let written = self.segment_at(head).map_or(0, |guard| {
+            // SAFETY: the guard keeps the segment alive.
+            unsafe { &*guard.segment }.written_from(Segment::<T>::offset(head))
         });
+        retired.sweep_if_any(&self.spare);
         if written > 0 {
             // Release: passes the segment and the items on to the load of `limit` in `available`.
             end.limit.store(head.wrapping_add(written * STEP), Release);
@@ -281,23 +280,17 @@ impl<T> SegmentQueue<T> {
         }
     }
 
-    /// The segment that holds `head`, unless it is not yet linked or the head has left it.
-    ///
-    /// # Safety
-    ///
-    /// The caller holds a reader guard, and read `head` from `head.position`. It uses the segment
-    /// only while it holds the guard.
-    unsafe fn segment_at(&self, head: usize) -> Option<&Segment<T>> {
+    /// Guards the segment that holds `head`, unless it is not yet linked or the head has left it. The
+    /// caller has read `head` from `head.position`.
+    fn segment_at(&self, head: usize) -> Option<HazardGuard<'_, T>> {
         let Consumers { end, retired } = &*self.head;
-        // Acquire: pairs with the CAS below. If weaker, a reader with an old `head` could read a
-        // newer segment before its initialization.
-        let mut current = end.segment.load(Acquire);
         loop {
-            // SAFETY: we found it at the head while holding a reader guard.
-            let segment = unsafe { &*current };
+            let guard = retired.protect(&end.segment);
+            // SAFETY: the guard keeps the segment alive.
+            let segment = unsafe { &*guard.segment };
             if segment.end() != head {
                 let left = slots_between(head, segment.end());
-                return (1..=Segment::<T>::LEN).contains(&left).then_some(segment);
+                return (1..=Segment::<T>::LEN).contains(&left).then_some(guard);
             }
             // Acquire: pairs with the store in `link`. Redundant for the same reason as that store,
             // and kept with it.
@@ -305,17 +298,12 @@ impl<T> SegmentQueue<T> {
             if next.is_null() {
                 return None;
             }
-            // AcqRel and Acquire: pass the next segment on to other readers, or receive it from one.
-            // If weaker, a reader with an old `head` could read a newer segment before its
-            // initialization.
-            current = match end.segment.compare_exchange(current, next, AcqRel, Acquire) {
-                Ok(left) => {
-                    // SAFETY: our CAS moved the head out of it.
-                    unsafe { retired.push(left) };
-                    next
-                }
-                Err(newer) => newer,
-            };
+            // Release: passes the next segment on to the load in `protect`. If weaker, a reader with
+            // an old `head` could read a newer segment before its initialization.
+            if end.segment.compare_exchange(guard.segment, next, Release, Relaxed).is_ok() {
+                // SAFETY: our CAS moved the head out of it.
+                unsafe { retired.push(guard.segment) };
+            }
         }
     }
 
@@ -406,23 +394,21 @@ unsafe impl<T> Freeze for SegmentQueue<T> {
     fn cells(&self, head: usize) -> Result<Vec<&ItemCell<T>>, Busy> {
         let length = self.len();
         let mut cells = Vec::with_capacity(length);
-        self.head.retired.with_reader_guard(&self.spare, || {
-            // SAFETY: we hold a reader guard.
-            let mut next = unsafe { self.segment_at(head) };
-            let mut offset = Segment::<T>::offset(head);
-            while cells.len() < length {
-                let segment = next.ok_or(Busy)?;
-                let count = (length - cells.len()).min(Segment::<T>::LEN - offset);
-                if segment.written_from(offset) < count {
-                    return Err(Busy);
-                }
-                cells.extend((offset..offset + count).map(|offset| segment.cell(offset)));
-                // Redundant once the last slot is seen written, and kept as the store in `link` is.
-                // SAFETY: a segment beyond the head is alive. Acquire: pairs with `link`.
-                (next, offset) = (unsafe { segment.next.load(Acquire).as_ref() }, 0);
+        // SAFETY: the head is frozen, so the slot at `head` stays unread and keeps its segment alive.
+        let mut next = self.segment_at(head).map(|guard| unsafe { &*guard.segment });
+        let mut offset = Segment::<T>::offset(head);
+        while cells.len() < length {
+            let segment = next.ok_or(Busy)?;
+            let count = (length - cells.len()).min(Segment::<T>::LEN - offset);
+            if segment.written_from(offset) < count {
+                return Err(Busy);
             }
-            Ok(cells)
-        })
+            cells.extend((offset..offset + count).map(|offset| segment.cell(offset)));
+            // Redundant once the last slot is seen written, and kept as the store in `link` is.
+            // SAFETY: a segment beyond the head is alive. Acquire: pairs with `link`.
+            (next, offset) = (unsafe { segment.next.load(Acquire).as_ref() }, 0);
+        }
+        Ok(cells)
     }
 
     fn pop_frozen(&self) -> Result<T, PopError> {
@@ -437,7 +423,7 @@ impl<T> Drop for SegmentQueue<T> {
 
         impl<T> Drop for Segments<'_, T> {
             fn drop(&mut self) {
-                self.0.head.retired.sweep(&self.0.spare);
+                self.0.head.retired.sweep_if_any(&self.0.spare);
                 // Relaxed, both: `&mut self` already follows every other access.
                 let mut next = self.0.head.end.segment.load(Relaxed);
                 while !next.is_null() {

@@ -2,16 +2,20 @@
 //!
 //! A [`Segment`] is an array of slots. Each slot is first empty, then `written`, and then `read`.
 //! When the head leaves a segment, the segment goes to [`RetiredSegments`]. A *sweep* takes it from
-//! there once all its slots are read and nobody holds a reader guard. It then becomes the
+//! there once all its slots are read and no [`Hazard`] points to it. It then becomes the
 //! [`SpareSegment`], and the previous spare is freed.
+//!
+//! The hazard pointers are those of Michael, "Hazard Pointers: Safe Memory Reclamation for Lock-Free
+//! Objects" (2004). They belong to the queue and not to threads, so a reader claims one for each read.
 
 use alloc::boxed::Box;
 use core::ptr;
 
 use crate::lockfree::storage::ItemCell;
+use crate::lockfree::{Table, Vacant};
 use crate::sync::prefetch::{self, Intent};
 use crate::sync::{
-    AcqRel, Acquire, AtomicBool, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, UnsafeCell,
+    AcqRel, Acquire, AtomicBool, AtomicPtr, Padded, Relaxed, Release, SeqCst, UnsafeCell, fence,
 };
 
 /// The distance between two positions. It leaves the low bit of a position free for a flag.
@@ -184,41 +188,67 @@ impl<T> Drop for SpareSegment<T> {
     }
 }
 
-/// The segments that the head has left, and the number of reader guards, whose holders may still
-/// read them.
+/// How many threads can read the head's segment at once before the queue allocates more hazards.
+const INLINE_HAZARDS: usize = if cfg!(target_os = "none") || crate::sync::SHRUNK { 2 } else { 8 };
+
+/// The segment that one reader is using, or null if no reader has claimed this hazard.
+struct Hazard<T>(AtomicPtr<Segment<T>>);
+
+impl<T> Vacant for Hazard<T> {
+    fn vacant() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+}
+
+/// Keeps one segment from being freed.
+pub(super) struct HazardGuard<'a, T> {
+    hazard: &'a Hazard<T>,
+    pub(super) segment: *mut Segment<T>,
+}
+
+impl<T> Drop for HazardGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // Release: pairs with the load in `sweep`, which then frees after our last read.
+        self.hazard.0.store(ptr::null_mut(), Release);
+    }
+}
+
+/// The segments that the head has left, and the hazards of the threads that may still read them.
 pub(super) struct RetiredSegments<T> {
-    readers: AtomicUsize,
     /// A stack that is only pushed to and taken whole, so it needs no tag.
     top: AtomicPtr<Segment<T>>,
+    hazards: Table<Hazard<T>, INLINE_HAZARDS>,
 }
 
 impl<T> RetiredSegments<T> {
     pub(super) fn none() -> Self {
-        Self { readers: AtomicUsize::new(0), top: AtomicPtr::new(ptr::null_mut()) }
+        let hazards = Table::new(core::array::from_fn(|_| Hazard::vacant()));
+        Self { top: AtomicPtr::new(ptr::null_mut()), hazards }
     }
 
-    /// Runs `read` with a reader guard. No segment that it finds at the head or beyond is freed
-    /// before it returns.
+    /// Guards the segment that `head` points to. It retries only if the head has moved.
     #[inline]
-    pub(super) fn with_reader_guard<R>(
-        &self,
-        spare: &SpareSegment<T>,
-        read: impl FnOnce() -> R,
-    ) -> R {
-        // Acquire: pairs with the update of `readers` in `sweep`. If that came first, we see the
-        // head's segment as the sweeping thread did, and cannot reach what it frees.
-        self.readers.fetch_add(1, Acquire);
-        let found = read();
-        // Release: pairs with the update of `readers` in `sweep`, which then frees after our last
-        // read.
-        let is_last = self.readers.fetch_sub(1, Release) == 1;
-        // Only the last reader sweeps. Otherwise, while one reader is stopped, every sweep would
-        // walk a growing stack and free nothing. Relaxed: `top` is only a hint here. The next
-        // reader sweeps what we miss.
-        if is_last && !self.top.load(Relaxed).is_null() {
-            self.sweep(spare);
+    pub(super) fn protect(&self, head: &AtomicPtr<Segment<T>>) -> HazardGuard<'_, T> {
+        loop {
+            // Relaxed: we follow only the pointer that we load below.
+            let seen = head.load(Relaxed);
+            let claim = |hazard: &Hazard<T>| {
+                // Acquire: pairs with the last reader's store of null. If weaker, a sweep that reads
+                // our own null could free that reader's segment before its last read.
+                hazard.0.compare_exchange(ptr::null_mut(), seen, Acquire, Relaxed).is_ok()
+            };
+            let (_, hazard) = self.hazards.claim(claim).expect("the table grows");
+            // SeqCst: pairs with the fence in `sweep`. Either that sweep sees our hazard, or we see
+            // that the head has left the segment.
+            fence(SeqCst);
+            // Acquire: pairs with the CAS that moves the head, for the segment's contents. The
+            // segment may have been reused since the first load.
+            let guard = HazardGuard { hazard, segment: head.load(Acquire) };
+            if guard.segment == seen {
+                return guard;
+            }
         }
-        found
     }
 
     /// # Safety
@@ -234,22 +264,30 @@ impl<T> RetiredSegments<T> {
     }
 
     /// Frees the retired segments that nobody uses any more.
+    #[inline]
+    pub(super) fn sweep_if_any(&self, spare: &SpareSegment<T>) {
+        // Relaxed: `top` is only a hint here. The next reader sweeps what we miss.
+        if !self.top.load(Relaxed).is_null() {
+            self.sweep(spare);
+        }
+    }
+
     #[cold]
-    pub(super) fn sweep(&self, spare: &SpareSegment<T>) {
+    fn sweep(&self, spare: &SpareSegment<T>) {
         // Acquire: pairs with `push`.
         let mut next = self.top.swap(ptr::null_mut(), Acquire);
-        // AcqRel: pairs with both updates of `readers` in `with_reader_guard`. It writes, so that
-        // later readers pair with it. If weaker, a later reader could still find the old head
-        // segment, and read it after it is freed.
-        let has_no_readers = self.readers.fetch_add(0, AcqRel) == 0;
+        // SeqCst: pairs with the fence in `protect`. The head left these segments before this fence.
+        fence(SeqCst);
         while !next.is_null() {
             let segment = next;
+            // Acquire: pairs with the store in `HazardGuard::drop`.
+            let is_guarded = self.hazards.iter().any(|hazard| hazard.0.load(Acquire) == segment);
             // SAFETY: the swap made these segments ours to free. Nobody reaches one whose slots are
-            // all read, once the readers from before its retirement have gone.
+            // all read, except through a hazard.
             unsafe {
                 // Relaxed: received with the swap.
                 next = (*segment).next_retired.load(Relaxed);
-                if has_no_readers && (*segment).is_read() {
+                if !is_guarded && (*segment).is_read() {
                     let mut segment = Box::from_raw(segment);
                     segment.reset();
                     spare.keep(segment);
@@ -266,18 +304,32 @@ mod tests {
     use super::*;
 
     #[test]
-    fn retired_segments_are_left_alone_until_the_last_reader_leaves() {
+    fn stopped_readers_keep_only_their_own_segments() {
         let (retired, spare) = (RetiredSegments::<u8>::none(), SpareSegment::none());
-        retired.with_reader_guard(&spare, || {
-            for _ in 0..3 {
-                let segment = Segment::new().skipping(Segment::<u8>::LEN).starting_at(0);
-                // SAFETY: nobody else has this segment.
-                unsafe { retired.push(segment) };
-                retired.with_reader_guard(&spare, || ());
-                // A sweep that freed nothing would have reversed the stack.
-                assert_eq!(retired.top.load(Relaxed), segment);
+        let read_segment = || Segment::new().skipping(Segment::<u8>::LEN).starting_at(0);
+        let head = AtomicPtr::new(read_segment());
+        let count = || {
+            let link = |link: &AtomicPtr<Segment<u8>>| ptr::NonNull::new(link.load(Relaxed));
+            // SAFETY: a segment on the stack is alive.
+            core::iter::successors(link(&retired.top), |it| {
+                link(unsafe { &it.as_ref().next_retired })
+            })
+            .count()
+        };
+        let mut stopped = alloc::vec::Vec::new();
+        for round in 0..200 {
+            if round % 10 == 0 {
+                stopped.push(retired.protect(&head));
             }
-        });
-        assert!(retired.top.load(Relaxed).is_null());
+            // SAFETY: the swap moved the head out of it.
+            unsafe { retired.push(head.swap(read_segment(), Relaxed)) };
+            retired.sweep_if_any(&spare);
+            assert_eq!(count(), stopped.len());
+        }
+        drop(stopped);
+        // SAFETY: the head is not used again.
+        unsafe { retired.push(head.load(Relaxed)) };
+        retired.sweep_if_any(&spare);
+        assert_eq!(count(), 0);
     }
 }
