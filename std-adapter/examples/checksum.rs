@@ -24,7 +24,13 @@ fn main() -> ExitCode {
     match checksum_tree(Path::new(directory)) {
         Ok(0) => return ExitCode::SUCCESS,
         Ok(failures) => eprintln!("checksum: {failures} could not be read"),
-        Err(error) => eprintln!("checksum: {error}"),
+        // Each file's own error has been printed, so an I/O error here comes from the output.
+        Err(error) => match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+            // The reader has all that it wants, as `head` has.
+            Some(io::ErrorKind::BrokenPipe) => return ExitCode::SUCCESS,
+            Some(_) => eprintln!("checksum: cannot write the output: {error}"),
+            None => eprintln!("checksum: {error}"),
+        },
     }
     ExitCode::FAILURE
 }
@@ -74,6 +80,10 @@ fn list_files(directory: &Path) -> (Vec<PathBuf>, usize) {
     for entry in WalkDir::new(directory) {
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            // A link is followed if it is the argument, and not if the walk finds it.
+            Ok(entry) if entry.depth() == 0 && entry.path().is_file() => {
+                files.push(entry.into_path())
+            }
             Ok(_) => {}
             Err(error) => {
                 eprintln!("checksum: {error}");

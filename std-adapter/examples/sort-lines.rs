@@ -5,7 +5,6 @@
 //! ```
 
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use corepool_std::{ForkContext, ForkJoinPool};
@@ -19,17 +18,19 @@ fn main() -> ExitCode {
         eprintln!("usage: sort-lines FILE");
         return ExitCode::from(2);
     };
-    match print_sorted(Path::new(file)) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            eprintln!("sort-lines: {}: {error}", file.display());
-            ExitCode::FAILURE
+    let problem = match std::fs::read(file).map(|text| print_sorted(&text)) {
+        Err(error) => format!("{}: {error}", file.display()),
+        // A reader that closes the pipe has all that it wants, as `head` has.
+        Ok(Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
+            format!("cannot write the output: {error}")
         }
-        _ => ExitCode::SUCCESS,
-    }
+        Ok(_) => return ExitCode::SUCCESS,
+    };
+    eprintln!("sort-lines: {problem}");
+    ExitCode::FAILURE
 }
 
-fn print_sorted(file: &Path) -> io::Result<()> {
-    let text = std::fs::read(file)?;
+fn print_sorted(text: &[u8]) -> io::Result<()> {
     let mut lines: Vec<&[u8]> = text
         .split_inclusive(|&byte| byte == b'\n')
         .map(|line| line.strip_suffix(b"\n").unwrap_or(line))
