@@ -37,6 +37,8 @@ pub struct ForkJoinSettings {
     pub keep_alive: Duration,
     /// Whether a worker runs the tasks that it has submitted oldest first.
     pub fifo: bool,
+    /// Whether the pool may use [`Platform::barrier`]. Without it every join fences.
+    pub process_barrier: bool,
     /// Whether the pool ignores `shutdown` and `shutdown_now`, as one that a whole program shares does.
     pub is_common: bool,
 }
@@ -45,7 +47,14 @@ impl ForkJoinSettings {
     /// This parallelism, 256 spare threads, and a keep-alive of 60 seconds.
     pub const fn new(parallelism: usize) -> Self {
         let keep_alive = Duration::from_secs(60);
-        Self { parallelism, max_spare_threads: 256, keep_alive, fifo: false, is_common: false }
+        Self {
+            parallelism,
+            max_spare_threads: 256,
+            keep_alive,
+            fifo: false,
+            process_barrier: true,
+            is_common: false,
+        }
     }
 
     fn check(&self) -> Result<(), BuildError> {
@@ -79,14 +88,20 @@ impl<P: Platform> ForkJoinPool<P> {
         spawner: impl Spawner + Send + 'static,
     ) -> Result<Self, BuildError> {
         settings.check()?;
-        // The first call sets the barrier up. That is slow once there are threads, so we do it now.
-        P::has_barrier();
+        // The first call sets the barrier up. That is quickest before there are threads.
+        let _ = settings.process_barrier && P::has_barrier();
         let mut sizes = Settings::new(0, settings.parallelism + settings.max_spare_threads);
         sizes.keep_alive = settings.keep_alive;
         let shared = Arc::new(SharedQueue::new());
         let queue = PoolQueue::shared(Arc::clone(&shared));
         let kind = AllocStorage::build(sizes, queue, hooks, spawner, |engine| {
-            ForkJoinKind::new(engine, shared, settings.parallelism, settings.fifo)
+            ForkJoinKind::new(
+                engine,
+                shared,
+                settings.parallelism,
+                settings.fifo,
+                settings.process_barrier,
+            )
         });
         let mut owner = PoolOwner::new(Arc::clone(&kind));
         owner.ignores_shutdown = settings.is_common;

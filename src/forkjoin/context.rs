@@ -23,6 +23,11 @@ pub(super) trait DynRegistry<P: Platform>: Sync {
     /// since that job became the oldest in its deque.
     fn notify_work(&self, frame: Option<&Frame>);
 
+    /// Whether this pool's thieves have a barrier now.
+    fn has_barrier(&self) -> bool {
+        P::has_barrier()
+    }
+
     /// Runs descendants of `awaited`, or sleeps, until `is_done` returns true. It never unwinds.
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool);
 
@@ -107,6 +112,24 @@ impl<P: Platform> ForkContext<P> {
         }
     }
 
+    /// Whether this worker's joins may skip their fences. One that works alone has no thieves.
+    #[inline]
+    pub(super) fn may_skip_fences(&self) -> bool {
+        self.registry().is_none_or(DynRegistry::has_barrier)
+    }
+
+    /// Lets thieves take all of this worker's `stack_jobs` without a barrier. A worker does this before
+    /// it blocks, because the barrier may be refused while it sleeps.
+    #[cfg(feature = "alloc")]
+    pub(super) fn expose_jobs(&self) {
+        if self.stack_jobs().expose() {
+            // SeqCst: pairs with the fence with which a thief registers before it sleeps. If weaker,
+            // we could miss a thief whose barrier was refused, while it misses the exposed jobs.
+            crate::sync::fence(crate::sync::SeqCst);
+            self.notify_oldest_job(&self.worker);
+        }
+    }
+
     /// Runs `work`, which must not unwind, in a new frame for `task`.
     #[inline]
     pub(super) fn in_frame<R>(
@@ -156,11 +179,9 @@ impl<P: Platform> WorkerCell<P> {
         registry: Option<&(dyn DynRegistry<P> + 'static)>,
         work: impl FnOnce(&ForkContext<P>) -> R,
     ) -> R {
-        // SAFETY: the cell is ours. Its thieves use `P::barrier`, which works if `P::has_barrier`.
-        unsafe {
-            self.0.registry.with_mut(|place| *place = registry.map(NonNull::from));
-            self.stack_jobs.bind(registry.is_none() || P::has_barrier());
-        }
+        // SAFETY: the cell is ours.
+        self.0.registry.with_mut(|place| unsafe { *place = registry.map(NonNull::from) });
+        self.0.stack_jobs().expose();
         Context::as_forker::<P, R>(NonNull::from(&self.0).cast(), || work(&self.0))
     }
 }

@@ -137,7 +137,8 @@ impl<P: Platform> ForkContext<P> {
         let job = StackJob::new(second);
         // The deque's fence pairs with the one with which a worker registers before it sleeps.
         let notify = || abort_on_panic(|| self.notify_oldest_job(&self.worker));
-        if !self.stack_jobs().push(NonNull::from(&job).cast(), notify) {
+        let has_barrier = || abort_on_panic(|| self.may_skip_fences());
+        if !self.stack_jobs().push(NonNull::from(&job).cast(), has_barrier, notify) {
             // SAFETY: the deque was full, so no thief can get the job.
             return unsafe { self.join_in_place(first, &job) };
         }

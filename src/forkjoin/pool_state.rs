@@ -87,6 +87,7 @@ pub(super) struct ForkJoinKind<P: Platform> {
     pub(super) shared: Arc<SharedQueue<P>>,
     pub(super) parallelism: usize,
     pub(super) is_fifo: bool,
+    pub(super) uses_barrier: bool,
     /// How many workers sleep in the middle of a task.
     pub(super) blocked: AtomicUsize,
     pub(super) spare_count: AtomicUsize,
@@ -102,10 +103,21 @@ impl<P: Platform> ForkJoinKind<P> {
         shared: Arc<SharedQueue<P>>,
         parallelism: usize,
         is_fifo: bool,
+        uses_barrier: bool,
     ) -> Self {
         let [blocked, spare_count, spawns_to_skip, busy] = [0; 4].map(AtomicUsize::new);
         let busy = Padded::new(busy);
-        Self { engine, shared, parallelism, is_fifo, blocked, spare_count, spawns_to_skip, busy }
+        Self {
+            engine,
+            shared,
+            parallelism,
+            is_fifo,
+            uses_barrier,
+            blocked,
+            spare_count,
+            spawns_to_skip,
+            busy,
+        }
     }
 
     /// Whether a worker might find work. After `shutdown_now` it takes only jobs of joins and scopes.

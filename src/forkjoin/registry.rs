@@ -140,7 +140,7 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         let is_wanted = |frame: Option<&Frame>| {
             awaited.is_none_or(|awaited| frame.is_some_and(|frame| frame.descends_from(awaited)))
         };
-        let run_barrier: fn() = || abort_on_panic(P::barrier);
+        let run_barrier: fn() -> bool = || abort_on_panic(P::barrier);
         let barrier = (barrier == UseBarrier::IfNeeded).then_some(run_barrier);
         self.victims(thief).find_map(|victim| {
             let wanted = |index| Some(victim.frames.frame_of(index)).filter(|&it| is_wanted(it));

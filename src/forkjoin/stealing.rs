@@ -67,7 +67,11 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
         let cell = self.shared.registry.workers.get_or_grow(worker.index).expect("the table grows");
         let is_blocked = Cell::new(false);
         self.become_busy();
-        self.engine.in_context_with(&|sleep| self.while_blocked(&is_blocked, sleep), || {
+        let block = |sleep: &mut dyn FnMut()| {
+            ForkContext::<P>::with_current(|cx| cx.map(ForkContext::expose_jobs));
+            self.while_blocked(&is_blocked, sleep);
+        };
+        self.engine.in_context_with(&block, || {
             let serve = |cx: &_| worker.serve(&Source { pool: self, cx, polls: Cell::new(0) });
             // SAFETY: the engine gives an index to one worker at a time, under its lock. A worker
             // that has retired does not use its cell again.
@@ -93,6 +97,10 @@ impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
         if self.needs_worker() {
             self.compensate();
         }
+    }
+
+    fn has_barrier(&self) -> bool {
+        self.uses_barrier && P::has_barrier()
     }
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool) {

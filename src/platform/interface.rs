@@ -15,8 +15,7 @@ pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
 ///   [`set_context`](Self::set_context) of this very type. A context belongs to one platform. So
 ///   two platforms must not share a thread-local, as they would in a generic `impl` or by forwarding.
 /// - [`catch_panic`](Self::catch_panic) calls its closure once, and never unwinds.
-/// - [`barrier`](Self::barrier) does what it says whenever [`has_barrier`](Self::has_barrier) is
-///   true, and that answer never changes.
+/// - [`barrier`](Self::barrier) returns true only if it has done what it says.
 /// - If [`STRICT_PRIORITIES`](Self::STRICT_PRIORITIES) is true,
 ///   [`critical_section`](Self::critical_section) calls its closure once, never at the same time as
 ///   that of another thread or interrupt, and after everything that earlier ones wrote.
@@ -87,14 +86,18 @@ pub unsafe trait Platform: Sized + 'static {
         panic!("a task panicked")
     }
 
-    /// Whether [`barrier`](Self::barrier) works here.
+    /// Whether [`barrier`](Self::barrier) is expected to work. The answer may change. Fork/join asks
+    /// often, and skips most of its fences while this is true.
     #[inline]
     fn has_barrier() -> bool {
         false
     }
 
-    /// Makes every other thread of the program pass a `SeqCst` fence before this returns.
-    fn barrier() {}
+    /// Makes every other thread of the program pass a `SeqCst` fence before this returns. Returns
+    /// false if that cannot be done, and [`has_barrier`](Self::has_barrier) should then be false too.
+    fn barrier() -> bool {
+        false
+    }
 
     /// Whether the calling thread has a task context: state that should follow the tasks that it
     /// submits, such as a tracing span.

@@ -122,6 +122,7 @@ configurable!(ForkJoinBuilder {
     max_spare_threads: usize,
     keep_alive: Time => Duration,
     fifo: bool,
+    process_barrier: bool,
     thread_name: String,
     stack_size: usize,
 });

@@ -42,11 +42,16 @@ mod manual;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod ordered;
+mod placement;
 mod platform;
 mod pool;
 mod queues;
 mod scheduled;
 mod service;
+#[cfg(target_os = "linux")]
+mod short_name;
+#[cfg(feature = "tracing")]
+mod span;
 mod task;
 mod threads;
 

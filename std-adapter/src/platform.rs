@@ -1,7 +1,6 @@
 //! The core's platform on the standard library.
 
 use std::cell::Cell;
-use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
 use std::{ptr, thread, time};
@@ -26,8 +25,6 @@ static CLOCK_START: LazyLock<time::Instant> = LazyLock::new(|| {
     let now = time::Instant::now();
     now.checked_sub(time::Duration::from_secs(365 * 24 * 3600)).unwrap_or(now)
 });
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
 impl Parker for Std {
     type Unparker = thread::Thread;
@@ -50,7 +47,7 @@ impl Parker for Std {
 
     #[inline]
     fn cores() -> usize {
-        *CORES
+        crate::placement::most_cpus()
     }
 }
 
@@ -77,8 +74,8 @@ impl Deadline<Std> for time::Instant {
     }
 }
 
-// SAFETY: the context is a thread-local, `catch_unwind` calls its closure once, and `membarrier`
-// returns only once every running thread of the process has passed a full fence.
+// SAFETY: the context is a thread-local, `catch_unwind` calls its closure once, and the barrier
+// returns true only once every running thread of the process has passed a full fence.
 unsafe impl Platform for Std {
     type Parker = Self;
     type Clock = Self;
@@ -123,12 +120,13 @@ unsafe impl Platform for Std {
         panic::resume_unwind(panic.into_payload())
     }
 
+    #[inline]
     fn has_barrier() -> bool {
         crate::barrier::exists()
     }
 
-    fn barrier() {
-        crate::barrier::run();
+    fn barrier() -> bool {
+        crate::barrier::run()
     }
 
     #[cfg(feature = "tracing")]
@@ -141,7 +139,7 @@ unsafe impl Platform for Std {
 
     #[cfg(feature = "tracing")]
     fn with_task_context<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
-        let span = tracing::Span::current();
+        let span = crate::span::TaskSpan::current();
         move || span.in_scope(task)
     }
 }

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io, mem};
 
-use corepool::platform::{Parker, SpawnError, Spawner, Token};
+use corepool::platform::{SpawnError, Spawner, Token};
 use corepool::pool::BuildError;
 
-use crate::Std;
+use crate::placement::Placement;
 
 pub(crate) type Factory = Box<dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync>;
 
@@ -28,6 +28,8 @@ pub(crate) struct ThreadSettings {
     pub(crate) name: Option<String>,
     pub(crate) stack_size: Option<usize>,
     pub(crate) factory: Option<Factory>,
+    /// Whether the pool belongs to the process, and not to the thread that builds it.
+    pub(crate) is_common: bool,
 }
 
 impl ThreadSettings {
@@ -48,14 +50,14 @@ impl ThreadSettings {
                 format_args!("{bytes} is out of range; use 1 to {LARGEST_STACK} bytes"),
             ));
         }
-        // The first call reads files, and fixes the answer for good. Left to the first wait, it could
-        // fall to a worker that a start hook has pinned to one core.
-        Std::cores();
+        // Relaxed: the numbers only have to differ.
+        let numbered = || format!("pool-{}-thread", POOLS.fetch_add(1, Relaxed));
         Ok(Threads {
-            // Relaxed: the numbers only have to differ.
-            prefix: self
-                .name
-                .unwrap_or_else(|| format!("pool-{}-thread", POOLS.fetch_add(1, Relaxed))),
+            prefix: self.name.unwrap_or_else(numbered),
+            placement: match self.is_common {
+                true => Placement::of_process(),
+                false => Placement::of_this_thread(),
+            },
             stack_size: self.stack_size,
             factory: self.factory,
             started: AtomicU64::new(0),
@@ -67,6 +69,7 @@ impl ThreadSettings {
 /// The threads of one pool.
 pub(crate) struct Threads {
     prefix: String,
+    placement: Placement,
     stack_size: Option<usize>,
     factory: Option<Factory>,
     started: AtomicU64,
@@ -81,8 +84,15 @@ impl Spawner for Threads {
         let place = Place::new(&self.handles, number);
         let worker = Worker { token, slot, name, stack_size: self.stack_size, place };
         let spawned = match &self.factory {
-            Some(factory) => factory(worker),
-            None => worker.builder().spawn(|| worker.run()),
+            // A factory may pin its thread, so that thread must inherit the placement first.
+            Some(factory) => self.placement.run(|| factory(worker)),
+            None => {
+                let placement = self.placement;
+                worker.builder().spawn(move || {
+                    placement.apply();
+                    worker.run();
+                })
+            }
         };
         self.handles.lock().keep(number, spawned.map_err(|_| SpawnError)?);
         Ok(())
@@ -211,6 +221,8 @@ impl Worker {
     /// Runs the pool's tasks, until the pool lets this worker go.
     pub fn run(self) {
         STARTED_FOR.set(self.place.handles.id);
+        #[cfg(target_os = "linux")]
+        crate::short_name::show(&self.name);
         self.token.run();
         self.place.leave();
     }
@@ -230,6 +242,8 @@ macro_rules! every_builder {
     ($builder:ty) => {
         impl $builder {
             /// Names the threads `prefix-1`, `prefix-2` and so on. The default is `pool-N-thread`.
+            ///
+            /// Linux shows 15 bytes of a name. There a longer prefix is cut, and the number is kept.
             pub fn thread_name(mut self, prefix: impl Into<String>) -> Self {
                 self.threads.name = Some(prefix.into());
                 self

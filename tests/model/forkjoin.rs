@@ -15,11 +15,11 @@ use loom::thread;
 use crate::pool::Threads;
 use crate::support::{Model, explore};
 
-/// The model's platform with a barrier, whose order the deque itself models.
+/// The model's platform with a barrier.
 enum Barriered {}
 
-// SAFETY: it forwards the context, and no model uses it beside `Model`. Under loom the deque's two
-// fences need no help.
+// SAFETY: it forwards the context, and no model uses it beside `Model`. `model_barrier` is the barrier
+// of the deque under loom.
 unsafe impl Platform for Barriered {
     type Parker = Model;
     type Clock = Model;
@@ -36,6 +36,10 @@ unsafe impl Platform for Barriered {
 
     fn has_barrier() -> bool {
         true
+    }
+
+    fn barrier() -> bool {
+        corepool::raw::model_barrier()
     }
 }
 

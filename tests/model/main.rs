@@ -3,6 +3,7 @@
 #![cfg(corepool_loom)]
 
 mod deque;
+mod fence_free;
 mod fifo_containers;
 mod fifo_queues;
 mod forkjoin;

@@ -13,6 +13,10 @@
 //! - *Disabled*. The field is far from every index in use, so every call fences. On a platform with
 //!   no barrier it is always disabled, and this is the plain deque.
 //!
+//! The barrier may come and go. The count `phase` is odd from the time that the owner enables
+//! `fence_free_from` until the owner *exposes* its items, which lets thieves take all of them without
+//! a barrier. A thief whose barrier is refused leaves the item. The owner exposes it in its next push.
+//!
 //! # Invariants, beside 1 to 4 of the plain deque
 //!
 //! 5. A push or pop writes `bottom` and then reads `fence_free_from`, with only a compiler fence in
@@ -24,63 +28,59 @@
 //!    that `acked_top` has ever held. The owner may store `t` as it enables the field for `t`. A thief
 //!    may store `t` after it has seen `top` at `t`, disabled the field and run the barrier, because
 //!    by 6 the field is never again enabled for less than `t`.
-//! 8. A thief takes index `i` only if `i < t + MARGIN`, for a `t` that it has acquired from
+//! 8. A thief may take index `i` if `i < t + MARGIN`, for a `t` that it has acquired from
 //!    `acked_top`. A fence-free pop of `i`, or a fence-free push of `i + 1`, needed the field to be
 //!    enabled for less than `t`. So by 7 the thief sees that call.
+//! 9. A thief may also take `i` if it reads the same even `phase` before and after its fence. The
+//!    first read acquires every earlier fence-free call. The second shows that the owner's next fence
+//!    of 6 follows the thief's, so the field is never again enabled for less than `i`.
 //!
-//! By 8 no item is taken twice. Also, a pool need not notify its workers of a fence-free push, if each
-//! thief notifies them of the item that it leaves as the oldest.
+//! By 8 and 9 no item is taken twice. Also, a pool need not notify its workers of a fence-free push, if
+//! each thief notifies them of the item that it leaves as the oldest, and the owner does so when it
+//! exposes its items.
 //!
 //! One slot is always free, so a push can write its item first and check for room afterwards. A
 //! fence-free pop takes effect at its read of `fence_free_from`. Progress is as for the plain deque,
 //! provided that the barrier returns. A thief must not stall within a steal while
 //! 2^(`usize::BITS` - 1) items leave the deque.
 
+use super::asymmetric_fence::AsymmetricFence;
 use super::buffer::Inline;
 use super::owner::OwnerRef;
 use super::plain::{ChaseLev, Item};
-use crate::sync::{Acquire, AtomicBool, AtomicUsize, Relaxed, Release, SeqCst, fence};
+use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence};
 
 /// How many items thieves can take past `acked_top` without a barrier. With a larger margin, more
 /// of the owner's calls fence.
-const MARGIN: usize = if crate::sync::SHRUNK { 1 } else { 2 };
+pub(super) const FULL_MARGIN: usize = 2;
 
-/// A deque of at most `N - 1` items.
+/// The models of whole pools shrink the margin. The deque's own models do not.
+const POOL_MARGIN: usize = if crate::sync::SHRUNK { 1 } else { FULL_MARGIN };
+
+/// A deque of at most `N - 1` items. Each new owner calls `expose` before its first push.
 #[repr(C)]
-pub(crate) struct FenceFreeDeque<const N: usize> {
+pub(crate) struct FenceFreeDeque<const N: usize, const MARGIN: usize = POOL_MARGIN> {
     /// The lowest index at which a push is fence-free.
     fence_free_from: AtomicUsize,
     /// A value of `top` that the owner is known to respect, as invariant 7 defines.
     acked_top: AtomicUsize,
-    /// Whether thieves have a barrier, so that the owner may enable `fence_free_from`.
-    has_barrier: AtomicBool,
+    /// Odd while thieves must keep to the margin. Only the owner writes it.
+    phase: AtomicUsize,
     fence: AsymmetricFence,
     plain: ChaseLev<Inline<N>>,
 }
 
-impl<const N: usize> FenceFreeDeque<N> {
+impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self {
                 fence_free_from: AtomicUsize::new(0),
                 acked_top: AtomicUsize::new(0),
-                has_barrier: AtomicBool::new(false),
-                fence: AsymmetricFence(#[cfg(corepool_loom)] AtomicUsize::new(0)),
+                phase: AtomicUsize::new(0),
+                fence: AsymmetricFence::new(),
                 plain: ChaseLev::starting_at(0, Inline::new()),
             }
         }
-    }
-
-    /// Prepares the deque for a new owner, which must call this before its first push.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the only owner. `has_barrier` is the same in every call. If it is true, each
-    /// `barrier` given to [`steal_if`](Self::steal_if) makes all threads pass a `SeqCst` fence.
-    pub(crate) unsafe fn bind(&self, has_barrier: bool) {
-        // Relaxed: the first push publishes it.
-        self.has_barrier.store(has_barrier, Relaxed);
-        self.require_fences(self.plain.next_index());
     }
 
     /// Disables `fence_free_from`.
@@ -98,21 +98,26 @@ impl<const N: usize> FenceFreeDeque<N> {
 
     /// Removes the oldest item if `wanted` returns `Some` for its index, and returns both values.
     ///
-    /// An item past the margin is stolen only if the caller gives a `barrier`.
+    /// An item past the margin is stolen only if it is exposed, or if the caller gives a `barrier`.
+    /// That must make all threads pass a `SeqCst` fence, or else return false.
     #[inline]
     pub(crate) fn steal_if<R>(
         &self,
-        barrier: Option<fn()>,
+        barrier: Option<fn() -> bool>,
         wanted: impl Fn(usize) -> Option<R>,
     ) -> Option<(Item, R)> {
         loop {
             // Acquire: pairs with the stores to `acked_top` in `finish_push` and below. If weaker, we
             // could rely on the margin and yet read a `bottom` from before a fence-free pop.
             let acked_top = self.acked_top.load(Acquire);
+            // Acquire: pairs with the store in `expose`. If weaker, we could read a `bottom` from
+            // before a fence-free pop.
+            let phase = self.phase.load(Acquire);
             let candidate = self.plain.peek()?;
             let (index, reason) = (candidate.index, wanted(candidate.index)?);
-            // Relaxed: `peek` acquired a push that followed the store in `bind`.
-            if index.wrapping_sub(acked_top) < MARGIN || !self.has_barrier.load(Relaxed) {
+            // Relaxed: the fence in `peek` orders this load, and pairs with the one in `finish_push`.
+            let is_exposed = || phase.is_multiple_of(2) && self.phase.load(Relaxed) == phase;
+            if index.wrapping_sub(acked_top) < MARGIN || is_exposed() {
                 if let Some(item) = self.plain.take(&candidate) {
                     // The owner's next push now raises `acked_top`, which saves a later barrier.
                     self.require_fences(index);
@@ -121,7 +126,7 @@ impl<const N: usize> FenceFreeDeque<N> {
             } else {
                 let barrier = barrier?;
                 self.require_fences(index);
-                self.fence.heavy(barrier);
+                self.fence.heavy(barrier).then_some(())?;
                 // This may overwrite a higher value, which is harmless because both satisfy
                 // invariant 7.
                 // Release: pairs with the load of `acked_top` above, in another thief. If weaker, that
@@ -133,7 +138,7 @@ impl<const N: usize> FenceFreeDeque<N> {
 }
 
 // The cold methods take `self` by value, so that `join` keeps the reference in a register.
-impl<const N: usize> OwnerRef<'_, FenceFreeDeque<N>> {
+impl<const N: usize, const MARGIN: usize> OwnerRef<'_, FenceFreeDeque<N, MARGIN>> {
     /// The index that the next push will use.
     #[inline(always)]
     pub(crate) fn next_index(&self) -> usize {
@@ -149,21 +154,43 @@ impl<const N: usize> OwnerRef<'_, FenceFreeDeque<N>> {
         index.wrapping_sub(self.fence_free_from.load(Relaxed)) < N - MARGIN - 2
     }
 
-    /// Adds an item, and returns false if the deque is full.
-    ///
-    /// Unless the push is fence-free, it makes a `SeqCst` fence and then calls `after_fence`.
-    #[inline(always)]
-    pub(crate) fn push(self, item: Item, after_fence: impl FnOnce()) -> bool {
-        let bottom = self.next_index();
-        self.plain.publish(bottom, item);
-        self.is_fence_free(bottom) || self.finish_push(after_fence)
+    /// Makes every call fence until the next push that finds a barrier, and lets thieves take every
+    /// item without one. Returns false if they already could.
+    #[inline]
+    pub(crate) fn expose(&self) -> bool {
+        self.require_fences(self.next_index());
+        // Relaxed: the owner reads its own store.
+        let phase = self.phase.load(Relaxed);
+        let was_hidden = phase % 2 == 1;
+        if was_hidden {
+            // Release: pairs with the first load of `phase` in `steal_if`. If weaker, a thief could
+            // miss a fence-free pop, and take the popped item.
+            self.phase.store(phase.wrapping_add(1), Release);
+        }
+        was_hidden
     }
 
-    /// Fences after a push, and enables `fence_free_from`. If the push has filled the last slot, it
-    /// pops the item again and returns false.
+    /// Adds an item, and returns false if the deque is full.
+    ///
+    /// Unless the push is fence-free, it asks `has_barrier` whether later calls may be, makes a
+    /// `SeqCst` fence, and calls `after_fence`.
+    #[inline(always)]
+    pub(crate) fn push(
+        self,
+        item: Item,
+        has_barrier: impl FnOnce() -> bool,
+        after_fence: impl FnOnce(),
+    ) -> bool {
+        let bottom = self.next_index();
+        self.plain.publish(bottom, item);
+        self.is_fence_free(bottom) || self.finish_push(has_barrier, after_fence)
+    }
+
+    /// Fences after a push, and enables `fence_free_from` if there is a barrier. If the push has
+    /// filled the last slot, it pops the item again and returns false.
     #[cold]
     #[inline(never)]
-    fn finish_push(self, after_fence: impl FnOnce()) -> bool {
+    fn finish_push(self, has_barrier: impl FnOnce() -> bool, after_fence: impl FnOnce()) -> bool {
         let plain = &self.plain;
         // Acquire: pairs with a thief's CAS in `advance_top`, so the thief has read a slot before we
         // reuse it. If weaker, it could read the next item in that slot, which would be taken twice.
@@ -171,17 +198,19 @@ impl<const N: usize> OwnerRef<'_, FenceFreeDeque<N>> {
         // Release: pairs with the load of `acked_top` in `steal_if`. If weaker, a thief could rely on
         // the new margin without seeing an earlier fence-free pop, and take the popped item.
         self.acked_top.store(top, Release);
-        // Relaxed: only an owner writes `has_barrier`. The fence below orders the store here before
-        // the second load of `top`.
-        let has_barrier = self.has_barrier.load(Relaxed);
-        if has_barrier {
+        if has_barrier() {
+            // Relaxed, all three: the owner reads its own store, and the fence below orders both
+            // stores before the second load of `top`.
+            self.phase.store(self.phase.load(Relaxed) | 1, Relaxed);
             self.fence_free_from.store(top.wrapping_add(MARGIN + 1), Relaxed);
+        } else {
+            self.expose();
         }
         // SeqCst: pairs with the fence in `peek`. Either we see that `top` has moved, or a thief that
         // disables `fence_free_from` for a higher `top` does so after our store. `after_fence` relies
         // on this fence too.
         fence(SeqCst);
-        if !has_barrier || plain.top.load(Relaxed) != top {
+        if plain.top.load(Relaxed) != top {
             self.require_fences(top);
         }
         // If this pop fails, thieves have emptied the deque, and so the new item was accepted.
@@ -200,29 +229,5 @@ impl<const N: usize> OwnerRef<'_, FenceFreeDeque<N>> {
     #[inline(never)]
     fn finish_pop_with_fence(self) -> bool {
         self.plain.finish_pop(self.next_index())
-    }
-}
-
-/// A pair of fences that order like two `SeqCst` fences. The `light` side costs nothing at run time,
-/// because the `heavy` side runs the barrier.
-///
-/// Rust's memory model has no such fence. Under loom both sides update one word. That gives the same
-/// order, and gives no order to a thief that omits its side.
-struct AsymmetricFence(#[cfg(corepool_loom)] AtomicUsize);
-
-impl AsymmetricFence {
-    #[inline(always)]
-    fn light(&self) {
-        // AcqRel: pairs with the same update on the other side of the fence.
-        #[cfg(corepool_loom)]
-        self.0.fetch_add(1, crate::sync::AcqRel);
-        core::sync::atomic::compiler_fence(crate::sync::SeqCst);
-    }
-
-    #[cold]
-    fn heavy(&self, barrier: fn()) {
-        self.light();
-        barrier();
-        core::sync::atomic::compiler_fence(crate::sync::SeqCst);
     }
 }

@@ -7,12 +7,17 @@
 //! | [`OwnerRef`] | The right to push and pop. Any shared reference to a deque can steal. |
 //! | [`Inline`], `Growing` | The circular array that holds a deque's slots |
 
+mod asymmetric_fence;
 mod buffer;
 mod fence_free;
+#[cfg(corepool_loom)]
+mod model;
 mod owner;
 mod plain;
 
 #[cfg(feature = "alloc")]
 pub(crate) use buffer::growing::Growing;
 pub(crate) use plain::{ChaseLev, Item};
+#[cfg(corepool_loom)]
+pub use {asymmetric_fence::model_barrier, model::FenceFreeModel};
 pub(crate) use {buffer::Inline, fence_free::FenceFreeDeque, owner::OwnerRef};

@@ -33,6 +33,11 @@ impl<P: Platform> PoolQueue<P> {
         Self { jobs, stopwatch: Some(stopwatch) }
     }
 
+    /// Whether the queue can be full.
+    pub fn is_bounded(&self) -> bool {
+        self.jobs.is_bounded()
+    }
+
     /// For a kind of pool that also uses the queue directly.
     pub(crate) fn shared(jobs: Arc<impl WorkQueue<Job<P>, P> + 'static>) -> Self {
         Self { jobs, stopwatch: None }

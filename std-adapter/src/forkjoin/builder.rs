@@ -4,12 +4,12 @@ use std::fmt;
 use std::time::Duration;
 
 use corepool::forkjoin::MAX_PARALLELISM;
-use corepool::platform::Parker;
 use corepool::raw::{self, ForkJoinSettings, Hooks};
 
 use super::ForkJoinPool;
+use crate::BuildError;
+use crate::placement::cpu_count;
 use crate::threads::{ThreadSettings, every_builder};
-use crate::{BuildError, Std};
 
 /// The settings of a [`ForkJoinPool`].
 ///
@@ -33,7 +33,7 @@ pub struct ForkJoinBuilder {
 impl Default for ForkJoinBuilder {
     fn default() -> Self {
         Self {
-            settings: ForkJoinSettings::new(Std::cores().min(MAX_PARALLELISM)),
+            settings: ForkJoinSettings::new(cpu_count().min(MAX_PARALLELISM)),
             threads: ThreadSettings::default(),
             hooks: Hooks::default(),
         }
@@ -71,6 +71,17 @@ impl ForkJoinBuilder {
     #[doc(alias = "asyncMode")]
     pub fn fifo(mut self, fifo: bool) -> Self {
         self.settings.fifo = fifo;
+        self
+    }
+
+    /// Whether the pool may call `membarrier` on Linux, or `FlushProcessWriteBuffers` on Windows, which
+    /// lets most joins skip a fence. The default is true.
+    ///
+    /// A pool copes by itself with a sandbox that refuses the call. Turn this off for one that kills
+    /// the process instead.
+    #[doc(alias = "membarrier", alias = "seccomp")]
+    pub fn process_barrier(mut self, process_barrier: bool) -> Self {
+        self.settings.process_barrier = process_barrier;
         self
     }
 

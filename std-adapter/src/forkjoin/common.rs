@@ -42,7 +42,7 @@ impl ForkJoinBuilder {
     }
 
     fn into_common(mut self) -> Result<ForkJoinPool, BuildError> {
-        self.settings.is_common = true;
+        (self.settings.is_common, self.threads.is_common) = (true, true);
         self.threads.name.get_or_insert_with(|| "common-pool".to_owned());
         self.build()
     }

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use corepool::platform::Parker;
 use corepool::queue::WorkQueue;
 use corepool::raw::{Hooks, PoolQueue, ThreadPool};
 
 use super::{Queue, Rejection, ThreadPoolExecutor};
+use crate::placement::cpu_count;
 use crate::threads::{ThreadSettings, every_builder};
 use crate::{BuildError, Job, Settings, Std};
 
@@ -47,7 +47,9 @@ every_builder!(ThreadPoolBuilder);
 impl ThreadPoolBuilder {
     /// How many threads start before any task is queued.
     ///
-    /// The default is the CPU count, or [`max_threads`](Self::max_threads) if that is less.
+    /// The default is the CPU count, or [`max_threads`](Self::max_threads) if that is less. It is
+    /// also `max_threads` if the pool would never grow past its core: with an unbounded queue, and
+    /// without `grow_first`.
     #[doc(alias = "corePoolSize")]
     pub fn core_threads(mut self, threads: usize) -> Self {
         self.core_threads = Some(threads);
@@ -116,16 +118,19 @@ impl ThreadPoolBuilder {
     ///
     /// If a setting is out of range, or at odds with another.
     pub fn build(self) -> Result<ThreadPoolExecutor, BuildError> {
-        let mut settings = self.settings;
-        settings.core_threads = self
-            .core_threads
-            .unwrap_or_else(|| Std::cores().min(self.max_threads.unwrap_or(usize::MAX)));
-        settings.max_threads = self.max_threads.unwrap_or(settings.core_threads.max(1));
         if self.measure_times && self.own_queue.is_some() {
             let problem = "a custom queue carries no times; use a built-in queue, or turn this off";
             return Err(BuildError::new("measure_times", problem));
         }
         let queue = self.own_queue.map_or_else(|| self.queue.build(self.measure_times), Ok)?;
+        let mut settings = self.settings;
+        let can_grow = settings.grow_first || queue.is_bounded();
+        settings.core_threads = self.core_threads.unwrap_or_else(|| match self.max_threads {
+            // A maximum above the limit is then refused under its own name.
+            Some(max) if !can_grow => max.min(crate::MAX_THREADS),
+            max => cpu_count().min(max.unwrap_or(usize::MAX)),
+        });
+        settings.max_threads = self.max_threads.unwrap_or(settings.core_threads.max(1));
         let pool =
             ThreadPool::new(settings, queue, self.rejection, self.hooks, self.threads.build()?)?;
         Ok(ThreadPoolExecutor { pool })

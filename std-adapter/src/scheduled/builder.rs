@@ -3,12 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use corepool::platform::Parker;
 use corepool::raw::{Hooks, Scheduler};
 
 use super::{AfterPanic, ManualClock, MissedRuns, ScheduleOptions, ScheduledThreadPoolExecutor};
+use crate::placement::cpu_count;
 use crate::threads::{ThreadSettings, every_builder};
-use crate::{BuildError, Settings, Std};
+use crate::{BuildError, Settings};
 
 /// The settings of a [`ScheduledThreadPoolExecutor`].
 #[must_use = "a builder does nothing until `build`"]
@@ -22,8 +22,9 @@ pub struct ScheduledPoolBuilder {
 
 impl Default for ScheduledPoolBuilder {
     fn default() -> Self {
+        let cpus = cpu_count();
         Self {
-            settings: Settings::new(Std::cores(), Std::cores()),
+            settings: Settings::new(cpus, cpus),
             options: ScheduleOptions::new(),
             clock: None,
             threads: ThreadSettings::default(),

@@ -41,6 +41,10 @@ fn each_size_defaults_from_the_other() {
     let cpus = thread::available_parallelism().unwrap().get();
     assert_eq!(sizes(ThreadPoolExecutor::builder()), (cpus, cpus));
     assert_eq!(sizes(ThreadPoolExecutor::builder().max_threads(1)), (1, 1));
+    let large = || ThreadPoolExecutor::builder().max_threads(cpus + 500);
+    assert_eq!(sizes(large()), (cpus + 500, cpus + 500));
+    assert_eq!(sizes(large().queue(Queue::Array(8))), (cpus, cpus + 500));
+    assert_eq!(sizes(large().grow_first(true)), (cpus, cpus + 500));
     assert_eq!(sizes(ThreadPoolExecutor::builder().core_threads(0)), (0, 1));
     assert_eq!(sizes(ThreadPoolExecutor::builder().core_threads(5)), (5, 5));
 }

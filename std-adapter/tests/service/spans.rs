@@ -93,3 +93,19 @@ fn the_span_follows_scoped_and_delayed_tasks_and_those_that_a_joiner_runs() {
     });
     assert_eq!(outer.unwrap().join().unwrap(), Some("inner"));
 }
+
+#[test]
+fn the_span_follows_a_task_under_a_scoped_subscriber() {
+    let _watchdog = watchdog();
+    for pool in every_kind(1) {
+        let scoped = tracing::Dispatch::new(Tracker(Mutex::default()));
+        tracing::dispatcher::with_default(&scoped, || {
+            let _request = info_span!("request").entered();
+            let nested = || (span_name(), info_span!("nested").in_scope(span_name));
+            let seen = pool.submit(nested).unwrap().join().unwrap();
+            assert_eq!(seen, (Some("request"), Some("nested")));
+        });
+        assert_eq!(scoped.downcast_ref::<Tracker>().unwrap().0.lock().unwrap().len(), 2);
+        assert_eq!(pool.submit(span_name).unwrap().join().unwrap(), None);
+    }
+}

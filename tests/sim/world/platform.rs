@@ -104,6 +104,10 @@ unsafe impl Platform for Sim {
     fn has_barrier() -> bool {
         world().cores > 1
     }
+
+    fn barrier() -> bool {
+        true
+    }
 }
 
 /// Makes every lock a critical section, for the rest of the schedule.
