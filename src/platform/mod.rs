@@ -52,9 +52,13 @@ pub(crate) fn park_until<P: Platform>(deadline: Instant) {
     });
 }
 
-/// Lets a preempted thread finish a step. Under strict priorities only a sleep does that, which may
-/// consume the caller's unpark.
 pub(crate) fn yield_now<P: Platform>() {
+    abort_on_panic(P::Parker::yield_now);
+}
+
+/// Lets a preempted thread finish a step. Under strict priorities this parks, because a yield may
+/// pass that thread over. It can then consume the caller's unpark.
+pub(crate) fn sleep_briefly<P: Platform>() {
     if P::STRICT_PRIORITIES && P::Clock::EXISTS {
         park_until::<P>(now::<P>().saturating_add(Duration::from_micros(100)));
     } else {

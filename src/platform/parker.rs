@@ -28,7 +28,7 @@ pub trait Parker: 'static {
     fn unpark(unparker: Self::Unparker);
 
     /// Lets another thread finish a step that the caller needs. The default suits a core that runs
-    /// one thread. Under strict priorities a platform with a clock sleeps instead.
+    /// one thread.
     fn yield_now() {
         spin_loop();
     }

@@ -31,7 +31,7 @@ pub(super) fn next_until_closed<Q: BlockingQueue>(queue: &Q) -> Option<Q::Item> 
         match outcome {
             Ok(item) => return Some(item),
             Err(TakeError::Closed) => return None,
-            Err(TakeError::TooManyWaiters) => platform::yield_now::<Q::Platform>(),
+            Err(TakeError::TooManyWaiters) => platform::sleep_briefly::<Q::Platform>(),
             Err(_) => {}
         }
         outcome = queue.wait_to_take(&Wait::forever().uncancellable().even_if_full());

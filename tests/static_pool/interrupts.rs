@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use corepool::platform::{Bare, NoSpawner};
+use corepool::platform::{Bare, NoSpawner, SpinParker};
 use corepool::pool::{InterruptSubmitter, Reason, StaticConfig, StaticPool, StaticRejection};
 
 use crate::port::{Failing, FakeClock, Host, Threads};
@@ -63,8 +63,8 @@ fn there_is_none_until_a_worker_has_started() {
 }
 
 #[test]
-fn it_finishes_while_another_thread_holds_the_critical_section() {
-    type Pool = StaticPool<Host, NoSpawner, 1, 2, 16, 1>;
+fn without_strict_priorities_it_finishes_while_another_thread_holds_the_critical_section() {
+    type Pool = StaticPool<Bare<SpinParker>, NoSpawner, 1, 2, 16, 1>;
 
     let _watchdog = watchdog();
     static POOL: Pool = StaticPool::new(NoSpawner);
