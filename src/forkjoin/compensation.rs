@@ -1,9 +1,9 @@
 //! Compensation: keeping `parallelism` workers running while some are blocked.
 //!
-//! A worker is *blocked* while it sleeps in the middle of a task. It is a *spare* while it is parked
-//! because the pool has too many workers. The pool aims to have `parallelism` workers that are
-//! neither. With fewer, it wakes a spare or starts a thread. With more, as after a blocked worker has
-//! woken, the next worker that polls for a job becomes a spare, until it is needed or times out.
+//! A worker is *blocked* while it sleeps in the middle of a task. The pool aims to have `parallelism`
+//! workers that are not. With fewer, it asks the engine for one more, which reuses a parked spare if it
+//! can. With more, as after a blocked worker has woken, the next worker that polls for a job is
+//! *surplus*, and becomes a parked spare.
 //!
 //! A joiner that sleeps does not count as blocked, so a join adds no thread. But it does while any
 //! worker is blocked: it may be waiting for that worker, which may wait for a task that is queued.
@@ -12,48 +12,34 @@
 //!
 //! A worker must be added when there is work, no idle worker, and too few that run. Each thread that
 //! makes one of these true then checks the other two, all in the `SeqCst` order. It is a thread that
-//! pushes work, or a worker that takes a job, blocks, sleeps in a join or retires.
+//! pushes work, or a worker that takes a job, blocks, sleeps in a join, parks or retires.
 
 use core::cell::Cell;
 
 use super::pool_state::ForkJoinKind;
 use crate::platform::Platform;
 use crate::pool::{Growth, NotStarted};
-use crate::queue::TakeError;
 use crate::sync::{Relaxed, SeqCst, between_seq_cst};
-use crate::wait::{SpinPolicy, Wait};
 
 /// After a thread has failed to start, so many attempts are left out, which keeps forks cheap.
 const SPAWN_BACKOFF: usize = 1024;
 
 impl<P: Platform> ForkJoinKind<P> {
-    /// How many workers the pool should have while `spares` of them are spares.
+    /// How many workers the pool should have.
     #[inline]
-    fn wanted_workers(&self, spares: usize) -> usize {
+    pub(super) fn wanted_workers(&self) -> usize {
         // SeqCst: pairs with the addition in `while_blocked`. If weaker, a thread that pushes work
         // could miss a worker that has just blocked, while that one misses the work.
         let replaced = match self.blocked.load(SeqCst) {
             0 => 0,
             blocked => blocked + self.shared.registry.sleepy_joiners(),
         };
-        self.parallelism + spares + replaced
-    }
-
-    #[inline]
-    fn spares(&self) -> usize {
-        // SeqCst: pairs with the updates in `park_while_surplus`. If weaker, a thread that pushes
-        // work could count a worker that has just parked, while that one misses the work.
-        self.spare_count.load(SeqCst)
-    }
-
-    #[inline]
-    pub(super) fn has_surplus(&self) -> bool {
-        self.engine.control.load().workers() > self.wanted_workers(self.spares())
+        self.parallelism + replaced
     }
 
     #[inline]
     pub(super) fn needs_worker(&self) -> bool {
-        self.engine.control.load().workers() < self.wanted_workers(self.spares())
+        self.engine.control.load().workers() < self.wanted_workers()
             && !self.shared.registry.idle.has_waiters()
     }
 
@@ -69,15 +55,12 @@ impl<P: Platform> ForkJoinKind<P> {
 
     #[cold]
     pub(super) fn compensate(&self) {
-        if self.shared.spares.has_waiters() {
-            return self.shared.spares.wake_one_after_seq_cst();
-        }
-        let wanted = self.wanted_workers(self.spares()).min(self.engine.limits().max);
+        let wanted = self.wanted_workers().min(self.engine.limits().max);
         // Relaxed, both: the count is a hint.
         if self.engine.control.load().workers() < wanted
             && self.spawns_to_skip.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1)).is_err()
-            && self.engine.start_worker(Growth::UpTo(wanted), &mut None)
-                == Err(NotStarted::SpawnFailed)
+            && self.engine.start_worker(Growth::UpTo(wanted), &mut None).err()
+                == Some(NotStarted::SpawnFailed)
         {
             self.spawns_to_skip.store(SPAWN_BACKOFF, Relaxed);
         }
@@ -90,28 +73,6 @@ impl<P: Platform> ForkJoinKind<P> {
         if self.spawns_to_skip.load(Relaxed) != 0 {
             self.spawns_to_skip.store(0, Relaxed);
         }
-    }
-
-    /// If the pool has too many workers, parks this one as a spare until it is needed.
-    pub(super) fn park_while_surplus(&self, wait: &Wait<'_, P>) -> Result<(), TakeError> {
-        let workers = || self.engine.control.load().workers();
-        // SeqCst, all three updates: they pair with the load in `spares`. If weaker, two workers
-        // could each act on a count without the other's change, and leave too few running.
-        let park = |now| (workers() > self.wanted_workers(now)).then_some(now + 1);
-        if self.spare_count.fetch_update(SeqCst, SeqCst, park).is_err() {
-            return Ok(());
-        }
-        let is_needed = |now| workers() < self.wanted_workers(now) && self.has_work();
-        let resume = |now| is_needed(now).then(|| now - 1);
-        let attempt = || match self.spare_count.fetch_update(SeqCst, SeqCst, resume) {
-            Ok(_) => Some(Ok(())),
-            Err(_) => self.is_finished().then_some(Err(TakeError::Closed)),
-        };
-        let is_ready = || is_needed(self.spares());
-        let waited = self.shared.spares.wait_with(SpinPolicy::NONE, wait, attempt, is_ready);
-        waited.unwrap_or_else(|ended| Err(ended.into())).inspect_err(|_| {
-            self.spare_count.fetch_sub(1, SeqCst);
-        })
     }
 
     /// Calls `sleep`, during which the calling worker counts as blocked, once however waits nest.

@@ -18,12 +18,10 @@ use crate::pool::AllocEngine;
 use crate::queue::{Blocking, PutError, TakeError, WorkQueue};
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst, fence};
 use crate::task::Job;
-use crate::wait::{Wait, WaitSet};
+use crate::wait::Wait;
 
 pub(super) struct SharedQueue<P: Platform> {
     pub(super) registry: Registry<P, 0>,
-    /// Where the spares are parked.
-    pub(super) spares: WaitSet<P, 0>,
     /// Nobody sleeps in this queue. Idle workers sleep in the registry.
     pub(super) submissions: Blocking<SegmentQueue<Job<P>>, P>,
 }
@@ -31,7 +29,7 @@ pub(super) struct SharedQueue<P: Platform> {
 impl<P: Platform> SharedQueue<P> {
     pub(super) fn new() -> Self {
         let submissions = Blocking::new(SegmentQueue::new());
-        Self { registry: Registry::new(), spares: WaitSet::new(), submissions }
+        Self { registry: Registry::new(), submissions }
     }
 
     fn local_queues(&self) -> impl Iterator<Item = &LocalQueue<P>> {
@@ -41,7 +39,6 @@ impl<P: Platform> SharedQueue<P> {
     fn wake_all_if_closed(&self) {
         if self.submissions.is_closed() {
             self.registry.idle.wake_all();
-            self.spares.wake_all();
         }
     }
 }
@@ -90,7 +87,6 @@ pub(super) struct ForkJoinKind<P: Platform> {
     pub(super) uses_barrier: bool,
     /// How many workers sleep in the middle of a task.
     pub(super) blocked: AtomicUsize,
-    pub(super) spare_count: AtomicUsize,
     pub(super) spawns_to_skip: AtomicUsize,
     /// How many workers are not waiting for work. After a shutdown the idle workers stay while any
     /// is busy, since it may still fork.
@@ -105,19 +101,9 @@ impl<P: Platform> ForkJoinKind<P> {
         is_fifo: bool,
         uses_barrier: bool,
     ) -> Self {
-        let [blocked, spare_count, spawns_to_skip, busy] = [0; 4].map(AtomicUsize::new);
+        let [blocked, spawns_to_skip, busy] = [0; 3].map(AtomicUsize::new);
         let busy = Padded::new(busy);
-        Self {
-            engine,
-            shared,
-            parallelism,
-            is_fifo,
-            uses_barrier,
-            blocked,
-            spare_count,
-            spawns_to_skip,
-            busy,
-        }
+        Self { engine, shared, parallelism, is_fifo, uses_barrier, blocked, spawns_to_skip, busy }
     }
 
     /// Whether a worker might find work. After `shutdown_now` it takes only jobs of joins and scopes.

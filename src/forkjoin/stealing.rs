@@ -63,7 +63,11 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
         })
     }
 
-    fn run_worker(&self, worker: AllocWorker<'_, P>) {
+    fn runs_awaited_tasks(&self) -> bool {
+        true
+    }
+
+    fn run_worker(&self, worker: &mut AllocWorker<'_, P>) {
         let cell = self.shared.registry.workers.get_or_grow(worker.index).expect("the table grows");
         let is_blocked = Cell::new(false);
         self.become_busy();
@@ -71,7 +75,7 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
             ForkContext::<P>::with_current(|cx| cx.map(ForkContext::expose_jobs));
             self.while_blocked(&is_blocked, sleep);
         };
-        self.engine.in_context_with(&block, || {
+        self.engine.in_context_with(Some(worker.index), &block, || {
             let serve = |cx: &_| worker.serve(&Source { pool: self, cx, polls: Cell::new(0) });
             // SAFETY: the engine gives an index to one worker at a time, under its lock. A worker
             // that has retired does not use its cell again.
@@ -156,25 +160,22 @@ impl<'a, P: Platform> Source<'a, P> {
         }
     }
 
-    /// Waits as an idle worker, or as a spare while the pool has too many.
+    /// Waits as an idle worker. It gives `Empty` if the worker is surplus, and should park.
     fn search(&self, wait: &Wait<'_, P>) -> Result<Work<'a, P>, TakeError> {
-        let pool = self.pool;
+        let (pool, engine) = (self.pool, &self.pool.engine);
         let attempt = || {
-            if pool.has_surplus() {
-                return Some(Ok(None));
+            if self.has_surplus(engine.control.load().workers())
+                && self.has_surplus(engine.confirmed_workers())
+            {
+                return Some(Err(TakeError::Empty));
             }
-            let found = self.find(UseBarrier::IfNeeded).map(|work| Ok(Some(work)));
+            let found = self.find(UseBarrier::IfNeeded).map(Ok);
             found.or_else(|| pool.is_finished().then_some(Err(TakeError::Closed)))
         };
-        let idle = &pool.shared.registry.idle;
-        loop {
-            pool.park_while_surplus(wait)?;
-            if let Some(work) =
-                idle.wait_with(SpinPolicy::IDLE_THIEF, wait, attempt, || pool.has_work())??
-            {
-                return Ok(work);
-            }
-        }
+        pool.shared
+            .registry
+            .idle
+            .wait_with(SpinPolicy::IDLE_THIEF, wait, attempt, || pool.has_work())?
     }
 }
 
@@ -183,7 +184,7 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
 
     #[inline]
     fn poll(&self) -> Result<Work<'a, P>, TakeError> {
-        let work = (!self.pool.has_surplus()).then(|| self.find(UseBarrier::No)).flatten();
+        let work = self.find(UseBarrier::No);
         work.inspect(|_| self.pool.compensate_for_backlog()).ok_or(TakeError::Empty)
     }
 
@@ -192,6 +193,11 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
         let work = self.search(wait);
         self.pool.become_busy();
         work.inspect(|_| self.pool.compensate_for_backlog())
+    }
+
+    #[inline]
+    fn has_surplus(&self, workers: usize) -> bool {
+        workers > self.pool.wanted_workers()
     }
 
     #[inline]

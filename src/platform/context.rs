@@ -3,6 +3,7 @@
 //! Each context is a value on its thread's stack. The platform stores a pointer to the innermost
 //! one, and `current` has the functions that read and replace that pointer.
 
+use core::any::Any;
 use core::ptr::NonNull;
 
 /// A pool, as the tasks on one of its threads see it.
@@ -16,9 +17,32 @@ pub(crate) trait CurrentPool {
     /// Calls `sleep`, which blocks this thread. The pool may run another worker meanwhile.
     fn while_blocked(&self, sleep: &mut dyn FnMut());
 
-    /// The pool itself, for a task that asks for a handle to it.
-    #[cfg(feature = "alloc")]
-    fn as_any(&self) -> &dyn core::any::Any;
+    /// What the pool keeps for this thread.
+    fn thread(&self) -> &dyn ThreadState;
+}
+
+/// What a pool keeps for one of its threads. A static pool keeps `()`.
+pub(crate) trait ThreadState: Any {
+    /// Makes sure that a task, given as its `Canceller`, gets a thread if it belongs to this pool.
+    /// It may wait until the task has finished, or until the caller is cancelled if `is_cancellable`.
+    /// Returns false if the pool has no such service.
+    fn wait_for(&self, _task: &dyn Any, _is_cancellable: bool) -> bool {
+        false
+    }
+}
+
+impl ThreadState for () {}
+
+/// What the library was doing when it called user code that may hold a job.
+#[derive(Clone, Copy)]
+pub(crate) enum Intent<'a> {
+    /// It gave the job of this task, a `Canceller`, to an executor of the user's. A closure that is
+    /// submitted meanwhile may contain that job.
+    Dispatching(&'a dyn Any),
+    /// It drops a job that a rejection policy has discarded.
+    Discarding,
+    /// It drops a job of a scope, and tells the submitter that the job was refused.
+    Refusing,
 }
 
 /// A task that can be cancelled, as its own code sees it.
@@ -32,9 +56,10 @@ pub(crate) trait RunningTask {
 /// What a thread is doing for a pool. A [`Platform`](super::Platform) only stores a pointer to it.
 #[derive(Clone, Copy, Default)]
 pub struct Context {
-    // These two are not really `'static`. They are reachable only during `enter`.
+    // These three are not really `'static`. They are reachable only during `enter`.
     pub(super) pool: Option<&'static dyn CurrentPool>,
     pub(super) task: Option<&'static dyn RunningTask>,
+    pub(super) intent: Option<&'static Intent<'static>>,
     /// The thread's `ForkContext`, if it works in a fork/join pool.
     pub(super) forker: Option<NonNull<()>>,
 }

@@ -3,11 +3,11 @@
 use core::mem;
 use core::ptr::NonNull;
 
-use super::context::{Context, CurrentPool, RunningTask};
+use super::context::{Context, CurrentPool, Intent, RunningTask};
 use super::interface::Platform;
 
 impl Context {
-    const OUTSIDE: Self = Self { pool: None, task: None, forker: None };
+    const OUTSIDE: Self = Self { pool: None, task: None, intent: None, forker: None };
 
     /// Lends the calling thread's context to `read`.
     #[inline]
@@ -34,7 +34,20 @@ impl Context {
         let task = unsafe {
             mem::transmute::<Option<&dyn RunningTask>, Option<&'static dyn RunningTask>>(task)
         };
-        Self::with::<P, R>(|outer| Self { task, ..*outer }.enter::<P, R>(work))
+        Self::with::<P, R>(|outer| Self { task, intent: None, ..*outer }.enter::<P, R>(work))
+    }
+
+    /// Runs `work` with `intent`. A task that runs inside `work` does not see it.
+    #[inline]
+    pub(crate) fn with_intent<P: Platform, R>(intent: Intent<'_>, work: impl FnOnce() -> R) -> R {
+        // SAFETY: the reference is reachable only during `enter`, and `intent()` shortens it again.
+        let intent = unsafe { mem::transmute::<&Intent<'_>, &'static Intent<'static>>(&intent) };
+        Self::with::<P, R>(|outer| Self { intent: Some(intent), ..*outer }.enter::<P, R>(work))
+    }
+
+    #[inline]
+    pub(crate) fn intent(&self) -> Option<Intent<'_>> {
+        self.intent.copied()
     }
 
     /// Runs `work` with `forker` as the place where a free `join` forks.

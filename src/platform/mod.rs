@@ -19,7 +19,7 @@ use core::time::Duration;
 
 pub use bare::{Bare, CriticalSectionLock};
 pub use context::Context;
-pub(crate) use context::{CurrentPool, RunningTask};
+pub(crate) use context::{CurrentPool, Intent, RunningTask, ThreadState};
 pub use interface::{Platform, RawLock, Unparker};
 pub(crate) use lock::Lock;
 pub use panic::Panic;

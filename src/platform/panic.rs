@@ -33,6 +33,18 @@ impl Panic {
 }
 
 impl Panic {
+    /// A panic whose payload is this one's message. Payloads themselves cannot be cloned.
+    pub(crate) fn copy_message(&self) -> Self {
+        #[cfg(feature = "alloc")]
+        return Self::new(match (self.payload.downcast_ref::<&str>(), self.message()) {
+            (Some(&literal), _) => Box::new(literal),
+            (None, Some(message)) => Box::new(String::from(message)),
+            (None, None) => Box::new("a task panicked with a value that is not a message"),
+        });
+        #[cfg(not(feature = "alloc"))]
+        match self.never {}
+    }
+
     /// The panic's message, if it has one.
     pub fn message(&self) -> Option<&str> {
         #[cfg(feature = "alloc")]

@@ -96,12 +96,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     #[cfg_attr(not(target_os = "none"), inline(never))]
     fn admit_with_guard(&self, job: S::Job, priority: i32) -> Admitted<S> {
-        if let Some(outstanding) = self.storage.outstanding() {
-            // SeqCst: pairs with the load in `has_more_jobs_than`. If weaker, we could rely on a
-            // worker that misses this job and exits.
-            outstanding.fetch_add(1, SeqCst);
-            between_seq_cst();
-        }
+        self.add_outstanding();
         let guard = self.submit_guard();
         let mut job = Some(job);
         let has_worker = self.ensure_worker(&mut job);
@@ -128,7 +123,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             }
             if S::SPAWNS && !has_failed && self.wants_worker(Growth::Needed, seen.workers()) {
                 match self.start_worker(Growth::Needed, first_job) {
-                    Ok(()) => return Ok(()),
+                    Ok(_) => return Ok(()),
                     Err(why) => has_failed = why == NotStarted::SpawnFailed,
                 }
             } else if seen.has_worker() || !S::SPAWNS {

@@ -8,10 +8,10 @@ use core::time::Duration;
 use super::control::Control;
 use super::slot::{WorkerSet, WorkerSlot};
 use crate::lockfree::Table;
-use crate::platform::{Lock, Panic, PanicHandler, Platform, SpawnError};
+use crate::platform::{Lock, Panic, PanicHandler, Platform, SpawnError, ThreadState};
 use crate::queue::WorkQueue;
 use crate::sync::{AtomicUsize, Padded, SeqCst};
-use crate::task::{Abandoned, PoolId, RunInPlace, Runnable};
+use crate::task::{Abandoned, JobKind, PoolId, PoolRef, RunInPlace, Runnable};
 use crate::wait::WaitSet;
 
 /// Where a pool keeps its queue, its sizes and its spawner. No method unwinds, except `spawn`.
@@ -47,12 +47,20 @@ pub(crate) trait PoolStorage: Sync + Sized + 'static {
         None
     }
 
-    /// Runs a job inside the pool's hooks, and reports its panic.
+    /// Runs a job inside the pool's hooks, and reports its panic. Returns false if the job's task had
+    /// moved to another job, and so must not be counted here.
     #[inline]
-    fn run_job(&self, job: &mut Self::Job) {
+    fn run_job(&self, job: &mut Self::Job) -> bool {
         if let Err(panic) = Self::Platform::catch_panic(|| job.run_in_place()) {
             self.panic_handler().report::<Self::Platform>(panic);
         }
+        true
+    }
+
+    /// Whether jobs are waiting that the queue had no room for.
+    #[inline]
+    fn has_overflow(&self) -> bool {
+        false
     }
 
     #[inline]
@@ -62,10 +70,15 @@ pub(crate) trait PoolStorage: Sync + Sized + 'static {
         PanicHandler::default()
     }
 
-    /// What `PoolHandle::current` finds on one of the pool's threads.
-    #[cfg(feature = "alloc")]
-    fn as_any(&self) -> &dyn core::any::Any {
-        &()
+    #[inline]
+    fn link(&self) -> PoolRef {
+        PoolRef::default()
+    }
+
+    /// Lends `work` what the pool keeps for the calling thread, which has the slot at `index`.
+    #[inline]
+    fn with_thread_state(&self, _index: Option<usize>, work: impl FnOnce(&dyn ThreadState)) {
+        work(&());
     }
 }
 
@@ -92,6 +105,8 @@ impl Limits {
 pub(crate) enum Event {
     /// One more job may fit: a worker has taken a job, begun to wait for one, or left its slot.
     NotFull,
+    /// A job with nothing to run has left the queue without passing through `run_job`.
+    EmptyJobRemoved,
     /// The pool has stopped accepting jobs.
     Shutdown,
     /// The last worker has left. The pool counts as terminated once this call returns.
@@ -110,6 +125,9 @@ pub(crate) struct Engine<S: PoolStorage, const SLOTS: usize> {
     pub(super) cold: Padded<Cold<S::Platform>>,
     /// Rises whenever idle workers must wake up and read the state and the limits again.
     pub(super) epoch: AtomicUsize,
+    /// How many slots have the role `Reclaimed`. It is written under the lock of the `WorkerSet`.
+    #[cfg(feature = "alloc")]
+    pub(super) reclaims: AtomicUsize,
     pub(super) slots: Table<Padded<SlotOf<S>>, SLOTS>,
     /// How many `SubmitGuard`s exist.
     pub(super) submit_guards: Padded<AtomicUsize>,
@@ -133,6 +151,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
                 storage,
                 control: Control::new(),
                 epoch: AtomicUsize::new(0),
+                #[cfg(feature = "alloc")]
+                reclaims: AtomicUsize::new(0),
                 slots: Table::new(array_of![WorkerSlot::new(); SLOTS]),
                 submit_guards: Padded::new(AtomicUsize::new(0)),
                 cold: Padded::new(Cold {
@@ -153,7 +173,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     #[inline]
     pub(crate) fn pool_id(&self) -> PoolId {
-        PoolId { pool: self.id(), panic_handler: self.storage.panic_handler() }
+        PoolId { pool: self.id(), link: self.storage.link() }
     }
 
     #[inline]
@@ -184,6 +204,27 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         self.report(S::Platform::catch_panic(|| job.abandon(why)));
     }
 
+    /// Returns the kind of a job that the caller has taken from the queue and will not run. From now
+    /// on its task cannot move.
+    pub(super) fn kind_of_removed(&self, job: &S::Job) -> JobKind {
+        let kind = job.reserve();
+        if kind.is_empty() {
+            self.storage.notify(Event::EmptyJobRemoved);
+        }
+        kind
+    }
+
+    /// Records that one more job needs a worker.
+    #[inline]
+    pub(super) fn add_outstanding(&self) {
+        if let Some(outstanding) = self.storage.outstanding() {
+            // SeqCst: pairs with the load in `has_more_jobs_than`. If weaker, we could rely on a
+            // worker that misses this job and exits.
+            outstanding.fetch_add(1, SeqCst);
+            crate::sync::between_seq_cst();
+        }
+    }
+
     /// Records that so many jobs no longer need a worker.
     #[inline]
     pub(super) fn sub_outstanding(&self, jobs: usize) {
@@ -197,7 +238,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Whether the pool grows before it queues, and has more jobs than `workers`.
     #[inline]
     pub(super) fn has_more_jobs_than(&self, workers: usize) -> bool {
-        // SeqCst: pairs with the addition in `admit_with_guard`. A submitter counts its job and then
+        // SeqCst: pairs with the addition in `add_outstanding`. A submitter counts its job and then
         // reads the count of workers, and a retiring worker uncounts itself and then reads this. If
         // weaker, each could miss the other, and the job would wait behind busy workers.
         self.storage.outstanding().is_some_and(|outstanding| outstanding.load(SeqCst) > workers)

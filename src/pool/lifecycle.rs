@@ -1,11 +1,11 @@
 //! Shutdown and termination.
 //!
 //! `shutdown` closes the queue, and workers retire once it is empty. `shutdown_now` also empties it.
-//! The pool terminates when it has no worker, no termination guard and no job left. Each thread that
+//! The pool terminates when it has no worker, no spare, no termination guard and no job left. Each thread that
 //! removes one of those calls [`Engine::try_terminate`], so the last of them terminates the pool.
 
 use super::control::RunState;
-use super::engine::{Engine, Event, PoolStorage};
+use super::engine::{Engine, Event, PoolStorage, SlotOf};
 use crate::platform::{self, Platform};
 use crate::queue::WorkQueue;
 use crate::sync::{Relaxed, Release};
@@ -43,8 +43,12 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         self.close(RunState::Stop);
         self.interrupt_idle_workers();
         while let Some(job) = self.queue().drain_job() {
+            let kind = self.kind_of_removed(&job);
+            if kind.is_moved() {
+                continue;
+            }
             self.count_removed(1);
-            if job.kind() == JobKind::Owned {
+            if kind == JobKind::Owned {
                 job.bind(0);
                 self.report(S::Platform::catch_panic(|| hand_back(job)));
             } else {
@@ -84,11 +88,14 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     /// Terminates the pool if it is shut down and nothing is left in it.
     pub(crate) fn try_terminate(&self) {
+        let mut has_only_spares = false;
         let is_last = self.is_shutdown()
             && self.with_workers(|workers| {
                 let seen = self.control.load();
-                let is_last = workers.is_queue_closed
-                    && seen.workers() == 0
+                let has_no_worker = workers.is_queue_closed && seen.workers() == 0;
+                has_only_spares = has_no_worker && workers.spares() > 0;
+                let is_last = has_no_worker
+                    && !has_only_spares
                     && workers.termination_guards == 0
                     && !seen.has_reached(RunState::Tidying)
                     && (seen.has_reached(RunState::Stop) || self.queue().queued_jobs() == 0);
@@ -97,8 +104,11 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
                 }
                 is_last
             });
-        if is_last {
-            self.in_context(false, || self.storage.notify(Event::Tidying));
+        if has_only_spares {
+            // Parked spares stay while a pool drains, and exit after its last worker.
+            self.interrupt_idle_workers();
+        } else if is_last {
+            self.in_context(None, || self.storage.notify(Event::Tidying));
             self.with_workers(|workers| self.control.advance(workers, RunState::Terminated));
             self.storage.notify(Event::Terminated);
         }
@@ -118,10 +128,13 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         let epoch = self.epoch.fetch_add(EPOCH_STEP, Release).wrapping_add(EPOCH_STEP);
         // A worker that takes its slot after this turn of the lock sees the new epoch by itself.
         self.with_workers(|_| {});
-        for slot in self.slots.iter() {
-            let thread = self.with_workers(|it| slot.data(it, |data| data.thread.get().cloned()));
-            thread.map(platform::unpark::<S::Platform>);
-        }
+        self.slots.iter().for_each(|slot| self.unpark(slot));
         epoch
+    }
+
+    /// Unparks the thread in `slot`, if there is one.
+    pub(super) fn unpark(&self, slot: &SlotOf<S>) {
+        let thread = self.with_workers(|it| slot.data(it, |data| data.thread.get().cloned()));
+        thread.into_iter().for_each(platform::unpark::<S::Platform>);
     }
 }

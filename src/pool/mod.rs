@@ -16,18 +16,22 @@
 //! | What happens to a refused job | `rejection`, `alloc_pool/rejection` |
 //! | How a worker starts | `start` |
 //! | How a worker runs jobs, waits and exits | `worker` |
+//! | What a worker does while it waits for a task | `alloc_pool/nested`, `spares` |
 //! | Shutdown and termination | `lifecycle` |
 //! | A setting or a hook | `static_pool/config`, `alloc_pool/settings`, `alloc_pool/hooks` |
 //! | A way to submit | `static_pool`, `alloc_pool/handle` |
 //! | What one kind of pool does differently | Its implementation of `PoolKind` |
 
 mod admission;
+mod context;
 mod control;
 mod engine;
 mod lifecycle;
 mod rejected;
 mod rejection;
 mod slot;
+#[cfg(feature = "alloc")]
+mod spares;
 mod start;
 mod static_pool;
 mod stats;
@@ -49,7 +53,7 @@ pub use stats::{Stats, TaskTimes, TimeSummary};
 cfg_arc! {
     pub(crate) mod alloc_pool;
 
-    pub(crate) use alloc_pool::{AllocEngine, AllocStorage, AllocWorker, PoolKind};
+    pub(crate) use alloc_pool::{AllocEngine, AllocStorage, AllocWorker, PoolKind, PoolThread};
     pub use alloc_pool::{BuildError, MAX_THREADS, PoolHandle, PoolView, Rejection, Settings};
     pub(crate) use start::{Growth, NotStarted};
     pub(crate) use worker::WorkSource;

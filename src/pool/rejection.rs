@@ -2,7 +2,7 @@
 
 use super::engine::{Engine, PoolStorage};
 use super::rejected::{Reason, Refusal, Rejected};
-use crate::platform::Platform;
+use crate::platform::{Context, Intent, Platform};
 use crate::queue::WorkQueue;
 use crate::sync::Relaxed;
 use crate::task::{Abandoned, Job};
@@ -35,7 +35,7 @@ where
         match (policy, refusal.reason) {
             (StaticRejection::CallerRuns, Reason::Saturated) => {
                 self.count_rejection();
-                refusal.task.run();
+                self.report(P::catch_panic(|| refusal.task.run()));
             }
             (StaticRejection::Discard, Reason::Saturated) => self.discard(refusal.task),
             (StaticRejection::DiscardOldest, Reason::Saturated) => {
@@ -57,7 +57,9 @@ where
             // The victim is dropped afterwards, since its destructor could take the free room.
             let admitted = self.admit(job, priority);
             if let Some(victim) = victim {
-                self.discard(victim);
+                if !self.kind_of_removed(&victim).is_moved() {
+                    self.discard(victim);
+                }
                 // A shutdown may have been waiting for that job.
                 self.try_terminate();
             }
@@ -74,7 +76,9 @@ where
 
     fn discard(&self, job: S::Job) {
         self.count_rejection();
-        self.abandon(job, Abandoned::Discarded);
+        Context::with_intent::<P, _>(Intent::Discarding, || {
+            self.abandon(job, Abandoned::Discarded)
+        });
     }
 
     /// Counts a refusal, and makes the error that goes back to the submitter.

@@ -14,13 +14,14 @@
 //! ```
 //!
 //! The control word counts each slot that is not `Vacant`. The worker of a slot that is `Started` or
-//! `Working` is also *confirmed*: a queued job may rely on it.
+//! `Working` is also *confirmed*: a queued job may rely on it. Neither holds for the slot of a spare
+//! thread, which has a `Role`. The module `spares` describes those.
 
 use core::mem::{self, MaybeUninit};
 
 use crate::lockfree::Vacant;
 use crate::platform::{Platform, Unparker};
-use crate::sync::{AtomicBool, AtomicUsize, Padded, UnsafeCell};
+use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed, Release, UnsafeCell};
 
 /// What a pool knows of its threads as a whole. Holding `&mut WorkerSet` proves that its lock is held.
 pub(crate) struct WorkerSet {
@@ -34,6 +35,9 @@ pub(crate) struct WorkerSet {
     /// How many jobs were run by threads that have no slot.
     pub(super) completed_without_slot: usize,
     pub(super) is_queue_closed: bool,
+    /// How many slots hold a spare thread.
+    #[cfg(feature = "alloc")]
+    pub(super) spares: usize,
 }
 
 impl WorkerSet {
@@ -43,7 +47,16 @@ impl WorkerSet {
         termination_guards: 0,
         completed_without_slot: 0,
         is_queue_closed: false,
+        #[cfg(feature = "alloc")]
+        spares: 0,
     };
+
+    pub(super) fn spares(&self) -> usize {
+        #[cfg(feature = "alloc")]
+        return self.spares;
+        #[cfg(not(feature = "alloc"))]
+        0
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +68,34 @@ pub(super) enum SlotState {
     Working,
 }
 
+/// What a spare thread does.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A spare that runs one job in the place of a waiting thread.
+    Lent(Loan),
+    /// The same, after the waiting thread has asked for a place again.
+    Reclaimed(Loan),
+    /// A spare with nothing to do.
+    Parked,
+}
+
+/// The thread that has lent its place to a spare.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Loan {
+    /// The index of that thread's slot, if it has one.
+    pub(super) lender: Option<usize>,
+    pub(super) nesting: Nesting,
+}
+
+/// How many tasks are waiting, one for the next, for the task that a thread runs.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Nesting {
+    pub(super) depth: u32,
+    /// How many of the innermost of them have submitted nothing, and so wait for an older task.
+    pub(super) chain: u32,
+}
+
 /// The part of a slot that the lock of the [`WorkerSet`] guards.
 pub(super) struct SlotData<P: Platform, J> {
     pub(super) state: SlotState,
@@ -62,6 +103,9 @@ pub(super) struct SlotData<P: Platform, J> {
     pub(super) generation: usize,
     pub(super) first_job: ZeroedOption<J>,
     pub(super) thread: ZeroedOption<Unparker<P>>,
+    /// The role of a spare. It is empty for a worker, so that a new slot is all zero.
+    #[cfg(feature = "alloc")]
+    pub(super) spare: ZeroedOption<Role>,
 }
 
 /// An `Option` whose `None` is all-zero bytes, which keeps a `static` pool out of flash. It never
@@ -89,11 +133,16 @@ impl<T> ZeroedOption<T> {
     }
 }
 
-/// One worker's state. `J` is the pool's type of job. Only that worker writes the atomic fields.
+/// One worker's state. `J` is the pool's type of job.
 pub(super) struct WorkerSlot<P: Platform, J> {
     data: UnsafeCell<SlotData<P, J>>,
     /// Whether the worker is inside a job or its hooks.
     pub(super) is_active: AtomicBool,
+    /// Whether the worker is starting or waiting for a job, and so would take one.
+    pub(super) is_idle: AtomicBool,
+    /// Rises, under the lock, when a parked spare gets a role and when a loan ends.
+    #[cfg(feature = "alloc")]
+    pub(super) handovers: AtomicUsize,
     /// How many jobs the slot's workers have finished. It is never reset.
     pub(super) completed: AtomicUsize,
     /// The last epoch in which the worker found no job, or [`NOT_ACKED`].
@@ -115,8 +164,13 @@ impl<P: Platform, J> WorkerSlot<P, J> {
                     generation: 0,
                     first_job: ZeroedOption::NONE,
                     thread: ZeroedOption::NONE,
+                    #[cfg(feature = "alloc")]
+                    spare: ZeroedOption::NONE,
                 }),
                 is_active: AtomicBool::new(false),
+                is_idle: AtomicBool::new(false),
+                #[cfg(feature = "alloc")]
+                handovers: AtomicUsize::new(0),
                 completed: AtomicUsize::new(0),
                 acked_epoch: AtomicUsize::new(0),
             })
@@ -136,6 +190,20 @@ impl<P: Platform, J> WorkerSlot<P, J> {
 
     pub(super) fn state(&self, workers: &mut WorkerSet) -> SlotState {
         self.data(workers, |data| data.state)
+    }
+
+    pub(super) fn is_spare(&self, _locked: &mut WorkerSet) -> bool {
+        #[cfg(feature = "alloc")]
+        return self.data(_locked, |data| data.spare.get().is_some());
+        #[cfg(not(feature = "alloc"))]
+        false
+    }
+
+    /// Counts a job that the slot's own thread has finished.
+    #[inline]
+    pub(super) fn count_completed(&self) {
+        // Release: pairs with the load in `stats`, so whoever sees the count sees what the job did.
+        self.completed.store(self.completed.load(Relaxed).wrapping_add(1), Release);
     }
 
     pub(super) fn set_state(&self, workers: &mut WorkerSet, state: SlotState) {

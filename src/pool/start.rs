@@ -4,11 +4,15 @@
 //! 2. It gives the spawner a token for that slot, without holding the lock.
 //! 3. The new thread runs the token, which calls [`Engine::launch`], and takes the slot over.
 //!
+//! If a spare thread is parked, it takes the job or becomes the worker, and no thread is started.
+//!
 //! The spawner may return before or after step 3. If it fails, the starter takes the job back.
 
 use super::control::RunState;
 use super::engine::{Engine, Event, PoolStorage, SlotOf};
 use super::rejected::Reason;
+#[cfg(feature = "alloc")]
+use super::slot::{Loan, Role};
 use super::slot::{NOT_ACKED, SlotState, WorkerSet};
 use super::worker::{Worker, WorkerKind};
 use crate::platform::{self, Platform, TokenFate};
@@ -26,6 +30,9 @@ pub(crate) enum Growth {
     Extra,
     /// Up to this many, for forks. Forks always finish, so this works until the pool terminates.
     UpTo(usize),
+    /// A spare for `loan`, unless the pool has `limit` of them and none is parked.
+    #[cfg(feature = "alloc")]
+    Spare { loan: Loan, limit: usize },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,11 +42,15 @@ pub(crate) enum NotStarted {
     SpawnFailed,
 }
 
-/// A slot that the caller has moved to `Starting`.
-struct ReservedSlot<'a, S: PoolStorage> {
-    index: usize,
-    slot: &'a SlotOf<S>,
-    generation: usize,
+/// A slot that the caller has moved to `Starting`, or whose parked spare it has given a role.
+pub(crate) struct ReservedSlot<'a, S: PoolStorage> {
+    pub(super) index: usize,
+    pub(super) slot: &'a SlotOf<S>,
+    /// The slot's generation, if it needs a new thread.
+    pub(super) generation: Option<usize>,
+    /// The slot's `handovers` at that moment.
+    #[cfg(feature = "alloc")]
+    pub(super) handovers: usize,
 }
 
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
@@ -51,6 +62,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             Growth::Needed => workers < limits.core.max(1) || self.has_more_jobs_than(workers),
             Growth::Extra => true,
             Growth::UpTo(limit) => workers < limit,
+            #[cfg(feature = "alloc")]
+            Growth::Spare { .. } => return true,
         };
         is_wanted && workers < limits.max
     }
@@ -61,13 +74,17 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         &self,
         growth: Growth,
         first_job: &mut Option<S::Job>,
-    ) -> Result<(), NotStarted> {
+    ) -> Result<ReservedSlot<'_, S>, NotStarted> {
         let reserved = self.with_workers(|workers| {
             let reserved = self.reserve_slot(workers, growth, first_job)?;
-            workers.termination_guards += 1;
+            workers.termination_guards += usize::from(reserved.generation.is_some());
             Some(reserved)
         });
-        let ReservedSlot { index, slot, generation } = reserved.ok_or(NotStarted::NotWanted)?;
+        let reserved @ ReservedSlot { index, slot, .. } = reserved.ok_or(NotStarted::NotWanted)?;
+        let Some(generation) = reserved.generation else {
+            self.unpark(slot);
+            return Ok(reserved);
+        };
 
         let spawned = S::Platform::catch_panic(|| S::spawn(self, index));
 
@@ -76,7 +93,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             match slot.state(workers) {
                 SlotState::Starting if is_ours && matches!(spawned, Ok(Ok(()))) => {
                     slot.set_state(workers, SlotState::Started);
-                    self.control.confirm_worker(workers);
+                    self.confirm(workers, slot);
                     true
                 }
                 SlotState::Starting | SlotState::Abandoned if is_ours => {
@@ -92,13 +109,13 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         }
         self.release_termination_guard(0);
         self.report(spawned.map(drop));
-        if has_started { Ok(()) } else { Err(NotStarted::SpawnFailed) }
+        if has_started { Ok(reserved) } else { Err(NotStarted::SpawnFailed) }
     }
 
     /// Makes the calling thread a worker until the pool shuts down. Says whether it got a slot.
     pub(crate) fn lend(&self) -> bool {
         self.with_workers(|workers| self.reserve_slot(workers, Growth::Extra, &mut None))
-            .map(|it| self.take_slot(it.index, it.slot, WorkerKind::Lent, Worker::serve_queue))
+            .map(|it| self.take_slot(it.index, it.slot, WorkerKind::Permanent, Worker::run))
             .is_some()
     }
 
@@ -127,7 +144,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         {
             if self.control.load().workers() > 0 {
                 self.await_first_worker();
-            } else if self.start_worker(Growth::Needed, &mut None) == Err(NotStarted::SpawnFailed)
+            } else if self.start_worker(Growth::Needed, &mut None).err()
+                == Some(NotStarted::SpawnFailed)
                 && !self.run_one()
             {
                 return;
@@ -147,17 +165,27 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         first_job: &mut Option<S::Job>,
     ) -> Option<ReservedSlot<'_, S>> {
         let seen = self.control.load();
+        let is_for_running_task = !matches!(growth, Growth::Core | Growth::Needed | Growth::Extra);
         let is_allowed = seen.is_running()
-            || (matches!(growth, Growth::UpTo(_)) && !seen.has_reached(RunState::Tidying))
+            || (is_for_running_task && !seen.has_reached(RunState::Tidying))
             || (first_job.is_none() && self.has_backlog());
         if !is_allowed || !self.wants_worker(growth, seen.workers()) {
             return None;
         }
+        #[cfg(feature = "alloc")]
+        if let Some(reserved) = self.reuse_spare(workers, growth, first_job) {
+            return Some(reserved);
+        } else if matches!(growth, Growth::Spare { limit, .. } if workers.spares >= limit) {
+            return None;
+        }
         let (index, slot) = self.slots.claim(|slot| slot.state(workers) == SlotState::Vacant)?;
-        self.control.count_worker(workers);
-        if !S::FIXED_SIZE {
-            // Relaxed: `await_idle` reads it under the lock that we hold.
-            slot.acked_epoch.store(NOT_ACKED, Relaxed);
+        match growth {
+            #[cfg(feature = "alloc")]
+            Growth::Spare { loan, .. } => {
+                workers.spares += 1;
+                slot.data(workers, |data| data.spare.put(Role::Lent(loan)));
+            }
+            _ => self.count(workers, slot, first_job.is_none()),
         }
         let generation = slot.data(workers, |data| {
             data.state = SlotState::Starting;
@@ -167,11 +195,35 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             }
             data.generation
         });
-        Some(ReservedSlot { index, slot, generation })
+        Some(ReservedSlot {
+            index,
+            slot,
+            generation: Some(generation),
+            // Relaxed: it changes only under the lock that we hold.
+            #[cfg(feature = "alloc")]
+            handovers: slot.handovers.load(Relaxed),
+        })
+    }
+
+    /// Counts the thread of `slot` as a new worker.
+    pub(super) fn count(&self, workers: &mut WorkerSet, slot: &SlotOf<S>, is_idle: bool) {
+        self.control.count_worker(workers);
+        if !S::FIXED_SIZE {
+            // Relaxed: `await_idle` reads the epoch under the lock that we hold. A joiner that misses
+            // `is_idle` only uses a spare that it did not need.
+            slot.acked_epoch.store(NOT_ACKED, Relaxed);
+            slot.is_idle.store(is_idle, Relaxed);
+        }
+    }
+
+    fn confirm(&self, workers: &mut WorkerSet, slot: &SlotOf<S>) {
+        if !slot.is_spare(workers) {
+            self.control.confirm_worker(workers);
+        }
     }
 
     /// Wakes the threads that relied on a worker which has not started: a submitter that found the
-    /// pool at its maximum, and a fork/join worker that found the pool over its parallelism.
+    /// pool at its maximum, a joiner that expected it to take a job, or the lender of its place.
     #[inline]
     fn notify_failed_start(&self) {
         self.storage.notify(Event::NotFull);
@@ -182,7 +234,13 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     /// Frees a slot whose worker is not confirmed, and returns the job that was waiting in it.
     fn vacate(&self, workers: &mut WorkerSet, slot: &SlotOf<S>) -> Option<S::Job> {
-        self.control.uncount_worker(workers);
+        if slot.is_spare(workers) {
+            #[cfg(feature = "alloc")]
+            self.remove_spare(workers, slot);
+        } else {
+            self.control.uncount_worker(workers);
+            self.clear_idle(slot);
+        }
         slot.data(workers, |data| {
             data.state = SlotState::Vacant;
             data.first_job.take()
@@ -213,7 +271,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         let thread = platform::unparker::<S::Platform>();
         let taken = self.with_workers(|workers| {
             match slot.state(workers) {
-                SlotState::Starting => self.control.confirm_worker(workers),
+                SlotState::Starting => self.confirm(workers, slot),
                 SlotState::Started => {}
                 // The spawner reported a failure, but ran the token anyway.
                 _ => return None,
@@ -226,7 +284,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         });
         if let Some(first_job) = taken {
             self.cold.events.wake_all();
-            self.in_context(true, || body(Worker { engine: self, index, slot, kind, first_job }));
+            body(Worker { engine: self, index, slot, kind, first_job, parked_at: None });
             // The worker took this guard as it retired, so that its stop hook comes before termination.
             self.release_termination_guard(0);
         }
@@ -241,7 +299,9 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
                 None
             }
             SlotState::Started => {
-                self.control.unconfirm_worker(workers);
+                if !slot.is_spare(workers) {
+                    self.control.unconfirm_worker(workers);
+                }
                 workers.termination_guards += 1;
                 Some(self.vacate(workers, slot))
             }

@@ -22,6 +22,8 @@ pub struct Stats {
     /// The most workers that there have been at once.
     #[doc(alias = "getLargestPoolSize")]
     pub largest_threads: usize,
+    /// Spare threads, which replace workers that wait. They are not part of `threads`.
+    pub spare_threads: usize,
     /// Workers inside a task or its hooks.
     #[doc(alias = "getActiveCount")]
     pub active: usize,
@@ -32,8 +34,8 @@ pub struct Stats {
     pub completed: u64,
     /// Tasks that were handed back, discarded, or run by their submitter.
     pub rejected: u64,
-    /// Tasks that `purge` or `shutdown_now` took out of the queue, and timers that were cancelled
-    /// or run by a worker that joined them.
+    /// Tasks that `purge` or `shutdown_now` took out of the queue, and timers that were cancelled.
+    /// A static scheduler also counts here the timers that a joining worker has run.
     pub removed: u64,
     /// Halves, forks and tasks that a fork/join worker took from another's deque.
     #[doc(alias = "getStealCount")]
@@ -44,7 +46,7 @@ pub struct Stats {
 
 /// How long the tasks that workers took have waited and run.
 ///
-/// A task that its submitter or its joiner runs is in neither, and nor is one that was cancelled in
+/// A task that its submitter or a fork/join worker that joins it runs is in neither, and nor is one that was cancelled in
 /// the queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -96,17 +98,18 @@ impl fmt::Display for Stats {
 
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     pub(crate) fn stats(&self) -> Stats {
-        let (threads, largest_threads, mut completed) =
-            self.with_workers(|it| (it.confirmed, it.largest, it.completed_without_slot));
+        let (threads, largest_threads, spare_threads, mut completed) = self
+            .with_workers(|it| (it.confirmed, it.largest, it.spares(), it.completed_without_slot));
         let mut active = 0;
         for slot in self.slots.iter() {
-            // Acquire: pairs with the store in `Worker::run_job`. The rest are only statistics.
+            // Acquire: pairs with the store in `count_completed`. The rest are only statistics.
             completed = completed.wrapping_add(slot.completed.load(Acquire));
             active += usize::from(slot.is_active.load(Relaxed));
         }
         Stats {
             threads,
             largest_threads,
+            spare_threads,
             active,
             queued: self.queue().queued_jobs(),
             completed: completed as u64,

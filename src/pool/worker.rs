@@ -26,12 +26,11 @@
 
 use core::mem::{self, ManuallyDrop};
 
-use super::control::RunState;
 use super::engine::{Engine, Event, PoolStorage, SlotOf};
 use super::slot::SlotState;
-use crate::platform::{self, Clock, Context, CurrentPool, Instant, Platform};
-use crate::queue::{NO_WORKER, TakeError, WorkQueue};
-use crate::sync::{Acquire, Relaxed, Release, SeqCst, fence};
+use crate::platform::{self, Clock, Instant, Platform};
+use crate::queue::{TakeError, WorkQueue};
+use crate::sync::{Acquire, Relaxed, Release, SeqCst, between_seq_cst, fence};
 use crate::wait::Wait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +38,7 @@ pub(super) enum WorkerKind {
     /// The spawner started it, and it may time out.
     Spawned,
     /// Its owner lent it to the pool, and it stays until shutdown.
-    Lent,
+    Permanent,
 }
 
 /// Why a worker wants to retire.
@@ -61,6 +60,12 @@ pub(crate) trait WorkSource<S: PoolStorage> {
 
     /// Runs `work`, through `run_job` if it is a whole job. It must leave nothing to drop in `work`.
     fn run(&self, work: &mut Self::Work, run_job: impl FnOnce(&mut S::Job));
+
+    /// Whether one of so many workers should become a parked spare.
+    #[inline]
+    fn has_surplus(&self, _workers: usize) -> bool {
+        false
+    }
 }
 
 /// The pool's queue, as the source of the worker with this index.
@@ -92,6 +97,8 @@ pub(crate) struct Worker<'a, S: PoolStorage, const SLOTS: usize> {
     pub(super) slot: &'a SlotOf<S>,
     pub(super) kind: WorkerKind,
     pub(super) first_job: Option<S::Job>,
+    /// If the thread has become a parked spare, the slot's `handovers` at that moment.
+    pub(super) parked_at: Option<usize>,
 }
 
 /// What a worker remembers between two jobs.
@@ -105,16 +112,21 @@ struct Idle {
 impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
     const CAN_TIME_OUT: bool = S::SPAWNS && <S::Platform as Platform>::Clock::EXISTS;
 
-    /// Runs the jobs of the pool's queue until the worker has retired.
+    /// The whole life of a worker in a pool that has no hooks and no spares.
     #[inline]
-    pub(crate) fn serve_queue(self) {
-        let source = QueueSource(self.engine, self.index);
-        self.serve(&source);
+    pub(super) fn run(mut self) {
+        self.engine.in_context(Some(self.index), || self.serve_queue());
     }
 
-    /// Runs work from `source` until the worker has retired.
+    /// Runs the jobs of the pool's queue until the worker has retired or become a parked spare.
     #[inline]
-    pub(crate) fn serve(mut self, source: &impl WorkSource<S>) {
+    pub(crate) fn serve_queue(&mut self) {
+        self.serve(&QueueSource(self.engine, self.index));
+    }
+
+    /// Runs work from `source` until the worker has retired or become a parked spare.
+    #[inline]
+    pub(crate) fn serve(&mut self, source: &impl WorkSource<S>) {
         let engine = self.engine;
         if let Some(job) = self.first_job.take() {
             self.while_active(|| self.run_job(&mut ManuallyDrop::new(job)));
@@ -128,12 +140,17 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
             if !S::FIXED_SIZE && is_above_max() && self.retire(Exit::AboveMax) {
                 return;
             }
+            #[cfg(feature = "alloc")]
+            if !S::FIXED_SIZE && self.give_place_up(|workers| source.has_surplus(workers)) {
+                return;
+            }
             let mut taken = source.poll();
             if let Err(TakeError::Empty) = taken {
                 taken = self.wait_for_work(source, epoch, &mut idle);
             }
             match &mut taken {
                 Ok(work) => {
+                    engine.clear_idle(self.slot);
                     engine.storage.notify(Event::NotFull);
                     self.while_active(|| source.run(work, |job| self.run_job(job)));
                     // Work that has run in place leaves nothing to drop.
@@ -167,13 +184,14 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
     }
 
     #[inline]
-    fn run_job(&self, job: &mut S::Job) {
-        self.engine.storage.run_job(job);
+    pub(super) fn run_job(&self, job: &mut S::Job) {
+        let is_counted = self.engine.storage.run_job(job);
         self.engine.sub_outstanding(1);
         // Relaxed: cleared early, so that whoever sees the new count sees the worker as inactive.
         self.slot.is_active.store(false, Relaxed);
-        // Release: pairs with the load in `stats`, so whoever sees the count sees what the job did.
-        self.slot.completed.store(self.slot.completed.load(Relaxed).wrapping_add(1), Release);
+        if is_counted {
+            self.slot.count_completed();
+        }
     }
 
     /// Sleeps until there is work, the keep-alive is over, or `epoch` is no longer the pool's epoch.
@@ -188,6 +206,12 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
         }
         let engine = self.engine;
         self.ack_epoch(epoch);
+        if !S::FIXED_SIZE {
+            // SeqCst: pairs with the load in `has_idle_worker`. If weaker, a lender that reclaims a
+            // place could miss that we are idle, while we miss its request below.
+            self.slot.is_idle.store(true, SeqCst);
+            between_seq_cst();
+        }
         let may_time_out = Self::CAN_TIME_OUT
             && self.kind == WorkerKind::Spawned
             && engine.control.load().workers() > engine.limits().min;
@@ -204,6 +228,8 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
             engine.storage.notify(Event::NotFull);
             // Relaxed: the unpark in `interrupt_idle_workers` orders it, and `serve` reads it again.
             (!S::FIXED_SIZE && engine.epoch.load(Relaxed) != epoch)
+                || engine.has_reclaims()
+                || engine.storage.has_overflow()
                 || (is_overdue && engine.queue().queued_jobs() == 0)
         };
         source.take(&Wait::for_work(deadline, &is_interrupted))
@@ -224,11 +250,22 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
     /// Gives the slot up and takes a termination guard, unless the pool still needs this worker.
     #[cold]
     fn retire(&self, exit: Exit) -> bool {
+        // Retiring runs user code: wakers, and the destructor of the unparker. By then another worker
+        // may have the slot, so that code must not find the slot in this thread's context.
+        let mut has_retired = false;
+        self.engine.in_context(None, || has_retired = self.try_retire(exit));
+        has_retired
+    }
+
+    #[inline]
+    fn try_retire(&self, exit: Exit) -> bool {
         let (engine, control) = (self.engine, &self.engine.control);
         let retired = engine.with_workers(|workers| {
             let (count, limits) = (control.load().workers(), engine.limits());
             let is_allowed = match exit {
-                Exit::NoMoreWork => true,
+                // A thread that wants a place gets this one, at the top of the loop in `serve`.
+                _ if exit != Exit::AboveMax && engine.has_reclaims() => false,
+                Exit::NoMoreWork => !engine.storage.has_overflow() || engine.is_stopping(),
                 Exit::AboveMax => count > limits.max,
                 // An interrupt must never find a pool with a minimum without a confirmed worker.
                 Exit::Idle => count > limits.min && (limits.min == 0 || workers.confirmed > 1),
@@ -246,6 +283,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
                 return None;
             }
             workers.termination_guards += 1;
+            engine.clear_idle(self.slot);
             Some(self.slot.data(workers, |data| {
                 data.state = SlotState::Vacant;
                 data.thread.take()
@@ -279,79 +317,26 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
     }
 }
 
-/// The pool, as the tasks and hooks on one of its threads see it.
-struct WorkerContext<'a, S: PoolStorage, const SLOTS: usize> {
-    engine: &'a Engine<S, SLOTS>,
-    /// Wraps each sleep of the thread.
-    while_blocked: &'a dyn Fn(&mut dyn FnMut()),
-}
-
-impl<S: PoolStorage, const SLOTS: usize> CurrentPool for WorkerContext<'_, S, SLOTS> {
-    fn id(&self) -> usize {
-        self.engine.id()
-    }
-
-    fn cancels_tasks(&self) -> bool {
-        // The termination hook is not a task, so it may still wait.
-        let seen = self.engine.control.load();
-        seen.has_reached(RunState::Stop) && !seen.has_reached(RunState::Tidying)
-    }
-
-    fn while_blocked(&self, sleep: &mut dyn FnMut()) {
-        (self.while_blocked)(sleep);
-    }
-
-    #[cfg(feature = "alloc")]
-    fn as_any(&self) -> &dyn core::any::Any {
-        self.engine.storage.as_any()
-    }
-}
-
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
-    /// Runs `work` as one of the pool's own threads.
+    /// Records that the thread of `slot` takes no job now. The caller then sends `Event::NotFull`.
     #[inline]
-    pub(super) fn in_context(&self, has_slot: bool, work: impl FnOnce()) {
-        // `shutdown_now` unparks the threads that have slots. It wakes the others through `events`.
-        let while_blocked = |sleep: &mut dyn FnMut()| match has_slot {
-            true => sleep(),
-            false => self.cold.events.while_listening(sleep),
-        };
-        self.in_context_with(&while_blocked, work);
+    pub(super) fn clear_idle(&self, slot: &SlotOf<S>) {
+        // Relaxed: no other thread writes the flag while the caller is responsible for the slot.
+        if !S::FIXED_SIZE && slot.is_idle.load(Relaxed) {
+            // SeqCst: pairs with the load in `has_idle_worker`. If weaker, a joiner could go to sleep
+            // relying on this worker, while the event misses that joiner.
+            slot.is_idle.store(false, SeqCst);
+        }
     }
 
-    /// Runs `work` as one of the pool's own threads, each of whose sleeps `while_blocked` wraps.
+    /// Whether a thread that has lent its place waits for one.
     #[inline]
-    pub(crate) fn in_context_with(
-        &self,
-        while_blocked: &dyn Fn(&mut dyn FnMut()),
-        work: impl FnOnce(),
-    ) {
-        Context::as_worker::<S::Platform, _>(&WorkerContext { engine: self, while_blocked }, work);
-    }
-
-    pub(crate) fn is_own_thread(&self) -> bool {
-        Context::works_for::<S::Platform>(self.id())
-    }
-
-    /// Runs one ready job on the calling thread, and says whether there was one.
-    pub(crate) fn run_one(&self) -> bool {
-        if !self.has_backlog() {
-            return false;
-        }
-        self.take_termination_guard();
-        self.run_without_slot(self.queue().poll_job(NO_WORKER).ok())
-    }
-
-    /// Runs `job`, if there is one, and releases the caller's termination guard.
-    pub(super) fn run_without_slot(&self, job: Option<S::Job>) -> bool {
-        let has_job = job.is_some();
-        if let Some(job) = job {
-            self.storage.notify(Event::NotFull);
-            // The job has its thread. If it still counted, an idle worker could not retire.
-            self.sub_outstanding(1);
-            self.in_context(false, || self.storage.run_job(&mut ManuallyDrop::new(job)));
-        }
-        self.release_termination_guard(usize::from(has_job));
-        has_job
+    pub(super) fn has_reclaims(&self) -> bool {
+        // SeqCst: pairs with the addition in `reclaim`. If weaker, a worker could go to sleep without
+        // seeing the request, while the lender does not see that it is idle.
+        #[cfg(feature = "alloc")]
+        return !S::FIXED_SIZE && self.reclaims.load(SeqCst) > 0;
+        #[cfg(not(feature = "alloc"))]
+        false
     }
 }

@@ -9,7 +9,7 @@ use super::driver::{Driver, QueueAccess, Scheduled};
 use super::options::{Repeat, ScheduleOptions};
 use super::queue::TimerQueue;
 use crate::platform::{Instant, Platform, Spawner};
-use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
+use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, PoolThread, Submitted, owned_pool};
 use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Refusal, Settings};
 use crate::queue::delay::{Time, time_left};
 use crate::queue::{Deadline, WorkQueue};
@@ -86,9 +86,9 @@ impl<P: Platform> Scheduler<P> {
     ) -> Scheduled<T, P> {
         let owner = (BoxAlloc, Arc::clone(&self.driver));
         if P::has_task_context() {
-            return self.driver.schedule_once(owner, due, P::with_task_context(task));
+            return self.track(self.driver.schedule_once(owner, due, P::with_task_context(task)));
         }
-        self.driver.schedule_once(owner, due, task)
+        self.track(self.driver.schedule_once(owner, due, task))
     }
 
     /// Runs `task` at `first`, and then at each multiple of `period` after that.
@@ -103,7 +103,12 @@ impl<P: Platform> Scheduler<P> {
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
         let period = Period::Rate(Nanos::new(period));
-        self.driver.schedule_series((BoxAlloc, Arc::clone(&self.driver)), first, period, task)
+        self.track(self.driver.schedule_series(
+            (BoxAlloc, Arc::clone(&self.driver)),
+            first,
+            period,
+            task,
+        ))
     }
 
     /// Runs `task` at `first`, and then `delay` after the end of each run.
@@ -118,7 +123,20 @@ impl<P: Platform> Scheduler<P> {
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
         let period = Period::Delay(Nanos::new(delay));
-        self.driver.schedule_series((BoxAlloc, Arc::clone(&self.driver)), first, period, task)
+        self.track(self.driver.schedule_series(
+            (BoxAlloc, Arc::clone(&self.driver)),
+            first,
+            period,
+            task,
+        ))
+    }
+
+    /// Lets a worker that joins a later task of the calling one run this timer first.
+    #[inline]
+    fn track<T>(&self, scheduled: Scheduled<T, P>) -> Scheduled<T, P> {
+        scheduled.inspect(|timer| {
+            PoolThread::note_submitted(&self.driver.engine, || Submitted::Task(timer.canceller()));
+        })
     }
 
     /// The time until the first task is due, which is zero if it is, or `None` if none waits.

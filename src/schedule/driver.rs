@@ -11,7 +11,7 @@ use crate::queue::delay::{Time, time_left};
 use crate::queue::heap::{Entries, EntryVec};
 use crate::queue::{Deadline, PutError};
 use crate::task::timer::{DriverRef, EntryIndex, Period, Timer, TimerDriver};
-use crate::task::{Abandoned, Job, Runnable, TaskAlloc, TaskHandle};
+use crate::task::{Abandoned, Job, PoolId, Runnable, TaskAlloc, TaskHandle};
 
 /// The handle of a task that was scheduled, or the error that hands it back.
 pub type Scheduled<T, P> = Result<TaskHandle<T, P>, SubmitError<T, P>>;
@@ -56,7 +56,7 @@ where
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
         let deadline = self.deadline_for(due);
-        let (timer, handle) = Timer::once(alloc, driver, self.engine.pool_id(), deadline, task);
+        let (timer, handle) = Timer::once(alloc, driver, self.pool_id(), deadline, task);
         self.handle_or_reject(self.admit_timer(timer), handle)
     }
 
@@ -69,12 +69,21 @@ where
     ) -> Scheduled<R::Output, P> {
         let timing = (self.deadline_for(first), period);
         let run = move || task().into_flow();
-        let (timer, handle) = Timer::periodic(alloc, driver, self.engine.pool_id(), timing, run);
+        let (timer, handle) = Timer::periodic(alloc, driver, self.pool_id(), timing, run);
         let admitted = match period_of(period) {
             0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
             _ => self.admit_timer(timer),
         };
         self.handle_or_reject(admitted, handle)
+    }
+
+    /// A cancelled timer leaves no spent job behind, so it needs the pool's link only for panics.
+    #[inline]
+    fn pool_id(&self) -> PoolId {
+        match self.engine.storage.panic_handler().hook {
+            Some(_) => self.engine.pool_id(),
+            None => PoolId { pool: self.engine.id(), ..PoolId::default() },
+        }
     }
 
     /// A moment in the past counts as now, so that the task does not overtake tasks that are
@@ -212,7 +221,18 @@ where
     fn alarm_for(&self, index: &EntryIndex) -> Option<Instant> {
         let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(index))?;
         let time = &self.queue().time;
-        (deadline > time.now()).then(|| time.alarm_for(deadline))
+        Some(if deadline > time.now() { time.alarm_for(deadline) } else { Instant::ZERO })
+    }
+
+    #[cfg(feature = "alloc")]
+    fn take_due_timer(&self, index: &EntryIndex) -> Option<Timer<P>> {
+        let now = self.queue().time.now();
+        self.queue().due.edit(|state| {
+            state.entries.deadline_at(index).filter(|&deadline| deadline <= now)?;
+            // The timer will count as completed, so it must not count as withdrawn too.
+            state.entries.withdrawn = state.entries.withdrawn.wrapping_sub(1);
+            state.entries.remove_at(index)
+        })
     }
 
     fn reschedule(&self, mut timer: Timer<P>, period: Period) -> Result<(), Timer<P>> {

@@ -6,14 +6,14 @@
 //! Each task's closure holds a [`CompletionGuard`], whose destructor adds the id to the `ready` queue.
 //! That happens exactly once, whether the task returns, panics, is cancelled or is discarded.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::{BTreeMap, Entry};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::time::Duration;
 use core::{fmt, mem};
 
-use super::executor::Dispatcher;
-use crate::platform::{Lock, Platform};
+use super::executor::{Dispatcher, help, is_worker};
+use crate::platform::{Instant, Lock, Platform};
 use crate::pool::Rejected;
 use crate::queue::LinkedBlockingQueue;
 use crate::sync::Padded;
@@ -53,12 +53,27 @@ impl<P: Platform> fmt::Debug for Ticket<P> {
     }
 }
 
+/// A task that has not been delivered.
+struct Outstanding<T, P: Platform> {
+    handle: TaskHandle<T, P>,
+    admission: Admission,
+}
+
+/// A task is delivered only after its executor has accepted it. It can end before that is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Admission {
+    Pending,
+    /// It is pending, and a taker has already removed its id from `ready`.
+    PendingAndFinished,
+    Accepted,
+}
+
 /// The data behind the service's lock. Handles are dropped and cancelled outside the lock, because
 /// both can run user code.
 struct CompletionState<T, P: Platform> {
-    outstanding: BTreeMap<u64, TaskHandle<T, P>>,
+    outstanding: BTreeMap<u64, Outstanding<T, P>>,
     next_id: u64,
-    /// Workers that wait for this service have already tried to run every task with a lower id.
+    /// Workers that wait for this service have already found a thread for every task with a lower id.
     next_to_help: u64,
 }
 
@@ -72,19 +87,36 @@ struct CompletionShared<T, P: Platform> {
 }
 
 impl<T, P: Platform> CompletionShared<T, P> {
-    fn remove(&self, id: u64) -> Option<TaskHandle<T, P>> {
-        let (handle, was_last) =
-            self.state.with(|state| (state.outstanding.remove(&id), state.outstanding.is_empty()));
+    /// Removes a task, unless `keeps` says otherwise.
+    fn remove(
+        &self,
+        id: u64,
+        keeps: impl FnOnce(&mut Admission) -> bool,
+    ) -> Option<TaskHandle<T, P>> {
+        let (task, was_last) = self.state.with(|state| {
+            let task = match state.outstanding.entry(id) {
+                Entry::Occupied(mut task) => {
+                    (!keeps(&mut task.get_mut().admission)).then(|| task.remove())
+                }
+                Entry::Vacant(_) => None,
+            };
+            (task, state.outstanding.is_empty())
+        });
         if was_last {
             self.takers.wake_all();
         }
-        handle
+        task.map(|task| task.handle)
+    }
+
+    fn mark_ready(&self, id: u64) {
+        self.ready.offer(id).expect("the queue has no bound, and is never closed");
+        self.takers.wake_one();
     }
 
     fn cancel_all(&self) {
         let cancellers: Vec<_> = self
             .state
-            .with(|state| state.outstanding.values().map(TaskHandle::canceller).collect());
+            .with(|state| state.outstanding.values().map(|task| task.handle.canceller()).collect());
         // Cancel the newest first. Otherwise a worker whose task stops could start a later one.
         for canceller in cancellers.iter().rev() {
             canceller.cancel();
@@ -101,8 +133,7 @@ struct CompletionGuard<T, P: Platform> {
 
 impl<T, P: Platform> Drop for CompletionGuard<T, P> {
     fn drop(&mut self) {
-        self.shared.ready.offer(self.id).expect("the queue has no bound, and is never closed");
-        self.shared.takers.wake_one();
+        self.shared.mark_ready(self.id);
         // This comes after the `offer`, so that no cancelled task is ahead of this one in `ready`.
         if self.cancels_the_rest {
             self.shared.cancel_all();
@@ -166,25 +197,29 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
             value
         });
         let canceller = handle.canceller();
-        self.shared.state.with(|state| {
-            state.next_to_help = state.next_to_help.min(id);
-            state.outstanding.insert(id, handle)
-        });
-        match self.executor.dispatch(job, wait) {
-            Ok(()) => Ok(Ticket { id, canceller }),
-            Err(rejected) => {
-                drop(self.shared.remove(id));
-                Err(rejected)
-            }
+        let task = Outstanding { handle, admission: Admission::Pending };
+        self.shared.state.with(|state| state.outstanding.insert(id, task));
+        if let Err(rejected) = self.executor.dispatch(job, wait) {
+            drop(self.shared.remove(id, |_| false));
+            return Err(rejected);
         }
+        let before = self.shared.state.with(|state| {
+            state.next_to_help = state.next_to_help.min(id);
+            let task = state.outstanding.get_mut(&id)?;
+            Some(mem::replace(&mut task.admission, Admission::Accepted))
+        });
+        if before == Some(Admission::PendingAndFinished) {
+            self.shared.mark_ready(id);
+        }
+        Ok(Ticket { id, canceller })
     }
 
     /// Waits for the next task to finish, or gives `None` if none is outstanding.
     ///
-    /// As in `join`, the wait continues if the calling task is cancelled, and a worker of the
-    /// executor runs the service's unstarted tasks itself.
+    /// As in `join`, the wait continues if the calling task is cancelled. A worker of the executor
+    /// may call it: if no other worker is free, spare threads run the tasks in its place.
     pub fn take(&self) -> Option<Completed<T>> {
-        self.next_helping(&Wait::forever().uncancellable())
+        self.next_within(&Wait::forever().uncancellable())
             .expect("this wait has no deadline and cannot be cancelled")
     }
 
@@ -212,48 +247,58 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
         self.shared.cancel_all();
     }
 
-    /// Like `next_within`, but a worker of the executor first runs the unstarted tasks itself.
-    pub(super) fn next_helping(
-        &self,
-        wait: &Wait<'_, P>,
-    ) -> Result<Option<Completed<T>>, WaitError> {
-        if !self.executor.is_own_thread() {
-            return self.next_within(wait);
-        }
-        loop {
-            if let Some(next) = self.try_next() {
-                return Ok(next);
-            }
-            wait.check()?;
-            let untried = self.shared.state.with(|state| {
-                let (&id, handle) = state.outstanding.range(state.next_to_help..).next()?;
-                state.next_to_help = id + 1;
-                Some(handle.canceller())
-            });
-            match untried {
-                Some(task) => task.run_if_ours(),
-                None => return self.next_within(wait),
-            }
-        }
-    }
-
     /// Waits for the next task to finish. Returns `None` if no task is outstanding.
     pub(super) fn next_within(
         &self,
         wait: &Wait<'_, P>,
     ) -> Result<Option<Completed<T>>, WaitError> {
-        let is_ready = || !self.shared.ready.is_empty();
-        let attempt = || self.try_next();
-        attempt().map_or_else(
-            || self.shared.takers.wait_with(SpinPolicy::REPLY, wait, attempt, is_ready),
-            Ok,
-        )
+        let (takers, is_ready) = (&self.shared.takers, || !self.shared.ready.is_empty());
+        loop {
+            if let Some(next) = self.try_next() {
+                return Ok(next);
+            }
+            wait.check()?;
+            let may_help = wait.deadline() == Instant::NEVER && is_worker::<P>();
+            let Some((id, task)) = may_help.then(|| self.next_to_help()).flatten() else {
+                return takers.wait_with(SpinPolicy::REPLY, wait, || self.try_next(), is_ready);
+            };
+            help(&task, wait, &is_ready, &mut |wait| {
+                _ = takers.wait_with(
+                    SpinPolicy::REPLY,
+                    wait,
+                    || is_ready().then_some(()),
+                    is_ready,
+                );
+            });
+            // Otherwise `help` may have returned before the task had a thread.
+            if !task.is_waiting() || (!is_ready() && wait.check().is_ok()) {
+                self.shared
+                    .state
+                    .with(|state| state.next_to_help += u64::from(state.next_to_help == id));
+            }
+        }
+    }
+
+    /// The oldest accepted task that no waiting worker has helped yet.
+    fn next_to_help(&self) -> Option<(u64, Canceller<P>)> {
+        self.shared.state.with(|state| {
+            let mut later = state.outstanding.range(state.next_to_help..);
+            let (&id, task) = later.find(|(_, task)| task.admission == Admission::Accepted)?;
+            state.next_to_help = id;
+            Some((id, task.handle.canceller()))
+        })
     }
 
     /// Returns `None` if the caller must wait, and `Some(None)` if no task is outstanding.
     fn try_next(&self) -> Option<Option<Completed<T>>> {
         while let Ok(id) = self.shared.ready.poll() {
-            if let Some(handle) = self.shared.remove(id) {
+            let is_pending = |admission: &mut Admission| {
+                if *admission == Admission::Pending {
+                    *admission = Admission::PendingAndFinished;
+                }
+                *admission != Admission::Accepted
+            };
+            if let Some(handle) = self.shared.remove(id, is_pending) {
                 // The guard is dropped just before the result is stored, so `join` may wait
                 // briefly.
                 return Some(Some(Completed { id, result: handle.join() }));

@@ -4,9 +4,9 @@
 
 use alloc::boxed::Box;
 
-use crate::platform::{Context, Platform};
-use crate::pool::{PoolHandle, Rejected, SubmitError};
-use crate::task::{self, BoxAlloc, Job, PoolId, TaskHandle};
+use crate::platform::{Context, Instant, Intent, Platform};
+use crate::pool::{PoolHandle, PoolThread, Reason, Rejected, SubmitError};
+use crate::task::{self, BoxAlloc, Canceller, Job, PoolId, TaskHandle};
 use crate::wait::Wait;
 
 type Execute<'a, P> = dyn Fn(Job<P>) -> Result<(), Rejected<P>> + Send + Sync + 'a;
@@ -46,21 +46,57 @@ impl<'a, P: Platform> Dispatcher<'a, P> {
     #[inline]
     pub(super) fn dispatch(&self, job: Job<P>, wait: &Wait<'_, P>) -> Result<(), Rejected<P>> {
         match &self.pool {
-            Some(pool) if pool.0.blocks_when_full() => pool.execute_within(job, || *wait),
-            Some(pool) => pool.0.execute(job, 0),
-            None => (self.execute)(job),
+            Some(pool) if pool.0.blocks_when_full() => dispatch_blocking(pool, job, wait),
+            Some(pool) => pool.dispatch(job, 0),
+            None => dispatch_to(&self.execute, job),
         }
     }
+}
 
-    /// Whether the caller may be one of the executor's workers. Such a caller must run its tasks
-    /// itself, because waiting for them could deadlock. A user's executor may pass jobs to any
-    /// pool, so there the answer is true on every pool's workers.
-    pub(super) fn is_own_thread(&self) -> bool {
-        match &self.pool {
-            Some(pool) => pool.engine().is_own_thread(),
-            None => Context::with::<P, _>(|context| context.pool().is_some()),
-        }
+#[inline]
+fn dispatch_blocking<P: Platform>(
+    pool: &PoolHandle<P>,
+    job: Job<P>,
+    wait: &Wait<'_, P>,
+) -> Result<(), Rejected<P>> {
+    let engine = pool.engine();
+    if wait.deadline() == Instant::NEVER || !engine.is_own_thread() {
+        return pool.execute_within(job, || *wait);
     }
+    // A worker with a deadline can neither wait for itself nor lend its place for an unknown time.
+    let admitted = pool.admit(job).or_else(|refusal| match refusal.reason {
+        Reason::Saturated => engine.force(refusal.task, 0),
+        _ => Err(refusal),
+    });
+    admitted.map_err(|refusal| engine.reject(refusal))
+}
+
+/// Gives a job to an executor of the user's. A pool to which that submits a closure meanwhile assumes
+/// that the closure contains the job.
+fn dispatch_to<P: Platform>(
+    execute: impl FnOnce(Job<P>) -> Result<(), Rejected<P>>,
+    job: Job<P>,
+) -> Result<(), Rejected<P>> {
+    match Canceller::of_job(&job, Canceller::clone) {
+        Some(task) => Context::with_intent::<P, _>(Intent::Dispatching(&task), || execute(job)),
+        None => execute(job),
+    }
+}
+
+/// If the caller works for the pool of `task`, makes sure that the task gets a thread. The other
+/// arguments are those of [`PoolThread::help`].
+pub(super) fn help<P: Platform>(
+    task: &Canceller<P>,
+    wait: &Wait<'_, P>,
+    is_done: &dyn Fn() -> bool,
+    sleep: &mut dyn FnMut(&Wait<'_, P>),
+) {
+    PoolThread::with_current(|thread| thread.map(|thread| thread.help(task, wait, is_done, sleep)));
+}
+
+/// Whether the caller works for some pool, and so may have to [`help`] the tasks that it waits for.
+pub(super) fn is_worker<P: Platform>() -> bool {
+    PoolThread::<P>::with_current(|thread| thread.is_some())
 }
 
 /// Makes a job of `task`, gives it to `execute`, and returns a handle to its result.
@@ -73,5 +109,5 @@ pub fn submit<P: Platform, T: Send + 'static>(
     task: impl FnOnce() -> T + Send + 'static,
 ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
     let (job, handle) = task::new_in(BoxAlloc, task, PoolId::default());
-    SubmitError::unless(execute(job), handle)
+    SubmitError::unless(dispatch_to(execute, job), handle)
 }

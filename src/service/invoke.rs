@@ -8,8 +8,8 @@ use core::time::Duration;
 use core::{error, fmt};
 
 use super::completion::{Completed, CompletionService};
-use super::executor::Dispatcher;
-use crate::platform::{Instant, Platform};
+use super::executor::{Dispatcher, help, is_worker};
+use crate::platform::Platform;
 use crate::pool::{Reason, Rejected};
 use crate::task::arena::Arena;
 use crate::task::{self, TaskError, TaskHandle};
@@ -125,10 +125,10 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
         executor.dispatch(job, &wait)?;
         group.0.push(handle);
     }
-    if executor.is_own_thread() {
+    if is_worker::<P>() {
+        // Tasks that need this worker's place get it in their order.
         for handle in &group.0 {
-            wait.check()?;
-            handle.canceller().run_if_ours();
+            help(handle.task(), &wait, &|| false, &mut |wait| _ = handle.task().sleep(wait));
         }
     }
     group.wait(&wait)?;
@@ -204,10 +204,7 @@ pub fn invoke_any<P: Platform, T: Send + 'static>(
                 return values.find(succeeds).ok_or_else(|| rejected.into());
             }
             continue;
-        } else if wait.deadline() == Instant::NEVER {
-            service.0.next_helping(wait)?
         } else {
-            // The caller runs no task itself here, because that task could run past the deadline.
             service.0.next_within(wait)?
         };
         match completed {

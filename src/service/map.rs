@@ -19,7 +19,7 @@ use alloc::vec::{self, Vec};
 use core::iter::{Fuse, FusedIterator};
 use core::time::Duration;
 
-use super::executor::Dispatcher;
+use super::executor::{Dispatcher, help};
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
 use crate::sync::{AtomicUsize, Padded, Relaxed};
@@ -132,7 +132,7 @@ where
     #[track_caller]
     pub fn new(executor: Dispatcher<'a, P>, items: I, in_flight: usize, function: F) -> Self {
         assert!(in_flight > 0, "in_flight: 0 would map nothing; use at least 1");
-        let panic_handler = executor.pool_id().panic_handler;
+        let panic_handler = executor.pool_id().link.panic_handler();
         let shared = MapShared { function, stop_requests: AtomicUsize::new(0), panic_handler };
         let batches = BATCHES_PER_CORE * platform::cores::<P>().max(1);
         Self {
@@ -217,11 +217,21 @@ where
     /// items go to the front of `pending`.
     fn collect(&mut self, items: usize, task: TaskHandle<BatchOutcome<I::Item, T, P>, P>) {
         if !task.is_finished() && self.largest_batch > 1 {
-            task.canceller().run_if_ours();
+            let mut has_asked = false;
             let deadline = platform::now::<P>().saturating_add(STOP_AFTER);
-            if !task.wait(&Wait::until(deadline).uncancellable()) {
-                self.shared.stop_requests.fetch_add(1, Relaxed);
-            }
+            let mut ask_if_slow = |wait: &Wait<'_, P>| {
+                let is_late = || platform::now::<P>() >= deadline;
+                if !has_asked && !task.task().sleep(&wait.with_alarm(deadline)) && is_late() {
+                    has_asked = true;
+                    self.shared.stop_requests.fetch_add(1, Relaxed);
+                }
+            };
+            let wait = Wait::forever().uncancellable();
+            help(task.task(), &wait, &|| false, &mut |wait| {
+                ask_if_slow(wait);
+                task.task().sleep(wait);
+            });
+            ask_if_slow(&wait);
         }
         let BatchOutcome { values, panic, mut rest, time } = match task.join() {
             Ok(report) => report,

@@ -1,4 +1,4 @@
-//! Claiming a task while its job is still queued: to cancel it, or to run it on a joining worker.
+//! Claiming a task while its job is still queued: to cancel it, or to run it on a joiner in a static pool.
 //!
 //! A [`Canceller`] is a reference to a task that gives no access to the outcome. A task's handle
 //! contains one. If it claims the task, the job stays in the pool's queue and becomes *spent*: running
@@ -7,12 +7,12 @@
 use core::mem::ManuallyDrop;
 
 use super::job::Abandoned;
-use super::pool_id::{PoolId, note_spent_job};
+use super::pool_id::PoolId;
 use super::state::{LAST_RUN, Phase};
 use super::task_ref::{TaskRef, Timing};
-use crate::platform::{Context, Platform};
+use crate::platform::{Context, Instant, Platform};
 use crate::sync::Relaxed;
-use crate::wait::Wait;
+use crate::wait::{Spin, SpinPolicy, Wait};
 
 /// Cancels one task from any thread. It does not keep the closure or the result alive.
 pub struct Canceller<P: Platform>(pub(super) TaskRef<P>);
@@ -40,11 +40,33 @@ impl<P: Platform> Canceller<P> {
         if self.0.header().vtable.timing != Timing::Immediate {
             return self.cancel_timer();
         }
-        let is_cancelled = self.0.abandon(Abandoned::Cancelled);
-        if is_cancelled {
-            note_spent_job(self.0.header().pool.load(Relaxed));
+        if !self.0.state().claim() {
+            return false;
         }
-        is_cancelled
+        self.report_spent_job();
+        // SAFETY: this thread has just claimed the task.
+        unsafe { self.0.abandon_claimed(Abandoned::Cancelled) };
+        true
+    }
+
+    cfg_arc! {
+        /// Tells the task's pool that the place of the task's job in its queue is free.
+        pub(super) fn report_spent_job(&self) {
+            let (links, pool) = (&self.0.header().links, self.0.header().pool.load(Relaxed));
+            if let Some(link) = links.find(pool).filter(|_| !self.is_wrapped(pool)) {
+                crate::platform::contain::<P>(&link.on_spent);
+            }
+        }
+
+        /// Whether the pool at this address has the task's job only inside the closure of another.
+        pub(super) fn is_wrapped(&self, pool: usize) -> bool {
+            let newest = self.0.header().links.bindings_to(pool).next();
+            newest.is_some_and(|binding| binding.wrapper.is_some())
+        }
+    }
+
+    cfg_not_arc! {
+        fn report_spent_job(&self) {}
     }
 
     /// The same as [`TaskHandle::is_finished`](super::TaskHandle::is_finished).
@@ -74,10 +96,38 @@ impl<P: Platform> Canceller<P> {
         true
     }
 
-    /// Runs the task on the calling thread, if it is still queued in the pool that the thread works
-    /// for. It waits for a delayed task's deadline first, and never runs a periodic task.
+    /// Makes sure that the task runs, if it is queued in the pool that the calling thread works for.
+    /// The caller is about to wait for it without a deadline.
     #[inline]
-    pub(crate) fn run_if_ours(&self) {
+    pub(super) fn ensure_progress(&self, wait: &Wait<'_, P>) {
+        let has_helped = Context::with::<P, _>(|context| {
+            context.pool().is_some_and(|pool| pool.thread().wait_for(self, wait.is_cancellable()))
+        });
+        // Any thread runs the task of a static pool that has no workers.
+        let has_no_workers = || self.0.header().pool.load(Relaxed) == PoolId::NO_WORKERS;
+        if !wait.is_cancellable() && (!has_helped || has_no_workers()) {
+            self.run_if_ours();
+        }
+    }
+
+    /// Spins and then sleeps until the task finishes or `wait` ends. Returns true if it has finished.
+    pub(crate) fn sleep(&self, wait: &Wait<'_, P>) -> bool {
+        if wait.check().is_err() {
+            return self.is_finished();
+        }
+        let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
+        while !self.is_finished() {
+            if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
+                return self.0.subscribe().wait_until(wait, &|| self.is_finished());
+            }
+        }
+        true
+    }
+
+    /// A static pool has no spare threads, so its joiner runs the task itself. It waits for a delayed
+    /// task's deadline first, and never runs a periodic task.
+    #[inline]
+    fn run_if_ours(&self) {
         let header = self.0.header();
         let pool = header.pool.load(Relaxed);
         let is_ours = pool == PoolId::NO_WORKERS || Context::works_for::<P>(pool);
@@ -87,7 +137,6 @@ impl<P: Platform> Canceller<P> {
             Timing::Periodic => false,
         };
         if is_ours && may_start() && header.state.claim() {
-            note_spent_job(pool);
             // SAFETY: this thread has claimed the task, and `run` returns the payload's phase.
             unsafe { self.0.finish(self.0.run()) };
         }
@@ -99,7 +148,7 @@ impl<P: Platform> Canceller<P> {
     fn remove_entry_when_due(&self) -> bool {
         let (header, timer) = (self.0.header(), self.0.extension());
         let pool = header.pool.load(Relaxed);
-        let alarm = || timer.alarm().filter(|_| !self.is_finished());
+        let alarm = || timer.alarm().filter(|&at| at != Instant::ZERO && !self.is_finished());
         while let Some(moment) = alarm() {
             let wait = Wait::<P>::until(moment).uncancellable();
             // The loop checks the time after every unpark, because a manual clock unparks its

@@ -12,7 +12,7 @@ use super::job::Job;
 use super::pool_id::PoolId;
 use super::state::{Phase, TaskState};
 use super::task_alloc::TaskAlloc;
-use super::task_ref::{Extension, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
+use super::task_ref::{Extension, TaskHeader, TaskJob, TaskLinks, TaskRef, TaskVTable, Timing};
 use super::waiters::TaskWaiters;
 use crate::platform::{Panic, Platform};
 use crate::sync::{AtomicUsize, UnsafeCell};
@@ -57,11 +57,11 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
         vtable: &'static TaskVTable<P>,
         extension: X,
         task: F,
-        PoolId { pool, panic_handler }: PoolId,
+        PoolId { pool, link }: PoolId,
     ) -> (TaskRef<P>, TaskHandle<T, P>) {
         let cell = alloc.allocate::<Self>();
         let (state, pool) = (TaskState::new(), AtomicUsize::new(pool));
-        let header = TaskHeader { state, vtable, pool, panic_handler };
+        let header = TaskHeader { state, vtable, pool, links: TaskLinks::new(link) };
         let payload = UnsafeCell::new(Payload { closure: ManuallyDrop::new(task) });
         // SAFETY: `cell` is unused memory for a `Self`. `TaskState::new` counts these two references,
         // and the handle's `T` is the type that `take` writes.
@@ -134,10 +134,14 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
             Self::with_payload(header, |payload| match phase {
                 Phase::Queued | Phase::Claimed => ManuallyDrop::drop(&mut payload.closure),
                 Phase::Returned => ManuallyDrop::drop(&mut payload.value),
-                Phase::Panicked => header
-                    .as_ref()
-                    .panic_handler
-                    .report::<P>(ManuallyDrop::take(&mut payload.panic)),
+                Phase::Panicked => {
+                    let (header, panic) = (header.as_ref(), ManuallyDrop::take(&mut payload.panic));
+                    match header.vtable.timing {
+                        // The handler has heard of this panic already.
+                        Timing::Periodic => panic.dispose::<P>(),
+                        _ => header.links.panic_handler().report::<P>(panic),
+                    }
+                }
                 Phase::Cancelled | Phase::Discarded => {}
             });
         }

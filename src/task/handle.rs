@@ -16,9 +16,9 @@ use super::error::TaskError;
 use super::state::HAS_WAITERS;
 use super::task_ref::{TaskHeader, TaskRef};
 use super::waiters::TaskWaiters;
-use crate::platform::Platform;
+use crate::platform::{Instant, Platform};
 use crate::sync::prefetch::{self, Intent, LINE};
-use crate::wait::{Listener, Spin, SpinPolicy, Wait};
+use crate::wait::{Listener, Wait};
 
 /// The owner of a task's result. Join it or await it. Dropping it does not cancel the task.
 ///
@@ -56,8 +56,8 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     /// Waits for the task, and takes its result. The wait continues if the calling task is cancelled.
     ///
-    /// A worker that joins an unstarted task of its own pool runs that task itself, once it is due.
-    /// It does not run a periodic task, which finishes only when it breaks, panics or is cancelled.
+    /// A worker may join a task of its own pool. If no other worker is free, a spare thread runs the
+    /// task in its place. In a fork/join pool and in a static pool, the worker runs the task itself.
     ///
     /// # Errors
     ///
@@ -72,7 +72,6 @@ impl<T, P: Platform> TaskHandle<T, P> {
         self.prefetch();
         if !self.is_finished() {
             self.stop_listening();
-            self.task.run_if_ours();
             self.wait(&Wait::forever().uncancellable());
         }
         // SAFETY: a wait without a deadline or a cancellation returns only when the task is finished.
@@ -125,18 +124,17 @@ impl<T, P: Platform> TaskHandle<T, P> {
         self
     }
 
-    /// Spins and then sleeps until the task finishes or `wait` ends. Returns true if it has finished.
+    /// Waits until the task finishes or `wait` ends. Returns true if it has finished.
     pub(crate) fn wait(&self, wait: &Wait<'_, P>) -> bool {
-        if wait.check().is_err() {
-            return self.is_finished();
+        if wait.deadline() == Instant::NEVER && wait.check().is_ok() {
+            self.task.ensure_progress(wait);
         }
-        let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
-        while !self.is_finished() {
-            if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
-                return self.task.0.subscribe().wait_until(wait, &|| self.is_finished());
-            }
-        }
-        true
+        self.task.sleep(wait)
+    }
+
+    /// The task, without the right to its outcome.
+    pub(crate) fn task(&self) -> &Canceller<P> {
+        &self.task
     }
 
     /// Starts to load a small cell's cache lines together, and for writing. Otherwise reading the

@@ -8,6 +8,7 @@ use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::panic::RefUnwindSafe;
+use core::ptr::NonNull;
 
 use crate::platform::{Context, Platform};
 
@@ -29,12 +30,35 @@ pub enum JobKind {
     Borrowing,
     /// The task was cancelled, or a joiner has run it. The pool only needs to drop the job.
     Spent,
+    /// A waiting worker has taken the task out of this job, and counts it. The pool drops the job.
+    Moved,
+}
+
+impl JobKind {
+    /// Without `alloc` no job moves, and the compiler leaves out the code for it.
+    #[inline]
+    pub(crate) fn is_moved(self) -> bool {
+        cfg!(feature = "alloc") && self == Self::Moved
+    }
+
+    /// Whether the job has nothing left to run.
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        matches!(self, Self::Spent | Self::Moved)
+    }
 }
 
 /// What a job can hold.
 pub trait Runnable: Send + Sized {
     /// Runs the task. A panic unwinds from here, unless the task has a cell that stores it.
     fn run(self);
+
+    /// Like `run`, and returns `Spent` or `Moved` if there was nothing to run.
+    #[inline(always)]
+    fn run_entry(self) -> JobKind {
+        self.run();
+        JobKind::Owned
+    }
 
     /// Drops the task without running it. Its handle, if it has one, reports `why`.
     fn abandon(self, _why: Abandoned) {}
@@ -45,13 +69,23 @@ pub trait Runnable: Send + Sized {
     fn kind(&self) -> JobKind {
         JobKind::Owned
     }
+
+    /// Like `kind`, and from now on the task cannot move. A worker calls it before its hooks.
+    fn reserve(&self) -> JobKind {
+        self.kind()
+    }
+
+    /// The header of the task's cell, if this is the job of a task with a handle.
+    fn header(&self) -> Option<NonNull<()>> {
+        None
+    }
 }
 
 /// A job that can run without being moved. Moving a job that was just written costs more than a small
 /// task does, because the wide loads of the copy must wait for the narrow stores before them.
 pub trait RunInPlace: Runnable {
-    /// Runs the task, and leaves a job that does nothing and need not be dropped.
-    fn run_in_place(&mut self);
+    /// Does `run_entry`, and leaves a job that does nothing and need not be dropped.
+    fn run_in_place(&mut self) -> JobKind;
 }
 
 struct Closure<F>(F);
@@ -95,7 +129,7 @@ impl<const BYTES: usize> InlineBytes<BYTES> {
     }
 }
 
-/// Selects a method of [`Runnable`]. One function for all four needs less code per closure type than
+/// Selects a method of [`Runnable`]. One function for all of them needs less code per closure type than
 /// a vtable does.
 #[derive(Clone, Copy)]
 enum Action {
@@ -103,9 +137,14 @@ enum Action {
     Abandon(Abandoned),
     Bind(usize),
     Inspect,
+    #[cfg(feature = "alloc")]
+    Reserve,
+    /// Writes the result of `header` to this place.
+    #[cfg(feature = "alloc")]
+    Header(*mut Option<NonNull<()>>),
 }
 
-/// Calls the method that `action` selects. The result has a meaning only for `Inspect`.
+/// Calls the method that `action` selects. The result has a meaning only if that method returns a kind.
 ///
 /// # Safety
 ///
@@ -115,10 +154,14 @@ unsafe fn act<R: Runnable>(bytes: *const (), action: Action) -> JobKind {
     // SAFETY: the caller guarantees that `task` is valid, and that it is moved out only once.
     unsafe {
         match action {
-            Action::Run => task.read().run(),
+            Action::Run => return task.read().run_entry(),
             Action::Abandon(why) => task.read().abandon(why),
             Action::Bind(pool) => (*task).bind(pool),
             Action::Inspect => return (*task).kind(),
+            #[cfg(feature = "alloc")]
+            Action::Reserve => return (*task).reserve(),
+            #[cfg(feature = "alloc")]
+            Action::Header(place) => place.write((*task).header()),
         }
     }
     JobKind::Spent
@@ -144,7 +187,7 @@ pub struct Job<P, const BYTES: usize = 32> {
 
 // A job is `Send` because a `Runnable` is.
 
-// SAFETY: `&Job` reaches only `bind` and `kind`, which never access a user's closure.
+// SAFETY: `&Job` reaches only the methods that take `&self`, which never access a user's closure.
 unsafe impl<P, const BYTES: usize> Sync for Job<P, BYTES> {}
 
 impl<P, const BYTES: usize> RefUnwindSafe for Job<P, BYTES> {}
@@ -250,8 +293,13 @@ impl<P, const BYTES: usize> Job<P, BYTES> {
 impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
     #[inline]
     fn run(self) {
+        self.run_entry();
+    }
+
+    #[inline]
+    fn run_entry(self) -> JobKind {
         // SAFETY: `ManuallyDrop` prevents any further use of the job.
-        unsafe { ManuallyDrop::new(self).act(Action::Run) };
+        unsafe { ManuallyDrop::new(self).act(Action::Run) }
     }
 
     fn abandon(self, why: Abandoned) {
@@ -268,14 +316,28 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
         // SAFETY: this action does not move the value out.
         unsafe { self.act(Action::Inspect) }
     }
+
+    #[cfg(feature = "alloc")]
+    fn reserve(&self) -> JobKind {
+        // SAFETY: this action does not move the value out.
+        unsafe { self.act(Action::Reserve) }
+    }
+
+    #[cfg(feature = "alloc")]
+    fn header(&self) -> Option<NonNull<()>> {
+        let mut header = None;
+        // SAFETY: this action does not move the value out, and `header` is valid for a write.
+        unsafe { self.act(Action::Header(&raw mut header)) };
+        header
+    }
 }
 
 impl<P, const BYTES: usize> RunInPlace for Job<P, BYTES> {
     #[inline]
-    fn run_in_place(&mut self) {
+    fn run_in_place(&mut self) -> JobKind {
         let act = core::mem::replace(&mut self.act, |_, _| JobKind::Spent);
         // SAFETY: `store` chose `act` for the type in `self.bytes`. Its replacement never reads them.
-        unsafe { act((&raw const self.bytes).cast(), Action::Run) };
+        unsafe { act((&raw const self.bytes).cast(), Action::Run) }
     }
 }
 

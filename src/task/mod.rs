@@ -8,9 +8,10 @@
 // | File | Contents |
 // |---|---|
 // | `error`, `job`, `pool_id` | `TaskError`, `Job`, and the identity of a task's pool |
+// | `shared_job`, `links` | A job that a waiter can take, and the pools that have had a task |
 // | `state`, `waiters` | A cell's atomic state word, and its wait set |
 // | `task_ref` | A reference to a cell of any type, and who may access the cell's payload |
-// | `canceller`, `adaptive_spin`, `handle` | Cancelling, joining and awaiting |
+// | `canceller`, `moving`, `adaptive_spin`, `handle` | Cancelling, moving, joining and awaiting |
 // | `task_alloc`, `arena`, `shared_arena` | Memory for cells and for large closures |
 // | `cell`, `slot` | The typed cell, and static memory for one |
 // | `timer` | A task that has a deadline |
@@ -38,7 +39,7 @@ pub use error::TaskError;
 pub use handle::TaskHandle;
 pub use job::Job;
 pub(crate) use job::{Abandoned, JobKind, RunInPlace, Runnable};
-pub(crate) use pool_id::{PoolId, spent_jobs};
+pub(crate) use pool_id::{PoolId, PoolRef};
 pub(crate) use slot::{ReservedSlot, TaskSlot};
 pub(crate) use task_alloc::TaskAlloc;
 #[cfg(feature = "alloc")]
@@ -47,3 +48,12 @@ pub(crate) use {
     shared_arena::SharedArena,
     task_alloc::BoxAlloc,
 };
+
+cfg_arc! {
+    mod links;
+    mod moving;
+    mod shared_job;
+
+    pub(crate) use pool_id::PoolLink;
+    pub(crate) use shared_job::SharedJob;
+}

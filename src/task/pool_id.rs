@@ -1,18 +1,16 @@
 //! What a task knows about its pool.
 //!
-//! A task holds no pointer to its pool, because it may outlive the pool. It holds a [`PoolId`].
-
-use portable_atomic::{AtomicUsize, Ordering::Relaxed};
+//! A task may outlive its pool, so it holds no pointer to it. It holds the pool's address, which it
+//! only compares, and a [`PoolRef`]. Where there is `Arc`, that refers to the pool's `PoolLink`.
 
 use crate::platform::PanicHandler;
 
 /// Identifies the pool that a task is made for.
-#[derive(Clone, Debug, Default)]
-pub struct PoolId {
+#[derive(Clone, Default)]
+pub(crate) struct PoolId {
     /// The pool's address, [`NO_WORKERS`](Self::NO_WORKERS), or 0 for no pool.
     pub(crate) pool: usize,
-    /// Receives the task's panic if no handle takes it.
-    pub(crate) panic_handler: PanicHandler,
+    pub(crate) link: PoolRef,
 }
 
 impl PoolId {
@@ -21,17 +19,35 @@ impl PoolId {
     pub(crate) const NO_WORKERS: usize = 1;
 }
 
-/// Counts, for groups of pools, the tasks that were cancelled or run while their job was queued.
-///
-/// A full pool searches its queue for such jobs only if its count has changed. The count is a hint
-/// and orders nothing, so it does not use the atomics of `crate::sync`.
-#[allow(clippy::modulo_one, reason = "a small build has one group")]
-pub(crate) fn spent_jobs(pool: usize) -> &'static AtomicUsize {
-    const GROUPS: usize = if cfg!(feature = "alloc") && !crate::sync::SHRUNK { 61 } else { 1 };
-    static COUNTS: [AtomicUsize; GROUPS] = [const { AtomicUsize::new(0) }; GROUPS];
-    &COUNTS[pool % GROUPS]
+/// A reference to the part of a pool that outlives it. A static pool has no such part.
+#[derive(Clone, Default)]
+pub(crate) struct PoolRef(pub(crate) Option<Link>);
+
+cfg_arc! {
+    type Link = alloc::sync::Arc<PoolLink>;
+
+    /// The part of a pool that its tasks keep alive.
+    pub(crate) struct PoolLink {
+        /// The pool's address. No other pool can get it, since `on_spent` holds a weak reference.
+        pub(crate) pool: usize,
+        pub(crate) panic_handler: PanicHandler,
+        /// Tells the pool, if it still exists, that one of its queued jobs has become spent.
+        pub(crate) on_spent: alloc::boxed::Box<dyn Fn() + Send + Sync>,
+    }
+
+    impl PoolRef {
+        pub(crate) fn panic_handler(&self) -> PanicHandler {
+            self.0.as_ref().map(|link| link.panic_handler.clone()).unwrap_or_default()
+        }
+    }
 }
 
-pub(super) fn note_spent_job(pool: usize) {
-    spent_jobs(pool).fetch_add(1, Relaxed);
+cfg_not_arc! {
+    type Link = core::convert::Infallible;
+
+    impl PoolRef {
+        pub(crate) fn panic_handler(&self) -> PanicHandler {
+            PanicHandler::default()
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! A task's state word.
 //!
-//! A [`TaskState`] is one atomic word that holds a [`Phase`], four flags and the number of references
+//! A [`TaskState`] is one atomic word that holds a [`Phase`], six flags and the number of references
 //! to the task's cell. [`StateBits`] is a value of that word.
 //!
 //! ```text
@@ -29,8 +29,12 @@ pub(super) const HAS_HANDLE: usize = 1 << 4;
 pub(super) const HAS_WAITERS: usize = 1 << 5;
 /// The task may not go back to `Queued`.
 pub(super) const LAST_RUN: usize = 1 << 6;
+/// A waiting worker has made a new job for the task. The job in the queue must not claim it.
+pub(super) const MOVED: usize = 1 << 7;
+/// A worker is about to run the job from the queue, so `MOVED` may not be set.
+pub(super) const RESERVED: usize = 1 << 8;
 /// One unit of the reference count, which fills the remaining bits.
-const REFERENCE: usize = 1 << 7;
+const REFERENCE: usize = 1 << 9;
 /// A queued task, with one reference for its job and one for its handle.
 const INITIAL: StateBits = StateBits(HAS_HANDLE | (2 * REFERENCE));
 
@@ -71,6 +75,12 @@ impl StateBits {
         self.0 & flag != 0
     }
 
+    /// Whether the task is queued, and no thread has undertaken to run it.
+    #[inline]
+    pub(super) fn is_waiting(self) -> bool {
+        self.phase() == Phase::Queued && !self.is_set(MOVED | RESERVED)
+    }
+
     #[inline]
     pub(super) fn is_last_reference(self) -> bool {
         self.0 / REFERENCE == 1
@@ -100,17 +110,30 @@ impl TaskState {
     /// Changes `Queued` to `Claimed`. Returns false if the task is in any other phase.
     #[inline]
     pub(super) fn claim(&self) -> bool {
+        self.claim_unless(0).is_ok()
+    }
+
+    /// Like [`claim`](Self::claim), but also fails if `flag` is set. The error is the word's value.
+    #[inline]
+    pub(super) fn claim_unless(&self, flag: usize) -> Result<(), StateBits> {
         // A guess instead of a load fetches the cache line only once, and for writing.
         let mut seen = INITIAL;
-        while seen.phase() == Phase::Queued {
+        while seen.phase() == Phase::Queued && !seen.is_set(flag) {
             // Relaxed: whatever passed the task's reference to this thread also published the closure.
             match self.0.compare_exchange(seen.0, seen.with_phase(Phase::Claimed), Relaxed, Relaxed)
             {
-                Ok(_) => return true,
+                Ok(_) => return Ok(()),
                 Err(actual) => seen = StateBits(actual),
             }
         }
-        false
+        Err(seen)
+    }
+
+    /// Sets `flag`, which is `MOVED` or `RESERVED`, if the task is queued and has neither.
+    pub(super) fn try_dispatch(&self, flag: usize) -> bool {
+        let dispatch = |word| StateBits(word).is_waiting().then_some(word | flag);
+        // Relaxed: the flags only choose the job that may claim the task. They publish nothing.
+        self.0.fetch_update(Relaxed, Relaxed, dispatch).is_ok()
     }
 
     /// Sets `LAST_RUN` on an unfinished task, and claims it if it is queued. Returns the old value.

@@ -18,10 +18,12 @@ use core::mem::{self, ManuallyDrop};
 use core::ptr::NonNull;
 use core::time::Duration;
 
-use super::job::{Abandoned, JobKind, Runnable};
-use super::state::{CANCEL_REQUESTED, HAS_HANDLE, HAS_WAITERS, Phase, StateBits, TaskState};
+use super::job::{Abandoned, Job, JobKind, Runnable};
+use super::state::{
+    CANCEL_REQUESTED, HAS_HANDLE, HAS_WAITERS, MOVED, Phase, RESERVED, StateBits, TaskState,
+};
 use super::waiters::{TaskWaiters, Waiters};
-use crate::platform::{Context, Instant, PanicHandler, Platform, RunningTask};
+use crate::platform::{Context, Instant, Intent, Platform, RunningTask};
 use crate::sync::{AtomicUsize, Relaxed};
 
 /// The first part of every cell.
@@ -32,7 +34,26 @@ pub(super) struct TaskHeader<P: Platform> {
     /// The address of the pool that has the task now, or 0. Every access is Relaxed: the value only
     /// decides which threads try to claim the task, and a claim is safe on any thread.
     pub(super) pool: AtomicUsize,
-    pub(super) panic_handler: PanicHandler,
+    pub(super) links: TaskLinks<P>,
+}
+
+cfg_arc! {
+    pub(super) use super::links::TaskLinks;
+}
+
+cfg_not_arc! {
+    /// Only static pools exist here, and their tasks need no links.
+    pub(super) struct TaskLinks<P>(core::marker::PhantomData<P>);
+
+    impl<P> TaskLinks<P> {
+        pub(super) fn new(_first: super::pool_id::PoolRef) -> Self {
+            Self(core::marker::PhantomData)
+        }
+
+        pub(super) fn panic_handler(&self) -> crate::platform::PanicHandler {
+            <_>::default()
+        }
+    }
 }
 
 /// When a task runs.
@@ -79,7 +100,14 @@ pub(super) trait Extension<P: Platform>: 'static {
         Duration::ZERO
     }
 
-    /// If the entry is not due yet, the time on the platform's clock at which to check it again.
+    /// Removes the task's entry if it is due, and returns it as a job.
+    #[cfg(feature = "alloc")]
+    fn take_due_job(&self) -> Option<Job<P>> {
+        None
+    }
+
+    /// If there is an entry, the time on the platform's clock at which to check it again. That is
+    /// `Instant::ZERO` if the entry is due.
     fn alarm(&self) -> Option<Instant> {
         None
     }
@@ -153,16 +181,6 @@ impl<P: Platform> TaskRef<P> {
         unsafe { (self.header().vtable.run)(self.0) }
     }
 
-    /// Drops the closure without running it. Returns false if the task could not be claimed.
-    pub(super) fn abandon(&self, why: Abandoned) -> bool {
-        let is_claimed = self.state().claim();
-        if is_claimed {
-            // SAFETY: this thread has just claimed the task.
-            unsafe { self.abandon_claimed(why) };
-        }
-        is_claimed
-    }
-
     /// Drops the closure, and finishes the task.
     ///
     /// # Safety
@@ -202,7 +220,7 @@ impl<P: Platform> TaskRef<P> {
         let header = self.header();
         // SAFETY: the vtable was made for this cell's type, and the caller guarantees the rest.
         if let Err(panic) = P::catch_panic(|| unsafe { (header.vtable.clear)(self.0, phase) }) {
-            header.panic_handler.report::<P>(panic);
+            header.links.panic_handler().report::<P>(panic);
         }
     }
 }
@@ -242,15 +260,39 @@ impl<P: Platform> Drop for TaskRef<P> {
 
 /// The reference that a job holds. The job always consumes it with `run` or `abandon`.
 ///
-/// `BORROWS` is true if the closure borrows from a scope.
-pub(super) struct TaskJob<P: Platform, const BORROWS: bool>(pub(super) TaskRef<P>);
+/// `BORROWS` is true if the closure borrows from a scope. `IS_ENTRY` is true for the job that was made
+/// with the task, and false for the one that a waiting worker makes when it sets `MOVED`.
+pub(super) struct TaskJob<P: Platform, const BORROWS: bool, const IS_ENTRY: bool = true>(
+    pub(super) TaskRef<P>,
+);
 
-impl<P: Platform, const BORROWS: bool> Runnable for TaskJob<P, BORROWS> {
+impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> TaskJob<P, BORROWS, IS_ENTRY> {
+    /// This job has lost the task once this flag is set.
+    const LOST: usize = if IS_ENTRY && cfg!(feature = "alloc") { MOVED } else { 0 };
+
+    fn kind_of(state: StateBits) -> JobKind {
+        match state.phase() {
+            _ if state.is_set(Self::LOST) => JobKind::Moved,
+            Phase::Queued if BORROWS => JobKind::Borrowing,
+            Phase::Queued => JobKind::Owned,
+            _ => JobKind::Spent,
+        }
+    }
+}
+
+impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
+    for TaskJob<P, BORROWS, IS_ENTRY>
+{
     #[inline]
     fn run(self) {
+        self.run_entry();
+    }
+
+    #[inline]
+    fn run_entry(self) -> JobKind {
         let task = self.0;
-        if !task.state().claim() {
-            return;
+        if let Err(state) = task.state().claim_unless(Self::LOST) {
+            return Self::kind_of(state);
         }
         // SAFETY: this thread has claimed the task. If `try_finish_and_release` gives up the
         // reference, `task` is forgotten.
@@ -262,10 +304,18 @@ impl<P: Platform, const BORROWS: bool> Runnable for TaskJob<P, BORROWS> {
                 task.finish(outcome);
             }
         }
+        JobKind::Owned
     }
 
     fn abandon(self, why: Abandoned) {
-        self.0.abandon(why);
+        // This job may be inside the closure of another, which a policy has discarded.
+        let is_discarding =
+            |context: &Context| matches!(context.intent(), Some(Intent::Discarding));
+        let why = if Context::with::<P, _>(is_discarding) { Abandoned::Discarded } else { why };
+        if self.0.state().claim_unless(Self::LOST).is_ok() {
+            // SAFETY: this thread has just claimed the task.
+            unsafe { self.0.abandon_claimed(why) };
+        }
     }
 
     fn bind(&self, pool: usize) {
@@ -273,10 +323,15 @@ impl<P: Platform, const BORROWS: bool> Runnable for TaskJob<P, BORROWS> {
     }
 
     fn kind(&self) -> JobKind {
-        match self.0.state().load().phase() {
-            Phase::Queued if BORROWS => JobKind::Borrowing,
-            Phase::Queued => JobKind::Owned,
-            _ => JobKind::Spent,
-        }
+        Self::kind_of(self.0.state().load())
+    }
+
+    fn reserve(&self) -> JobKind {
+        self.0.state().try_dispatch(RESERVED);
+        self.kind()
+    }
+
+    fn header(&self) -> Option<NonNull<()>> {
+        Some(self.0.0.cast())
     }
 }

@@ -125,7 +125,7 @@ impl<'a, P: Platform> Wait<'a, P> {
     }
 
     #[inline]
-    fn is_cancellable(&self) -> bool {
+    pub(crate) fn is_cancellable(&self) -> bool {
         match self.waiter {
             WaiterKind::Cancellable => true,
             #[cfg(feature = "alloc")]

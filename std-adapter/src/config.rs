@@ -107,6 +107,7 @@ fn read<'de, M: MapAccess<'de>, T: Deserialize<'de>>(
 configurable!(ThreadPoolBuilder {
     core_threads: usize,
     max_threads: usize,
+    max_spare_threads: usize,
     keep_alive: Time => Duration,
     core_timeout: bool,
     grow_first: bool,
@@ -129,6 +130,7 @@ configurable!(ForkJoinBuilder {
 
 configurable!(ScheduledPoolBuilder {
     core_threads: usize,
+    max_spare_threads: usize,
     keep_alive: Time => Duration,
     missed_runs: Missed => MissedRuns,
     after_panic: Aftermath => AfterPanic,

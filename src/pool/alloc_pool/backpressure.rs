@@ -1,69 +1,55 @@
-//! Getting room in a full pool: purging spent jobs, and waiting for a worker to take a job.
-//!
-//! A job is *spent* if its task was cancelled or has already run. It keeps its place in the queue
-//! until a worker pops it or a purge removes it.
+//! What a submitter does when its pool is full: it waits for room, or queues its job anyway.
 
-use super::storage::AllocEngine;
-use crate::platform::Platform;
+use super::storage::{AllocEngine, PoolThread};
+use crate::platform::{Instant, Platform};
 use crate::pool::rejected::{Reason, Refusal};
-use crate::sync::Relaxed;
-use crate::task::{self, Job, JobKind, Runnable};
+use crate::task::Job;
 use crate::wait::{Wait, WaitError};
 
 type Admitted<P> = Result<(), Refusal<Job<P>>>;
 
 impl<P: Platform> AllocEngine<P> {
-    /// Admits a job, counting the places of spent jobs as room.
-    #[inline(always)]
-    pub(super) fn admit_or_purge(&self, job: Job<P>, priority: i32) -> Admitted<P> {
-        match self.admit(job, priority) {
-            Err(Refusal { task, reason: Reason::Saturated }) if self.may_hold_spent_jobs() => {
-                self.purge_and_admit(task, priority)
+    /// Queues a job that admission has refused, past the queue's capacity or while the pool drains.
+    /// It never waits. It fails if the pool is stopping or has terminated.
+    pub(crate) fn force(&self, job: Job<P>, priority: i32) -> Admitted<P> {
+        self.take_termination_guard();
+        self.add_outstanding();
+        let forced = if self.is_stopping() { Err(job) } else { self.queue().force(job, priority) };
+        if forced.is_ok() {
+            // A worker that waits in a hand-off queue does not see the overflow by itself.
+            if self.queue().has_overflow() && self.has_idle_worker() {
+                self.interrupt_idle_workers();
             }
-            outcome => outcome,
+            self.start_worker_for_queue();
+        } else {
+            self.sub_outstanding(1);
         }
+        self.release_termination_guard(0);
+        forced.map_err(|task| Refusal { task, reason: Reason::Shutdown })
     }
 
-    #[cold]
-    fn purge_and_admit(&self, job: Job<P>, priority: i32) -> Admitted<P> {
-        // Even if this purge finds nothing, another may just have made room.
-        self.purge();
-        self.admit(job, priority)
-    }
-
-    /// Removes the spent jobs from the queue, and says how many there were.
-    pub(super) fn purge(&self) -> usize {
-        // Relaxed, both: the count is a hint. Reading it first means that no later cancel is missed.
-        let spent = task::spent_jobs(self.id()).load(Relaxed);
-        let purged = self.queue().purge_jobs(&|job| job.kind() == JobKind::Spent);
-        self.storage.purged_at.store(spent, Relaxed);
-        if purged > 0 {
-            self.count_removed(purged);
-            self.storage.not_full.wake_all();
-            self.try_terminate();
-        }
-        purged
-    }
-
-    #[inline]
-    fn may_hold_spent_jobs(&self) -> bool {
-        // Relaxed, both: the count is a hint.
-        task::spent_jobs(self.id()).load(Relaxed) != self.storage.purged_at.load(Relaxed)
-    }
-
-    /// Admits a job that the pool has refused, once there is room. The pool's own threads make one
-    /// attempt, as they might otherwise wait for themselves.
+    /// Admits a job that the pool has refused, once there is room.
+    ///
+    /// One of the pool's own threads might wait for itself. Without a deadline it makes room instead,
+    /// and with one it gives up at once.
     pub(super) fn wait_for_room(
         &self,
         refusal: Refusal<Job<P>>,
         priority: i32,
         wait: &Wait<'_, P>,
     ) -> Admitted<P> {
-        if refusal.reason != Reason::Saturated || self.is_own_thread() {
+        if refusal.reason != Reason::Saturated {
             return Err(refusal);
+        } else if self.is_own_thread() {
+            return PoolThread::with_current(|thread| match thread {
+                Some(thread) if wait.deadline() == Instant::NEVER => {
+                    thread.submit_when_full(refusal.task, priority)
+                }
+                _ => Err(refusal),
+            });
         }
         let mut held = Some(refusal.task);
-        let attempt = || try_admit(&mut held, |job| self.admit_or_purge(job, priority));
+        let attempt = || try_admit(&mut held, |job| self.admit(job, priority));
         // A queue cannot say whether it has room for more, so each waiter that leaves wakes the next.
         self.storage.not_full.wait(wait, attempt, || true).unwrap_or_else(|why| {
             let reason = match why {

@@ -1,15 +1,16 @@
 //! Every way to submit to a pool, of any kind.
 
-use alloc::sync::{Arc, Weak};
+use alloc::sync::Arc;
 use core::fmt;
 use core::time::Duration;
 
 use super::backpressure::try_admit;
-use super::storage::{AllocEngine, PoolKind};
-use crate::platform::{Context, Platform};
+use super::storage::{AllocEngine, PoolKind, PoolThread};
+use crate::platform::Platform;
 use crate::pool::rejected::{Reason, Refusal, Rejected, SubmitError};
 use crate::pool::stats::Stats;
-use crate::task::{self, BoxAlloc, Job, Runnable, TaskHandle};
+use crate::queue::WorkQueue;
+use crate::task::{self, BoxAlloc, Job, TaskHandle};
 use crate::wait::Wait;
 
 /// A cloneable way to submit to a pool. It cannot shut the pool down, and does not keep it running.
@@ -30,10 +31,7 @@ pub struct PoolHandle<P: Platform>(pub(crate) Arc<dyn PoolKind<P>>);
 impl<P: Platform> PoolHandle<P> {
     /// The pool that the calling thread works for, if any.
     pub fn current() -> Option<Self> {
-        Context::with::<P, _>(|context| {
-            let pool = context.pool()?.as_any().downcast_ref::<Weak<dyn PoolKind<P>>>()?;
-            pool.upgrade().map(Self)
-        })
+        PoolThread::with_current(|thread| Some(Self(Arc::clone(&thread?.pool))))
     }
 
     /// Runs `task` on a worker, or applies the pool's rejection policy.
@@ -43,7 +41,7 @@ impl<P: Platform> PoolHandle<P> {
     /// The task, if the pool is shut down, has no worker and cannot start one, or its policy refuses.
     #[inline]
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
-        self.0.execute(self.job(task), 0)
+        self.dispatch(self.job(task), 0)
     }
 
     /// [`execute`](Self::execute) for a job, such as one that another pool handed back.
@@ -52,8 +50,8 @@ impl<P: Platform> PoolHandle<P> {
     ///
     /// As for [`execute`](Self::execute).
     pub fn execute_job(&self, job: Job<P>) -> Result<(), Rejected<P>> {
-        job.bind(self.engine().id());
-        self.0.execute(job, 0)
+        self.engine().adopt(&job);
+        self.dispatch(job, 0)
     }
 
     /// Like [`execute`](Self::execute), but never applies the rejection policy.
@@ -63,7 +61,7 @@ impl<P: Platform> PoolHandle<P> {
     /// The task, if there is no place for it now.
     #[inline]
     pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
-        self.0.admit(self.job(task), 0).map_err(|refusal| self.engine().reject(refusal))
+        self.admit(self.job(task)).map_err(|refusal| self.engine().reject(refusal))
     }
 
     /// Like [`try_execute`](Self::try_execute), but waits at most `timeout` for room.
@@ -103,7 +101,7 @@ impl<P: Platform> PoolHandle<P> {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
         let (job, handle) = self.new_task(task);
-        SubmitError::unless(self.0.execute(job, 0), handle)
+        SubmitError::unless(self.dispatch(job, 0), handle)
     }
 
     /// [`submit`](Self::submit) with a priority. The smallest runs first, and plain tasks have 0.
@@ -118,7 +116,7 @@ impl<P: Platform> PoolHandle<P> {
     ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
         let (task, handle) = self.new_task(task);
         let admitted = match self.engine().queue().has_priorities() {
-            true => self.0.execute(task, priority),
+            true => self.dispatch(task, priority),
             false => Err(self.engine().reject(Refusal { task, reason: Reason::NoPriorities })),
         };
         SubmitError::unless(admitted, handle)
@@ -190,19 +188,34 @@ impl<P: Platform> PoolHandle<P> {
         task::new_in(BoxAlloc, task, self.engine().pool_id())
     }
 
+    /// Admits a new job, or else applies the pool's rejection policy.
+    #[inline(always)]
+    pub(crate) fn dispatch(&self, mut job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
+        self.engine().track(&mut job);
+        self.0.execute(job, priority)
+    }
+
+    /// Admits a new job, or else hands it back.
+    #[inline(always)]
+    pub(crate) fn admit(&self, mut job: Job<P>) -> Result<(), Refusal<Job<P>>> {
+        self.engine().track(&mut job);
+        self.0.admit(job, 0)
+    }
+
     /// Waits for room, whatever the policy. `wait` is made late, so that the clock is seldom read.
     pub(crate) fn execute_within<'a>(
         &self,
         job: Job<P>,
         wait: impl FnOnce() -> Wait<'a, P>,
     ) -> Result<(), Rejected<P>> {
-        self.0.admit(job, 0).or_else(|refusal| {
+        self.admit(job).or_else(|refusal| {
             let engine = self.engine();
             engine.wait_for_room(refusal, 0, &wait()).map_err(|refusal| engine.reject(refusal))
         })
     }
 
-    async fn admit_async(&self, job: Job<P>) -> Result<(), Rejected<P>> {
+    async fn admit_async(&self, mut job: Job<P>) -> Result<(), Rejected<P>> {
+        self.engine().track(&mut job);
         let (engine, mut held) = (self.engine(), Some(job));
         let attempt = || try_admit(&mut held, |job| self.0.admit(job, 0));
         engine.storage.not_full.futures.wait(attempt).await.map_err(|it| engine.reject(it))

@@ -12,9 +12,9 @@ type AfterTask = Option<Box<dyn Fn(Option<&Panic>) + Send + Sync>>;
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Hooks {
-    /// Runs on each new worker, before its first task.
+    /// Runs on each new thread, a worker or a spare, before its first task.
     pub on_thread_start: Hook,
-    /// Runs on each worker that ran `on_thread_start`, after its last task.
+    /// Runs on each thread that ran `on_thread_start`, after its last task.
     pub on_thread_stop: Hook,
     /// Runs on the worker before each task.
     pub before_task: Hook,
@@ -34,10 +34,9 @@ impl Hooks {
         PanicHandler { hook: self.on_panic.clone() }
     }
 
-    pub(super) fn around_thread<P: Platform>(&self, work: impl FnOnce()) {
-        self.call::<P>(&self.on_thread_start);
-        work();
-        self.call::<P>(&self.on_thread_stop);
+    #[inline]
+    pub(super) fn has_task_hooks(&self) -> bool {
+        self.before_task.is_some() || self.after_task.is_some()
     }
 
     #[inline]
@@ -50,12 +49,8 @@ impl Hooks {
         self.report::<P>(outcome);
     }
 
-    pub(super) fn terminated<P: Platform>(&self) {
-        self.call::<P>(&self.on_terminated);
-    }
-
     #[inline]
-    fn call<P: Platform>(&self, hook: &Hook) {
+    pub(super) fn call<P: Platform>(&self, hook: &Hook) {
         if let Some(hook) = hook {
             self.report::<P>(P::catch_panic(hook));
         }

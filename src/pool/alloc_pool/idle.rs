@@ -4,12 +4,16 @@
 //! would slow every task. So the waiter starts a new *epoch* instead. Each worker *acknowledges* the
 //! epoch when it next finds the queue empty. If all have done so and no task has finished meanwhile,
 //! then no task can have queued another behind a worker's back, and all earlier work is done.
+//!
+//! A waiter that finds this publishes its epoch. That also ends the waits that began no later, which
+//! might otherwise find the pool busy with the tasks that the first waiter submits next.
 
 use super::storage::{AllocEngine, AllocStorage};
 use crate::platform::{self, Platform};
 use crate::pool::engine::SlotOf;
 use crate::pool::slot::{NOT_ACKED, SlotState, WorkerSet};
-use crate::sync::{Acquire, Relaxed};
+use crate::queue::WorkQueue;
+use crate::sync::{Acquire, Relaxed, Release};
 use crate::wait::Wait;
 
 impl<P: Platform> AllocEngine<P> {
@@ -18,19 +22,30 @@ impl<P: Platform> AllocEngine<P> {
         if self.is_own_thread() {
             return false;
         }
+        let mut first_epoch = None;
         loop {
             let completed = self.stats().completed;
             // A surplus fork/join worker acknowledges without checking the queue, so we check it.
             let had_backlog = self.queue().has_ready_job();
             let epoch = self.interrupt_idle_workers();
-            let have_all_acked = || self.have_all_acked(epoch);
+            let first = *first_epoch.get_or_insert(epoch);
+            // Acquire: pairs with the update below, so we see what the finished tasks did.
+            let was_idle = || is_at_least(self.storage.idle_epoch.load(Acquire), first);
+            let have_all_acked = || was_idle() || self.have_all_acked(epoch);
             let mut is_acked = self.cold.events.wait_until_even_if_full(wait, have_all_acked);
             // Idle workers acknowledge in a moment, so a short timeout must not hide that they are idle.
             while !is_acked && self.seems_idle() {
                 platform::yield_now::<P>();
                 is_acked = have_all_acked();
             }
+            if was_idle() {
+                return true;
+            }
             if is_acked && !had_backlog && self.stats().completed == completed {
+                let later = |old| is_at_least(epoch, old).then_some(epoch);
+                // Release: pairs with the load in `was_idle`.
+                let _published = self.storage.idle_epoch.fetch_update(Release, Relaxed, later);
+                self.cold.events.wake_all();
                 return true;
             }
             if !is_acked || (wait.check().is_err() && !self.seems_idle()) {
@@ -55,7 +70,7 @@ impl<P: Platform> AllocEngine<P> {
             // Acquire: pairs with the store in `ack_epoch`. If weaker, we could see the
             // acknowledgement with an old `completed`, and call a busy pool idle.
             let acked = slot.acked_epoch.load(Acquire);
-            acked != NOT_ACKED && acked.wrapping_sub(epoch) <= usize::MAX / 2
+            acked != NOT_ACKED && is_at_least(acked, epoch)
         };
         self.with_workers(|workers| {
             (workers.confirmed > 0 || self.queue().queued_jobs() == 0)
@@ -63,13 +78,21 @@ impl<P: Platform> AllocEngine<P> {
         })
     }
 
-    /// Whether `holds` is true for every worker, and no other thread is working for the pool.
+    /// Whether `holds` is true for every worker, and no other thread is working for the pool. A spare
+    /// does not count: if it runs a job, its lender is in the middle of a task.
     fn all_workers(
         &self,
         workers: &mut WorkerSet,
         holds: impl Fn(&SlotOf<AllocStorage<P>>) -> bool,
     ) -> bool {
         workers.termination_guards == 0
-            && self.slots.iter().all(|slot| slot.state(workers) == SlotState::Vacant || holds(slot))
+            && self.slots.iter().all(|slot| {
+                slot.state(workers) == SlotState::Vacant || slot.is_spare(workers) || holds(slot)
+            })
     }
+}
+
+/// Compares two epochs, which wrap.
+fn is_at_least(epoch: usize, other: usize) -> bool {
+    epoch.wrapping_sub(other) <= usize::MAX / 2
 }

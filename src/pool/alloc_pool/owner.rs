@@ -98,8 +98,11 @@ impl<P: Platform> Drop for PoolOwner<P> {
     fn drop(&mut self) {
         let (pool, engine) = (&self.handle.0, self.handle.engine());
         pool.shutdown();
+        if self.is_detached {
+            return;
+        }
         pool.on_drop();
-        if !self.is_detached && engine.await_termination(&Wait::forever().uncancellable()) {
+        if engine.await_termination(&Wait::forever().uncancellable()) {
             engine.storage.spawner.join_all();
         }
     }

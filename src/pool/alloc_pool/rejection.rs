@@ -7,7 +7,7 @@ use core::fmt;
 use core::time::Duration;
 
 use super::storage::AllocEngine;
-use crate::platform::Platform;
+use crate::platform::{Context, Intent, Platform};
 use crate::pool::rejected::{Reason, Refusal, Rejected};
 use crate::pool::rejection::StaticRejection;
 use crate::pool::stats::Stats;
@@ -36,7 +36,7 @@ pub enum Rejection<P: Platform> {
     /// Drops the oldest queued task to make room, or the least urgent one in a priority queue.
     #[doc(alias = "DiscardOldestPolicy")]
     DiscardOldest,
-    /// Waits for room. The pool's own workers never wait: they get the task back in an error.
+    /// Waits for room. One of the pool's own workers has a spare thread run a task in its place meanwhile.
     Block,
     /// A policy of your own. See [`Rejection::handler`].
     Handler(Arc<Handler<P>>),
@@ -138,9 +138,9 @@ impl<P: Platform> PoolView<'_, P> {
     /// The job, if no room came free.
     pub fn offer(&self, job: Job<P>, timeout: Duration) -> Result<(), Job<P>> {
         let (engine, wait) = (self.engine, Wait::timeout(timeout));
-        job.bind(engine.id());
+        engine.adopt(&job);
         engine
-            .admit_or_purge(job, self.priority)
+            .admit(job, self.priority)
             .or_else(|refusal| engine.wait_for_room(refusal, self.priority, &wait))
             .map_err(|refusal| refusal.task)?;
         self.is_rejected.set(false);
@@ -149,7 +149,7 @@ impl<P: Platform> PoolView<'_, P> {
 
     /// Drops the job, so that its handle says that it was discarded.
     pub fn discard(&self, job: Job<P>) {
-        job.abandon(Abandoned::Discarded);
+        Context::with_intent::<P, _>(Intent::Discarding, || job.abandon(Abandoned::Discarded));
     }
 }
 

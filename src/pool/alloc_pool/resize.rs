@@ -4,6 +4,7 @@ use super::settings::{BuildError, Settings};
 use super::storage::AllocEngine;
 use crate::platform::Platform;
 use crate::pool::start::Growth;
+use crate::queue::WorkQueue;
 
 impl<P: Platform> AllocEngine<P> {
     pub(crate) fn settings(&self) -> Settings {

@@ -16,7 +16,9 @@ pub struct Settings {
     pub core_threads: usize,
     /// The most workers.
     pub max_threads: usize,
-    /// How long a worker beyond the core may be idle.
+    /// The most spare threads, which run tasks in the place of workers that wait for those tasks.
+    pub max_spare_threads: usize,
+    /// How long a spare or a worker beyond the core may be idle.
     pub keep_alive: Duration,
     /// Whether core workers time out too.
     pub core_timeout: bool,
@@ -27,11 +29,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// These sizes, and a keep-alive of 60 seconds.
+    /// These sizes, 256 spare threads, and a keep-alive of 60 seconds.
     pub const fn new(core_threads: usize, max_threads: usize) -> Self {
         Self {
             core_threads,
             max_threads,
+            max_spare_threads: 256,
             keep_alive: Duration::from_secs(60),
             core_timeout: false,
             grow_first: false,
@@ -45,6 +48,9 @@ impl Settings {
             ("core_threads", format!("{core} is above the limit; use at most {MAX_THREADS}"))
         } else if max > MAX_THREADS {
             ("max_threads", format!("{max} is above the limit; use at most {MAX_THREADS}"))
+        } else if self.max_spare_threads > MAX_THREADS {
+            let spares = self.max_spare_threads;
+            ("max_spare_threads", format!("{spares} is above the limit; use at most {MAX_THREADS}"))
         } else if max == 0 {
             ("max_threads", String::from("0 would run nothing; use at least 1"))
         } else if max < core {

@@ -62,13 +62,13 @@ impl<P: Platform> Stopwatch<P> {
 
     /// Runs the job, and times it unless it has nothing left to run.
     #[inline(never)]
-    pub(super) fn time(&self, job: &mut Job<P>) {
-        let start = (job.kind() != JobKind::Spent).then(platform::now::<P>);
+    pub(super) fn time(&self, job: &mut Job<P>) -> JobKind {
+        let start = (!job.kind().is_empty()).then(platform::now::<P>);
         let outcome = P::catch_panic(|| job.run_in_place());
         if let Some(start) = start {
             self.record(start, |times| &mut times.run);
         }
-        outcome.unwrap_or_else(|panic| P::resume_panic(panic));
+        outcome.unwrap_or_else(|panic| P::resume_panic(panic))
     }
 
     fn record(&self, start: Instant, timing: fn(&mut TaskTimes) -> &mut TimeSummary) {
@@ -85,7 +85,7 @@ struct Stamping<Q, P: Platform> {
 
 impl<Q, P: Platform> Stamping<Q, P> {
     fn give_to_worker(&self, stamped: StampedJob<P>) -> Job<P> {
-        if stamped.job.kind() != JobKind::Spent {
+        if !stamped.job.kind().is_empty() {
             self.stopwatch.record(stamped.queued_at, |times| &mut times.queue_wait);
         }
         stamped.job

@@ -3,22 +3,28 @@
 //! A pool is one `Arc<dyn PoolKind>`. Its handles hold it, and so does the token of each worker.
 
 use alloc::boxed::Box;
+use alloc::collections::VecDeque;
 use alloc::sync::{Arc, Weak};
-use core::any::Any;
+use core::cell::{Cell, RefCell};
 use core::time::Duration;
 
 use super::hooks::Hooks;
+use super::queue::JobQueue;
 use super::settings::Settings;
 use super::stopwatch::PoolQueue;
-use crate::platform::{self, Lock, PanicHandler, Platform, SpawnError, Spawner, Token};
+use crate::platform::{
+    self, Lock, PanicHandler, Platform, SpawnError, Spawner, ThreadState, Token,
+};
 use crate::pool::engine::{Engine, Event, Limits, PoolStorage};
 use crate::pool::rejected::{Refusal, Rejected};
+use crate::pool::slot::Nesting;
 use crate::pool::stats::Stats;
 use crate::pool::worker::Worker;
-use crate::queue::WorkQueue;
-use crate::sync::{AtomicUsize, Padded, Relaxed};
-use crate::task::{Job, RunInPlace, SharedArena};
-use crate::wait::{NotFull, WaitQueue};
+use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
+use crate::task::{
+    Canceller, Job, JobKind, PoolLink, PoolRef, RunInPlace, Runnable, SharedArena, SharedJob,
+};
+use crate::wait::{NotFull, WaitQueue, WaitSet};
 
 pub(crate) type AllocEngine<P> = Engine<AllocStorage<P>, 0>;
 pub(crate) type AllocWorker<'a, P> = Worker<'a, AllocStorage<P>, 0>;
@@ -40,8 +46,13 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
         false
     }
 
-    /// Runs one worker until it has retired.
-    fn run_worker(&self, worker: AllocWorker<'_, P>) {
+    /// Whether a worker that waits for an unstarted task runs it itself, instead of using a spare.
+    fn runs_awaited_tasks(&self) -> bool {
+        false
+    }
+
+    /// Runs one worker until it has retired or become a parked spare.
+    fn run_worker(&self, worker: &mut AllocWorker<'_, P>) {
         worker.serve_queue();
     }
 
@@ -57,27 +68,47 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
     }
 }
 
+/// What a pool keeps for one of its threads. Its methods are in `nested`.
+pub(crate) struct PoolThread<P: Platform> {
+    pub(super) pool: Arc<dyn PoolKind<P>>,
+    /// The index of the thread's slot, if it has one.
+    pub(super) index: Option<usize>,
+    pub(super) nesting: Cell<Nesting>,
+    /// In a pool of one thread, what the running task has submitted, oldest first.
+    pub(super) submitted: RefCell<VecDeque<Submitted<P>>>,
+}
+
+/// A way to take a job out of the queue.
+pub(crate) enum Submitted<P: Platform> {
+    Task(Canceller<P>),
+    Job(Arc<SharedJob<P>>),
+}
+
 /// The storage of a pool that allocates.
 pub(crate) struct AllocStorage<P: Platform> {
-    queue: PoolQueue<P>,
+    queue: JobQueue<P>,
     /// These three are copies from `settings`, for readers that take no lock. All accesses are
     /// `Relaxed`: a writer then starts a new epoch, and a worker that starts or retires reads them
     /// again under the lock of the `WorkerSet`.
     min_threads: AtomicUsize,
     core_threads: AtomicUsize,
     max_threads: AtomicUsize,
-    outstanding: Option<Padded<AtomicUsize>>,
-    hooks: Hooks,
+    pub(super) max_spare_threads: usize,
+    pub(super) hooks: Hooks,
     pub(super) spawner: Box<dyn Spawner + Send>,
     /// The pool that owns this storage.
     pool: Weak<dyn PoolKind<P>>,
+    /// `build` sets it once the engine has its address.
+    link: spin::Once<Arc<PoolLink>>,
     pub(super) settings: Padded<Lock<Settings, P>>,
     /// The submitters that wait for room.
     pub(super) not_full: Padded<NotFull<P>>,
+    /// The workers that wait for a task, and expect an idle worker to take it.
+    pub(super) joiners: Padded<WaitSet<P, 0>>,
     pub(super) awaiting_termination: WaitQueue<P>,
     pub(super) shared_arena: Padded<SharedArena>,
-    /// The count of spent jobs at the last purge.
-    pub(super) purged_at: AtomicUsize,
+    /// The latest epoch in which `await_idle` has found the pool idle.
+    pub(super) idle_epoch: AtomicUsize,
 }
 
 impl<P: Platform> AllocStorage<P> {
@@ -89,13 +120,15 @@ impl<P: Platform> AllocStorage<P> {
         spawner: impl Spawner + Send + 'static,
         kind: impl FnOnce(AllocEngine<P>) -> K,
     ) -> Arc<K> {
-        Arc::new_cyclic(|pool: &Weak<K>| {
+        let pool = Arc::new_cyclic(|pool: &Weak<K>| {
             let storage = Self {
-                queue,
+                queue: JobQueue::new(queue, settings.grow_first),
                 min_threads: AtomicUsize::new(0),
                 core_threads: AtomicUsize::new(0),
                 max_threads: AtomicUsize::new(0),
-                outstanding: settings.grow_first.then(|| Padded::new(AtomicUsize::new(0))),
+                max_spare_threads: settings.max_spare_threads,
+                link: spin::Once::new(),
+                joiners: Padded::new(WaitSet::new()),
                 hooks,
                 spawner: Box::new(spawner),
                 pool: Weak::<K>::clone(pool),
@@ -103,11 +136,20 @@ impl<P: Platform> AllocStorage<P> {
                 not_full: Padded::new(NotFull::new()),
                 awaiting_termination: WaitQueue::new(),
                 shared_arena: Padded::new(SharedArena::new()),
-                purged_at: AtomicUsize::new(0),
+                idle_epoch: AtomicUsize::new(0),
             };
             storage.publish_limits(&settings);
             kind(Engine::new(storage))
-        })
+        });
+        let (engine, weak) = (pool.engine(), Arc::downgrade(&pool));
+        let on_spent =
+            Box::new(move || weak.upgrade().iter().for_each(|it| it.engine().on_job_emptied()));
+        let panic_handler = engine.storage.panic_handler();
+        engine
+            .storage
+            .link
+            .call_once(|| Arc::new(PoolLink { pool: engine.id(), panic_handler, on_spent }));
+        pool
     }
 
     /// Copies the sizes from `settings`. If other threads can see the pool, the caller holds their lock.
@@ -120,6 +162,26 @@ impl<P: Platform> AllocStorage<P> {
 }
 
 impl<P: Platform> AllocEngine<P> {
+    /// Frees the place of a queued job whose task has been cancelled or moved.
+    pub(super) fn on_job_emptied(&self) {
+        self.queue().on_job_emptied();
+        // SeqCst: pairs with the fence with which a submitter registers. If weaker, we could miss
+        // that submitter while it misses the new count of empty jobs, and it would sleep on.
+        fence(SeqCst);
+        self.storage.not_full.wake_one_after_seq_cst();
+    }
+
+    /// Makes the task of a job that was made elsewhere, or handed back, one of this pool's.
+    pub(crate) fn adopt(&self, job: &Job<P>) {
+        job.bind(self.id());
+        if let Some(link) = self.storage.link.get() {
+            Canceller::of_job(job, |task| task.link_to(link, None));
+        }
+        if job.kind().is_empty() {
+            self.queue().on_job_emptied();
+        }
+    }
+
     /// The engine's counters, and the times if the pool measures them.
     pub(crate) fn full_stats(&self) -> Stats {
         let times = self.storage.queue.stopwatch.as_ref().map(|stopwatch| stopwatch.read());
@@ -130,14 +192,14 @@ impl<P: Platform> AllocEngine<P> {
 impl<P: Platform> PoolStorage for AllocStorage<P> {
     type Platform = P;
     type Job = Job<P>;
-    type Queue = dyn WorkQueue<Job<P>, P>;
+    type Queue = JobQueue<P>;
 
     const SPAWNS: bool = true;
     const FIXED_SIZE: bool = false;
 
     #[inline]
     fn queue(&self) -> &Self::Queue {
-        &*self.queue.jobs
+        &self.queue
     }
 
     #[inline]
@@ -159,10 +221,7 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
     ) -> Result<(), SpawnError> {
         let pool = engine.storage.pool.upgrade().ok_or(SpawnError)?;
         let token = Token::boxed(move |fate| {
-            let hooks = &pool.engine().storage.hooks;
-            pool.engine().launch(index, fate, |worker| {
-                hooks.around_thread::<P>(|| pool.run_worker(worker));
-            });
+            pool.engine().launch(index, fate, |worker| run_thread(&*pool, worker));
             // The last owner drops the hooks, and with them the user's values that they captured.
             platform::contain::<P>(|| drop(pool));
         });
@@ -171,26 +230,53 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
 
     #[inline]
     fn outstanding(&self) -> Option<&AtomicUsize> {
-        self.outstanding.as_deref()
+        self.queue.outstanding.as_deref()
     }
 
     #[inline]
-    fn run_job(&self, job: &mut Job<P>) {
-        self.hooks.around_task::<P>(|| match &self.queue.stopwatch {
-            None => job.run_in_place(),
-            Some(stopwatch) => stopwatch.time(job),
-        });
+    fn run_job(&self, job: &mut Job<P>) -> bool {
+        let mut kind = JobKind::Owned;
+        if self.hooks.has_task_hooks() && job.reserve().is_moved() {
+            // The spare that has the task calls the hooks.
+            kind = job.run_in_place();
+        } else {
+            self.hooks.around_task::<P>(|| {
+                kind = match &self.queue.stopwatch {
+                    None => job.run_in_place(),
+                    Some(stopwatch) => stopwatch.time(job),
+                };
+            });
+        }
+        if kind.is_empty() {
+            self.queue.on_empty_job_popped();
+        }
+        if self.max_threads.load(Relaxed) == 1 {
+            PoolThread::<P>::forget_submitted();
+        }
+        !kind.is_moved()
+    }
+
+    #[inline]
+    fn has_overflow(&self) -> bool {
+        self.queue.has_overflow()
     }
 
     #[inline(always)]
     fn notify(&self, event: Event) {
         match event {
-            Event::NotFull => self.not_full.wake_one_after_seq_cst(),
+            Event::NotFull => {
+                self.not_full.wake_one_after_seq_cst();
+                if self.joiners.has_waiters() {
+                    self.joiners.wake_all();
+                }
+            }
+            Event::EmptyJobRemoved => self.queue.on_empty_job_popped(),
             Event::Shutdown => {
                 self.not_full.wake_all();
                 self.not_full.futures.wake_all();
+                self.joiners.wake_all();
             }
-            Event::Tidying => self.hooks.terminated::<P>(),
+            Event::Tidying => self.hooks.call::<P>(&self.hooks.on_terminated),
             Event::Terminated => self.awaiting_termination.wake_all(),
         }
     }
@@ -200,7 +286,43 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
         self.hooks.panic_handler()
     }
 
-    fn as_any(&self) -> &dyn Any {
-        &self.pool
+    #[inline]
+    fn link(&self) -> PoolRef {
+        PoolRef(self.link.get().cloned())
     }
+
+    fn with_thread_state(&self, index: Option<usize>, work: impl FnOnce(&dyn ThreadState)) {
+        match self.pool.upgrade() {
+            Some(pool) => {
+                work(&PoolThread {
+                    pool,
+                    index,
+                    nesting: <_>::default(),
+                    submitted: <_>::default(),
+                });
+            }
+            None => work(&()),
+        }
+    }
+}
+
+/// The whole life of a thread, which may be a worker at one time and a spare at another.
+fn run_thread<P: Platform>(pool: &dyn PoolKind<P>, mut worker: AllocWorker<'_, P>) {
+    let (engine, hooks) = (pool.engine(), &pool.engine().storage.hooks);
+    engine.in_context(Some(worker.index), || {
+        hooks.call::<P>(&hooks.on_thread_start);
+        loop {
+            if let Some(loan) = worker.loan() {
+                PoolThread::<P>::with_nesting(loan.nesting, || worker.run_lent_job());
+            }
+            if worker.parked_at.is_none() {
+                pool.run_worker(&mut worker);
+            }
+            if !worker.wait_for_role() {
+                break;
+            }
+        }
+    });
+    // The slot may belong to another thread by now.
+    engine.in_context(None, || hooks.call::<P>(&hooks.on_thread_stop));
 }

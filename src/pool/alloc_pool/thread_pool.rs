@@ -79,7 +79,7 @@ impl<P: Platform> ThreadPool<P> {
 
     /// Frees the places in the queue of tasks that were cancelled or have run, and says how many.
     pub fn purge(&self) -> usize {
-        self.engine().purge()
+        self.engine().queue().purge()
     }
 }
 
@@ -94,11 +94,11 @@ impl<P: Platform> PoolKind<P> for ThreadPoolKind<P> {
     }
 
     fn admit(&self, job: Job<P>, priority: i32) -> Result<(), Refusal<Job<P>>> {
-        self.engine.admit_or_purge(job, priority)
+        self.engine.admit(job, priority)
     }
 
     fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
-        match self.engine.admit_or_purge(job, priority) {
+        match self.engine.admit(job, priority) {
             Ok(()) => Ok(()),
             Err(refusal) => self.rejection.apply(&self.engine, refusal, priority),
         }

@@ -89,7 +89,7 @@ unsafe fn launch<S: PoolStorage, const SLOTS: usize>(header: NonNull<()>, fate: 
     if let Some(engine) = header.engine.get() {
         // SAFETY: the caller's promise.
         let engine = unsafe { engine.cast::<Engine<S, SLOTS>>().as_ref() };
-        engine.launch(header.index.get(), fate, |worker| Worker::serve_queue(worker));
+        engine.launch(header.index.get(), fate, |worker| Worker::run(worker));
     }
 }
 

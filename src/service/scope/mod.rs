@@ -4,6 +4,9 @@
 //! body and its tasks submit through a [`Scope`]. A [`ScopedJob`] wraps each task's closure, and a
 //! [`ScopeCounter`] counts those jobs. A [`ScopedHandle`] takes a task's result from a [`ResultSlot`].
 //!
+//! A task from `execute` has no handle that could report its loss. So if a policy discards it or
+//! `shutdown_now` removes it, it is *returned* to the scope, and the owner runs it.
+//!
 //! # Why no borrow outlives the scope
 //!
 //! 1. A `ScopedJob` increments the counter before it is submitted, and decrements it after its closure
@@ -22,25 +25,34 @@ use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use core::fmt;
 use core::marker::PhantomData;
-use core::mem::{ManuallyDrop, MaybeUninit};
+use core::mem::{self, ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
 use core::time::Duration;
 
 use self::counter::ScopeCounter;
-use crate::platform::{self, Lock, Panic, Platform};
-use crate::pool::{PoolHandle, PoolKind, Reason};
+use super::executor::help;
+use crate::platform::{self, Context, Intent, Lock, Panic, Platform};
+use crate::pool::{PoolHandle, Reason, Rejected};
 use crate::sync;
-use crate::task::{self, Canceller, Job, JobKind, Runnable, TaskError, TaskHandle};
+use crate::task::{self, Abandoned, Canceller, Job, JobKind, Runnable, TaskError, TaskHandle};
 use crate::wait::{SpinPolicy, Wait};
 
 /// The part of a scope that its tasks use.
 struct ScopeShared<'env, P: Platform> {
-    pool: &'env dyn PoolKind<P>,
+    pool: &'env PoolHandle<P>,
     counter: sync::Arc<ScopeCounter<P>>,
     first_panic: Lock<Option<Panic>, P>,
-    /// The tasks that the owner may have to run itself, if the owner is one of the pool's workers.
-    /// Some of them may have started since they were added.
-    unstarted: Option<Lock<VecDeque<Canceller<P>>, P>>,
+    /// Whether the owner is one of the pool's threads, and so must see that the tasks get a thread.
+    is_owner_a_worker: bool,
+    owners_work: Lock<VecDeque<OwnersWork<P>>, P>,
+}
+
+/// What the owner has to do before the scope can end.
+enum OwnersWork<P: Platform> {
+    /// Make sure that this task gets a thread. It may have started since it was added.
+    Help(Canceller<P>),
+    /// Run a job that was returned for this reason.
+    Run(Job<P>, Abandoned),
 }
 
 impl<P: Platform> ScopeShared<'_, P> {
@@ -52,26 +64,97 @@ impl<P: Platform> ScopeShared<'_, P> {
             None => first.replace(panic),
         });
         if let Some(panic) = later {
-            self.pool.engine().pool_id().panic_handler.report::<P>(panic);
+            self.pool.engine().pool_id().link.panic_handler().report::<P>(panic);
         }
     }
 
-    /// Returns when the counter is zero. Until then, the owner runs the tasks in `unstarted` or sleeps.
+    /// The caller keeps the scope open: it is the body, or holds a task that is counted.
+    fn give_to_owner(&self, work: OwnersWork<P>) {
+        let started = self.owners_work.with(|list| {
+            let mut started = VecDeque::new();
+            if list.len() == list.capacity() {
+                // Started tasks must not pile up. Leaving half of the room free makes this rare.
+                let has_started =
+                    |it: &_| matches!(it, OwnersWork::Help(task) if !task.is_waiting());
+                (started, *list) = mem::take(list).into_iter().partition(has_started);
+                list.reserve(list.len() + 1);
+            }
+            list.push_back(work);
+            started
+        });
+        self.counter.owner.wake_one_after_seq_cst();
+        drop(started);
+    }
+
+    /// Returns when the counter is zero. Until then, the owner does its work or sleeps.
     fn wait_for_tasks(&self) {
         let wait = Wait::forever().uncancellable();
         let next_step = || {
-            let next =
-                self.unstarted.as_ref().and_then(|unstarted| unstarted.with(VecDeque::pop_front));
+            let next = self.owners_work.with(VecDeque::pop_front);
             next.map(Some).or_else(|| self.counter.is_empty().then_some(None))
         };
         let sleep = || self.counter.owner.wait_with(SpinPolicy::REPLY, &wait, next_step, || false);
-        while let Some(task) = next_step()
+        while let Some(work) = next_step()
             .map_or_else(sleep, Ok)
             .expect("this wait has no deadline and cannot be cancelled")
         {
-            task.run_if_ours();
+            match work {
+                OwnersWork::Help(task) => {
+                    help(&task, &wait, &|| false, &mut |wait| _ = task.sleep(wait))
+                }
+                OwnersWork::Run(job, why) => {
+                    self.pool.engine().run_returned(job, why == Abandoned::Cancelled);
+                }
+            }
         }
     }
+}
+
+/// The job of a task from `execute`. If its pool abandons it, it goes to the scope's owner.
+struct MustRun<'env, F: FnOnce() + Send, P: Platform>(ManuallyDrop<ScopedJob<'env, F, P>>);
+
+impl<F: FnOnce() + Send, P: Platform> Runnable for MustRun<'_, F, P> {
+    #[inline]
+    fn run(mut self) {
+        // SAFETY: `self` is forgotten, so the job is taken once.
+        let job = unsafe { ManuallyDrop::take(&mut self.0) };
+        mem::forget(self);
+        job.run();
+    }
+
+    fn kind(&self) -> JobKind {
+        JobKind::Borrowing
+    }
+}
+
+impl<F: FnOnce() + Send, P: Platform> Drop for MustRun<'_, F, P> {
+    fn drop(&mut self) {
+        // SAFETY: this is the last use of `self`, so the job is taken once.
+        let job = unsafe { ManuallyDrop::take(&mut self.0) };
+        let why = Context::with::<P, _>(|context| match context.intent() {
+            Some(Intent::Refusing) => None,
+            Some(Intent::Discarding) => Some(Abandoned::Discarded),
+            _ => Some(Abandoned::Cancelled),
+        });
+        let Some(why) = why else { return };
+        // SAFETY: `job` is counted, which keeps `shared` valid. The owner may run it as soon as it is
+        // in the list, so `open` is counted too, until we have woken the owner. The owner runs the
+        // job before the scope ends.
+        unsafe {
+            let shared = job.shared.as_ref();
+            let open = ScopedJob::new((), shared);
+            shared.give_to_owner(OwnersWork::Run(Job::from_runnable(job), why));
+            drop(open);
+        }
+    }
+}
+
+/// Drops a job that the pool has refused, and returns the reason.
+#[cold]
+fn refuse<P: Platform>(rejected: Rejected<P>) -> Reason {
+    let reason = rejected.reason();
+    Context::with_intent::<P, _>(Intent::Refusing, || drop(rejected));
+    reason
 }
 
 /// A closure that its scope waits for.
@@ -195,19 +278,24 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// Runs `task` on a worker, or applies the pool's rejection policy. A handler of your own is
     /// never given a scoped task, which is refused instead.
     ///
+    /// A task that this accepts always runs. If a policy discards it or `shutdown_now` removes it from
+    /// the queue, the thread that opened the scope runs it before the scope ends.
+    ///
     /// # Errors
     ///
     /// Why the pool refused the task, which has been dropped.
     #[doc(alias = "spawn")]
     #[inline]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Reason> {
-        if self.shared.unstarted.is_some() || P::has_task_context() {
-            return self.execute_with_handle(task).map(drop);
-        }
         // SAFETY: only the body and its tasks can reach `self`. The scope does not end until the
         // `ScopedJob` has been run or dropped, so the borrows of `task` stay valid.
-        let job = unsafe { Job::from_runnable(ScopedJob::new(task, &self.shared)) };
-        self.shared.pool.execute(job, 0).map_err(|rejected| rejected.reason())
+        unsafe {
+            let job = MustRun(ManuallyDrop::new(ScopedJob::new(task, &self.shared)));
+            if self.shared.is_owner_a_worker || P::has_task_context() {
+                return self.execute_with_handle(job).map(drop);
+            }
+            self.shared.pool.dispatch(Job::from_runnable(job), 0).map_err(refuse)
+        }
     }
 
     /// Like [`execute`](Self::execute), with a handle to the result.
@@ -221,34 +309,28 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     ) -> Result<ScopedHandle<'scope, T, P>, Reason> {
         let slot = Arc::new(ResultSlot { outcome: Lock::new(None), shared: &self.shared });
         let task_slot = Arc::clone(&slot);
-        let task = self.execute_with_handle(move || {
+        let task = move || {
             let outcome = P::catch_panic(task);
             task_slot.outcome.with(|empty| *empty = Some(outcome));
-        })?;
+        };
+        // SAFETY: only the body and its tasks can reach `self`, and the job is a `ScopedJob`.
+        let task = unsafe { self.execute_with_handle(ScopedJob::new(task, &self.shared)) }?;
         Ok(ScopedHandle { task, slot })
     }
 
+    /// # Safety
+    ///
+    /// `job` holds a `ScopedJob` of this scope, and borrows nothing else.
     #[inline(never)]
-    fn execute_with_handle(
-        &'scope self,
-        task: impl FnOnce() + Send + 'scope,
-    ) -> Result<TaskHandle<(), P>, Reason> {
+    unsafe fn execute_with_handle(&self, job: impl Runnable) -> Result<TaskHandle<(), P>, Reason> {
         let shared = &self.shared;
-        // SAFETY: only the body and its tasks can reach `self`, and the scope waits for the
-        // `ScopedJob`. The result in the cell is `()`, which borrows nothing.
-        let (job, handle) = unsafe {
-            let scoped = ScopedJob::new(task, shared);
-            task::new_borrowing(|| scoped.run(), shared.pool.engine().pool_id())
-        };
-        shared.pool.execute(job, 0).map_err(|rejected| rejected.reason())?;
-        if let Some(unstarted) = &shared.unstarted {
-            unstarted.with(|unstarted| {
-                while unstarted.front().is_some_and(Canceller::is_finished) {
-                    unstarted.pop_front();
-                }
-                unstarted.push_back(handle.canceller());
-            });
-            shared.counter.owner.wake_one_after_seq_cst();
+        // SAFETY: the scope waits for the `ScopedJob`. The result in the cell is `()`, which borrows
+        // nothing.
+        let (job, handle) =
+            unsafe { task::new_borrowing(|| job.run(), shared.pool.engine().pool_id()) };
+        shared.pool.dispatch(job, 0).map_err(refuse)?;
+        if shared.is_owner_a_worker {
+            shared.give_to_owner(OwnersWork::Help(handle.canceller()));
         }
         Ok(handle)
     }
@@ -300,15 +382,15 @@ impl<T, P: Platform> fmt::Debug for ScopedHandle<'_, T, P> {
 }
 
 fn scope<'env, P: Platform, R>(
-    pool: &'env dyn PoolKind<P>,
+    pool: &'env PoolHandle<P>,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
 ) -> R {
-    let unstarted = pool.engine().is_own_thread().then(|| Lock::new(VecDeque::new()));
     let shared = ScopeShared {
         pool,
         counter: ScopeCounter::open(),
         first_panic: Lock::new(None),
-        unstarted,
+        is_owner_a_worker: pool.engine().is_own_thread(),
+        owners_work: Lock::new(VecDeque::new()),
     };
     let scope = Scope { shared, lifetimes: PhantomData };
     let outcome = P::catch_panic(|| body(&scope));
@@ -327,7 +409,7 @@ fn scope<'env, P: Platform, R>(
         }
         (Err(panic), of_a_task) => {
             if let Some(later) = of_a_task {
-                pool.engine().pool_id().panic_handler.report::<P>(later);
+                pool.engine().pool_id().link.panic_handler().report::<P>(later);
             }
             P::resume_panic(panic)
         }
@@ -344,6 +426,6 @@ impl<P: Platform> PoolHandle<P> {
         &'env self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> R,
     ) -> R {
-        scope(&*self.0, body)
+        scope(self, body)
     }
 }

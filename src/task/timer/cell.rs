@@ -14,7 +14,7 @@ use crate::task::cell::TaskCell;
 use crate::task::handle::TaskHandle;
 use crate::task::pool_id::PoolId;
 use crate::task::slot::TaskSlot;
-use crate::task::state::Phase;
+use crate::task::state::{HAS_HANDLE, Phase};
 use crate::task::task_alloc::TaskAlloc;
 use crate::task::task_ref::{Extension, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
 use crate::task::waiters::{TimerWaiters, Waiters};
@@ -56,6 +56,11 @@ impl<P: Platform, L: DriverRef<P>, const N: usize> Extension<P> for TimerFields<
     fn add_next_entry(&self, task: TaskRef<P>, deadline: Instant, rank: u64) -> bool {
         let timer = Timer { deadline, rank, job: TaskJob(task) };
         self.period.first().is_some_and(|&period| self.driver.reschedule(timer, period).is_ok())
+    }
+
+    #[cfg(feature = "alloc")]
+    fn take_due_job(&self) -> Option<crate::task::job::Job<P>> {
+        self.driver.take_due_timer(&self.index).map(Timer::into_job)
     }
 
     fn time_left(&self) -> Duration {
@@ -147,10 +152,18 @@ impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: DriverRef<P>>
                 Ok(ControlFlow::Continue(())) => return Phase::Queued,
                 Ok(ControlFlow::Break(value)) => Ok(value),
                 Err(panic) if driver.continues_after_panic() => {
-                    header.as_ref().panic_handler.report::<P>(panic);
+                    header.as_ref().links.panic_handler().report::<P>(panic);
                     return Phase::Queued;
                 }
-                Err(panic) => Err(panic),
+                Err(panic) => {
+                    // Nobody may ever join a periodic task, so the handler hears of it at once. The
+                    // handle gets the payload itself, unless it is gone.
+                    let (header, copy) = (header.as_ref(), panic.copy_message());
+                    let has_handle = header.state.load().is_set(HAS_HANDLE);
+                    let (kept, reported) = if has_handle { (panic, copy) } else { (copy, panic) };
+                    header.links.panic_handler().report::<P>(reported);
+                    Err(kept)
+                }
             };
             ManuallyDrop::new(TaskRef(header)).clear(Phase::Claimed);
             Self::store_outcome(header, outcome)

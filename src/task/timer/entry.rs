@@ -44,8 +44,12 @@ pub(crate) trait TimerDriver<P: Platform>: Sync {
     /// The time until the entry at `index` is due, or zero if there is no entry.
     fn time_left(&self, index: &EntryIndex) -> Duration;
 
-    /// If the entry at `index` is not due yet, the time on the platform's clock at which to check it
-    /// again.
+    /// Removes the entry at `index` if it is due, for a caller that will run it.
+    #[cfg(feature = "alloc")]
+    fn take_due_timer(&self, index: &EntryIndex) -> Option<Timer<P>>;
+
+    /// If there is an entry at `index`, the time on the platform's clock at which to check it again.
+    /// That is `Instant::ZERO` if the entry is due.
     fn alarm_for(&self, index: &EntryIndex) -> Option<Instant>;
 
     /// Adds a periodic timer for its next run, if [`Timer::requeue`] succeeds under the lock.
@@ -143,7 +147,8 @@ impl<P: Platform> Timer<P> {
         // `Queued` means that the payload still holds the closure.
         unsafe {
             match task.run() {
-                Phase::Queued if add_next() => {}
+                // A worker that joins the task now has a new deadline to wait for.
+                Phase::Queued if add_next() => task.notify(task.state().load()),
                 Phase::Queued => task.abandon_claimed(Abandoned::Cancelled),
                 outcome => task.finish(outcome),
             }
@@ -176,5 +181,9 @@ impl<P: Platform> Runnable for Timer<P> {
 
     fn kind(&self) -> JobKind {
         self.job.kind()
+    }
+
+    fn header(&self) -> Option<core::ptr::NonNull<()>> {
+        self.job.header()
     }
 }

@@ -16,7 +16,7 @@
 //! finds the entry. Therefore, once `cancel` has returned true, no run starts and no entry remains. A
 //! task has at most one entry, so its runs never overlap.
 //!
-//! # When a worker joins a timer
+//! # When a worker of a static scheduler joins a timer
 //!
 //! The worker waits until the entry is due or gone, and removes it. It then claims the task only if
 //! the task's `pool` field is unchanged. `shutdown` and `shutdown_now` remove entries that are not

@@ -46,6 +46,15 @@ impl ScheduledPoolBuilder {
         self
     }
 
+    /// The most spare threads. The default is 256.
+    ///
+    /// When a worker waits for a task of its own pool and no other worker is free, a spare runs that
+    /// task in its place. Past this limit the waiting worker runs the task on its own thread.
+    pub fn max_spare_threads(mut self, threads: usize) -> Self {
+        self.settings.max_spare_threads = threads;
+        self
+    }
+
     /// How long the thread of a pool with no core may have no task. The default is 60 seconds.
     #[doc(alias = "keepAliveTime")]
     pub fn keep_alive(mut self, keep_alive: Duration) -> Self {

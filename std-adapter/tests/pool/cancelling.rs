@@ -114,7 +114,8 @@ fn purge_frees_cancelled_slots_and_keeps_the_order() {
         let mut handles: Vec<_> = (0..100).map(submit).collect();
         let mut index = 0..;
         handles.retain(|handle| index.next().unwrap() % 4 == 0 || !handle.cancel());
-        assert_eq!((pool.purge(), pool.stats().queued, pool.purge()), (75, 25, 0), "{queue:?}");
+        // The pool has purged once by itself, when 64 of the jobs were cancelled.
+        assert_eq!((pool.purge(), pool.stats().queued, pool.purge()), (11, 25, 0), "{queue:?}");
         gate.open();
         assert!(handles.into_iter().map(|handle| handle.join().unwrap()).eq(0..25));
         assert!(pool.await_idle(LONG));

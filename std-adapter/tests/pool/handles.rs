@@ -47,22 +47,6 @@ fn a_timed_wait_never_ends_early_and_leaves_the_task_alone() {
 }
 
 #[test]
-fn a_worker_that_joins_its_own_pools_task_runs_that_task_and_no_other() {
-    let _watchdog = watchdog();
-    let pool = executors::single().unwrap();
-    let bystander = Counter::default();
-    let seen_by_outer = bystander.clone();
-    let outer = pool.submit(move || {
-        let own = PoolHandle::current().unwrap();
-        own.execute(seen_by_outer.task()).unwrap();
-        (own.submit(|| 4).unwrap().join().unwrap(), seen_by_outer.get())
-    });
-    assert_eq!(outer.unwrap().join().unwrap(), (4, 0));
-    drop(pool);
-    assert_eq!(bystander.get(), 1);
-}
-
-#[test]
 fn a_worker_does_not_run_another_pools_task() {
     let _watchdog = watchdog();
     let (other, gate) = occupied(sized(1, 1, Queue::Linked).thread_name("other"));

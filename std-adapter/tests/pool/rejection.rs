@@ -37,8 +37,7 @@ fn caller_runs_on_the_submitter_outside_the_counters() {
     assert!(handle.is_finished());
     assert_eq!(handle.join().unwrap(), thread::current().id());
     assert!(pool.submit(|| panic!("on purpose")).unwrap().join().unwrap_err().is_panic());
-    let execute = std::panic::AssertUnwindSafe(|| drop(pool.execute(|| panic!("on purpose"))));
-    assert!(std::panic::catch_unwind(execute).is_err());
+    pool.execute(|| panic!("on purpose")).unwrap();
     assert_eq!((pool.stats().completed, pool.stats().rejected), (0, 3));
     gate.open();
 }
@@ -109,18 +108,6 @@ fn shutdown_wakes_a_blocked_submitter() {
         assert_eq!(blocked.join().unwrap(), Reason::Shutdown);
     });
     gate.open();
-}
-
-#[test]
-fn a_worker_never_blocks_on_its_own_pool() {
-    let _watchdog = watchdog();
-    let pool = sized(1, 1, Queue::Array(1)).rejection(Rejection::Block).build().unwrap();
-    let reason = pool.submit(|| {
-        let own = PoolHandle::current().unwrap();
-        own.execute(|| ()).unwrap();
-        own.execute(|| ()).unwrap_err().reason()
-    });
-    assert_eq!(reason.unwrap().join().unwrap(), Reason::Saturated);
 }
 
 #[test]

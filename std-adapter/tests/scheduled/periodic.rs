@@ -83,7 +83,7 @@ fn a_series_that_ends_itself_drops_its_closure_even_if_that_panics() {
 
 #[test]
 fn a_panic_ends_a_series_unless_it_is_told_to_continue() {
-    for (policy, runs, reported) in [(AfterPanic::EndSeries, 1, 1), (AfterPanic::Continue, 3, 6)] {
+    for (policy, runs, reported) in [(AfterPanic::EndSeries, 1, 2), (AfterPanic::Continue, 3, 6)] {
         let (ran, reports) = (Counter::default(), Counter::default());
         let (run, report) = (ran.task(), reports.task());
         let rig = Rig::new(threads(1).after_panic(policy).on_panic(move |_| report()));
@@ -97,6 +97,7 @@ fn a_panic_ends_a_series_unless_it_is_told_to_continue() {
         assert_eq!((ran.get(), reports.get()), (runs, reported));
         assert_eq!(watched.cancel(), policy == AfterPanic::Continue);
         assert_eq!(watched.join().unwrap_err().is_panic(), policy == AfterPanic::EndSeries);
+        assert_eq!(reports.get(), reported, "each panic is reported once");
     }
 }
 

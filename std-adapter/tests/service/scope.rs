@@ -147,7 +147,7 @@ fn forgetting_a_handle_neither_ends_the_wait_nor_prolongs_it() {
 }
 
 #[test]
-fn a_task_that_finds_no_place_is_dropped_and_never_handed_out() {
+fn a_task_that_finds_no_place_is_never_handed_out() {
     let _watchdog = watchdog();
     let keeper = Rejection::handler(|_, _, _| unreachable!("a handler could keep the job"));
     let refused = Err(Reason::Saturated);
@@ -161,7 +161,9 @@ fn a_task_that_finds_no_place_is_dropped_and_never_handed_out() {
             let discarded = submitted.map(|task| assert!(task.join().unwrap_err().is_discarded()));
             [s.execute(|| mem::forget(first)), discarded]
         });
-        assert_eq!((outcomes, drops.into_inner()), ([expected; 2], 2));
+        // A discarded task from `execute` runs after all, and forgets its value.
+        let dropped = if expected.is_ok() { 1 } else { 2 };
+        assert_eq!((outcomes, drops.into_inner()), ([expected; 2], dropped));
         gate.open();
     }
 }
@@ -190,7 +192,7 @@ fn a_running_task_that_is_cancelled_gives_its_real_outcome() {
 }
 
 #[test]
-fn shutdown_now_cancels_scoped_tasks_in_place() {
+fn after_shutdown_now_the_owner_runs_tasks_that_have_no_handle() {
     let _watchdog = watchdog();
     let (pool, started, drops) =
         (executors::single().unwrap(), Counter::default(), AtomicUsize::new(0));
@@ -198,11 +200,12 @@ fn shutdown_now_cancels_scoped_tasks_in_place() {
     pool.scope(|s| {
         s.execute(|| (started.bump(), until_cancelled(), drop(running)).2).unwrap();
         eventually(|| started.get() == 1);
-        s.execute(|| mem::forget(queued)).unwrap();
+        s.execute(|| (assert!(corepool_std::is_cancelled()), started.bump(), drop(queued)).2)
+            .unwrap();
         let unstarted = s.submit(|| ()).unwrap();
         assert!(pool.shutdown_now().is_empty());
         assert!(unstarted.join().unwrap_err().is_cancelled());
         assert_eq!(s.execute(|| ()), Err(Reason::Shutdown));
     });
-    assert_eq!(drops.into_inner(), 2);
+    assert_eq!((started.get(), drops.into_inner()), (2, 2));
 }

@@ -1,0 +1,310 @@
+//! What a pool's own thread does when its task submits to the pool, or waits for one of its tasks.
+//!
+//! A waiting worker holds a place in the pool, so the task that it waits for might never get one.
+//! [`PoolThread::help`] prevents that deadlock. It tries these in order:
+//!
+//! 1. While a worker is idle, it waits. That worker takes the queued jobs.
+//! 2. It moves the task out of the queue, to a new worker if the pool may grow.
+//! 3. It moves the task to a spare thread, and lends that thread its place.
+//! 4. If no thread can be had, it runs the task on its own thread. A fork/join worker always does.
+//!
+//! It moves no other job, since that one might wait for the waiter. There are two exceptions. A pool
+//! of one thread first moves what the waiter has submitted earlier, to keep their order. And after
+//! [`LONGEST_CHAIN`] tasks in a row have each waited for an older one, it moves the oldest queued jobs.
+//! That finishes a long chain from its start, instead of using a thread for each link.
+
+use core::any::Any;
+use core::mem;
+
+use super::storage::{AllocEngine, PoolThread, Submitted};
+use crate::platform::{Context, Intent, Platform, ThreadState};
+use crate::pool::engine::{Event, PoolStorage};
+use crate::pool::rejected::{Reason, Refusal};
+use crate::pool::slot::{Loan, Nesting};
+use crate::pool::spares::sleep_until;
+use crate::pool::start::{Growth, ReservedSlot};
+use crate::queue::{NO_WORKER, WorkQueue};
+use crate::sync::SHRUNK;
+use crate::task::{Canceller, Job, Runnable, SharedJob};
+use crate::wait::{SpinPolicy, Wait};
+
+const LONGEST_CHAIN: u32 = if SHRUNK { 2 } else { 8 };
+
+/// A task that this many others are waiting for queues its jobs past a full queue's capacity. A task
+/// that resubmits itself would otherwise need one more spare each time.
+const DEEPEST_SUBMITTER: u32 = if SHRUNK { 2 } else { 16 };
+
+/// How a waiter sleeps while its place is lent. It returns when the waiter can go on or its wait ends.
+pub(crate) type Sleep<'a, P> = &'a mut dyn FnMut(&Wait<'_, P>);
+
+impl<P: Platform> PoolThread<P> {
+    /// Lends `work` the calling thread's state, if the thread works for a pool that allocates.
+    #[inline]
+    pub(crate) fn with_current<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
+        Context::with::<P, _>(|context| {
+            work(context.pool().and_then(|pool| (pool.thread() as &dyn Any).downcast_ref()))
+        })
+    }
+
+    /// Runs a job, for which `nesting` others are waiting.
+    pub(super) fn with_nesting(nesting: Nesting, job: impl FnOnce()) {
+        Self::with_current(|thread| {
+            let outer = thread.map(|it| (it, it.nesting.replace(nesting), it.submitted.take()));
+            job();
+            if let Some((thread, nesting, submitted)) = outer {
+                thread.nesting.set(nesting);
+                drop(thread.submitted.replace(submitted));
+            }
+        });
+    }
+
+    /// Forgets what the job that has just ended has submitted.
+    #[inline]
+    pub(super) fn forget_submitted() {
+        Self::with_current(|thread| drop(thread.map(|thread| thread.submitted.take())));
+    }
+
+    fn engine(&self) -> &AllocEngine<P> {
+        self.pool.engine()
+    }
+
+    /// Makes sure that `task` gets a thread, if it is queued in this thread's pool. While this thread's
+    /// place is lent it calls `sleep`. It returns early if `is_done` becomes true, or `wait` ends.
+    pub(crate) fn help(
+        &self,
+        task: &Canceller<P>,
+        wait: &Wait<'_, P>,
+        is_done: &dyn Fn() -> bool,
+        sleep: Sleep<'_, P>,
+    ) {
+        let (engine, id) = (self.engine(), self.engine().id());
+        let runs_itself = self.pool.runs_awaited_tasks();
+        while task.is_waiting() && !is_done() && wait.check().is_ok() {
+            let is_queued = task.belongs_to(id)
+                && !task.is_timer_ahead()
+                && (runs_itself || self.await_busy_workers(task));
+            if engine.is_stopping() && (task.belongs_to(id) || task.was_handed_back_by(id)) {
+                // `shutdown_now` hands the job back. Its new owner may be waiting for this thread.
+                task.cancel_if_unstarted();
+                return;
+            }
+            if !is_queued || is_done() {
+                return;
+            }
+            let Some(job) = self.next_job(task, runs_itself) else { return };
+            if runs_itself {
+                self.run_here(job);
+            } else if let Some(lent) = self.run_elsewhere(job) {
+                sleep(&wait.or_until(&|| lent.is_returned()));
+                engine.reclaim(&lent);
+            }
+        }
+    }
+
+    /// Waits until no worker is idle. Returns false if `task` has left the queue instead.
+    fn await_busy_workers(&self, task: &Canceller<P>) -> bool {
+        let engine = self.engine();
+        if let Some(own) = self.index.and_then(|index| engine.slots.get(index)) {
+            // A start hook can wait for a task, and this thread must not rely on itself.
+            engine.clear_idle(own);
+        }
+        let outcome = || {
+            if !task.is_waiting() || engine.queue().queued_jobs() == 0 || engine.is_stopping() {
+                return Some(false);
+            }
+            (!engine.has_idle_worker() || !engine.queue().has_ready_job()).then_some(true)
+        };
+        // Each of these changes is followed by `Event::NotFull`: a worker sends it when it takes a
+        // job, when it is about to sleep, and when it retires.
+        let wait = Wait::forever().uncancellable();
+        let joiners = &engine.storage.joiners;
+        outcome()
+            .or_else(|| joiners.wait_with(SpinPolicy::REPLY, &wait, outcome, || false).ok())
+            .unwrap_or(true)
+    }
+
+    /// Takes the job that must run next for `task` to finish.
+    fn next_job(&self, task: &Canceller<P>, runs_itself: bool) -> Option<Job<P>> {
+        let engine = self.engine();
+        let is_ours =
+            |it: &Submitted<P>| matches!(it, Submitted::Task(it) if it.is_same_task(task));
+        let has_earlier = {
+            let submitted = self.submitted.borrow();
+            // The task is usually at one of the two ends.
+            submitted.back().is_some_and(is_ours) || submitted.iter().any(is_ours)
+        };
+        if has_earlier && let Some(job) = self.take_oldest_submitted() {
+            return Some(job);
+        }
+        if !runs_itself
+            && self.nesting.get().chain >= LONGEST_CHAIN
+            && let Ok(job) = engine.queue().poll_job(NO_WORKER)
+        {
+            engine.storage.notify(Event::NotFull);
+            return Some(job);
+        }
+        task.take_job(engine.id()).inspect(|_| engine.add_outstanding())
+    }
+
+    /// Takes the oldest job that the running task has submitted, and that is still queued.
+    fn take_oldest_submitted(&self) -> Option<Job<P>> {
+        let engine = self.engine();
+        loop {
+            let oldest = self.submitted.borrow_mut().pop_front()?;
+            let job = match oldest {
+                Submitted::Task(task) if task.belongs_to(engine.id()) => task.take_job(engine.id()),
+                Submitted::Task(_) => None,
+                Submitted::Job(job) => job.take().inspect(|_| engine.on_job_emptied()),
+            };
+            if job.is_some() {
+                engine.add_outstanding();
+                return job;
+            }
+        }
+    }
+
+    /// The nesting of a job that this thread's task waits for.
+    fn inner_nesting(&self) -> Nesting {
+        let Nesting { depth, chain } = self.nesting.get();
+        Nesting { depth: depth.saturating_add(1), chain: (chain + 1) % (LONGEST_CHAIN + 1) }
+    }
+
+    /// Gives `job` to a new worker or a spare, or else runs it. Returns the spare's slot, if there is one.
+    fn run_elsewhere(&self, job: Job<P>) -> Option<ReservedSlot<'_, super::AllocStorage<P>>> {
+        let (engine, mut job) = (self.engine(), Some(job));
+        if engine.wants_worker(Growth::Extra, engine.control.load().workers())
+            && engine.start_worker(Growth::Extra, &mut job).is_ok()
+        {
+            return None;
+        }
+        let loan = Loan { lender: self.index, nesting: self.inner_nesting() };
+        let limit = engine.storage.max_spare_threads;
+        let lent = engine.start_worker(Growth::Spare { loan, limit }, &mut job).ok();
+        job.into_iter().for_each(|job| self.run_here(job));
+        lent
+    }
+
+    /// Runs `job` inside this thread's task. The hooks are left out, as they would end that task's state.
+    fn run_here(&self, job: Job<P>) {
+        let (engine, mut outcome) = (self.engine(), None);
+        Self::with_nesting(self.inner_nesting(), || {
+            let run = || Context::as_task::<P, _>(None, || job.run_entry());
+            outcome = Some(P::catch_panic(|| P::with_stack(run)));
+        });
+        engine.sub_outstanding(1);
+        let kind = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok()).copied();
+        if kind.is_some_and(|kind| kind.is_empty()) {
+            engine.storage.notify(Event::EmptyJobRemoved);
+        }
+        outcome.into_iter().for_each(|outcome| engine.report(outcome.map(drop)));
+        match self.index.and_then(|index| engine.slots.get(index)) {
+            _ if kind.is_some_and(|kind| kind.is_moved()) => {}
+            Some(slot) => slot.count_completed(),
+            None => engine.with_workers(|it| {
+                it.completed_without_slot = it.completed_without_slot.wrapping_add(1)
+            }),
+        }
+    }
+
+    /// Admits a job that this thread submits to its own full pool, whose policy is to wait for room.
+    ///
+    /// The job runs in this thread's place, and this thread goes on as soon as any place is free.
+    pub(super) fn submit_when_full(
+        &self,
+        mut job: Job<P>,
+        priority: i32,
+    ) -> Result<(), Refusal<Job<P>>> {
+        let engine = self.engine();
+        let run = |job| self.run_elsewhere(job).into_iter().for_each(|lent| engine.reclaim(&lent));
+        while self.nesting.get().depth < DEEPEST_SUBMITTER {
+            // In a pool of one thread, earlier jobs go first. Each of them frees a place in the queue.
+            let Some(earlier) = self.take_oldest_submitted() else {
+                engine.add_outstanding();
+                run(job);
+                return Ok(());
+            };
+            run(earlier);
+            if job.kind().is_moved() {
+                engine.storage.notify(Event::EmptyJobRemoved);
+                return Ok(());
+            }
+            match engine.admit(job, priority) {
+                Err(Refusal { task, reason: Reason::Saturated }) => job = task,
+                outcome => return outcome,
+            }
+        }
+        engine.force(job, priority)
+    }
+
+    /// Notes a task that the running task submits to `engine`, if that is this thread's pool.
+    pub(crate) fn note_submitted(
+        engine: &AllocEngine<P>,
+        submitted: impl FnOnce() -> Submitted<P>,
+    ) {
+        Self::with_current(|thread| {
+            let Some(thread) = thread.filter(|it| it.engine().id() == engine.id()) else { return };
+            thread.nesting.update(|nesting| Nesting { chain: 0, ..nesting });
+            if engine.limits().max > 1 || thread.pool.runs_awaited_tasks() {
+                return;
+            }
+            let (submitted, mut list) = (submitted(), thread.submitted.take());
+            if list.len() == list.capacity() {
+                // Cancelled tasks must not pile up. Leaving half of the room free makes this rare.
+                list.retain(|it| !matches!(it, Submitted::Task(task) if task.is_finished()));
+                list.reserve(list.len());
+            }
+            list.push_back(submitted);
+            drop(mem::replace(&mut *thread.submitted.borrow_mut(), list));
+        });
+    }
+}
+
+impl<P: Platform> ThreadState for PoolThread<P> {
+    fn wait_for(&self, task: &dyn Any, is_cancellable: bool) -> bool {
+        let Some(task) = task.downcast_ref::<Canceller<P>>() else { return false };
+        let wait = if is_cancellable { Wait::forever() } else { Wait::forever().uncancellable() };
+        let engine = self.engine();
+        loop {
+            // The task ends on the spare, so the end of the loan is all that there is to wait for.
+            self.help(task, &wait, &|| false, &mut |wait| {
+                sleep_until(wait, || wait.check().is_err())
+            });
+            let is_ours = task.belongs_to(engine.id()) || task.was_handed_back_by(engine.id());
+            if !task.is_timer() || !is_ours || task.is_finished() || wait.check().is_err() {
+                return true;
+            }
+            task.sleep_until_due(&wait, || engine.is_stopping() && task.is_waiting());
+        }
+    }
+}
+
+impl<P: Platform> AllocEngine<P> {
+    /// Prepares a job that is about to be submitted, so that a waiting worker can find it.
+    #[inline(always)]
+    pub(crate) fn track(&self, job: &mut Job<P>) {
+        // Only a pool's thread, a task or an executor of the user's has a context.
+        if !P::context().is_null() {
+            self.track_in_context(job);
+        }
+    }
+
+    #[inline(never)]
+    fn track_in_context(&self, job: &mut Job<P>) {
+        let mut submitted = None;
+        Context::with::<P, _>(|context| {
+            if let Some(Intent::Dispatching(inner)) = context.intent()
+                && let Some(inner) = inner.downcast_ref::<Canceller<P>>()
+                && !inner.is_directly_in(self.id())
+                && let Some(link) = self.storage.link().0
+            {
+                inner.link_to(&link, Some(&SharedJob::share(job)));
+                submitted = Some(Submitted::Task(inner.clone()));
+            }
+        });
+        PoolThread::note_submitted(self, || {
+            let task =
+                submitted.or_else(|| Canceller::of_job(job, |task| Submitted::Task(task.clone())));
+            task.unwrap_or_else(|| Submitted::Job(SharedJob::share(job)))
+        });
+    }
+}

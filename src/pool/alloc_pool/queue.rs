@@ -1,0 +1,333 @@
+//! [`JobQueue`]: the queue of a pool that allocates, with the bookkeeping for its empty jobs.
+//!
+//! A job is *empty* if its task was cancelled, or was moved to a spare thread. It stays in the inner
+//! queue until a worker pops it or a *purge* removes it. A purge takes time in proportion to the
+//! queue's length, so it runs only once a fixed share of the jobs is empty. The cost for each empty job
+//! is then constant, and so is the memory for each unfinished task.
+//!
+//! The *overflow* is a list of jobs that the inner queue had no room for. A new job goes there if it
+//! may use the place of an empty job, or if it must not be refused. While the list has jobs, new ones
+//! go behind them, and each pop *refills* the inner queue from it.
+//!
+//! A submitter checks the overflow and then offers its job, in two steps. If the overflow gets its
+//! first job in between, and a place comes free too, the queue holds one job more than its capacity.
+
+use alloc::collections::VecDeque;
+use alloc::sync::Arc;
+use core::cell::Cell;
+use core::mem;
+
+use super::stopwatch::{PoolQueue, Stopwatch};
+use crate::platform::{self, Lock, Platform};
+use crate::queue::{PutError, TakeError, WorkQueue};
+use crate::sync::{AtomicUsize, Padded, Relaxed, SHRUNK, SeqCst, between_seq_cst};
+use crate::task::{Job, JobKind, Runnable};
+use crate::wait::Wait;
+
+/// A queue that is no longer than this is purged whenever a submitter needs the room.
+const SHORT: usize = if SHRUNK { 2 } else { 64 };
+
+pub(crate) struct JobQueue<P: Platform> {
+    inner: Arc<dyn WorkQueue<Job<P>, P>>,
+    pub(super) stopwatch: Option<Arc<Stopwatch<P>>>,
+    /// How many jobs are in the overflow, or are on their way from there to the inner queue.
+    overflow_len: AtomicUsize,
+    /// How many jobs are queued or running, in a pool that grows before it queues.
+    pub(super) outstanding: Option<Padded<AtomicUsize>>,
+    overflow: Padded<Lock<Overflow<P>, P>>,
+    empty: Padded<EmptyJobs>,
+}
+
+struct Overflow<P> {
+    /// Each job with its priority.
+    jobs: VecDeque<(Job<P>, i32)>,
+    /// A thread is moving jobs to the inner queue. Only one may, so that they keep their order.
+    is_refilling: bool,
+    /// Another thread has made room meanwhile, so that thread must try once more.
+    must_retry: bool,
+    /// `shutdown_now` has emptied the list for good.
+    is_drained: bool,
+}
+
+/// Every access is Relaxed. The counts only decide when to purge, and a submitter that waits for room
+/// reads them after the fence with which it registers.
+#[derive(Default)]
+struct EmptyJobs {
+    /// How many jobs have become empty.
+    total: AtomicUsize,
+    /// The value of `total` when the last purge began.
+    at_purge: AtomicUsize,
+    /// How many of those since then have left the queue.
+    popped: AtomicUsize,
+    /// How many cancelled jobs purges have removed, for the statistics.
+    purged: AtomicUsize,
+}
+
+impl EmptyJobs {
+    #[inline]
+    fn since_purge(&self) -> usize {
+        let at_purge = self.at_purge.load(Relaxed);
+        let since = self.total.load(Relaxed).wrapping_sub(at_purge);
+        // A purge between the two loads can make the difference negative.
+        since.cast_signed().max(0).cast_unsigned()
+    }
+
+    fn queued(&self) -> usize {
+        self.since_purge().saturating_sub(self.popped.load(Relaxed))
+    }
+}
+
+impl<P: Platform> JobQueue<P> {
+    pub(super) fn new(
+        PoolQueue { jobs: inner, stopwatch }: PoolQueue<P>,
+        grows_first: bool,
+    ) -> Self {
+        let jobs = VecDeque::new();
+        let overflow = Overflow { jobs, is_refilling: false, must_retry: false, is_drained: false };
+        Self {
+            inner,
+            stopwatch,
+            overflow_len: AtomicUsize::new(0),
+            outstanding: grows_first.then(|| Padded::new(AtomicUsize::new(0))),
+            overflow: Padded::new(Lock::new(overflow)),
+            empty: Padded::new(EmptyJobs::default()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_overflow(&self) -> bool {
+        // SeqCst: pairs with the addition in `push`. Either a worker sees the job after its pop, or
+        // the `refill` after that `push` finds the room. If weaker, the job could wait beside an
+        // idle worker.
+        self.overflow_len.load(SeqCst) > 0
+    }
+
+    /// Counts a job that has just become empty, and purges the queue if half of it is empty.
+    pub(super) fn on_job_emptied(&self) {
+        self.empty.total.fetch_add(1, Relaxed);
+        let empty = self.empty.queued();
+        if empty >= SHORT && empty >= self.queued_jobs() / 2 {
+            self.purge();
+        }
+    }
+
+    pub(super) fn on_empty_job_popped(&self) {
+        self.empty.popped.fetch_add(1, Relaxed);
+    }
+
+    /// Removes the empty jobs, and says how many there were.
+    pub(super) fn purge(&self) -> usize {
+        // The count is read first, so that the next purge finds every job that this one misses.
+        self.empty.at_purge.store(self.empty.total.load(Relaxed), Relaxed);
+        self.empty.popped.store(0, Relaxed);
+        let cancelled = Cell::new(0);
+        let is_empty = |job: &Job<P>| {
+            let kind = job.kind();
+            cancelled.update(|count| count + usize::from(kind == JobKind::Spent));
+            kind.is_empty()
+        };
+        let mut purged = self.inner.purge_jobs(&is_empty);
+        if self.has_overflow() {
+            // An empty job holds no user code, but dropping it can free a task, so that is done later.
+            let removed: VecDeque<_> = self.overflow.with(|overflow| {
+                let (removed, kept) =
+                    mem::take(&mut overflow.jobs).into_iter().partition(|(job, _)| is_empty(job));
+                overflow.jobs = kept;
+                removed
+            });
+            purged += removed.len();
+            self.overflow_len.fetch_sub(removed.len(), Relaxed);
+            self.refill();
+        }
+        self.empty.purged.fetch_add(cancelled.get().min(purged), Relaxed);
+        // SeqCst: pairs with the load in `has_more_jobs_than`, as `sub_outstanding` does. If weaker,
+        // an idle worker could still count these jobs, and stay for another keep-alive.
+        self.outstanding.as_ref().map(|outstanding| outstanding.fetch_sub(purged, SeqCst));
+        purged
+    }
+
+    /// Queues a job whatever the capacity, also after `shutdown`. It fails only after `shutdown_now`.
+    pub(super) fn force(&self, job: Job<P>, priority: i32) -> Result<(), Job<P>> {
+        self.push(job, priority, usize::MAX)
+    }
+
+    /// Adds a job to the overflow, if that holds fewer than `limit`.
+    fn push(&self, job: Job<P>, priority: i32, limit: usize) -> Result<(), Job<P>> {
+        self.overflow.with(|overflow| {
+            if overflow.is_drained || self.overflow_len.load(Relaxed) >= limit {
+                return Err(job);
+            }
+            overflow.jobs.push_back((job, priority));
+            // SeqCst: pairs with the load in `has_overflow`. If weaker, a worker could miss this job
+            // after its pop, while we miss the room that the pop made.
+            self.overflow_len.fetch_add(1, SeqCst);
+            Ok(())
+        })?;
+        between_seq_cst();
+        self.refill();
+        Ok(())
+    }
+
+    /// Moves jobs from the overflow to the inner queue for as long as they fit.
+    #[cold]
+    fn refill(&self) {
+        let mut next = self.overflow.with(|overflow| {
+            overflow.must_retry = overflow.is_refilling;
+            let next = (!overflow.is_refilling).then(|| overflow.jobs.pop_front())?;
+            overflow.is_refilling = next.is_some();
+            next
+        });
+        while let Some((job, priority)) = next {
+            // An offer may wake a worker or wait for one, so it is made without the lock.
+            let refused = self.inner.offer_job(job, priority).err();
+            next = self.overflow.with(|overflow| {
+                let goes_on = mem::take(&mut overflow.must_retry) || refused.is_none();
+                match refused {
+                    Some(error) => overflow.jobs.push_front((error.into_inner(), priority)),
+                    None => self.forget_overflow_job(overflow),
+                }
+                let next = goes_on.then(|| overflow.jobs.pop_front()).flatten();
+                overflow.is_refilling = next.is_some();
+                next
+            });
+        }
+    }
+
+    fn forget_overflow_job(&self, overflow: &mut Overflow<P>) {
+        // Relaxed: a thread that misses this only takes the lock for nothing.
+        if self.overflow_len.fetch_sub(1, Relaxed) == 1 {
+            overflow.jobs.shrink_to(SHORT);
+        }
+    }
+
+    /// Takes the oldest job of the overflow. It waits if another thread holds that job just now.
+    fn pop_overflow(&self, is_draining: bool) -> Option<Job<P>> {
+        let pop = |overflow: &mut Overflow<P>| {
+            (!overflow.is_refilling).then(|| {
+                overflow.is_drained |= is_draining;
+                let (job, _) = overflow.jobs.pop_front()?;
+                self.forget_overflow_job(overflow);
+                Some(job)
+            })
+        };
+        loop {
+            match self.overflow.with(pop) {
+                Some(job) => return job,
+                None => platform::yield_now::<P>(),
+            }
+        }
+    }
+
+    /// The slow path of an offer: the inner queue is full, or jobs wait in the overflow.
+    #[inline(always)]
+    fn offer_when_full(&self, job: Job<P>, priority: i32) -> Result<(), PutError<Job<P>>> {
+        match self.empty.since_purge() {
+            0 => Err(PutError::Full(job)),
+            _ => self.offer_in_empty_place(job, priority),
+        }
+    }
+
+    #[cold]
+    fn offer_in_empty_place(&self, job: Job<P>, priority: i32) -> Result<(), PutError<Job<P>>> {
+        let (empty, len) = (self.empty.queued(), self.queued_jobs());
+        if len > SHORT && empty < len / 8 {
+            return self.push(job, priority, empty).map_err(PutError::Full);
+        }
+        // Even if this purge finds nothing, another may just have made room.
+        self.purge();
+        if self.has_overflow() {
+            Err(PutError::Full(job))
+        } else {
+            self.inner.offer_job(job, priority)
+        }
+    }
+
+    /// Finishes a pop that may have to do with the overflow.
+    #[cold]
+    fn after_pop(&self, popped: &mut Result<Job<P>, TakeError>) {
+        match popped {
+            Ok(_) => self.refill(),
+            // The inner queue is a hand-off or is closed, or a refill has just begun.
+            Err(_) => *popped = self.pop_overflow(false).ok_or(TakeError::Empty),
+        }
+    }
+}
+
+impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
+    #[inline(always)]
+    fn offer_job(&self, job: Job<P>, priority: i32) -> Result<(), PutError<Job<P>>> {
+        if self.has_overflow() {
+            return self.offer_when_full(job, priority);
+        }
+        // A fresh `Ok` spares the copy of a result that has room for a job.
+        match self.inner.offer_job(job, priority) {
+            Ok(()) => Ok(()),
+            Err(PutError::Full(job)) => self.offer_when_full(job, priority),
+            Err(closed) => Err(closed),
+        }
+    }
+
+    #[inline(always)]
+    fn poll_job(&self, worker: usize) -> Result<Job<P>, TakeError> {
+        if self.has_overflow() && self.empty.queued() > 0 && self.inner.has_priorities() {
+            // The most urgent job may be in the overflow, so it must get its place first.
+            self.purge();
+        }
+        let mut popped = self.inner.poll_job(worker);
+        between_seq_cst();
+        if self.has_overflow() {
+            self.after_pop(&mut popped);
+        }
+        popped
+    }
+
+    #[inline]
+    fn take_job(&self, worker: usize, wait: &Wait<'_, P>) -> Result<Job<P>, TakeError> {
+        let taken = self.inner.take_job(worker, wait);
+        between_seq_cst();
+        if taken.is_ok() && self.has_overflow() {
+            self.refill();
+        }
+        taken
+    }
+
+    fn evict_job(&self, priority: i32) -> Option<Job<P>> {
+        self.inner.evict_job(priority).inspect(|_| self.refill())
+    }
+
+    fn drain_job(&self) -> Option<Job<P>> {
+        // A refill that had begun may move a job to the inner queue, so that is checked again.
+        let inner = || self.inner.drain_job();
+        inner().or_else(|| self.pop_overflow(true)).or_else(inner)
+    }
+
+    fn close_jobs(&self) {
+        self.inner.close_jobs();
+    }
+
+    fn queued_jobs(&self) -> usize {
+        // SeqCst: pairs with the addition in `push`. It is read first, since jobs move from the
+        // overflow to the inner queue. If weaker, a queued job could be in neither count.
+        self.overflow_len.load(SeqCst) + self.inner.queued_jobs()
+    }
+
+    fn has_ready_job(&self) -> bool {
+        self.has_overflow() || self.inner.has_ready_job()
+    }
+
+    fn needs_worker(&self) -> bool {
+        self.has_overflow() || self.inner.needs_worker()
+    }
+
+    fn withdrawn_jobs(&self) -> usize {
+        self.empty.purged.load(Relaxed).wrapping_add(self.inner.withdrawn_jobs())
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.inner.is_bounded()
+    }
+
+    fn has_priorities(&self) -> bool {
+        self.inner.has_priorities()
+    }
+}

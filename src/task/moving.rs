@@ -1,0 +1,108 @@
+//! What a pool that allocates can do with a queued task, for a worker that waits for it.
+//!
+//! The worker *moves* the task: it makes a second job for it, which another thread can run at once.
+//! The job in the queue is then `Moved`, and does nothing. A timer's entry is simply removed. If the
+//! task's job is inside the closure of another job, that *wrapper* is moved instead.
+
+use alloc::sync::{Arc, Weak};
+use core::mem::ManuallyDrop;
+use core::ptr;
+
+use super::canceller::Canceller;
+use super::job::{Job, Runnable};
+use super::pool_id::PoolLink;
+use super::shared_job::SharedJob;
+use super::state::MOVED;
+use super::task_ref::{TaskJob, TaskRef, Timing};
+use crate::platform::{Instant, Platform};
+use crate::sync::Relaxed;
+use crate::wait::Wait;
+
+impl<P: Platform> Canceller<P> {
+    /// Lends `read` the task of `job`, if the task has a handle.
+    pub(crate) fn of_job<R>(job: &Job<P>, read: impl FnOnce(&Self) -> R) -> Option<R> {
+        // A `Job<P>` holds only tasks of `P`, and its reference keeps the cell alive.
+        job.header().map(|header| read(&ManuallyDrop::new(Self(TaskRef(header.cast())))))
+    }
+
+    pub(crate) fn is_same_task(&self, other: &Self) -> bool {
+        ptr::eq(self.0.header(), other.0.header())
+    }
+
+    /// Whether the pool at this address has the task now.
+    #[inline]
+    pub(crate) fn belongs_to(&self, pool: usize) -> bool {
+        self.0.header().pool.load(Relaxed) == pool
+    }
+
+    /// Whether the pool at this address has handed the task back, and no other pool has taken it. A
+    /// timer may not know its pool, so for a timer any pool will do.
+    pub(crate) fn was_handed_back_by(&self, pool: usize) -> bool {
+        self.belongs_to(0) && (self.is_timer() || self.0.header().links.find(pool).is_some())
+    }
+
+    /// Records that the pool of `link` has the task: as its job, or else inside `wrapper`.
+    pub(crate) fn link_to(&self, link: &Arc<PoolLink>, wrapper: Option<&Arc<SharedJob<P>>>) {
+        let header = self.0.header();
+        if wrapper.is_some() || header.links.find(link.pool).is_none() || self.is_wrapped(link.pool)
+        {
+            header.links.push(Arc::clone(link), wrapper.map(Arc::downgrade));
+        }
+        header.pool.store(link.pool, Relaxed);
+    }
+
+    /// Whether the pool at this address holds the task's own job.
+    pub(crate) fn is_directly_in(&self, pool: usize) -> bool {
+        self.belongs_to(pool) && !self.is_wrapped(pool)
+    }
+
+    #[inline]
+    pub(crate) fn is_timer(&self) -> bool {
+        self.0.header().vtable.timing != Timing::Immediate
+    }
+
+    /// Whether the task is a timer whose entry is not due yet.
+    pub(crate) fn is_timer_ahead(&self) -> bool {
+        self.is_timer() && self.0.extension().alarm().is_some_and(|at| at != Instant::ZERO)
+    }
+
+    /// Whether the task has not started, and no thread has undertaken to run it.
+    #[inline]
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.0.state().load().is_waiting()
+    }
+
+    /// Moves the task, or its oldest wrapper, out of the queue of the pool at this address.
+    pub(crate) fn take_job(&self, pool: usize) -> Option<Job<P>> {
+        let job = if self.is_wrapped(pool) {
+            let bindings = self.0.header().links.bindings_to(pool);
+            let wrappers = bindings.filter_map(|it| it.wrapper.as_ref().and_then(Weak::upgrade));
+            wrappers.filter(|wrapper| wrapper.can_move()).last()?.take()?
+        } else if self.is_timer() {
+            return self.0.extension().take_due_job();
+        } else {
+            // The reference comes first, since taking it can panic.
+            let task = self.0.clone();
+            task.state().try_dispatch(MOVED).then_some(())?;
+            // SAFETY: the job says that it borrows, so no pool hands it out. If the closure does
+            // borrow, its scope waits until the closure has been run or dropped.
+            unsafe { Job::from_small(TaskJob::<P, true, false>(task)) }
+        };
+        if let Some(link) = self.0.header().links.find(pool) {
+            (link.on_spent)();
+        }
+        Some(job)
+    }
+
+    /// Sleeps once, unless the timer is due or finished or `is_over` is true. It wakes when the timer
+    /// becomes due, finishes or gets a new deadline, and at any unpark.
+    pub(crate) fn sleep_until_due(&self, wait: &Wait<'_, P>, is_over: impl Fn() -> bool) {
+        self.0.subscribe().while_listening(&mut || {
+            let alarm = self.0.extension().alarm();
+            wait.with_alarm(alarm.unwrap_or(Instant::NEVER)).park_unless(|| {
+                let now = self.0.extension().alarm();
+                now != alarm || now == Some(Instant::ZERO) || self.is_finished() || is_over()
+            });
+        });
+    }
+}

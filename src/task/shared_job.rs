@@ -1,0 +1,86 @@
+//! [`SharedJob`]: a queued job of any kind that a waiting worker can take out of the queue.
+//!
+//! The queue holds an [`Entry`] in place of the job. Whoever takes the job first runs it, and an entry
+//! whose job is gone is `Moved`. A task with a cell needs none of this: its state word does the same.
+
+use alloc::sync::Arc;
+
+use super::job::{Abandoned, Job, JobKind, Runnable};
+use crate::platform::{Lock, Platform};
+
+pub(crate) struct SharedJob<P: Platform>(Lock<SharedState<P>, P>);
+
+struct SharedState<P> {
+    job: Option<Job<P>>,
+    /// False once a worker has reserved the entry, or the pool has handed it back.
+    can_move: bool,
+}
+
+/// What the queue holds.
+struct Entry<P: Platform>(Arc<SharedJob<P>>);
+
+impl<P: Platform> SharedJob<P> {
+    /// Replaces `job` with an entry for it.
+    pub(crate) fn share(job: &mut Job<P>) -> Arc<Self> {
+        let shared = Arc::new(Self(Lock::new(SharedState { job: None, can_move: true })));
+        // SAFETY: the entry borrows only what the job does. Its kind is the job's, so no pool hands
+        // it out if the job borrows. Whoever takes the job runs it or abandons it.
+        let entry = unsafe { Job::from_small(Entry(Arc::clone(&shared))) };
+        let job = core::mem::replace(job, entry);
+        shared.0.with(|state| state.job = Some(job));
+        shared
+    }
+
+    /// Whether [`take`](Self::take) would give the job.
+    pub(crate) fn can_move(&self) -> bool {
+        self.0.with(|state| state.can_move && state.job.is_some())
+    }
+
+    /// Takes the job away from its entry, if that is still in the pool's queue.
+    pub(crate) fn take(&self) -> Option<Job<P>> {
+        self.0.with(|state| state.job.take_if(|_| state.can_move))
+    }
+}
+
+impl<P: Platform> Entry<P> {
+    fn into_job(self) -> Option<Job<P>> {
+        self.0.0.with(|state| state.job.take())
+    }
+
+    fn inspect<R>(&self, read: impl FnOnce(&Job<P>, &mut bool) -> R) -> Option<R> {
+        self.0.0.with(|state| state.job.as_ref().map(|job| read(job, &mut state.can_move)))
+    }
+}
+
+impl<P: Platform> Runnable for Entry<P> {
+    fn run(self) {
+        self.run_entry();
+    }
+
+    fn run_entry(self) -> JobKind {
+        self.into_job().map_or(JobKind::Moved, Runnable::run_entry)
+    }
+
+    fn abandon(self, why: Abandoned) {
+        self.into_job().into_iter().for_each(|job| job.abandon(why));
+    }
+
+    fn bind(&self, pool: usize) {
+        self.inspect(|job, can_move| {
+            *can_move = false;
+            job.bind(pool);
+        });
+    }
+
+    fn kind(&self) -> JobKind {
+        self.inspect(|job, _| job.kind()).unwrap_or(JobKind::Moved)
+    }
+
+    fn reserve(&self) -> JobKind {
+        let reserve = |job: &Job<P>, can_move: &mut bool| {
+            *can_move = false;
+            job.reserve()
+        };
+        self.inspect(reserve).unwrap_or(JobKind::Moved)
+    }
+}
