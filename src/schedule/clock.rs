@@ -70,7 +70,7 @@ impl<P: Platform> ManualClock<P> {
         }
     }
 
-    /// Moves the clock on at once, as if the machine had been suspended. It waits for no task.
+    /// Moves the clock on at once, as if the process had been stopped. It waits for no task.
     pub fn jump(&self, duration: Duration) {
         self.change(|now| now.saturating_add(duration).min(END_OF_TIME));
     }

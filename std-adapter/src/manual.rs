@@ -9,6 +9,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     fork_join: "docs/fork-join.md",
+    process: "docs/process.md",
     queues: "docs/queues.md",
     scheduling: "docs/scheduling.md",
     services: "docs/services.md",

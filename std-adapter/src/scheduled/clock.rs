@@ -55,7 +55,7 @@ impl ManualClock {
         self.0.advance(duration);
     }
 
-    /// Moves the clock on at once, as if the machine had been suspended. It waits for no task.
+    /// Moves the clock on at once, as if the process had been stopped. It waits for no task.
     pub fn jump(&self, duration: Duration) {
         self.0.jump(duration);
     }
