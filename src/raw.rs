@@ -4,7 +4,7 @@
 pub use crate::lockfree::chase_lev::{FenceFreeModel, model_barrier};
 pub use crate::lockfree::ring::{RingSlot, RingStorage};
 pub use crate::platform::panic_handler::PanicHandler;
-pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy};
+pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};
 
 cfg_arc! {
     pub use crate::forkjoin::alloc_pool::{ForkJoinPool, ForkJoinSettings};

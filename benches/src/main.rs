@@ -16,7 +16,7 @@ mod tasks;
 use std::error::Error;
 use std::process::ExitCode;
 
-use harness::{Row, Runner, one_cpu};
+use harness::{Row, Runner, neighbours, one_cpu};
 use options::Options;
 use report::Report;
 
@@ -34,6 +34,9 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     let Some(options) = Options::from_command_line()? else { return Ok(()) };
+    if options.neighbour {
+        return neighbours::be_the_busy_process();
+    }
     if options.confined {
         one_cpu::confine_this_process()?;
     }

@@ -41,6 +41,8 @@ pub struct Options {
     pub list: bool,
     /// This process is the child that runs the one-CPU rows.
     pub confined: bool,
+    /// This process is the child that keeps the CPUs busy.
+    pub neighbour: bool,
 }
 
 impl Options {
@@ -58,6 +60,7 @@ impl Options {
             svg: None,
             list: false,
             confined: false,
+            neighbour: false,
         };
         let mut benchmarking = false;
         let mut parser = lexopt::Parser::from_env();
@@ -80,6 +83,7 @@ impl Options {
                 Long("svg") => options.svg = Some(parser.value()?.into()),
                 Long("list") => options.list = true,
                 Long("confined") => options.confined = true,
+                Long("neighbour") => options.neighbour = true,
                 Long("bench") => benchmarking = true,
                 Short('h') | Long("help") => {
                     println!("{USAGE}");

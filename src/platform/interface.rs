@@ -1,7 +1,7 @@
 //! [`Platform`], which names all the parts of a port, and [`RawLock`], which is one of them.
 
 use super::{Clock, Context, Panic, Parker, abort_on_panic};
-use crate::sync::AwaitHistory;
+use crate::sync::{AwaitHistory, YieldHistory};
 
 /// The unparker type of a platform.
 pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
@@ -28,8 +28,16 @@ pub unsafe trait Platform: Sized + 'static {
     type Lock: RawLock;
 
     /// Whether a waiter gives its time slice away a few times before it sleeps. This pays where
-    /// threads share cores and waking one is a system call.
+    /// threads share cores and waking one is a system call. Beside busy threads it does harm, so a
+    /// platform that sets it should also have a [`yield_history`](Self::yield_history).
     const YIELDS_BEFORE_SLEEP: bool = false;
+
+    /// The one history that all threads share, with which waiters stop yielding while yields are
+    /// slow. With `None`, or without a clock, yields are not timed.
+    #[inline]
+    fn yield_history() -> Option<&'static YieldHistory> {
+        None
+    }
 
     /// Whether a preempted thread can be kept from running for any length of time, as under an RTOS.
     /// Each change then wakes every waiter, and no thread relies on another to pass a wake-up on.
@@ -58,7 +66,8 @@ pub unsafe trait Platform: Sized + 'static {
     unsafe fn set_context(_context: *const Context) {}
 
     /// The value that the calling thread last gave to [`set_await_history`](Self::set_await_history),
-    /// or the default value if there is none yet. With `None`, an `.await` of a task never spins.
+    /// or the default value if there is none yet. With `None`, an `.await` of a task never spins,
+    /// and a blocking call always does.
     #[inline]
     fn await_history() -> Option<AwaitHistory> {
         None

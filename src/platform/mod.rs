@@ -52,6 +52,8 @@ pub(crate) fn park_until<P: Platform>(deadline: Instant) {
     });
 }
 
+/// Offers the core to other threads, perhaps for a whole time slice. Only `Spin` knows when that is
+/// safe. A loop that waits for a preempted thread calls [`sleep_briefly`].
 pub(crate) fn yield_now<P: Platform>() {
     abort_on_panic(P::Parker::yield_now);
 }
@@ -62,7 +64,7 @@ pub(crate) fn sleep_briefly<P: Platform>() {
     if P::STRICT_PRIORITIES && P::Clock::EXISTS {
         park_until::<P>(now::<P>().saturating_add(Duration::from_micros(100)));
     } else {
-        abort_on_panic(P::Parker::yield_now);
+        abort_on_panic(P::Parker::sleep_briefly);
     }
 }
 

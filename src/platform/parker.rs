@@ -33,6 +33,12 @@ pub trait Parker: 'static {
         spin_loop();
     }
 
+    /// Like [`yield_now`](Self::yield_now), which is the default, for a system on which a yield can
+    /// last a whole time slice. It sleeps for some tens of microseconds, and leaves the token alone.
+    fn sleep_briefly() {
+        Self::yield_now();
+    }
+
     /// How many threads can run at once. With the default of 1, nothing spins before it sleeps.
     fn cores() -> usize {
         1

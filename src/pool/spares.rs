@@ -52,7 +52,7 @@ fn hand_over<S: PoolStorage>(_locked: &mut WorkerSet, slot: &SlotOf<S>) -> usize
 
 /// Spins until `is_over` or `wait` ends, for as long as a reply is worth spinning for.
 fn spin_until<P: platform::Platform>(wait: &Wait<'_, P>, is_over: impl Fn() -> bool) {
-    let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
+    let mut spin = Spin::<P>::until(SpinPolicy::REPLY, wait.deadline());
     while !is_over() && spin.pause() && !(spin.is_yielding() && wait.check().is_err()) {}
 }
 

@@ -168,7 +168,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
                         idle = Idle::default();
                     }
                     // If a `SubmitGuard` kept us from retiring, this lets its holder finish.
-                    platform::yield_now::<S::Platform>();
+                    platform::sleep_briefly::<S::Platform>();
                 }
                 Err(_) => idle.is_overdue = false,
             }

@@ -5,8 +5,8 @@
 //!
 //! A thread sleeps only after the container has returned `Empty` or `Full`. `Busy` means that
 //! another thread is in the middle of a call. That thread may already have checked for waiters, so
-//! sleeping on `Busy` could lose a wake-up. The caller instead spins briefly, and then yields until
-//! it can proceed.
+//! sleeping on `Busy` could lose a wake-up. The caller instead spins briefly, and then yields or
+//! sleeps briefly until it can proceed.
 //!
 //! Under strict priorities a thread may be preempted for good between its change and its
 //! notification. So a call that fails also notifies the other set, and repeats that notification.
@@ -22,7 +22,7 @@ use super::interface::BlockingQueue;
 use super::methods::queue_methods;
 use super::work::WorkQueue;
 use crate::lockfree::{Container, PopError, PushError};
-use crate::platform::{self, Platform};
+use crate::platform::Platform;
 use crate::sync::Padded;
 use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 
@@ -44,8 +44,8 @@ use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 // On a microcontroller the wait sets come first, so that short load instructions can reach them.
 #[cfg_attr(target_os = "none", repr(C))]
 pub struct Blocking<C, P: Platform, const TAKERS: usize = 0, const PUTTERS: usize = TAKERS> {
-    takers: Padded<WaitSet<P, TAKERS>>,
-    putters: Padded<WaitSet<P, PUTTERS>>,
+    pub(super) takers: Padded<WaitSet<P, TAKERS>>,
+    pub(super) putters: Padded<WaitSet<P, PUTTERS>>,
     container: C,
 }
 
@@ -110,16 +110,13 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         }
     }
 
-    /// Pauses after `Busy`, and yields if the container is still busy after that. The other thread
-    /// has then been preempted, or contention is so high that this core is more useful to another
-    /// thread.
+    /// Pauses after `Busy`, and gives the core up if the container stays busy. The other thread has then
+    /// been preempted, or contention is so high that this core is more useful to another thread.
     #[cold]
     #[inline(never)]
     fn back_off(&self, spin: &mut Option<Spin<P>>) {
         let spin_policy = SpinPolicy::BUSY_BACKOFF.for_capacity(self.capacity());
-        if !spin.get_or_insert_with(|| Spin::new(spin_policy)).pause() {
-            platform::yield_now::<P>();
-        }
+        spin.get_or_insert_with(|| Spin::for_retries(spin_policy)).before_retry();
     }
 
     /// `offer`, with another way to push.
@@ -246,11 +243,16 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         wait: &Wait<'_, P>,
         mut pop: impl FnMut(&C) -> Result<T, PopError>,
     ) -> Result<T, TakeError> {
-        let attempt = || match self.poll_with(&mut pop) {
+        let mut attempt = || match self.poll_with(&mut pop) {
             Err(TakeError::Empty) => None,
             result => Some(result),
         };
-        let spin_policy = SpinPolicy::STREAM.for_capacity(self.capacity());
+        let capacity = self.capacity();
+        if let Some(taken) = self.takers.wait_for_batch(wait, capacity, || self.len(), &mut attempt)
+        {
+            return taken;
+        }
+        let spin_policy = SpinPolicy::STREAM.for_capacity(capacity);
         self.takers.wait_with(spin_policy, wait, attempt, || !self.container.is_empty())?
     }
 }

@@ -2,7 +2,11 @@
 //!
 //! A [`SpinPolicy`] says how long a thread pauses between two attempts, and when it gives up. A
 //! [`Backoff`] is the part of a policy that one wait has not used yet. Lengths are counted in
-//! spin-loop hints. An [`AwaitHistory`] decides whether an `.await` spins at all.
+//! spin-loop hints.
+//!
+//! Whether a spin or a yield pays depends on what else the machine runs. So each of them is left out
+//! of a growing number of waits when it fails, which [`Skips`] counts. A thread's [`AwaitHistory`]
+//! has the counts for its spins, and the process's [`YieldHistory`] has the count for yields.
 //!
 //! crossbeam's `Backoff` has one fixed schedule, which starts at a single hint. Most policies here
 //! start with a longer pause, so that the other thread keeps its cache line for several operations.
@@ -10,7 +14,12 @@
 //! `CAS_BACKOFF` or `BUSY_BACKOFF` made the three FIFO containers 2.7 to 4.8 times slower. With one
 //! producer and one consumer, the two schedules differed by less than the runs did.
 
+use core::mem;
+use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
+
+// A history only tunes the waiting, so the models and the simulator need not see its accesses.
+use portable_atomic::AtomicU16;
 
 use super::spin_loop;
 
@@ -22,13 +31,15 @@ pub struct SpinPolicy {
     longest_pause: u32,
     /// The sum of all pauses.
     budget: u32,
-    /// How often the thread gives its time slice away once the budget is spent.
+    /// How often the thread may give its time slice away once the budget is spent.
     pub(crate) yields: u32,
 }
 
 impl SpinPolicy {
     /// For an event that may be far off.
     pub(crate) const NONE: Self = Self::pauses(0, 0, 0);
+    /// On one core a partner runs during the first yields, or is not ready to run at all.
+    pub(crate) const YIELDS_ON_ONE_CORE: u32 = 2;
     /// For a stream of items. Rare attempts leave the other side's cache lines alone.
     pub(crate) const STREAM: Self = Self::pauses(8, 64, 120).then_yields(4);
     /// For one answer that is on its way, perhaps from a thread that is still waking up.
@@ -43,7 +54,9 @@ impl SpinPolicy {
     /// For a submitter to a hand-off queue, whose workers have recently come back quickly.
     pub(crate) const OFFER_BACKOFF: Self = Self::pauses(8, 8, 128);
     /// For a queue whose next slot is in use by another thread's unfinished push or pop.
-    pub(crate) const BUSY_BACKOFF: Self = Self::pauses(64, 64, 64);
+    pub(crate) const BUSY_BACKOFF: Self = Self::pauses(64, 64, 64).then_yields(16);
+    /// The sleep between two attempts once that back-off is over. A system may round it up.
+    pub const BRIEF_SLEEP: Duration = Duration::from_micros(10);
     /// After a lost CAS. The winner can make many calls while it has the cache line. A
     /// microcontroller has no cache line to compete for, and a model needs only the hint.
     pub(crate) const CAS_BACKOFF: Self = match cfg!(any(target_os = "none", corepool_loom)) {
@@ -52,6 +65,8 @@ impl SpinPolicy {
     };
     /// For a lock that another thread holds, before the caller sleeps on it.
     pub const LOCK_BACKOFF: Self = Self::pauses(32, 512, 1504);
+    /// The caller sleeps once one holder has kept the lock for this many of those pauses.
+    pub const LOCK_STALLS: u32 = 2;
     /// For an idle fork/join worker. It yields early, since the caller of `invoke` may need its core.
     pub(crate) const IDLE_THIEF: Self = Self::pauses(2, 4, 8).then_yields(56);
     /// For a joiner that looks for work before it tells its pool that it may sleep.
@@ -69,6 +84,19 @@ impl SpinPolicy {
 
     const fn then_yields(self, yields: u32) -> Self {
         Self { yields, ..self }
+    }
+
+    /// The policy while yields are skipped: it pauses for about as long as they take on an idle core.
+    ///
+    /// After a failure the partner has probably gone to sleep too. The next spin then outlasts a
+    /// wake-up, or the two threads would wake each other for ever.
+    #[inline]
+    pub(crate) fn without_yields(self, history: Skips) -> Self {
+        const HINTS_PER_YIELD: u32 = 32;
+        const HINTS_PER_WAKE_UP: u32 = 1024;
+        let budget = self.budget + self.yields * HINTS_PER_YIELD;
+        let least = if history.next > 0 { HINTS_PER_WAKE_UP } else { 0 };
+        Self { budget: budget.max(least), yields: 0, ..self }
     }
 
     /// Shortens the pauses for a small queue, which the other side would fill or empty during one.
@@ -118,46 +146,165 @@ impl Backoff {
     }
 }
 
-/// The results of one thread's recent spins in an `.await` of a task. A platform only stores it.
+/// An exponential back-off that is counted in waits: how many of them leave out a spin or a yield.
 ///
-/// The thread spins in every `.await` while its spins are short. Otherwise it skips the spin in an
-/// exponentially growing number of them.
+/// Counting waits, and not time, limits the share of waits that a failure slows down, however
+/// rarely a program waits.
 #[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Skips {
+    /// How many more waits skip.
+    left: u16,
+    /// How many waits will skip after the next failure.
+    next: u16,
+}
+
+impl Skips {
+    /// Counts one wait, and returns whether it skips.
+    #[inline]
+    pub(crate) fn take(&mut self) -> bool {
+        let skips = self.left > 0;
+        self.left -= u16::from(skips);
+        skips
+    }
+
+    /// The state after a failure. `next` doubles and grows by `step`, up to `most`.
+    #[inline]
+    fn after_failure(self, step: u16, most: u16) -> Self {
+        Self { left: self.next, next: most.min(self.next * 2 + step) }
+    }
+
+    /// The state after a spin that did not pay. In the end, about one wait in 1,000 spins.
+    #[inline]
+    pub(crate) fn after_failed_spin(self) -> Self {
+        self.after_failure(1, 1023)
+    }
+
+    /// The state after a sleep in which no batch arrived. It may have delayed an item, so these
+    /// failures become rarer still.
+    #[inline]
+    pub(crate) fn after_failed_batch(self) -> Self {
+        self.after_failure(1, 8191)
+    }
+}
+
+/// The results of one thread's recent spins. A platform only stores it.
+#[derive(Clone, Copy, Debug)]
 pub struct AwaitHistory {
-    /// Grows with each spin that is not short. A short spin resets it.
-    misses: u16,
-    /// How many more awaits do not spin.
-    skips: u16,
+    /// For the pauses of a blocking call, while yields are slow.
+    pub(crate) pauses: Skips,
+    /// For a consumer's sleep in which a batch may arrive, while yields are slow.
+    pub(crate) batches: Skips,
+    /// For the spin in an `.await` of a task, which pays only if it is short.
+    awaits: Skips,
+    /// Whether the last `.await` found its task late, and this one tries again.
+    is_second_try: bool,
+}
+
+impl Default for AwaitHistory {
+    fn default() -> Self {
+        // A thread that has waited only a few times is not serving a stream.
+        let (batches, none) = (Skips { left: 32, next: 255 }, Skips::default());
+        Self { pauses: none, batches, awaits: none, is_second_try: false }
+    }
 }
 
 impl AwaitHistory {
+    /// A batch has at least one item for each such time that its consumer slept. At that rate, a
+    /// wake-up for each item would take longer than the items take to arrive.
+    pub(crate) const BATCH_ITEM_TIME: Duration = Duration::from_micros(1);
+    /// A smaller queue is full before a brief sleep is over.
+    pub(crate) const BATCH_CAPACITY: usize = 256;
     /// A spin of at most this length costs less than the wake-up that it saves.
     const SHORT_SPIN: Duration = Duration::from_micros(2);
     /// This is long enough for a sleeping worker to wake, so that the next spin can be short.
     pub(crate) const MAX_SPIN: Duration = Duration::from_micros(40);
     /// Ends a spin even if the clock stands still. One check takes at least 20 ns.
     pub(crate) const MAX_CHECKS: u128 = Self::MAX_SPIN.as_nanos() / 20;
-    /// With this many misses, at most two in 2¹⁰ awaits spin.
-    const MAX_MISSES: u16 = 10;
 
     /// Calls `spin` unless this await skips it, and returns whether the task has finished. `spin`
     /// returns how long it waited for the task, or `None` if it gave up.
     pub(crate) fn spin_unless_skipped(&mut self, spin: impl FnOnce() -> Option<Duration>) -> bool {
-        if self.skips > 0 {
-            self.skips -= 1;
+        if self.awaits.take() {
             return false;
         }
         let time = spin();
+        let was_second_try = mem::take(&mut self.is_second_try);
         match time {
-            Some(time) if time <= Self::SHORT_SPIN => self.misses = 0,
+            Some(time) if time <= Self::SHORT_SPIN => self.awaits = Skips::default(),
             // The worker may have been asleep, so the next await tries again.
-            Some(_) if self.misses.is_multiple_of(2) => self.misses += 1,
-            _ => {
-                self.misses = Self::MAX_MISSES.min((self.misses | 1) + 1);
-                self.skips = 1 << self.misses;
-            }
+            Some(_) if !was_second_try => self.is_second_try = true,
+            _ => self.awaits = self.awaits.after_failed_spin(),
         }
         time.is_some()
+    }
+}
+
+/// Whether the process's recent yields have been slow. A platform only stores it.
+///
+/// Among threads that all wait for each other, a yield is the cheapest way to let a partner run.
+/// But a yield to a busy thread lasts for that thread's whole time slice, which is milliseconds,
+/// and an unpark cannot end it. Only trying tells the two cases apart. So the threads share what
+/// they learn, and a new thread does not pay for it again.
+///
+/// The fields are those of [`Skips`]. Accesses are `Relaxed` and may overwrite each other, because
+/// a wrong count costs only time.
+#[derive(Debug)]
+pub struct YieldHistory {
+    left: AtomicU16,
+    next: AtomicU16,
+}
+
+impl YieldHistory {
+    /// A longer yield is slow. This is below the shortest time slice, and above the time that
+    /// several partners need to fill or drain a queue.
+    pub(crate) const SLOW_YIELD: Duration = Duration::from_micros(200);
+    /// One slow yield in this many waits is tolerated, since even a quiet machine has some.
+    const STEP: u16 = 1024;
+    /// Beside busy threads, one wait in this many yields. With more, a machine that has become
+    /// quiet would be noticed too late.
+    const MOST_SKIPS: u16 = 8192;
+    /// The first waits of a process do not yield, so that a short program never risks a time slice.
+    const FIRST_SKIPS: u16 = 256;
+
+    /// The history of a process that has not waited yet.
+    pub const fn new() -> Self {
+        Self { left: AtomicU16::new(Self::FIRST_SKIPS), next: AtomicU16::new(Self::STEP) }
+    }
+
+    /// Whether waits skip their yields at present.
+    #[inline]
+    pub(crate) fn is_skipping(&self) -> bool {
+        self.left.load(Relaxed) > 0
+    }
+
+    /// Counts a wait whose pauses are over, and returns whether it may yield.
+    #[inline]
+    pub(crate) fn allows_yields(&self) -> bool {
+        let is_skipping = self.is_skipping();
+        // Each wait that yields shortens the next back-off. On a quiet machine both counts reach
+        // zero, and then no thread writes to this cache line.
+        let count = if is_skipping { &self.left } else { &self.next };
+        if let Some(less) = count.load(Relaxed).checked_sub(1) {
+            count.store(less, Relaxed);
+        }
+        !is_skipping
+    }
+
+    /// Records a slow yield. Those that were already under way when the skips began do not count.
+    #[cold]
+    pub(crate) fn add_slow_yield(&self) {
+        if !self.is_skipping() {
+            let before = Skips { left: 0, next: self.next.load(Relaxed) };
+            let after = before.after_failure(Self::STEP, Self::MOST_SKIPS);
+            self.left.store(after.left, Relaxed);
+            self.next.store(after.next, Relaxed);
+        }
+    }
+}
+
+impl Default for YieldHistory {
+    fn default() -> Self {
+        Self::new()
     }
 }
 

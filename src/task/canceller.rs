@@ -115,7 +115,7 @@ impl<P: Platform> Canceller<P> {
         if wait.check().is_err() {
             return self.is_finished();
         }
-        let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
+        let mut spin = Spin::<P>::until(SpinPolicy::REPLY, wait.deadline());
         while !self.is_finished() {
             if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
                 return self.0.subscribe().wait_until(wait, &|| self.is_finished());

@@ -163,7 +163,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
         wait: &Wait<'_, P>,
         mut attempt: impl FnMut() -> Option<R>,
     ) -> Result<R, WaitError> {
-        let mut spin = Spin::<P>::new(spin_policy);
+        let mut spin = Spin::<P>::until(spin_policy, wait.deadline());
         while spin.pause() {
             if let Some(found) = attempt() {
                 return Ok(found);

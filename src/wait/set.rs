@@ -239,7 +239,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
             match self.wait_until(&wait.even_if_full(), &mut holds) {
                 Ok(()) => return true,
                 Err(WaitError::TooManyWaiters) if !P::STRICT_PRIORITIES => {
-                    platform::yield_now::<P>()
+                    platform::sleep_briefly::<P>()
                 }
                 Err(_) => return holds(),
             }
@@ -259,7 +259,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
             return self.broadcast().wait(spin_policy, wait, attempt);
         }
         let mut search = SearchGuard::begin(self, is_ready);
-        let mut spin = Spin::<P>::new(spin_policy);
+        let mut spin = Spin::<P>::until(spin_policy, wait.deadline());
         let mut was_woken = false;
         loop {
             if !was_woken && !spin.pause() {
@@ -270,7 +270,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
             }
             if mem::take(&mut was_woken) {
                 wait.check()?;
-                spin = Spin::new(spin_policy);
+                spin = Spin::until(spin_policy, wait.deadline());
             } else if let Some(slot) = search.slot {
                 while !slot.is_woken() {
                     wait.check()?;
@@ -280,6 +280,21 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
                 (search.slot, was_woken) = (None, true);
             }
         }
+    }
+
+    /// Counts the calling thread as a searcher during `search`, which must end in a bounded time.
+    /// Returns `None` without calling it if the set already has a searcher.
+    pub(super) fn search_alone<R>(
+        &self,
+        search: impl FnOnce() -> Option<R>,
+        is_ready: impl Fn() -> bool,
+    ) -> Option<R> {
+        // Relaxed: a wrong answer costs only time.
+        if self.counts.load(Relaxed) >= SEARCHER {
+            return None;
+        }
+        let _searcher = SearchGuard::begin(self, is_ready);
+        search()
     }
 
     /// Stores `handle` in a free slot and counts it as a sleeper, or returns `None` if no slot is

@@ -1,43 +1,146 @@
 //! [`Spin`]: the short, bounded phase of pauses and yields before a thread sleeps.
+//!
+//! A policy that has yields adapts to the machine:
+//!
+//! | Recent yields | Pauses | Yields |
+//! |---|---|---|
+//! | Were quick | All | All, and each is timed |
+//! | Were slow, so the cores have other work | Longer, but only while this thread's recent pauses have paid | None |
+//!
+//! In the second case a wait whose partner is not running goes straight to sleep, as it would on a
+//! condition variable. The system then runs it as soon as it is woken.
 
 use core::marker::PhantomData;
+use core::mem;
 
-use crate::platform::{self, Platform};
-use crate::sync::{Backoff, SpinPolicy};
+use crate::platform::{self, Clock, Instant, Platform};
+use crate::sync::{Backoff, Skips, SpinPolicy, YieldHistory};
 
 /// A [`Backoff`] that suits the platform: it does not pause on one core, and it may also yield.
 pub(crate) struct Spin<P> {
     pauses: Backoff,
+    /// How many yields are left.
     yields: u32,
+    has_yielded: bool,
+    /// The thread's history before this spin, if the result of the pauses is to be recorded.
+    skips_before: Option<Skips>,
+    deadline: Instant,
     platform: PhantomData<fn() -> P>,
 }
 
 impl<P: Platform> Spin<P> {
+    const CAN_YIELD: bool = P::YIELDS_BEFORE_SLEEP && !P::STRICT_PRIORITIES;
+
     #[inline]
     pub(crate) fn new(policy: SpinPolicy) -> Self {
-        let yields = if P::YIELDS_BEFORE_SLEEP { policy.yields } else { 0 };
-        let (policy, yields) = match platform::cores::<P>() {
-            0 | 1 => (SpinPolicy::NONE, yields.min(2)),
-            _ => (policy, yields),
-        };
-        Self { pauses: Backoff::new(policy), yields, platform: PhantomData }
+        Self::until(policy, Instant::NEVER)
     }
 
-    /// Whether the next pause gives the time slice away, and so may be long.
+    /// A spin that also ends at `deadline`.
+    #[inline]
+    pub(crate) fn until(policy: SpinPolicy, deadline: Instant) -> Self {
+        let mut spin = Self { deadline, ..Self::for_retries(policy) };
+        if spin.yields > 0 && !spin.pauses.is_completed() && are_yields_skipped::<P>() {
+            spin.adapt_pauses(policy);
+        }
+        spin
+    }
+
+    /// A spin for [`before_retry`](Self::before_retry). Its pauses do not adapt, because they are
+    /// far shorter than the sleep that follows them.
+    #[inline]
+    pub(crate) fn for_retries(policy: SpinPolicy) -> Self {
+        let yields = if Self::CAN_YIELD { policy.yields } else { 0 };
+        let (policy, yields) = match platform::cores::<P>() {
+            0 | 1 => (SpinPolicy::NONE, yields.min(SpinPolicy::YIELDS_ON_ONE_CORE)),
+            _ => (policy, yields),
+        };
+        Self {
+            pauses: Backoff::new(policy),
+            yields,
+            has_yielded: false,
+            skips_before: None,
+            deadline: Instant::NEVER,
+            platform: PhantomData,
+        }
+    }
+
+    /// Drops the pauses if the thread's history says so. Otherwise this records a success in
+    /// advance, because a caller that succeeds does not come back to say so.
+    #[inline]
+    fn adapt_pauses(&mut self, policy: SpinPolicy) {
+        let Some(mut history) = P::await_history() else { return };
+        if history.pauses.take() {
+            self.pauses = Backoff::new(SpinPolicy::NONE);
+        } else {
+            self.pauses = Backoff::new(policy.without_yields(history.pauses));
+            self.skips_before = Some(mem::take(&mut history.pauses));
+        }
+        P::set_await_history(history);
+    }
+
+    /// Whether the pauses are over, so that the next step is a yield or sleep.
     #[inline]
     pub(crate) fn is_yielding(&self) -> bool {
         self.pauses.is_completed()
     }
 
-    /// Pauses or yields once. Returns false, without doing either, when the thread should sleep.
+    /// Pauses or yields once. Returns false, without doing either, when the thread should sleep or
+    /// the deadline has passed.
     #[inline(always)]
     pub(crate) fn pause(&mut self) -> bool {
-        if self.pauses.spin() {
-            return true;
+        if self.pauses.is_completed() {
+            return Self::CAN_YIELD && self.yields > 0 && self.yield_if_allowed();
         }
-        let Some(left) = self.yields.checked_sub(1) else { return false };
-        self.yields = left;
+        let is_late = P::Clock::EXISTS
+            && self.deadline != Instant::NEVER
+            && platform::now::<P>() >= self.deadline;
+        !is_late && self.pauses.spin()
+    }
+
+    /// Pauses or yields, and once those are over sleeps briefly. This is for a caller that must
+    /// retry until another thread has finished a step, since no unpark will tell it when.
+    #[inline]
+    pub(crate) fn before_retry(&mut self) {
+        if !self.pause() {
+            platform::sleep_briefly::<P>();
+        }
+    }
+
+    #[inline(never)]
+    fn yield_if_allowed(&mut self) -> bool {
+        let left = mem::take(&mut self.yields) - 1;
+        if let Some(before) = self.skips_before.take()
+            && let Some(mut history) = P::await_history()
+        {
+            history.pauses = before.after_failed_spin();
+            P::set_await_history(history);
+        }
+        let history = yield_history::<P>();
+        let is_first = !mem::replace(&mut self.has_yielded, true);
+        if is_first && history.is_some_and(|history| !history.allows_yields()) {
+            return false;
+        }
+        let start = platform::now::<P>();
+        if start >= self.deadline {
+            return false;
+        }
         platform::yield_now::<P>();
+        let took = || platform::now::<P>().saturating_duration_since(start);
+        match history {
+            Some(history) if took() > YieldHistory::SLOW_YIELD => history.add_slow_yield(),
+            _ => self.yields = left,
+        }
         true
     }
+}
+
+#[inline]
+pub(super) fn yield_history<P: Platform>() -> Option<&'static YieldHistory> {
+    P::yield_history().filter(|_| Spin::<P>::CAN_YIELD && P::Clock::EXISTS)
+}
+
+#[inline]
+pub(super) fn are_yields_skipped<P: Platform>() -> bool {
+    yield_history::<P>().is_some_and(YieldHistory::is_skipping)
 }

@@ -43,7 +43,7 @@ impl<P: Parker> OsLock<P> {
         let is_reentry = self.holder.load(Relaxed) == this_thread;
         assert!(!is_reentry, "a comparator or predicate called back into its queue");
         let mut backoff = Backoff::new(SpinPolicy::LOCK_BACKOFF);
-        let mut before = self.turns.load(Relaxed);
+        let (mut before, mut stalls) = (self.turns.load(Relaxed), 0);
         while P::cores() > 1 && backoff.spin() {
             // Taking the lock from a busy holder moves the data between caches, which costs more
             // than many calls. So the holder keeps the lock until it is done or our pauses are.
@@ -52,6 +52,11 @@ impl<P: Parker> OsLock<P> {
                 && let Some(guard) = self.try_lock()
             {
                 return guard;
+            }
+            // A holder that makes no progress has been preempted, perhaps by this very thread.
+            stalls = if turns == before { stalls + 1 } else { 0 };
+            if stalls == SpinPolicy::LOCK_STALLS {
+                break;
             }
             before = turns;
         }

@@ -7,7 +7,7 @@ use std::{ptr, thread, time};
 
 use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform};
 use corepool::queue::Deadline;
-use corepool::raw::AwaitHistory;
+use corepool::raw::{AwaitHistory, SpinPolicy, YieldHistory};
 
 use crate::lock::OsLock;
 
@@ -43,6 +43,10 @@ impl Parker for Std {
 
     fn yield_now() {
         thread::yield_now();
+    }
+
+    fn sleep_briefly() {
+        thread::sleep(SpinPolicy::BRIEF_SLEEP);
     }
 
     #[inline]
@@ -82,6 +86,15 @@ unsafe impl Platform for Std {
     type Lock = OsLock<Self>;
 
     const YIELDS_BEFORE_SLEEP: bool = true;
+
+    #[inline]
+    fn yield_history() -> Option<&'static YieldHistory> {
+        // Every wait reads it, so it shares no cache line with a static that is written often.
+        #[repr(align(128))]
+        struct Padded(YieldHistory);
+        static HISTORY: Padded = Padded(YieldHistory::new());
+        Some(&HISTORY.0)
+    }
 
     #[inline]
     fn context() -> *const Context {

@@ -1,6 +1,7 @@
 //! Runs rows: each contestant in turn, round after round, and checks what they return.
 
 mod jvm;
+pub mod neighbours;
 pub mod one_cpu;
 mod outcome;
 mod round;
@@ -9,6 +10,7 @@ mod runner;
 mod target;
 
 pub use jvm::Jvm;
+pub use neighbours::Neighbours;
 pub use outcome::{Outcome, Score};
 pub use round::{Round, Sample};
 pub use row::{Measure, Role, Row};

@@ -3,6 +3,7 @@
 //! Speeds here differ a thousandfold between contestants and tenfold between rounds, so each step
 //! is sized from the one before, and a round can neither end early nor overrun by much.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
@@ -39,6 +40,22 @@ impl Sample {
             checksum
         });
         Self { readings, ..sample }
+    }
+
+    /// Calls `call` with the values 1 to `calls`, sleeping for `pause` before each. The readings are
+    /// the times of the calls, and the checksum is the sum of their results.
+    pub fn of_each_call(calls: u64, pause: Duration, mut call: impl FnMut(u64) -> u64) -> Self {
+        Self::with_readings(|| {
+            let mut sum = 0;
+            let times = (1..=calls).map(|value| {
+                thread::sleep(pause);
+                let start = Instant::now();
+                sum += call(value);
+                start.elapsed().as_nanos() as u64
+            });
+            let times = times.collect();
+            (sum, times)
+        })
     }
 
     fn plus(mut self, other: Self) -> Self {

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Round, Target};
+use super::{Neighbours, Round, Target};
 use crate::tasks::sum_up_to;
 
 /// What a row compares. Less is better.
@@ -65,6 +65,7 @@ pub struct Row {
     pub spec: Spec,
     pub contestants: Vec<Contestant>,
     pub one_cpu: bool,
+    pub(super) neighbours: Option<Neighbours>,
     pub(super) most_rounds: usize,
     pub(super) batch: u64,
     pub(super) checksum: Box<dyn Fn(u64) -> u64>,
@@ -85,6 +86,7 @@ impl Row {
             spec,
             contestants: Vec::new(),
             one_cpu: false,
+            neighbours: None,
             most_rounds: usize::MAX,
             batch: 1,
             checksum,
@@ -140,6 +142,13 @@ impl Row {
     pub fn on_one_cpu(mut self) -> Self {
         self.spec.name.push_str(", one CPU");
         self.one_cpu = true;
+        self
+    }
+
+    /// Keeps every CPU busy with `neighbours` during each contestant's turn.
+    pub fn beside(mut self, neighbours: Neighbours) -> Self {
+        self.spec.name = format!("{neighbours}: {}", self.spec.name);
+        self.neighbours = Some(neighbours);
         self
     }
 

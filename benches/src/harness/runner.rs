@@ -9,7 +9,7 @@ use cpu_time::ProcessTime;
 use super::jvm::Jvm;
 use super::round::{Figures, Pace};
 use super::row::{Contestant, Entry};
-use super::{Measure, Outcome, Round, Row, Score};
+use super::{Measure, Neighbours, Outcome, Round, Row, Score};
 use crate::Result;
 use crate::options::Options;
 
@@ -60,9 +60,11 @@ impl<'a> Runner<'a> {
             (None, Entry::Java(_)) => JVM_WARM_UP,
         };
         let mut round = Round::new(row, length, warm_up, pace);
+        let neighbours = row.neighbours.map(Neighbours::start).transpose()?;
         match &contestant.entry {
             Entry::Rust(play) => {
                 play(&mut round);
+                drop(neighbours);
                 wait_until_quiet()?;
             }
             Entry::Java(workload) => {

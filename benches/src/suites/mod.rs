@@ -1,5 +1,7 @@
 //! The rows, a module and a Cargo feature for each suite.
 
+#[cfg(feature = "busy")]
+mod busy;
 #[cfg(feature = "forkjoin")]
 mod forkjoin;
 #[cfg(feature = "pool")]
@@ -30,6 +32,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("service", service::rows),
     #[cfg(feature = "wide")]
     ("wide", wide::rows),
+    #[cfg(feature = "busy")]
+    ("busy", busy::rows),
 ];
 
 pub fn rows(workers: usize) -> Vec<Row> {

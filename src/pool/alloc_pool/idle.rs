@@ -35,7 +35,7 @@ impl<P: Platform> AllocEngine<P> {
             let mut is_acked = self.cold.events.wait_until_even_if_full(wait, have_all_acked);
             // Idle workers acknowledge in a moment, so a short timeout must not hide that they are idle.
             while !is_acked && self.seems_idle() {
-                platform::yield_now::<P>();
+                platform::sleep_briefly::<P>();
                 is_acked = have_all_acked();
             }
             if was_idle() {

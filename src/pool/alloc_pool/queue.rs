@@ -213,7 +213,7 @@ impl<P: Platform> JobQueue<P> {
         loop {
             match self.overflow.with(pop) {
                 Some(job) => return job,
-                None => platform::yield_now::<P>(),
+                None => platform::sleep_briefly::<P>(),
             }
         }
     }

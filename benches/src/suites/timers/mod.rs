@@ -13,17 +13,23 @@ const MANY: u64 = 200_000;
 const VERY_MANY: u64 = 2_000_000;
 const FIRST_ROW: &str = "schedule 200,000, then cancel";
 
+fn on_schedulers(name: &str, workers: usize, workload: Workload) -> Row {
+    Row::new(name)
+        .ours("", workload.on(workers, schedulers::corepool))
+        .peer("scheduled-thread-pool", workload.on(workers, schedulers::scheduled_thread_pool))
+        .peer("tokio", workload.on(workers, Tokio::new))
+        .jdk("ScheduledThreadPoolExecutor", format!("timers {workers} {}", workload.in_java()))
+}
+
+/// A row whose readings are how late a timer of 1 ms starts.
+pub(super) fn lateness(name: &str, workers: usize) -> Row {
+    on_schedulers(name, workers, Workload::Lateness).each_job(1, || 1)
+}
+
 pub fn rows(workers: usize) -> Vec<Row> {
-    let row = |name: &str, workload: Workload| {
-        Row::new(name)
-            .ours("", workload.on(workers, schedulers::corepool))
-            .peer("scheduled-thread-pool", workload.on(workers, schedulers::scheduled_thread_pool))
-            .peer("tokio", workload.on(workers, Tokio::new))
-            .jdk("ScheduledThreadPoolExecutor", format!("timers {workers} {}", workload.in_java()))
-    };
+    let row = |name, workload| on_schedulers(name, workers, workload);
     let lateness = |name, percentile| {
-        row(name, Workload::Lateness)
-            .each_job(1, || 1)
+        lateness(name, workers)
             .measure(Measure::Latency { percentile })
             .target(Target::times_best(1.0))
             .target(Target::CpuAtMost(1.25))

@@ -1,0 +1,196 @@
+//! How waits spin and yield beside busy threads. The tests count yields, sleeps and attempts.
+
+mod machine;
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use corepool::lockfree::{Container, PopError, PushError, StampedRing};
+use corepool::platform::{Clock, NoSpawner, Platform};
+use corepool::pool::StaticPool;
+use corepool::queue::{Blocking, SynchronousQueue};
+use corepool::wait::{Wait, WaitSet};
+use corepool_std::Std;
+use machine::{BRIEF_SLEEPS, MEANWHILE, Machine, TIME_SLICE, YIELD_TIME, YIELDS, pass};
+
+const SECOND: Duration = Duration::from_secs(1);
+/// More waits than the longest back-off lasts.
+const MANY: usize = 20_000;
+
+fn queue(capacity: usize) -> Blocking<StampedRing<u8>, Machine> {
+    Blocking::new(StampedRing::new(capacity).unwrap())
+}
+
+/// How many of `waits` calls of `wait` yield at all.
+fn yielding(waits: usize, wait: impl Fn()) -> usize {
+    let yields = |_: &usize| {
+        YIELDS.set(0);
+        wait();
+        YIELDS.get() > 0
+    };
+    (0..waits).filter(yields).count()
+}
+
+/// Checks `wait`, which must reach the end of its spin, on a machine whose load comes and goes.
+fn yields_only_while_yields_are_quick(wait: impl Fn()) {
+    assert_eq!(yielding(100, &wait), 0, "the first waits of a process take no risk");
+    yielding(2_000, &wait);
+    assert_eq!(yielding(100, &wait), 100, "on a quiet machine");
+
+    let quick = YIELD_TIME.replace(TIME_SLICE);
+    assert!((1..=10).contains(&yielding(MANY, &wait)), "beside busy threads");
+
+    YIELD_TIME.set(quick);
+    yielding(MANY / 2, &wait);
+    assert_eq!(yielding(100, &wait), 100, "once the machine is quiet again");
+}
+
+#[test]
+fn a_consumer_yields_only_while_yields_are_quick() {
+    let empty = queue(1024);
+    yields_only_while_yields_are_quick(|| assert!(empty.poll_timeout(SECOND).is_err()));
+}
+
+#[test]
+fn a_producer_yields_only_while_yields_are_quick() {
+    let full = queue(1);
+    full.offer(0).unwrap();
+    yields_only_while_yields_are_quick(|| assert!(full.offer_timeout(1, SECOND).is_err()));
+}
+
+#[test]
+fn a_join_yields_only_while_yields_are_quick() {
+    static POOL: StaticPool<Machine, NoSpawner, 0, 4, 16, 1> = StaticPool::new(NoSpawner);
+    let never_run = POOL.submit(|| ()).unwrap();
+    yields_only_while_yields_are_quick(|| assert!(!never_run.wait_timeout(SECOND)));
+}
+
+#[test]
+fn a_hand_off_rarely_yields_beside_busy_threads() {
+    let queue = SynchronousQueue::<u8, Machine>::new();
+    let wait = || assert!(queue.poll_timeout(SECOND).is_err());
+    assert!(yielding(2_000, wait) > 1_000);
+    YIELD_TIME.set(TIME_SLICE);
+    assert!((1..=10).contains(&yielding(MANY, wait)));
+}
+
+/// Reports `Busy` to as many pops as it says, and then `Empty`.
+struct Stalled(Cell<usize>);
+
+impl Container for Stalled {
+    type Item = ();
+
+    fn push(&self, (): ()) -> Result<(), PushError<()>> {
+        Err(PushError::Full(()))
+    }
+
+    fn pop(&self) -> Result<(), PopError> {
+        self.0.set(self.0.get().checked_sub(1).ok_or(PopError::Empty)?);
+        Err(PopError::Busy)
+    }
+
+    fn close(&self) {}
+
+    fn is_closed(&self) -> bool {
+        false
+    }
+
+    fn len(&self) -> usize {
+        0
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        None
+    }
+}
+
+#[test]
+fn a_retry_yields_only_while_yields_are_quick_and_ends_up_sleeping() {
+    let queue = Blocking::<_, Machine>::new(Stalled(Cell::new(0)));
+    yields_only_while_yields_are_quick(|| {
+        queue.container().0.set(30);
+        BRIEF_SLEEPS.set(0);
+        assert!(queue.poll().is_err());
+        assert!(BRIEF_SLEEPS.get() > 0, "yields alone never run a thread of lower priority");
+    });
+}
+
+#[test]
+fn one_slow_yield_on_a_quiet_machine_is_tolerated() {
+    let empty = queue(1);
+    let wait = || assert!(empty.poll_timeout(SECOND).is_err());
+    yielding(2_000, wait);
+    let quick = YIELD_TIME.replace(TIME_SLICE);
+    yielding(1, wait);
+    assert_eq!(YIELDS.get(), 1, "a slow yield is its wait's last");
+    YIELD_TIME.set(quick);
+    assert_eq!(yielding(100, wait), 100);
+}
+
+/// Makes one wait whose attempts each take `time`, and the `lucky`th of which succeeds. Returns how
+/// many attempts it made.
+fn attempts(timeout: Duration, time: Duration, lucky: usize) -> usize {
+    let mut attempts = 0;
+    let attempt = || {
+        attempts += 1;
+        pass(time);
+        (attempts == lucky).then_some(())
+    };
+    let _outcome = WaitSet::<Machine, 1>::new().wait(&Wait::timeout(timeout), attempt, || false);
+    attempts
+}
+
+#[test]
+fn beside_busy_threads_a_thread_spins_only_while_that_pays() {
+    YIELD_TIME.set(TIME_SLICE);
+    // A wait that does not spin makes one attempt, immediately before it sleeps.
+    let spinning =
+        |waits, lucky| (0..waits).filter(|_| attempts(SECOND, Duration::ZERO, lucky) > 1).count();
+    assert!(spinning(MANY, usize::MAX) < MANY / 200);
+    spinning(2_000, 2);
+    assert_eq!(spinning(100, 2), 100);
+}
+
+#[test]
+fn a_spin_ends_at_the_deadline() {
+    const STEP: Duration = Duration::from_micros(10);
+    assert_eq!(attempts(STEP, STEP, usize::MAX), 2, "one in the spin, and a last one");
+
+    let empty = queue(1);
+    yielding(2_000, || assert!(empty.poll_timeout(SECOND).is_err()));
+    YIELD_TIME.set(STEP);
+    let start = Machine::now();
+    assert!(empty.poll_timeout(STEP * 2).is_err());
+    assert_eq!(Machine::now().saturating_duration_since(start), STEP * 2);
+}
+
+/// How many of [`MANY`] waits sleep briefly beside busy threads, if so many items arrive meanwhile.
+fn brief_sleeps(arrivals: usize, timeout: Duration) -> usize {
+    YIELD_TIME.set(TIME_SLICE);
+    let queue = Rc::new(queue(256));
+    let shared = Rc::clone(&queue);
+    MEANWHILE.set(Box::new(move || (0..arrivals).for_each(|_| shared.offer(0).unwrap())));
+    for _ in 0..MANY {
+        let _item = queue.poll_timeout(timeout);
+        queue.drain_to(&mut Vec::new(), usize::MAX);
+    }
+    BRIEF_SLEEPS.take()
+}
+
+#[test]
+fn a_consumer_waits_for_batches_while_they_come() {
+    assert!(brief_sleeps(100, SECOND) > MANY * 9 / 10);
+    assert!(brief_sleeps(1, SECOND) < MANY / 500, "single items would only be delayed");
+}
+
+#[test]
+fn a_consumer_waits_for_no_batch_that_would_fill_the_queue_or_miss_its_deadline() {
+    assert_eq!(brief_sleeps(100, Duration::from_micros(20)), 0);
+    assert!(brief_sleeps(256, SECOND) < MANY / 500);
+}
+
+#[test]
+fn os_threads_keep_both_histories() {
+    assert!(Std::yield_history().is_some() && Std::await_history().is_some());
+}
