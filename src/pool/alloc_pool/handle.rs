@@ -190,16 +190,20 @@ impl<P: Platform> PoolHandle<P> {
 
     /// Admits a new job, or else applies the pool's rejection policy.
     #[inline(always)]
-    pub(crate) fn dispatch(&self, mut job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
-        self.engine().track(&mut job);
-        self.0.execute(job, priority)
+    pub(crate) fn dispatch(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
+        match AllocEngine::<P>::must_track() {
+            false => self.0.execute(job, priority),
+            true => self.0.execute(self.engine().track(job), priority),
+        }
     }
 
     /// Admits a new job, or else hands it back.
     #[inline(always)]
-    pub(crate) fn admit(&self, mut job: Job<P>) -> Result<(), Refusal<Job<P>>> {
-        self.engine().track(&mut job);
-        self.0.admit(job, 0)
+    pub(crate) fn admit(&self, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
+        match AllocEngine::<P>::must_track() {
+            false => self.0.admit(job, 0),
+            true => self.0.admit(self.engine().track(job), 0),
+        }
     }
 
     /// Waits for room, whatever the policy. `wait` is made late, so that the clock is seldom read.
@@ -214,8 +218,8 @@ impl<P: Platform> PoolHandle<P> {
         })
     }
 
-    async fn admit_async(&self, mut job: Job<P>) -> Result<(), Rejected<P>> {
-        self.engine().track(&mut job);
+    async fn admit_async(&self, job: Job<P>) -> Result<(), Rejected<P>> {
+        let job = self.engine().track(job);
         let (engine, mut held) = (self.engine(), Some(job));
         let attempt = || try_admit(&mut held, |job| self.0.admit(job, 0));
         engine.storage.not_full.futures.wait(attempt).await.map_err(|it| engine.reject(it))

@@ -279,17 +279,16 @@ impl<P: Platform> ThreadState for PoolThread<P> {
 }
 
 impl<P: Platform> AllocEngine<P> {
-    /// Prepares a job that is about to be submitted, so that a waiting worker can find it.
+    /// Whether [`track`](Self::track) may have anything to do. Skipping it spares a copy of the job.
     #[inline(always)]
-    pub(crate) fn track(&self, job: &mut Job<P>) {
+    pub(super) fn must_track() -> bool {
         // Only a pool's thread, a task or an executor of the user's has a context.
-        if !P::context().is_null() {
-            self.track_in_context(job);
-        }
+        !P::context().is_null()
     }
 
+    /// Prepares a job that is about to be submitted, so that a waiting worker can find it.
     #[inline(never)]
-    fn track_in_context(&self, job: &mut Job<P>) {
+    pub(crate) fn track(&self, mut job: Job<P>) -> Job<P> {
         let mut submitted = None;
         Context::with::<P, _>(|context| {
             if let Some(Intent::Dispatching(inner)) = context.intent()
@@ -297,14 +296,15 @@ impl<P: Platform> AllocEngine<P> {
                 && !inner.is_directly_in(self.id())
                 && let Some(link) = self.storage.link().0
             {
-                inner.link_to(&link, Some(&SharedJob::share(job)));
+                inner.link_to(&link, Some(&SharedJob::share(&mut job)));
                 submitted = Some(Submitted::Task(inner.clone()));
             }
         });
         PoolThread::note_submitted(self, || {
             let task =
-                submitted.or_else(|| Canceller::of_job(job, |task| Submitted::Task(task.clone())));
-            task.unwrap_or_else(|| Submitted::Job(SharedJob::share(job)))
+                submitted.or_else(|| Canceller::of_job(&job, |task| Submitted::Task(task.clone())));
+            task.unwrap_or_else(|| Submitted::Job(SharedJob::share(&mut job)))
         });
+        job
     }
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use corepool_std::{PoolHandle, Queue, Reason, Rejection, TaskHandle, ThreadPoolExecutor};
+use corepool_std::{Queue, Reason, Rejection, TaskHandle, ThreadPoolExecutor};
 
 use crate::support::{Counter, Gate, LONG, watchdog};
 use crate::{bounded_queues, built_in_policies, occupied, sized};

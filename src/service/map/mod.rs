@@ -5,7 +5,9 @@
 //! a [`BatchOutcome`] is that task's result. [`Pending`] is one part of the window.
 //!
 //! Submitting a task costs more than a quick item does. So each batch measures its own time, and the
-//! consumer makes later batches larger while the items are quick.
+//! consumer makes later batches larger while the items are quick. It submits a batch with its first
+//! item and fills it afterwards, so no item waits for the input. It reads no input while the oldest
+//! batch has results.
 //!
 //! Slow items may follow quick ones. A consumer that has waited for [`STOP_AFTER`] therefore
 //! increments `stop_requests`. Each batch that has run for [`MAX_BATCH_TIME`] then stops after its
@@ -13,17 +15,20 @@
 //! only waited long in the queue does not stop. If it did, a busy pool would process just one item
 //! each time that a batch passed through its queue.
 
+mod batch;
+
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::{self, Vec};
 use core::iter::{Fuse, FusedIterator};
 use core::time::Duration;
 
+use self::batch::{Reader, batch};
 use super::executor::{Dispatcher, help};
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
 use crate::sync::{AtomicUsize, Padded, Relaxed};
-use crate::task::{TaskError, TaskHandle};
+use crate::task::{Canceller, TaskError, TaskHandle};
 use crate::wait::Wait;
 
 /// The target time of a batch. It is much more than the cost of a task, and much less than a time
@@ -48,9 +53,11 @@ struct MapShared<F> {
 struct BatchOutcome<A, T, P: Platform> {
     values: Vec<T>,
     panic: Option<UnreportedPanic<P>>,
-    rest: vec::IntoIter<A>,
+    rest: Reader<A, P>,
     time: Duration,
 }
+
+type BatchTask<A, T, P> = TaskHandle<BatchOutcome<A, T, P>, P>;
 
 /// A panic that goes to the pool's panic handler on drop, unless the consumer has taken it.
 struct UnreportedPanic<P: Platform>(
@@ -68,32 +75,41 @@ impl<P: Platform> Drop for UnreportedPanic<P> {
 }
 
 impl<F> MapShared<F> {
-    fn run<A, T, P: Platform>(&self, items: Vec<A>, stop_requests: usize) -> BatchOutcome<A, T, P>
+    fn run<A, T, P: Platform>(
+        &self,
+        mut items: Reader<A, P>,
+        capacity: usize,
+        stop_requests: usize,
+    ) -> BatchOutcome<A, T, P>
     where
         F: Fn(A) -> T,
     {
-        let start = platform::now::<P>();
-        let elapsed = || platform::now::<P>().saturating_duration_since(start);
-        let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
-        let mut values = Vec::with_capacity(items.len());
-        let mut rest = items.into_iter();
+        let (mut values, mut time) = (Vec::with_capacity(capacity), Duration::ZERO);
         let outcome = P::catch_panic(|| {
-            for item in &mut rest {
-                values.push((self.function)(item));
-                if self.stop_requests.load(Relaxed) != stop_requests && must_stop() {
-                    break;
-                }
+            let mut has_items = items.refresh();
+            while has_items {
+                // The time spent waiting for items does not count.
+                let (start, before) = (platform::now::<P>(), time);
+                let elapsed = || before + platform::now::<P>().saturating_duration_since(start);
+                let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
+                let is_stopped = items.any(|item| {
+                    values.push((self.function)(item));
+                    self.stop_requests.load(Relaxed) != stop_requests && must_stop()
+                });
+                time = elapsed();
+                has_items = !is_stopped && items.wait_for_more();
             }
         });
+        items.close();
         let unreported =
             |panic| UnreportedPanic(Some(panic), self.panic_handler.clone(), <_>::default());
-        BatchOutcome { values, panic: outcome.err().map(unreported), rest, time: elapsed() }
+        BatchOutcome { values, panic: outcome.err().map(unreported), rest: items, time }
     }
 }
 
 /// Consecutive items whose results have not been yielded.
 enum Pending<A, T, P: Platform> {
-    Batch { items: usize, task: TaskHandle<BatchOutcome<A, T, P>, P> },
+    Batch { items: usize, task: BatchTask<A, T, P> },
     Panicked(UnreportedPanic<P>),
     NeverRan { items: usize, was_discarded: bool },
 }
@@ -176,46 +192,60 @@ where
     }
 
     fn read_ahead(&mut self) {
-        while self.free_window >= self.batch_size && !self.is_far_ahead() {
-            let items: Vec<_> = self.source.by_ref().take(self.batch_size).collect();
-            if items.is_empty() {
+        while self.free_window >= self.batch_size {
+            let oldest = match self.pending.front() {
+                Some(Pending::Batch { task, .. }) => Some(task.task()),
+                Some(_) => return,
+                None => None,
+            };
+            let has_results = || oldest.is_some_and(Canceller::is_finished);
+            let Some(first) = (!has_results()).then(|| self.source.next()).flatten() else {
                 return;
-            }
-            self.free_window -= items.len();
-            let entry = self.submit_batch(items);
-            self.pending.push_back(entry);
+            };
+            let (mut writer, reader) = batch(self.batch_size);
+            let mut first = Some(first);
+            writer.fill(|| first.take());
+            let task = self.submit(reader, self.batch_size);
+            // If the source panics, the results of the items before that must still be yielded.
+            let filled = P::catch_panic(|| {
+                if !writer.is_closed() {
+                    writer.fill(|| if has_results() { None } else { self.source.next() });
+                }
+            });
+            self.free_window -= writer.len();
+            self.pending.push_back(Pending::Batch { items: writer.len(), task });
+            filled.unwrap_or_else(|panic| P::resume_panic(panic));
         }
     }
 
-    /// Whether many batches have finished already, so that the consumer should collect one.
-    /// Otherwise it would fill a large window with batches of one item before it had measured any.
-    fn is_far_ahead(&self) -> bool {
-        const MANY: usize = 32;
-        matches!(self.pending.get(MANY), Some(Pending::Batch { task, .. }) if task.is_finished())
-            && matches!(&self.pending[0], Pending::Batch { task, .. } if task.is_finished())
+    /// Submits the next items of a batch that has stopped early.
+    fn resubmit(&self, rest: &mut Reader<I::Item, P>) -> Pending<I::Item, T, P> {
+        let items = self.batch_size.min(rest.len());
+        let (mut writer, reader) = batch(items);
+        writer.fill(|| rest.next());
+        Pending::Batch { items, task: self.submit(reader, items) }
     }
 
-    fn submit_batch(&self, batch: Vec<I::Item>) -> Pending<I::Item, T, P> {
-        let (items, shared) = (batch.len(), Arc::clone(&self.shared));
+    fn submit(&self, items: Reader<I::Item, P>, capacity: usize) -> BatchTask<I::Item, T, P> {
+        let shared = Arc::clone(&self.shared);
         let stop_requests = shared.stop_requests.load(Relaxed);
-        let (job, task) = self.executor.prepare(move || shared.run(batch, stop_requests));
+        let (job, task) = self.executor.prepare(move || shared.run(items, capacity, stop_requests));
         let admitted = match &self.executor.pool {
             Some(pool) => pool.execute_within(job, Wait::forever),
             None => self.executor.dispatch(job, &Wait::forever()),
         };
-        // A full executor refuses the job if the caller is one of its workers, or if it is not one
-        // of this library's pools. The consumer then runs the batch itself.
+        // An executor of the user's cannot be waited for, so the consumer then runs the batch itself.
         if let Some(job) =
             admitted.err().filter(|why| why.reason() == Reason::Saturated).map(Rejected::into_job)
         {
             job.run();
         }
-        Pending::Batch { items, task }
+        task
     }
 
     /// Waits for the oldest batch, and moves its values to `values`. Its panic and its unprocessed
     /// items go to the front of `pending`.
-    fn collect(&mut self, items: usize, task: TaskHandle<BatchOutcome<I::Item, T, P>, P>) {
+    fn collect(&mut self, items: usize, task: BatchTask<I::Item, T, P>) {
         if !task.is_finished() && self.largest_batch > 1 {
             let mut has_asked = false;
             let deadline = platform::now::<P>().saturating_add(STOP_AFTER);
@@ -240,10 +270,11 @@ where
                 return self.pending.push_front(Pending::NeverRan { items, was_discarded });
             }
         };
+        rest.refresh();
         self.resize_batches(items - rest.len(), time);
         let mut resubmitted = Vec::from_iter(panic.map(Pending::Panicked));
         while rest.len() > 0 {
-            resubmitted.push(self.submit_batch(rest.by_ref().take(self.batch_size).collect()));
+            resubmitted.push(self.resubmit(&mut rest));
         }
         resubmitted.into_iter().rev().for_each(|entry| self.pending.push_front(entry));
         // This does not overfill the window, because `read_ahead` runs only when `values` is empty.
