@@ -1,4 +1,5 @@
-# Counts instructions in the log of `qemu-system-arm -d in_asm,exec,nochain` for `traced`.
+# Counts instructions in the log of `qemu-system-arm -d in_asm,exec,nochain` for `traced` and
+# `crowded`. The variable `expected` says how many calls of `counted_submit` the log must have.
 #
 # QEMU lists each block of instructions once, and then names the block each time that it runs.
 
@@ -24,10 +25,10 @@ function run(block, symbol,    i) {
 /^Trace/ { split($4, fields, "/"); run(fields[2], $5) }
 
 END {
-    if (submits != 2 || caller != "" || longest == 0 || depth != 0) {
-        print "error: the trace is not that of two submits and whole critical sections" > "/dev/stderr"
+    if (submits != expected || caller != "" || longest == 0 || depth != 0) {
+        print "error: the trace is not that of the expected submits and whole critical sections" > "/dev/stderr"
         exit 1
     }
-    printf "interrupt submit: %d instructions, or %d if it wakes a worker\n", cost[2], cost[1]
-    printf "interrupts are masked for at most %d instructions\n", longest
+    if (submits == 2) printf "waking_submit %d\nsubmit %d\n", cost[1], cost[2]
+    printf "masked %d\n", longest
 }

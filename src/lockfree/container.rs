@@ -230,7 +230,7 @@ impl fmt::Display for PopError {
 impl error::Error for PopError {}
 
 /// Drops every item of a container that is itself being dropped, even if one of them panics.
-pub(super) fn drop_items<C: Container>(container: &C) {
+pub(crate) fn drop_items<C: Container>(container: &C) {
     struct Rest<'a, C: Container>(&'a C);
 
     impl<C: Container> Drop for Rest<'_, C> {

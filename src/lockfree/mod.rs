@@ -12,6 +12,7 @@ mod stamped;
 mod storage;
 mod table;
 
+pub(crate) use container::drop_items;
 pub use container::{Busy, Container, PopError, PushError};
 pub use dual::{
     Dual, DualQueue, DualStack, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake,

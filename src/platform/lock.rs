@@ -6,6 +6,8 @@ use super::{Platform, RawLock};
 use crate::sync::UnsafeCell;
 
 /// A value behind the platform's short lock.
+// On a microcontroller `raw` comes first, so that short load instructions can reach it.
+#[cfg_attr(target_os = "none", repr(C))]
 pub(crate) struct Lock<T, P: Platform> {
     raw: P::Lock,
     value: UnsafeCell<T>,

@@ -42,18 +42,42 @@ impl Drop for SubmitGuard<'_> {
 
 type Admitted<S> = Result<(), Refusal<<S as PoolStorage>::Job>>;
 
+/// Calls `admit`, which leaves the job in its place if it refuses it.
+#[inline(always)]
+fn by_value<J>(
+    job: J,
+    admit: impl FnOnce(&mut Option<J>) -> Result<(), Reason>,
+) -> Result<(), Refusal<J>> {
+    let mut job = Some(job);
+    match (admit(&mut job), job) {
+        (Err(reason), Some(task)) => Err(Refusal { task, reason }),
+        _ => Ok(()),
+    }
+}
+
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Finds a place for a job, or hands it back. It applies no policy and counts no rejection.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn admit(&self, job: S::Job, priority: i32) -> Admitted<S> {
-        if !S::SPAWNS {
-            return self.offer(job, priority);
-        }
         // On a chip the fast path is not worth its flash.
-        if !cfg!(target_os = "none") && self.has_all_it_needs() {
-            return self.queue_or_grow(job, priority, None);
+        if cfg!(target_os = "none") || !S::SPAWNS || !self.has_all_it_needs() {
+            return self.admit_slowly(job, priority);
         }
-        self.admit_with_guard(job, priority)
+        match self.queue().offer_job(job, priority).map_err(Refusal::from) {
+            Ok(()) => {
+                self.check_worker_after_offer();
+                Ok(())
+            }
+            Err(Refusal { task, reason: Reason::Saturated }) if self.can_grow() => {
+                by_value(task, |job| self.grow(job))
+            }
+            refused => refused,
+        }
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    fn admit_slowly(&self, job: S::Job, priority: i32) -> Admitted<S> {
+        by_value(job, |job| self.admit_from(job, priority))
     }
 
     /// Whether the pool runs, needs no new worker for a new job, and will keep at least one.
@@ -66,15 +90,24 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     /// Only queues a job. It never waits, starts a worker or calls a hook, so an interrupt may call it.
     #[inline]
-    pub(crate) fn offer(&self, job: S::Job, priority: i32) -> Admitted<S> {
-        let seen = self.control.load();
-        if !seen.is_running() {
-            return Err(Refusal { task: job, reason: Reason::Shutdown });
+    pub(crate) fn offer_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+        self.check_open()?;
+        self.queue_from(job, priority)
+    }
+
+    /// Whether a task may be queued by a caller that cannot start a worker.
+    #[inline(always)]
+    pub(crate) fn check_open(&self) -> Result<(), Reason> {
+        match self.control.load() {
+            seen if !seen.is_running() => Err(Reason::Shutdown),
+            seen if S::SPAWNS && !seen.has_worker() => Err(Reason::NoThread),
+            _ => Ok(()),
         }
-        if S::SPAWNS && !seen.has_worker() {
-            return Err(Refusal { task: job, reason: Reason::NoThread });
-        }
-        Ok(self.queue().offer_job(job, priority)?)
+    }
+
+    #[inline(always)]
+    fn queue_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+        self.queue().offer_job_from(job, priority).map_err(|error| Refusal::from(error).reason)
     }
 
     /// Admits a task that must not overtake the queue. `insert` queues it.
@@ -94,17 +127,25 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         Ok(())
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(never))]
-    fn admit_with_guard(&self, job: S::Job, priority: i32) -> Admitted<S> {
+    /// [`admit`](Self::admit) for a job that stays in `job` if it is refused. That makes no copy of it
+    /// on the stack.
+    #[inline]
+    pub(crate) fn admit_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+        if !S::SPAWNS {
+            return self.offer_from(job, priority);
+        }
         self.add_outstanding();
         let guard = self.submit_guard();
-        let mut job = Some(job);
-        let has_worker = self.ensure_worker(&mut job);
-        let Some(task) = job else { return Ok(()) };
-        let admitted = match has_worker {
-            Ok(()) => self.queue_or_grow(task, priority, guard),
-            Err(reason) => Err(Refusal { task, reason }),
-        };
+        let mut admitted = self.ensure_worker(job);
+        if admitted.is_ok() && job.is_some() {
+            admitted = self.queue_from(job, priority);
+            drop(guard);
+            match admitted {
+                Ok(()) => self.check_worker_after_offer(),
+                Err(Reason::Saturated) if self.can_grow() => admitted = self.grow(job),
+                Err(_) => {}
+            }
+        }
         if admitted.is_err() {
             self.sub_outstanding(1);
         }
@@ -145,25 +186,6 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         });
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn queue_or_grow(
-        &self,
-        job: S::Job,
-        priority: i32,
-        guard: Option<SubmitGuard<'_>>,
-    ) -> Admitted<S> {
-        let offered = self.queue().offer_job(job, priority);
-        drop(guard);
-        match offered {
-            Ok(()) => {
-                self.check_worker_after_offer();
-                Ok(())
-            }
-            Err(PutError::Full(job)) if self.can_grow() => self.grow(job),
-            Err(error) => Err(error.into()),
-        }
-    }
-
     /// A pool of one constant size cannot grow, and the compiler then leaves [`Self::grow`] out.
     #[inline]
     fn can_grow(&self) -> bool {
@@ -173,12 +195,12 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     }
 
     #[cold]
-    fn grow(&self, job: S::Job) -> Admitted<S> {
-        let mut job = Some(job);
-        // The job is still in `job` if this fails.
-        let _started = self.start_worker(Growth::Extra, &mut job);
-        let reason = if self.is_shutdown() { Reason::Shutdown } else { Reason::Saturated };
-        job.map_or(Ok(()), |task| Err(Refusal { task, reason }))
+    fn grow(&self, job: &mut Option<S::Job>) -> Result<(), Reason> {
+        match self.start_worker(Growth::Extra, job) {
+            Ok(_) => Ok(()),
+            Err(_) if self.is_shutdown() => Err(Reason::Shutdown),
+            Err(_) => Err(Reason::Saturated),
+        }
     }
 
     #[inline]

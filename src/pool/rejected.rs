@@ -71,6 +71,26 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
         Self { job, reason }
     }
 
+    /// Refuses the job in `place`, if there is one. It makes no copy of the job on the stack.
+    #[inline]
+    pub(super) fn take_from(place: &mut Option<Job<P, BYTES>>, reason: Reason) -> Result<(), Self> {
+        /// Empties the place after the job has been read from it.
+        struct Forget<'a, T>(&'a mut Option<T>);
+
+        impl<T> Drop for Forget<'_, T> {
+            fn drop(&mut self) {
+                // SAFETY: the pointer comes from a reference.
+                unsafe { core::ptr::write(self.0, None) };
+            }
+        }
+
+        let place = Forget(place);
+        let Some(job) = &*place.0 else { return Ok(()) };
+        job.bind(0);
+        // SAFETY: `Forget` keeps the job from being dropped in `place` too.
+        Err(Self { job: unsafe { core::ptr::read(job) }, reason })
+    }
+
     /// Why the task was refused.
     pub fn reason(&self) -> Reason {
         self.reason

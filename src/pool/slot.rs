@@ -122,6 +122,26 @@ impl<T> ZeroedOption<T> {
         *self = Self { is_some: true, value: MaybeUninit::new(value) };
     }
 
+    /// Moves the value of `source` here, with no copy of it on the stack.
+    pub(super) fn put_from(&mut self, source: &mut Option<T>) {
+        if let Some(value) = source {
+            self.is_some = true;
+            // SAFETY: overwriting `source` keeps the value from being dropped there too.
+            unsafe {
+                self.value.as_mut_ptr().copy_from_nonoverlapping(value, 1);
+                core::ptr::write(source, None);
+            }
+        }
+    }
+
+    /// Moves the value, if there is one, to `target`, which is `None`. It makes no copy on the stack.
+    pub(super) fn take_into(&mut self, target: &mut Option<T>) {
+        if mem::take(&mut self.is_some) {
+            // SAFETY: the value was written, and clearing the flag keeps it from being read again.
+            unsafe { core::ptr::write(target, Some(self.value.assume_init_read())) };
+        }
+    }
+
     pub(super) fn get(&self) -> Option<&T> {
         // SAFETY: `put` wrote the value, and `take` has not moved it out.
         self.is_some.then(|| unsafe { self.value.assume_init_ref() })

@@ -97,7 +97,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
                     true
                 }
                 SlotState::Starting | SlotState::Abandoned if is_ours => {
-                    *first_job = self.vacate(workers, slot);
+                    self.vacate(workers, slot, first_job);
                     false
                 }
                 // The token has been run, whatever the spawner says.
@@ -190,9 +190,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         let generation = slot.data(workers, |data| {
             data.state = SlotState::Starting;
             data.generation = data.generation.wrapping_add(1);
-            if let Some(job) = first_job.take() {
-                data.first_job.put(job);
-            }
+            data.first_job.put_from(first_job);
             data.generation
         });
         Some(ReservedSlot {
@@ -232,8 +230,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         }
     }
 
-    /// Frees a slot whose worker is not confirmed, and returns the job that was waiting in it.
-    fn vacate(&self, workers: &mut WorkerSet, slot: &SlotOf<S>) -> Option<S::Job> {
+    /// Frees a slot whose worker is not confirmed, and moves the job that was waiting in it to `job`.
+    fn vacate(&self, workers: &mut WorkerSet, slot: &SlotOf<S>, job: &mut Option<S::Job>) {
         if slot.is_spare(workers) {
             #[cfg(feature = "alloc")]
             self.remove_spare(workers, slot);
@@ -243,8 +241,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         }
         slot.data(workers, |data| {
             data.state = SlotState::Vacant;
-            data.first_job.take()
-        })
+            data.first_job.take_into(job);
+        });
     }
 
     /// What the token of the slot at `index` does. If it is run, `body` is the worker's whole life.
@@ -279,7 +277,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             Some(slot.data(workers, |data| {
                 data.state = SlotState::Working;
                 data.thread.put(thread);
-                data.first_job.take()
+                if S::SPAWNS { data.first_job.take() } else { None }
             }))
         });
         if let Some(first_job) = taken {
@@ -293,21 +291,23 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Handles a token that was dropped. If the spawner has already reported success, the jobs that
     /// relied on this worker cannot be handed back. They run here, as another spawn might fail too.
     fn abandon_slot(&self, slot: &SlotOf<S>) {
-        let vacated = self.with_workers(|workers| match slot.state(workers) {
+        let mut first_job = None;
+        let is_vacated = self.with_workers(|workers| match slot.state(workers) {
             SlotState::Starting => {
                 slot.set_state(workers, SlotState::Abandoned);
-                None
+                false
             }
             SlotState::Started => {
                 if !slot.is_spare(workers) {
                     self.control.unconfirm_worker(workers);
                 }
                 workers.termination_guards += 1;
-                Some(self.vacate(workers, slot))
+                self.vacate(workers, slot, &mut first_job);
+                true
             }
-            _ => None,
+            _ => false,
         });
-        if let Some(first_job) = vacated {
+        if is_vacated {
             self.notify_failed_start();
             self.run_without_slot(first_job);
             while !self.control.load().has_worker() && self.run_one() {}

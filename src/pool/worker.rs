@@ -168,7 +168,10 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
                         idle = Idle::default();
                     }
                     // If a `SubmitGuard` kept us from retiring, this lets its holder finish.
-                    platform::sleep_briefly::<S::Platform>();
+                    // Relaxed: a stale count costs only one more turn of the loop, or one sleep.
+                    if engine.submit_guards.load(Relaxed) > 0 {
+                        platform::sleep_briefly::<S::Platform>();
+                    }
                 }
                 Err(_) => idle.is_overdue = false,
             }

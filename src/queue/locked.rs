@@ -82,6 +82,16 @@ impl<C: Collection, P: Platform> Locked<C, P> {
         }
     }
 
+    /// Moves the item out of `item`, unless it is refused.
+    #[inline]
+    pub(super) fn push_from(
+        &self,
+        item: &mut Option<C::Item>,
+        priority: i32,
+    ) -> Result<(), PushError<()>> {
+        self.state.with(|state| self.room(state).map(|_| state.collection.insert(item, priority)))
+    }
+
     #[inline]
     pub(super) fn pop_with<R>(
         &self,

@@ -19,11 +19,13 @@ mod iter;
 mod linked;
 mod locked;
 mod methods;
-pub(crate) mod priority;
+mod priority;
 mod ring;
 #[cfg(feature = "alloc")]
 pub(crate) mod shrinking_deque;
-pub(crate) mod synchronous;
+pub(crate) mod static_fifo;
+pub(crate) mod static_work;
+mod synchronous;
 mod work;
 
 pub use blocking::Blocking;

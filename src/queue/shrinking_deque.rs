@@ -28,6 +28,37 @@ impl<T> ShrinkingDeque<T> {
         if is_first { self.0.pop_front() } else { self.0.pop_back() }
     }
 
+    /// Removes each item for which `is_unwanted` returns true, and passes it to `sink`.
+    pub(crate) fn extract(
+        &mut self,
+        mut is_unwanted: impl FnMut(&T) -> bool,
+        mut sink: impl FnMut(T),
+    ) {
+        /// The loop moves each item that it keeps from the front to the back. After a panic, this
+        /// guard does the same for the items that are not yet tested, which restores the order.
+        struct RotateGuard<'a, T>(&'a mut VecDeque<T>, usize);
+
+        impl<T> Drop for RotateGuard<'_, T> {
+            fn drop(&mut self) {
+                self.0.rotate_left(self.1);
+            }
+        }
+
+        let len = self.len();
+        {
+            let RotateGuard(items, unseen) = &mut RotateGuard(&mut self.0, len);
+            while *unseen > 0 {
+                if is_unwanted(&items[0]) {
+                    items.pop_front().into_iter().for_each(&mut sink);
+                } else {
+                    items.rotate_left(1);
+                }
+                *unseen -= 1;
+            }
+        }
+        self.shrink();
+    }
+
     #[inline]
     fn shrink(&mut self) {
         while let Some(capacity) = smaller_capacity::<T>(self.0.len(), self.0.capacity()) {
@@ -55,29 +86,7 @@ impl<T> Collection for ShrinkingDeque<T> {
         self.pop(true)
     }
 
-    fn extract(&mut self, mut is_unwanted: impl FnMut(&T) -> bool, mut sink: impl FnMut(T)) {
-        /// The loop moves each item that it keeps from the front to the back. After a panic, this
-        /// guard does the same for the items that are not yet tested, which restores the order.
-        struct RotateGuard<'a, T>(&'a mut VecDeque<T>, usize);
-
-        impl<T> Drop for RotateGuard<'_, T> {
-            fn drop(&mut self) {
-                self.0.rotate_left(self.1);
-            }
-        }
-
-        let len = self.len();
-        {
-            let RotateGuard(items, unseen) = &mut RotateGuard(&mut self.0, len);
-            while *unseen > 0 {
-                if is_unwanted(&items[0]) {
-                    items.pop_front().into_iter().for_each(&mut sink);
-                } else {
-                    items.rotate_left(1);
-                }
-                *unseen -= 1;
-            }
-        }
-        self.shrink();
+    fn extract(&mut self, is_unwanted: impl FnMut(&T) -> bool, sink: impl FnMut(T)) {
+        ShrinkingDeque::extract(self, is_unwanted, sink);
     }
 }

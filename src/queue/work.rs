@@ -24,6 +24,22 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
     /// `Full` or `Closed`. No offer succeeds after [`close_jobs`](Self::close_jobs) has returned.
     fn offer_job(&self, job: T, priority: i32) -> Result<(), PutError<T>>;
 
+    /// [`offer_job`](Self::offer_job), which moves the job out of `job` only if it is accepted. A queue
+    /// of large jobs overrides it, to save copies on the stack.
+    ///
+    /// # Errors
+    ///
+    /// As for `offer_job`.
+    #[inline(always)]
+    fn offer_job_from(&self, job: &mut Option<T>, priority: i32) -> Result<(), PutError<()>> {
+        let offered = job.take().map_or(Ok(()), |job| self.offer_job(job, priority));
+        offered.map_err(|error| {
+            let is_closed = matches!(error, PutError::Closed(_));
+            *job = Some(error.into_inner());
+            if is_closed { PutError::Closed(()) } else { PutError::Full(()) }
+        })
+    }
+
     /// Removes the next job that is ready, for the worker in slot `worker`.
     ///
     /// # Errors

@@ -8,12 +8,12 @@ use super::clock::{Driven, ManualClock};
 use super::driver::{Driver, QueueAccess, Scheduled};
 use super::options::{Repeat, ScheduleOptions};
 use super::queue::TimerQueue;
-use crate::platform::{Instant, Platform, Spawner};
+use crate::platform::{Clock, Instant, Platform, Spawner};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, PoolThread, Submitted, owned_pool};
 use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Refusal, Settings};
 use crate::queue::delay::{Time, time_left};
 use crate::queue::{Deadline, WorkQueue};
-use crate::task::timer::{Nanos, Period};
+use crate::task::timer::{Period, SharedLink};
 use crate::task::{BoxAlloc, Job};
 
 type AllocQueue<P> = TimerQueue<P, Batched<P>, 0>;
@@ -42,13 +42,14 @@ impl<P: Platform> Scheduler<P> {
         hooks: Hooks,
         spawner: impl Spawner + Send + 'static,
     ) -> Result<Self, BuildError> {
+        const { assert!(P::Clock::EXISTS, "a scheduler needs a platform with a `Clock`") };
         if settings.grow_first {
             return Err(BuildError::new("grow_first", "a scheduler has one size; turn it off"));
         }
         settings.check(false)?;
         let access = Arc::new(TimerQueue::new(clock.cloned()));
         let queue = PoolQueue::shared(Arc::clone(&access));
-        let kind = |engine| Driver { engine, access };
+        let kind = |engine| Driver::new(engine, access);
         let driver = AllocStorage::build(settings, queue, hooks, spawner, kind);
         clock.inspect(|clock| clock.drive(&driver));
         Ok(Self { owner: PoolOwner::new(Arc::clone(&driver)), driver })
@@ -84,7 +85,7 @@ impl<P: Platform> Scheduler<P> {
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
-        let owner = (BoxAlloc, Arc::clone(&self.driver));
+        let owner = (BoxAlloc, SharedLink::new(&self.driver));
         if P::has_task_context() {
             return self.track(self.driver.schedule_once(owner, due, P::with_task_context(task)));
         }
@@ -102,9 +103,9 @@ impl<P: Platform> Scheduler<P> {
         period: Duration,
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
-        let period = Period::Rate(Nanos::new(period));
+        let period = Period::rate(period);
         self.track(self.driver.schedule_series(
-            (BoxAlloc, Arc::clone(&self.driver)),
+            (BoxAlloc, SharedLink::new(&self.driver)),
             first,
             period,
             task,
@@ -122,9 +123,9 @@ impl<P: Platform> Scheduler<P> {
         delay: Duration,
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
-        let period = Period::Delay(Nanos::new(delay));
+        let period = Period::delay(delay);
         self.track(self.driver.schedule_series(
-            (BoxAlloc, Arc::clone(&self.driver)),
+            (BoxAlloc, SharedLink::new(&self.driver)),
             first,
             period,
             task,

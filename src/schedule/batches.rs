@@ -23,8 +23,8 @@ use core::cmp::Reverse;
 use core::mem;
 
 use super::clock::ManualClock;
-use super::timers::{TimerHeap, TimerKey, TimerStorage, into_due_job};
-use crate::platform::Platform;
+use super::timers::{ByKey, TimerKey, TimerStorage, into_due_job};
+use crate::platform::{Instant, Platform};
 use crate::queue::heap::{Growable, Heap, HeapOrder};
 use crate::queue::shrinking_deque::ShrinkingDeque;
 use crate::task::Job;
@@ -40,7 +40,7 @@ const SPARSE: usize = 8;
 /// position `(n + 1) * BATCH + i`.
 pub(super) struct Batched<P: Platform> {
     jobs: ShrinkingDeque<(TimerKey, Job<P>)>,
-    recent: TimerHeap<P, Growable>,
+    recent: Heap<Timer<P>, Growable>,
     batches: Vec<Batch<P>>,
     /// The numbers of the batches that are empty.
     unused: Vec<usize>,
@@ -197,8 +197,13 @@ impl<P: Platform> Batched<P> {
     }
 
     #[inline]
+    fn first_recent(&self) -> Option<TimerKey> {
+        self.recent.get(0).map(TimerKey::of)
+    }
+
+    #[inline]
     fn first_timer(&self) -> Option<TimerKey> {
-        TimerKey::earlier(self.first_in_batches(), self.recent.first_key())
+        TimerKey::earlier(self.first_in_batches(), self.first_recent())
     }
 
     #[inline]
@@ -208,7 +213,7 @@ impl<P: Platform> Batched<P> {
 }
 
 impl<P: Platform> TimerStorage<P> for Batched<P> {
-    type Storage = Growable;
+    type Extracted = Growable;
     type Clock = Option<ManualClock<P>>;
 
     const EMPTY: Self = Self {
@@ -227,14 +232,20 @@ impl<P: Platform> TimerStorage<P> for Batched<P> {
     }
 
     #[inline]
-    fn first_key(&self) -> Option<TimerKey> {
-        TimerKey::earlier(self.first_job(), self.first_timer())
+    fn first_deadline(&self) -> Option<Instant> {
+        TimerKey::earlier(self.first_job(), self.first_timer()).map(|key| key.deadline)
     }
 
     #[inline]
     fn add_job(&mut self, key: TimerKey, job: Job<P>) -> Result<(), Job<P>> {
         self.jobs.0.push_back((key, job));
         Ok(())
+    }
+
+    fn purge_jobs(&mut self, is_spent: &dyn Fn(&Job<P>) -> bool) -> Vec<Job<P>> {
+        let mut spent = Vec::new();
+        self.jobs.extract(|(_, job)| is_spent(job), |(_, job)| spent.push(job));
+        spent
     }
 
     fn timer_at(&self, position: usize) -> Option<&Timer<P>> {
@@ -247,14 +258,14 @@ impl<P: Platform> TimerStorage<P> for Batched<P> {
     #[inline]
     fn add_timer(&mut self, timer: Timer<P>) {
         if self.recent.len() == BATCH
-            && let Some(first) = self.recent.first_key()
+            && let Some(first) = self.first_recent()
         {
             let timers = self.recent.take_all().map(Some).collect();
             self.open_batch(first, timers);
         }
         match self.open {
             Some(number) => self.append(number, timer),
-            None => self.recent.add_timer(timer),
+            None => self.recent.push(timer, &ByKey),
         }
     }
 
@@ -263,8 +274,8 @@ impl<P: Platform> TimerStorage<P> for Batched<P> {
         if TimerKey::is_before(self.first_job(), self.first_timer()) {
             return self.jobs.pop(true).map(|(_, job)| job);
         }
-        if !TimerKey::is_before(self.first_in_batches(), self.recent.first_key()) {
-            return self.recent.pop_first();
+        if !TimerKey::is_before(self.first_in_batches(), self.first_recent()) {
+            return self.recent.remove(0, &ByKey).map(into_due_job);
         }
         let number = self.heads.get(0)?.batch;
         let batch = &mut self.batches[number];
@@ -278,7 +289,7 @@ impl<P: Platform> TimerStorage<P> for Batched<P> {
     #[inline]
     fn remove_timer(&mut self, position: usize) -> Option<Timer<P>> {
         match (position / BATCH).checked_sub(1) {
-            None => self.recent.remove_timer(position),
+            None => self.recent.remove(position, &ByKey),
             Some(number) => self.take(number, position % BATCH),
         }
     }

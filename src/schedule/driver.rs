@@ -1,14 +1,12 @@
 //! The [`Driver`]: a pool engine over a timer queue, which is the core of both schedulers.
 
-use core::time::Duration;
-
 use super::options::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
 use super::queue::TimerQueue;
 use super::timers::TimerStorage;
-use crate::platform::{Instant, Platform};
+use crate::platform::{Instant, Lock, Platform, clock_lag};
 use crate::pool::{Engine, PoolStorage, Reason, Refusal, SubmitError};
-use crate::queue::delay::{Time, time_left};
-use crate::queue::heap::{Entries, EntryVec};
+use crate::queue::delay::Time;
+use crate::queue::heap::{Entries, EntryVec, Storage};
 use crate::queue::{Deadline, PutError};
 use crate::task::timer::{DriverRef, EntryIndex, Period, Timer, TimerDriver};
 use crate::task::{Abandoned, Job, PoolId, Runnable, TaskAlloc, TaskHandle};
@@ -17,9 +15,30 @@ use crate::task::{Abandoned, Job, PoolId, Runnable, TaskAlloc, TaskHandle};
 pub type Scheduled<T, P> = Result<TaskHandle<T, P>, SubmitError<T, P>>;
 
 /// A scheduler's engine, with the means to reach the [`TimerQueue`] in that engine's storage.
+#[cfg_attr(target_os = "none", repr(C))]
 pub(super) struct Driver<S: PoolStorage, A, const WORKERS: usize> {
+    /// [`Self::adjust_next_run`], once `set_options` has been called. The default options do not need
+    /// it, so a firmware that keeps them does not link it.
+    adjust: Lock<Option<Adjust<Self>>, S::Platform>,
     pub(super) engine: Engine<S, WORKERS>,
-    pub(super) access: A,
+    access: A,
+}
+
+type Adjust<D> = fn(&D, &mut Instant, Period);
+
+impl<S: PoolStorage, A, const WORKERS: usize> Driver<S, A, WORKERS> {
+    const_fn! {
+        pub(super) const fn new(engine: Engine<S, WORKERS>, access: A) -> Self {
+            Self { adjust: Lock::new(None), engine, access }
+        }
+    }
+}
+
+/// Who submits a task. Only a thread may start a worker.
+#[derive(Clone, Copy)]
+pub(super) enum Caller {
+    Thread,
+    Interrupt,
 }
 
 /// Gives the queue of the storage `S` with its full type, which an `AllocStorage` has erased.
@@ -51,13 +70,30 @@ where
     #[inline]
     pub(super) fn schedule_once<T: Send + 'static>(
         &self,
+        home: (impl TaskAlloc, impl DriverRef<P, Target = Self>),
+        due: impl Deadline<P>,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Scheduled<T, P> {
+        self.schedule_once_from(Caller::Thread, self.pool_id(), home, due, task)
+    }
+
+    /// [`schedule_once`](Self::schedule_once) for any caller, and for a task that is bound to `id`.
+    #[inline(always)]
+    pub(super) fn schedule_once_from<T: Send + 'static>(
+        &self,
+        caller: Caller,
+        id: PoolId,
         (alloc, driver): (impl TaskAlloc, impl DriverRef<P, Target = Self>),
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
-        let deadline = self.deadline_for(due);
-        let (timer, handle) = Timer::once(alloc, driver, self.pool_id(), deadline, task);
-        self.handle_or_reject(self.admit_timer(timer), handle)
+        let now = self.queue().time.now();
+        let (timer, handle) = Timer::once(alloc, driver, id, deadline_from(now, due), task);
+        let admitted = match caller {
+            Caller::Thread => self.admit_timer(timer, now),
+            Caller::Interrupt => self.offer_timer(timer, now),
+        };
+        self.handle_or_reject(admitted, handle)
     }
 
     pub(super) fn schedule_series<R: Repeat>(
@@ -67,12 +103,13 @@ where
         period: Period,
         mut task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
-        let timing = (self.deadline_for(first), period);
+        let now = self.queue().time.now();
+        let timing = (deadline_from(now, first), period);
         let run = move || task().into_flow();
         let (timer, handle) = Timer::periodic(alloc, driver, self.pool_id(), timing, run);
-        let admitted = match period_of(period) {
+        let admitted = match period.nanos() {
             0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
-            _ => self.admit_timer(timer),
+            _ => self.admit_timer(timer, now),
         };
         self.handle_or_reject(admitted, handle)
     }
@@ -86,30 +123,39 @@ where
         }
     }
 
-    /// A moment in the past counts as now, so that the task does not overtake tasks that are
-    /// already due.
-    #[inline]
-    fn deadline_for(&self, due: impl Deadline<P>) -> Instant {
-        let now = self.queue().time.now();
-        due.resolve(|| now).max(now)
+    pub(super) fn deadline_for(&self, due: impl Deadline<P>) -> Instant {
+        deadline_from(self.queue().time.now(), due)
     }
 
-    #[inline(always)]
-    fn admit_timer(&self, timer: Timer<P>) -> Result<(), Refusal<Timer<P>>> {
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn admit_timer(&self, timer: Timer<P>, now: Instant) -> Result<(), Refusal<Timer<P>>> {
         self.engine.admit_to_queue(
             timer,
             #[inline(always)]
-            |mut timer| {
-                self.queue().due.edit(|state| {
-                    if state.is_closed {
-                        return Err(PutError::Closed(timer));
-                    }
-                    timer.rank = state.entries.next_rank();
-                    state.entries.add_timer(timer);
-                    Ok(())
-                })
-            },
+            |timer| self.add_timer(timer, now),
         )
+    }
+
+    /// Admits a timer without starting a worker. The scheduler's workers must never time out.
+    fn offer_timer(&self, timer: Timer<P>, now: Instant) -> Result<(), Refusal<Timer<P>>> {
+        match self.engine.check_open() {
+            Ok(()) => Ok(self.add_timer(timer, now)?),
+            Err(reason) => Err(Refusal { task: timer, reason }),
+        }
+    }
+
+    #[inline(always)]
+    fn add_timer(&self, mut timer: Timer<P>, now: Instant) -> Result<(), PutError<Timer<P>>> {
+        self.queue().due.edit(|state| {
+            if state.is_closed {
+                return Err(PutError::Closed(timer));
+            }
+            // A work item is due at the latest reading, so a later one cannot overtake this task.
+            state.observe(now);
+            timer.rank = state.entries.next_rank();
+            state.entries.add_timer(timer);
+            Ok(())
+        })
     }
 
     #[inline]
@@ -119,7 +165,7 @@ where
         handle: TaskHandle<T, P>,
     ) -> Scheduled<T, P> {
         let reject = |Refusal { task, reason }: Refusal<Timer<P>>| {
-            self.engine.reject(Refusal { task: task.into_job(), reason })
+            self.engine.reject(Refusal { task: F::into_job(task), reason })
         };
         SubmitError::unless(admitted.map_err(reject), handle)
     }
@@ -129,8 +175,21 @@ where
     }
 
     pub(super) fn set_options(&self, options: ScheduleOptions) {
+        self.adjust.with(|adjust| *adjust = Some(Self::adjust_next_run));
         self.queue().due.inspect(|state| state.entries.options = options);
         self.cancel_after_shutdown();
+    }
+
+    /// Applies the options to a periodic task that is late for its `next` run, or follows a shutdown.
+    #[cold]
+    fn adjust_next_run(&self, next: &mut Instant, period: Period) {
+        if F::Extracted::CAPACITY.is_some() && self.engine.is_shutdown() {
+            // Adding a timer restarts an extraction in steps, which could otherwise never end.
+            self.extract_and_cancel();
+        }
+        if period.is_rate() && self.options().missed_runs == MissedRuns::Skip {
+            *next = skip_missed_runs(*next, self.queue().time.now(), period.nanos());
+        }
     }
 
     /// After `shutdown`, cancels the timers that the options do not keep. After `shutdown_now` it
@@ -139,57 +198,57 @@ where
         if !self.engine.is_shutdown() || self.engine.is_stopping() {
             return;
         }
+        self.queue().due.inspect(|state| state.entries.storage.begin_extraction());
+        self.extract_and_cancel();
+    }
+
+    /// Finishes the extraction that a shutdown has begun. Several threads may take part.
+    fn extract_and_cancel(&self) {
         self.engine.take_termination_guard();
         let now = self.queue().time.now();
-        let mut cancelled = Entries::<Timer<P>, F::Storage>::EMPTY;
-        self.queue().due.edit(|state| {
-            let options = state.entries.options;
-            let must_cancel = |timer: &Timer<P>| !survives_shutdown(timer, options, now);
-            state.entries.extract(must_cancel, |timer| {
-                // Unbind the timer under the lock. Otherwise a worker that joins it would find it
-                // bound but not queued, conclude that it is due, and run it.
-                timer.bind(0);
-                cancelled.push_last(timer);
+        let mut cancelled = Entries::<Timer<P>, F::Extracted>::EMPTY;
+        let mut is_extracting = true;
+        while is_extracting && !self.engine.is_stopping() {
+            self.queue().due.edit(|state| {
+                let options = state.entries.options;
+                let must_cancel =
+                    |it: &Timer<P>| !options.spares(it.deadline, it.is_periodic(), now);
+                state.entries.extract(must_cancel, |timer| {
+                    // Unbind the timer under the lock. Otherwise a worker that joins it would find
+                    // it bound but not queued, conclude that it is due, and run it.
+                    timer.bind(0);
+                    cancelled.push_last(timer);
+                });
+                is_extracting = state.entries.storage.is_extracting();
             });
-        });
-        self.engine.count_removed(cancelled.len());
-        while let Some(timer) = cancelled.pop_last() {
-            self.engine.abandon(timer.into_job(), Abandoned::Cancelled);
+            self.engine.count_removed(cancelled.len());
+            while let Some(timer) = cancelled.pop_last() {
+                self.engine.abandon(F::into_job(timer), Abandoned::Cancelled);
+            }
         }
         self.engine.release_termination_guard(0);
     }
 }
 
-fn survives_shutdown<P: Platform>(
-    timer: &Timer<P>,
-    options: ScheduleOptions,
-    now: Instant,
-) -> bool {
-    if timer.deadline == Instant::NEVER {
-        false
-    } else if timer.is_periodic() {
-        options.shutdown_spares_periodic
-    } else {
-        timer.deadline <= now || !options.shutdown_cancels_delayed
+/// A moment in the past counts as now, so that the task does not overtake tasks that are already due.
+#[inline]
+fn deadline_from<P>(now: Instant, due: impl Deadline<P>) -> Instant {
+    due.resolve(|| now).max(now)
+}
+
+/// The first of `next` and the multiples of `period` after it that is not before `now`.
+fn skip_missed_runs(next: Instant, now: Instant, period: u64) -> Instant {
+    let Some(mut late) = now.as_nanos().checked_sub(next.as_nanos()) else { return next };
+    // This is `late %= period` as a long division. A 64-bit `%` costs a small chip much more flash.
+    let mut multiple = period;
+    while multiple <= late / 2 {
+        multiple *= 2;
     }
-}
-
-fn period_of(period: Period) -> u64 {
-    let (Period::Rate(period) | Period::Delay(period)) = period;
-    period.nanos()
-}
-
-/// When a series is next due, after a run that was due at `last` has ended at `now`.
-fn next_deadline(last: Instant, now: Instant, period: Period, missed: MissedRuns) -> Instant {
-    let (last, now, length) = (last.as_nanos(), now.as_nanos(), period_of(period));
-    Instant::from_nanos(match (period, missed) {
-        (Period::Delay(_), _) => now.saturating_add(length),
-        (Period::Rate(_), MissedRuns::CatchUp) => last.saturating_add(length),
-        (Period::Rate(_), MissedRuns::Skip) => {
-            let periods = now.saturating_sub(last).div_ceil(length).max(1);
-            last.saturating_add(periods.saturating_mul(length))
-        }
-    })
+    while late >= period {
+        late = late.checked_sub(multiple).unwrap_or(late);
+        multiple /= 2;
+    }
+    if late == 0 { now } else { Instant::from_nanos(now.as_nanos().saturating_add(period - late)) }
 }
 
 impl<S, A, P, F, const WORKERS: usize> TimerDriver<P> for Driver<S, A, WORKERS>
@@ -213,9 +272,12 @@ where
         timer
     }
 
-    fn time_left(&self, index: &EntryIndex) -> Duration {
-        let deadline = self.queue().due.inspect(|state| state.entries.deadline_at(index));
-        deadline.map_or(Duration::ZERO, |deadline| time_left(deadline, self.queue().time.now()))
+    fn nanos_left(&self, index: &EntryIndex) -> u64 {
+        match self.queue().due.inspect(|state| state.entries.deadline_at(index)) {
+            None => 0,
+            Some(Instant::NEVER) => u64::MAX,
+            Some(due) => due.as_nanos().saturating_sub(self.queue().time.now().as_nanos()),
+        }
     }
 
     fn alarm_for(&self, index: &EntryIndex) -> Option<Instant> {
@@ -236,17 +298,25 @@ where
     }
 
     fn reschedule(&self, mut timer: Timer<P>, period: Period) -> Result<(), Timer<P>> {
-        if !timer.belongs_to(self.engine.id()) || period_of(period) == 0 {
+        let length = period.nanos();
+        if !timer.belongs_to(self.engine.id()) || length == 0 {
             return Err(timer);
         }
         let now = self.queue().time.now();
+        let start =
+            if period.is_rate() { timer.deadline } else { now.saturating_add(clock_lag::<P>(now)) };
+        timer.deadline = Instant::from_nanos(start.as_nanos().saturating_add(length));
+        if (timer.deadline < now || self.engine.is_shutdown())
+            && let Some(adjust) = self.adjust.with(|adjust| *adjust)
+        {
+            adjust(self, &mut timer.deadline, period);
+        }
         self.queue().due.edit(|state| {
             let options = state.entries.options;
-            timer.deadline = next_deadline(timer.deadline, now, period, options.missed_runs);
             // `shutdown` and `shutdown_now` change the run state, then take this lock and visit
             // every timer. So either this code sees the new state, or they see this timer.
             let continues = !self.engine.is_shutdown()
-                || (!self.engine.is_stopping() && survives_shutdown(&timer, options, now));
+                || (!self.engine.is_stopping() && options.spares(timer.deadline, true, now));
             if !(continues && timer.requeue()) {
                 return Err(timer);
             }

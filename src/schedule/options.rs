@@ -5,6 +5,8 @@
 
 use core::ops::ControlFlow;
 
+use crate::platform::Instant;
+
 /// What a fixed-rate task does about the runs that fell due while it was late or still running.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -78,6 +80,17 @@ impl ScheduleOptions {
     #[must_use]
     pub const fn continue_periodic_after_shutdown(self, go_on: bool) -> Self {
         Self { shutdown_spares_periodic: go_on, ..self }
+    }
+
+    /// Whether a task that is due at `deadline` still runs after a `shutdown` at `now`.
+    pub(super) fn spares(self, deadline: Instant, is_periodic: bool, now: Instant) -> bool {
+        if deadline == Instant::NEVER {
+            false
+        } else if is_periodic {
+            self.shutdown_spares_periodic
+        } else {
+            deadline <= now || !self.shutdown_cancels_delayed
+        }
     }
 }
 

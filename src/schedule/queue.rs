@@ -2,14 +2,17 @@
 
 use super::tasks::Tasks;
 use super::timers::TimerStorage;
-use crate::platform::{Clock, Instant, Platform};
+use crate::platform::{Instant, Platform};
 use crate::queue::delay::{DeadlineSet, DueQueue, Time};
 use crate::queue::{PutError, Storage, TakeError, WorkQueue};
 use crate::task::{Job, Runnable};
-use crate::wait::Wait;
+use crate::wait::{Wait, WaitSet};
 
 /// The work queue of a scheduler, which returns each job only when it is due.
+#[cfg_attr(target_os = "none", repr(C))]
 pub(super) struct TimerQueue<P: Platform, F: TimerStorage<P>, const WAITERS: usize> {
+    /// The threads that wait for a timer in a static slot, or for a work item.
+    pub(super) joiners: WaitSet<P, 1>,
     pub(super) due: DueQueue<Tasks<P, F>, P, WAITERS>,
     pub(super) time: F::Clock,
 }
@@ -17,8 +20,7 @@ pub(super) struct TimerQueue<P: Platform, F: TimerStorage<P>, const WAITERS: usi
 impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> TimerQueue<P, F, WAITERS> {
     const_fn! {
         pub(super) const fn new(time: F::Clock) -> Self {
-            const { assert!(P::Clock::EXISTS, "a scheduler needs a platform with a `Clock`") };
-            Self { due: DueQueue::new(Tasks::new()), time }
+            Self { joiners: WaitSet::new(), due: DueQueue::new(Tasks::new()), time }
         }
     }
 
@@ -54,7 +56,13 @@ impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     fn drain_job(&self) -> Option<Job<P>> {
         // The job is unbound from the pool under the lock. Otherwise a worker that joins it would
         // find it bound but not queued, conclude that it is due, and run it.
-        self.due.edit(|state| state.entries.pop_first().inspect(|job| job.bind(0)))
+        self.due.edit(|state| state.entries.storage.drain_first().inspect(|job| job.bind(0)))
+    }
+
+    #[cfg(feature = "alloc")]
+    fn purge_jobs(&self, is_spent: &dyn Fn(&Job<P>) -> bool) -> usize {
+        // The jobs are dropped here, outside the lock.
+        self.due.edit(|state| state.entries.storage.purge_jobs(is_spent)).len()
     }
 
     fn close_jobs(&self) {
@@ -78,6 +86,6 @@ impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     }
 
     fn is_bounded(&self) -> bool {
-        F::Storage::CAPACITY.is_some()
+        F::Extracted::CAPACITY.is_some()
     }
 }

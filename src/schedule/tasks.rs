@@ -7,18 +7,20 @@ use super::timers::{TimerKey, TimerStorage};
 use crate::platform::{Instant, Platform};
 use crate::queue::delay::DeadlineSet;
 use crate::task::Job;
-use crate::task::timer::{EntryIndex, Timer};
+use crate::task::timer::{EntryIndex, Rank, Timer};
 
+// On a microcontroller the storage comes last, so that short load instructions can reach the rest.
+#[cfg_attr(target_os = "none", repr(C))]
 pub(super) struct Tasks<P, S> {
-    storage: S,
-    /// The last rank that was assigned. At one task per nanosecond, it wraps after 584 years.
-    submitted: u64,
+    /// The last rank that was assigned.
+    submitted: Rank,
     /// Whether the last task that was added is a plain job. More of them are then likely to follow.
     latest_was_plain: bool,
-    /// How many timers [`Self::remove_at`] has removed.
+    /// How many timers and work items have been cancelled, or taken by a joiner.
     pub(super) withdrawn: usize,
     pub(super) options: ScheduleOptions,
     platform: PhantomData<fn() -> P>,
+    pub(super) storage: S,
 }
 
 impl<P: Platform, S: TimerStorage<P>> Tasks<P, S> {
@@ -39,8 +41,8 @@ impl<P: Platform, S: TimerStorage<P>> Tasks<P, S> {
     }
 
     #[inline]
-    pub(super) fn next_rank(&mut self) -> u64 {
-        self.submitted += 1;
+    pub(super) fn next_rank(&mut self) -> Rank {
+        self.submitted = self.submitted.wrapping_add(1);
         self.submitted
     }
 
@@ -87,7 +89,7 @@ impl<P: Platform, S: TimerStorage<P>> DeadlineSet for Tasks<P, S> {
 
     #[inline]
     fn first_deadline(&mut self) -> Option<Instant> {
-        self.storage.first_key().map(|key| key.deadline)
+        self.storage.first_deadline()
     }
 
     fn is_streaming(&self) -> bool {

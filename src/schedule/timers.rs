@@ -4,20 +4,20 @@
 //! is due at once. Each queued timer records its *position* in the storage in its `EntryIndex`, so that
 //! cancelling it needs no search.
 //!
-//! A static scheduler uses the [`TimerHeap`] here. A scheduler that allocates uses `Batched`.
+//! A static scheduler uses `StaticTimers`, and one that allocates uses `Batched`.
 
 use crate::platform::{Instant, Platform};
-use crate::queue::delay::{PlatformTime, Time};
-use crate::queue::heap::{Heap, HeapOrder, Storage};
+use crate::queue::delay::Time;
+use crate::queue::heap::{HeapOrder, Storage};
 use crate::task::Job;
-use crate::task::timer::Timer;
+use crate::task::timer::{Rank, Timer};
 
 /// The order of tasks: by deadline, and then by *rank*, the task's number in the order of
-/// submission. The two are compared as one integer, which needs no branch.
+/// submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct TimerKey {
     pub(super) deadline: Instant,
-    pub(super) rank: u64,
+    pub(super) rank: Rank,
 }
 
 impl TimerKey {
@@ -27,6 +27,21 @@ impl TimerKey {
     }
 
     #[inline]
+    pub(super) fn precedes(&self, other: &Self) -> bool {
+        if Rank::BITS == u64::BITS {
+            return self.as_u128() < other.as_u128();
+        }
+        // A short rank wraps, so this counts both ranks from half a wrap before that of `other`.
+        let origin = other.rank.wrapping_sub(Rank::MAX / 2 + 1);
+        let widen = |key: &Self| {
+            u128::from(key.deadline.as_nanos()) << Rank::BITS
+                | u128::from(key.rank.wrapping_sub(origin))
+        };
+        widen(self) < widen(other)
+    }
+
+    /// The key as one integer, whose comparison needs no branch.
+    #[inline]
     pub(super) fn as_u128(self) -> u128 {
         (u128::from(self.deadline.as_nanos()) << u64::BITS) | u128::from(self.rank)
     }
@@ -34,7 +49,7 @@ impl TimerKey {
     /// Whether `this` is a key, and `other` is `None` or a later key.
     #[inline]
     pub(super) fn is_before(this: Option<Self>, other: Option<Self>) -> bool {
-        this.is_some_and(|this| other.is_none_or(|other| this.as_u128() < other.as_u128()))
+        this.is_some_and(|this| other.is_none_or(|other| this.precedes(&other)))
     }
 
     /// The earlier of two keys. `None` counts as later than every key.
@@ -48,24 +63,50 @@ impl TimerKey {
 /// The caller clears the `EntryIndex` of a timer that it gets from `remove_timer` or
 /// `extract_timers`.
 pub(super) trait TimerStorage<P: Platform>: Send + 'static {
-    /// The kind of vector that can hold all of its timers.
-    type Storage: Storage;
+    /// The kind of vector that can hold what one call of `extract_timers` removes.
+    type Extracted: Storage;
     /// The clock on which its deadlines are measured.
     type Clock: Time + Send + Sync;
 
     const EMPTY: Self;
 
     fn len(&self) -> usize;
-    fn first_key(&self) -> Option<TimerKey>;
+    fn first_deadline(&self) -> Option<Instant>;
     fn pop_first(&mut self) -> Option<Job<P>>;
     fn timer_at(&self, position: usize) -> Option<&Timer<P>>;
     fn add_timer(&mut self, timer: Timer<P>);
     fn remove_timer(&mut self, position: usize) -> Option<Timer<P>>;
+
+    /// Removes some or all of the unwanted timers. Call [`begin_extraction`](Self::begin_extraction)
+    /// first, and then this until [`is_extracting`](Self::is_extracting) is false.
     fn extract_timers(
         &mut self,
         is_unwanted: impl Fn(&Timer<P>) -> bool,
         sink: impl FnMut(Timer<P>),
     );
+
+    /// Removes the plain jobs for which `is_spent` returns true. The others keep their order.
+    #[cfg(feature = "alloc")]
+    fn purge_jobs(&mut self, _is_spent: &dyn Fn(&Job<P>) -> bool) -> alloc::vec::Vec<Job<P>> {
+        alloc::vec::Vec::new()
+    }
+
+    fn begin_extraction(&mut self) {}
+
+    fn is_extracting(&self) -> bool {
+        false
+    }
+
+    /// [`pop_first`](Self::pop_first) for a job that goes back to the user, and not to a worker.
+    fn drain_first(&mut self) -> Option<Job<P>> {
+        self.pop_first()
+    }
+
+    /// The job for a timer that is not in the storage.
+    #[inline]
+    fn into_job(timer: Timer<P>) -> Job<P> {
+        timer.into_job()
+    }
 
     /// Adds a plain job, whose `key` is later than that of every earlier one. By default there is no
     /// room for plain jobs.
@@ -81,64 +122,17 @@ pub(super) fn into_due_job<P: Platform>(timer: Timer<P>) -> Job<P> {
     timer.into_job()
 }
 
-/// One heap of timers. A timer's position is its index. Fixed storage is never full, because it has
-/// one entry for each of the scheduler's task slots.
-pub(super) type TimerHeap<P, S> = Heap<Timer<P>, S>;
-
-struct ByKey;
+/// The order of a heap of timers, in which a timer's position is its index.
+pub(super) struct ByKey;
 
 impl<P: Platform> HeapOrder<Timer<P>> for ByKey {
     #[inline]
     fn precedes(&self, a: &Timer<P>, b: &Timer<P>) -> bool {
-        TimerKey::of(a).as_u128() < TimerKey::of(b).as_u128()
+        TimerKey::of(a).precedes(&TimerKey::of(b))
     }
 
     #[inline]
     fn on_move(&self, timer: &Timer<P>, index: usize) {
         timer.entry_index().set(Some(index));
-    }
-}
-
-impl<P: Platform, S: Storage> TimerStorage<P> for TimerHeap<P, S> {
-    type Storage = S;
-    type Clock = PlatformTime<P>;
-
-    const EMPTY: Self = Self::new();
-
-    #[inline]
-    fn len(&self) -> usize {
-        Heap::len(self)
-    }
-
-    #[inline]
-    fn first_key(&self) -> Option<TimerKey> {
-        self.get(0).map(TimerKey::of)
-    }
-
-    #[inline]
-    fn pop_first(&mut self) -> Option<Job<P>> {
-        self.remove_timer(0).map(into_due_job)
-    }
-
-    fn timer_at(&self, position: usize) -> Option<&Timer<P>> {
-        self.get(position)
-    }
-
-    #[inline]
-    fn add_timer(&mut self, timer: Timer<P>) {
-        self.push(timer, &ByKey);
-    }
-
-    #[inline]
-    fn remove_timer(&mut self, position: usize) -> Option<Timer<P>> {
-        self.remove(position, &ByKey)
-    }
-
-    fn extract_timers(
-        &mut self,
-        is_unwanted: impl Fn(&Timer<P>) -> bool,
-        sink: impl FnMut(Timer<P>),
-    ) {
-        self.extract(is_unwanted, sink, &ByKey);
     }
 }

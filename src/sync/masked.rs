@@ -34,6 +34,21 @@ impl AtomicUsize {
         fn store(value; _order) -> ();
         fn compare_exchange(old, new; _won, _lost) -> Result<usize, usize>;
     }
+
+    #[inline(always)]
+    pub(crate) fn fetch_update(
+        &self,
+        won: Ordering,
+        lost: Ordering,
+        mut change: impl FnMut(usize) -> Option<usize>,
+    ) -> Result<usize, usize> {
+        loop {
+            let old = self.load(lost);
+            if self.compare_exchange(old, change(old).ok_or(old)?, won, lost).is_ok() {
+                return Ok(old);
+            }
+        }
+    }
 }
 
 impl Deref for AtomicUsize {

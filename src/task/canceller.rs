@@ -130,10 +130,16 @@ impl<P: Platform> Canceller<P> {
     fn run_if_ours(&self) {
         let header = self.0.header();
         let pool = header.pool.load(Relaxed);
-        let is_ours = pool == PoolId::NO_WORKERS || Context::works_for::<P>(pool);
+        let is_worker = Context::works_for::<P>(pool);
+        let is_ours = is_worker || pool == PoolId::NO_WORKERS;
         let may_start = || match header.vtable.timing {
             Timing::Immediate => true,
-            Timing::Delayed => self.remove_entry_when_due(),
+            Timing::Delayed if is_worker => self.remove_entry_when_due(),
+            // Only a scheduler's `submit` makes such a timer, and it is always due.
+            Timing::Delayed => {
+                drop(self.0.extension().remove_entry());
+                true
+            }
             Timing::Periodic => false,
         };
         if is_ours && may_start() && header.state.claim() {

@@ -34,10 +34,13 @@ pub struct TaskHandle<T, P: Platform> {
     /// The registration of an `.await` in the task's wait set.
     listener: Listener,
     has_taken_outcome: bool,
-    cancels_on_drop: bool,
+    /// `Canceller::cancel`, as a pointer, so that a firmware that never cancels does not link it.
+    cancel_on_drop: Option<CancelFn<P>>,
     // The handle is `Send` and `Sync` for any `T`: a task's `T` is `Send`, and `&self` cannot reach it.
     result: PhantomData<fn() -> T>,
 }
+
+type CancelFn<P> = fn(&Canceller<P>) -> bool;
 
 impl<T, P: Platform> TaskHandle<T, P> {
     /// # Safety
@@ -49,7 +52,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
             task: Canceller(task),
             listener: Listener::default(),
             has_taken_outcome: false,
-            cancels_on_drop: false,
+            cancel_on_drop: None,
             result: PhantomData,
         }
     }
@@ -96,7 +99,10 @@ impl<T, P: Platform> TaskHandle<T, P> {
     /// finished, and `Duration::MAX` for one that is never due.
     #[doc(alias = "getDelay", alias = "ScheduledFuture")]
     pub fn time_left(&self) -> Duration {
-        self.task.0.extension().time_left()
+        match self.task.0.extension().nanos_left() {
+            u64::MAX => Duration::MAX,
+            nanos => Duration::from_nanos(nanos),
+        }
     }
 
     /// Cancels the task. Returns true if this call kept it from starting, or from starting again.
@@ -120,7 +126,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
     /// Makes dropping this handle [`cancel`](Self::cancel) the task.
     #[must_use = "dropping the handle now cancels the task"]
     pub fn cancel_on_drop(mut self) -> Self {
-        self.cancels_on_drop = true;
+        self.cancel_on_drop = Some(Canceller::cancel);
         self
     }
 
@@ -166,10 +172,8 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     #[inline]
     fn stop_listening(&mut self) {
-        if self.listener.is_registered() {
-            // SAFETY: `listener` is only ever used with this task's wait set.
-            unsafe { self.task.0.extension().waiters().stop(&mut self.listener) };
-        }
+        // SAFETY: `listener` is only ever used with this task's wait set.
+        unsafe { stop_listening(&self.task, &mut self.listener) };
     }
 }
 
@@ -198,16 +202,38 @@ impl<T, P: Platform> Drop for TaskHandle<T, P> {
     #[inline]
     fn drop(&mut self) {
         if !self.has_taken_outcome {
-            if self.cancels_on_drop {
-                self.task.cancel();
-            }
-            let before = self.task.0.state().drop_handle();
-            if before.is_finished() {
-                // SAFETY: the task finished while it had this handle, which has not taken the outcome.
-                unsafe { self.task.0.clear(before.phase()) };
-            }
+            // SAFETY: this is the task's handle, which has not taken the outcome and is not used again.
+            unsafe { give_up_outcome(&self.task, self.cancel_on_drop) };
         }
         self.stop_listening();
+    }
+}
+
+// These two do not depend on the result's type, so a build for size has one copy of each.
+
+/// # Safety
+///
+/// The caller is the task's handle, which has not taken the outcome and never will.
+#[inline]
+unsafe fn give_up_outcome<P: Platform>(task: &Canceller<P>, cancel: Option<CancelFn<P>>) {
+    if let Some(cancel) = cancel {
+        cancel(task);
+    }
+    let before = task.0.state().drop_handle();
+    if before.is_finished() {
+        // SAFETY: the task finished while it had the handle, which has not taken the outcome.
+        unsafe { task.0.clear(before.phase()) };
+    }
+}
+
+/// # Safety
+///
+/// `listener` is only ever used with this task's wait set.
+#[inline]
+unsafe fn stop_listening<P: Platform>(task: &Canceller<P>, listener: &mut Listener) {
+    if listener.is_registered() {
+        // SAFETY: this function has the same requirements.
+        unsafe { task.0.extension().waiters().stop(listener) };
     }
 }
 

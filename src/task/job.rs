@@ -127,6 +127,18 @@ impl<const BYTES: usize> InlineBytes<BYTES> {
         // The limit is `BYTES` and not the size of `Self`, because a move need not copy padding.
         size_of::<T>() <= BYTES && align_of::<T>() <= align_of::<Self>()
     }
+
+    /// Fails to compile unless a closure `F` and its result `T` each fit.
+    pub(super) const fn assert_task_fits<F, T>() {
+        assert!(
+            Self::fits::<F>(),
+            "this closure is too large or too aligned for a task slot: capture less, or raise the pool's `BYTES`"
+        );
+        assert!(
+            Self::fits::<T>(),
+            "this result is too large or too aligned for a task slot: return less, or raise the pool's `BYTES`"
+        );
+    }
 }
 
 /// Selects a method of [`Runnable`]. One function for all of them needs less code per closure type than
@@ -260,7 +272,7 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
             );
             assert!(
                 InlineBytes::<BYTES>::fits::<R>(),
-                "this closure is too large for a job: capture less, or raise the pool's closure size"
+                "this closure is too large for a job: capture less, or raise the pool's `BYTES`"
             );
         }
         // SAFETY: the assertions show that the task fits. The caller guarantees the borrows.

@@ -40,7 +40,7 @@ pub use handle::TaskHandle;
 pub use job::Job;
 pub(crate) use job::{Abandoned, JobKind, RunInPlace, Runnable};
 pub(crate) use pool_id::{PoolId, PoolRef};
-pub(crate) use slot::{ReservedSlot, TaskSlot};
+pub(crate) use slot::TaskSlot;
 pub(crate) use task_alloc::TaskAlloc;
 #[cfg(feature = "alloc")]
 pub(crate) use {

@@ -15,17 +15,17 @@ use super::waiters::TaskWaiters;
 use crate::platform::Platform;
 use crate::sync::{Acquire, AtomicBool, Relaxed, Release};
 
-/// Room for a cell with the extension `X`, whose closure and result each take up to `BYTES` bytes.
+/// Room for a cell whose closure and result each take up to `BYTES` bytes.
 #[repr(C)]
-pub(crate) struct TaskSlot<P: Platform, const BYTES: usize, X = TaskWaiters<P>> {
-    cell: UnsafeCell<MaybeUninit<TaskCell<P, InlineBytes<BYTES>, (), X>>>,
+pub(crate) struct TaskSlot<P: Platform, const BYTES: usize> {
+    cell: UnsafeCell<MaybeUninit<TaskCell<P, InlineBytes<BYTES>, (), TaskWaiters<P>>>>,
     is_reserved: AtomicBool,
 }
 
 // SAFETY: `is_reserved` gives `cell` to one task at a time, and threads may share a task's cell.
-unsafe impl<P: Platform, const BYTES: usize, X> Sync for TaskSlot<P, BYTES, X> {}
+unsafe impl<P: Platform, const BYTES: usize> Sync for TaskSlot<P, BYTES> {}
 
-impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
+impl<P: Platform, const BYTES: usize> TaskSlot<P, BYTES> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self { cell: UnsafeCell::new(MaybeUninit::uninit()), is_reserved: AtomicBool::new(false) }
@@ -44,17 +44,8 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
     }
 
     /// Reserves the first free slot, for a closure `F` that gives a `T`. It never waits.
-    pub(crate) fn reserve<F, T>(slots: &'static [Self]) -> Option<ReservedSlot<Self>> {
-        const {
-            assert!(
-                InlineBytes::<BYTES>::fits::<F>(),
-                "this closure is too large or too aligned for a task slot: capture less, or raise the pool's closure size"
-            );
-            assert!(
-                InlineBytes::<BYTES>::fits::<T>(),
-                "this result is too large or too aligned for a task slot: return less, or raise the pool's closure size"
-            );
-        }
+    fn reserve<F, T>(slots: &'static [Self]) -> Option<ReservedSlot<Self>> {
+        const { InlineBytes::<BYTES>::assert_task_fits::<F, T>() };
         // Acquire: pairs with the Release in `deallocate`. If weaker, this thread could write the new
         // closure while the slot's previous task still reads its own.
         let try_reserve =
@@ -64,20 +55,20 @@ impl<P: Platform, const BYTES: usize, X> TaskSlot<P, BYTES, X> {
 }
 
 /// A reserved slot that holds no cell yet.
-pub(crate) struct ReservedSlot<Slot: 'static>(&'static Slot);
+struct ReservedSlot<Slot: 'static>(&'static Slot);
 
-impl<P: Platform, const BYTES: usize, X> TaskAlloc for ReservedSlot<TaskSlot<P, BYTES, X>> {
+impl<P: Platform, const BYTES: usize> TaskAlloc for ReservedSlot<TaskSlot<P, BYTES>> {
     fn allocate<C>(self) -> NonNull<C> {
         const {
-            assert!(size_of::<C>() <= mem::offset_of!(TaskSlot<P, BYTES, X>, is_reserved));
-            assert!(align_of::<C>() <= align_of::<TaskSlot<P, BYTES, X>>());
+            assert!(size_of::<C>() <= mem::offset_of!(TaskSlot<P, BYTES>, is_reserved));
+            assert!(align_of::<C>() <= align_of::<TaskSlot<P, BYTES>>());
         }
         NonNull::from(self.0).cast()
     }
 
     unsafe fn deallocate<C>(memory: NonNull<C>) {
         // SAFETY: `allocate` made this pointer from a reference to a whole `'static` slot.
-        let reserved = unsafe { &(*memory.cast::<TaskSlot<P, BYTES, X>>().as_ptr()).is_reserved };
+        let reserved = unsafe { &(*memory.cast::<TaskSlot<P, BYTES>>().as_ptr()).is_reserved };
         // Release: pairs with the Acquire in `reserve`. If weaker, the slot's next task could
         // overwrite the cell before this task has finished reading it.
         reserved.store(false, Release);

@@ -193,6 +193,24 @@ impl TaskState {
             .is_ok()
     }
 
+    /// Does `finish` and `release` in one step if the handle exists, and then returns the old value.
+    ///
+    /// # Safety
+    ///
+    /// The caller has claimed the task and holds a reference, which it gives up if this is `Some`.
+    #[inline]
+    pub(super) unsafe fn finish_for_handle(this: *const Self, outcome: Phase) -> Option<StateBits> {
+        // SAFETY: the caller's reference keeps the word alive until the CAS has taken effect.
+        let word = unsafe { &(*this).0 };
+        let finished = |word| {
+            let seen = StateBits(word);
+            seen.is_set(HAS_HANDLE).then(|| seen.with_phase(outcome) - REFERENCE)
+        };
+        // Release: pairs with the Acquire in `load` and `drop_handle`, which read the outcome, and
+        // with the one in `release`, which frees the cell.
+        word.fetch_update(Release, Relaxed, finished).ok().map(StateBits)
+    }
+
     /// Sets `CANCEL_REQUESTED`. Returns the old value.
     pub(super) fn request_cancel(&self) -> StateBits {
         // Release: pairs with the Acquire in `load`, by which the running task reads the flag.

@@ -16,7 +16,6 @@
 
 use core::mem::{self, ManuallyDrop};
 use core::ptr::NonNull;
-use core::time::Duration;
 
 use super::job::{Abandoned, Job, JobKind, Runnable};
 use super::state::{
@@ -67,6 +66,14 @@ pub(super) enum Timing {
     Periodic,
 }
 
+/// A timer's number in the order of submission. With 64 bits, it wraps after 584 years at one timer
+/// per nanosecond.
+#[cfg(not(target_os = "none"))]
+pub(crate) type Rank = u64;
+/// On a chip it is one word. That orders equal deadlines if their ranks are less than half a wrap apart.
+#[cfg(target_os = "none")]
+pub(crate) type Rank = u32;
+
 /// The operations that depend on the cell's type. `cell.rs` documents each function.
 pub(super) struct TaskVTable<P: Platform> {
     pub(super) run: unsafe fn(NonNull<TaskHeader<P>>) -> Phase,
@@ -91,13 +98,19 @@ pub(super) trait Extension<P: Platform>: 'static {
 
     /// Adds the entry for a periodic task's next run, given the deadline and rank of its last entry.
     /// Returns false if the task must not run again. The caller then still has its claim.
-    fn add_next_entry(&self, _task: TaskRef<P>, _deadline: Instant, _rank: u64) -> bool {
+    fn add_next_entry(&self, _task: TaskRef<P>, _deadline: Instant, _rank: Rank) -> bool {
         false
     }
 
-    /// The time until the entry is due, or zero if there is no entry.
-    fn time_left(&self) -> Duration {
-        Duration::ZERO
+    /// The time until the entry is due: 0 if there is no entry, and `u64::MAX` for never. It is not a
+    /// `Duration`, because that would link a 64-bit division into every firmware that has a timer.
+    fn nanos_left(&self) -> u64 {
+        0
+    }
+
+    /// For a timer in a static slot, the function that runs it once it is claimed.
+    fn slot_runner(&self) -> Option<unsafe fn(TaskRef<P>, Instant, Rank)> {
+        None
     }
 
     /// Removes the task's entry if it is due, and returns it as a job.

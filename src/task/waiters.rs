@@ -20,7 +20,7 @@ pub(crate) type TaskWaiters<P> = WaitSet<P, { if CAN_GROW { 1 } else { 2 } }>;
 pub(super) type TimerWaiters<P> = WaitSet<P, { if CAN_GROW { 0 } else { 2 } }>;
 
 /// A [`WaitSet`] with any number of slots. Each method forwards to the set or to the [`Listener`].
-pub(super) trait Waiters<P: Platform> {
+pub(crate) trait Waiters<P: Platform> {
     fn wake_all(&self);
     fn wait_until(&self, wait: &Wait<'_, P>, holds: &dyn Fn() -> bool) -> bool;
     fn while_listening(&self, sleep: &mut dyn FnMut());

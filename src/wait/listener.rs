@@ -3,6 +3,7 @@
 //! A [`Listener`] registers a future. [`WaitSet::while_listening`] registers a thread that parks in
 //! another wait, so that either event can wake it.
 
+use core::num::NonZeroUsize;
 use core::task::{Poll, Waker};
 
 use super::limit::WaitError;
@@ -16,10 +17,16 @@ use crate::platform::{self, Platform};
 /// alive. Call [`stop`](Self::stop) before dropping it, or its slot is leaked.
 #[derive(Debug, Default)]
 pub(crate) struct Listener {
-    slot: Option<usize>,
+    /// The index plus one, which keeps a task's handle small.
+    slot: Option<NonZeroUsize>,
 }
 
 impl Listener {
+    /// The listener of a future whose waker is kept somewhere other than a wait set.
+    pub(crate) fn outside_a_set(is_registered: bool) -> Self {
+        Self { slot: is_registered.then_some(NonZeroUsize::MAX) }
+    }
+
     #[inline]
     pub(crate) fn is_registered(&self) -> bool {
         self.slot.is_some()
@@ -43,7 +50,7 @@ impl Listener {
             let Some((index, _)) = set.register(WakeHandle::Future(waker.clone())) else {
                 return Poll::Ready(Err(WaitError::TooManyWaiters));
             };
-            self.slot = Some(index);
+            self.slot = NonZeroUsize::new(index + 1);
             found = attempt();
         }
         let Some(found) = found else { return Poll::Pending };
@@ -93,7 +100,7 @@ impl Listener {
     }
 
     fn deregister<P: Platform, const N: usize>(&mut self, set: &WaitSet<P, N>) -> bool {
-        let Some(slot) = self.slot.take().and_then(|index| set.slots.get(index)) else {
+        let Some(slot) = self.slot.take().and_then(|it| set.slots.get(it.get() - 1)) else {
             return false;
         };
         if !set.deregister(slot) {
@@ -124,7 +131,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
             return self.broadcast().while_listed(|_, _| sleep());
         }
         let Some((_, slot)) = self.register(WakeHandle::Thread(platform::unparker::<P>())) else {
-            return platform::yield_now::<P>();
+            return platform::sleep_briefly::<P>();
         };
         let _registration = Registration(self, slot);
         sleep();

@@ -16,3 +16,4 @@ mod service;
 mod support;
 mod task;
 mod wait_set;
+mod work_item;

@@ -68,10 +68,11 @@ fn a_timer_either_fires_or_is_cancelled_and_frees_its_slot() {
             let worker = thread::spawn(|| scheduler.run_one());
             let is_cancelled = timer.cancel();
             assert_eq!(timer.join().is_err(), is_cancelled);
+            // The slot is free wherever the worker has got to.
+            assert!(scheduler.schedule(SECOND, || ()).unwrap().cancel());
             let was_taken = worker.join().unwrap();
             assert_eq!(tally.runs.load(SeqCst), usize::from(!is_cancelled));
             assert_eq!(tally.drops.load(SeqCst), 1);
-            assert!(scheduler.schedule(SECOND, || ()).unwrap().cancel());
             (is_cancelled, was_taken)
         })
     });
@@ -90,6 +91,7 @@ fn a_cancelled_series_leaves_no_entry_wherever_its_run_had_got_to() {
             let is_over_at_once = series.is_finished();
             assert_eq!(scheduler.next_deadline(), None);
             assert!(series.join().unwrap_err().is_cancelled());
+            assert!(scheduler.schedule(SECOND, || ()).unwrap().cancel());
             worker.join().unwrap();
             assert_eq!((scheduler.next_deadline(), tally.drops.load(SeqCst)), (None, 1));
             (tally.runs.load(SeqCst), is_over_at_once)

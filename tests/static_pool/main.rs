@@ -11,8 +11,10 @@ mod lending;
 mod memory;
 mod policies;
 mod port;
+mod scheduler;
 mod settings;
 mod spawning;
 mod superloop;
 #[cfg(not(feature = "alloc"))]
 mod waiters;
+mod work_items;

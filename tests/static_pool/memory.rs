@@ -6,6 +6,7 @@ use std::thread;
 
 use corepool::platform::NoSpawner;
 use corepool::pool::StaticPool;
+use corepool::schedule::StaticScheduler;
 
 use crate::allocator::allocations;
 use crate::port::{Host, Threads};
@@ -44,10 +45,18 @@ fn allocations_in(work: impl FnOnce()) -> usize {
 #[cfg_attr(miri, ignore = "it reads padding")]
 #[test]
 fn a_new_pool_is_all_zero_bytes() {
-    type Pool = StaticPool<Host, Threads, 3, 5, 24, 2>;
+    type Urgent = corepool::static_pool! { platform: Host, priorities: true };
 
-    static POOL: Pool = StaticPool::new(Threads);
-    let bytes = (&raw const POOL).cast::<MaybeUninit<u8>>();
+    static POOL: StaticPool<Host, Threads, 3, 5, 24, 2> = StaticPool::new(Threads);
+    static URGENT: Urgent = StaticPool::new(NoSpawner);
+    static SCHEDULER: StaticScheduler<Host, Threads, 2, 3> = StaticScheduler::new(Threads);
+    assert_all_zero(&POOL);
+    assert_all_zero(&URGENT);
+    assert_all_zero(&SCHEDULER);
+}
+
+fn assert_all_zero<Pool>(pool: &'static Pool) {
+    let bytes = std::ptr::from_ref(pool).cast::<MaybeUninit<u8>>();
     // SAFETY: the bytes are the static's, which nothing else uses, and the loader wrote them all.
     let byte = |offset| unsafe { bytes.add(offset).read_volatile().assume_init() };
     assert_eq!((0..size_of::<Pool>()).find(|&offset| byte(offset) != 0), None);

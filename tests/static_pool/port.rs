@@ -57,8 +57,8 @@ impl<const FAILURES: u64> Spawner for Failing<FAILURES> {
 /// A clock that moves only when told to. Each test takes an `ID` of its own.
 pub struct FakeClock<const ID: usize>;
 
-static NANOS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
-static SLEEPERS: [Mutex<Vec<Thread>>; 4] = [const { Mutex::new(Vec::new()) }; 4];
+static NANOS: [AtomicU64; 16] = [const { AtomicU64::new(0) }; 16];
+static SLEEPERS: [Mutex<Vec<Thread>>; 16] = [const { Mutex::new(Vec::new()) }; 16];
 
 impl<const ID: usize> FakeClock<ID> {
     pub fn advance(by: Duration) {

@@ -4,8 +4,9 @@
 
 use core::cell::Cell;
 use core::hint::black_box;
+use core::time::Duration;
 
-use corepool::platform::{SpawnError, Spawner, Token};
+use corepool::platform::{Clock, Instant, SpawnError, Spawner, Token};
 use cortex_m as _;
 use critical_section::Mutex;
 use semihosting::process;
@@ -40,6 +41,50 @@ impl Mailbox {
             token.run();
         }
     }
+}
+
+/// A clock on which every timed sleep ends at once, at its deadline.
+pub struct Jumping;
+
+static NOW: Mutex<Cell<Instant>> = Mutex::new(Cell::new(Instant::ZERO));
+
+impl Clock for Jumping {
+    const RESOLUTION: Option<Duration> = Some(Duration::from_millis(1));
+
+    fn now() -> Instant {
+        critical_section::with(|section| NOW.borrow(section).get())
+    }
+
+    fn park_until(deadline: Instant) {
+        critical_section::with(|section| NOW.borrow(section).set(deadline));
+    }
+}
+
+/// How many bytes of stack `work` uses, to the nearest word. Interrupts must be off.
+#[inline(never)]
+pub fn stack_of(work: &mut dyn FnMut()) -> usize {
+    const WORDS: usize = 1024;
+    const PAINT: u32 = 0xC0FF_EE11;
+    let top = cortex_m::register::msp::read() as *mut u32;
+    // A `for` loop or a closure could become a call, whose frame would lie in the painted words.
+    let mut depth = WORDS;
+    while depth > 0 {
+        // SAFETY: these words are below the stack pointer, and above every static of these programs.
+        unsafe { top.sub(depth).write_volatile(PAINT) };
+        depth -= 1;
+    }
+    black_box(work)();
+    depth = WORDS;
+    // SAFETY: as above.
+    while depth > 0 && unsafe { top.sub(depth).read_volatile() } == PAINT {
+        depth -= 1;
+    }
+    depth * size_of::<u32>()
+}
+
+/// Prints a figure for `ci/bare-metal`.
+pub fn report(name: &str, value: usize) {
+    semihosting::println!("{name} {value}");
 }
 
 #[panic_handler]

@@ -36,6 +36,8 @@ use {
     alloc::{boxed::Box, vec::Vec},
 };
 
+use core::mem::ManuallyDrop;
+
 use self::indices::{HeadAndTail, IndexQueue, QueueRole};
 pub use self::slot::{RingSlot, RingStorage};
 use super::container::drop_items;
@@ -151,6 +153,25 @@ impl<S: RingStorage> Ring<S> {
         &unsafe { self.storage.slots().get_unchecked(number) }.item
     }
 
+    /// Adds a bitwise copy of `item`, so that a large item is moved only once.
+    ///
+    /// # Safety
+    ///
+    /// If this succeeds, the caller neither uses nor drops `item` again.
+    #[inline(always)]
+    pub(crate) unsafe fn push_copy(&self, item: &S::Item) -> Result<(), PushError<()>> {
+        let Ok(number) = self.dequeue(QueueRole::Vacant, 0) else {
+            return Err(if self.is_closed() { PushError::Closed(()) } else { PushError::Full(()) });
+        };
+        // SAFETY: a number from `Vacant` is ours. Only one of the item and its copy is used later.
+        unsafe { self.cell(number).put_copy(item) };
+        if self.enqueue(QueueRole::Filled, number) {
+            return Ok(());
+        }
+        self.enqueue(QueueRole::Vacant, number);
+        Err(PushError::Closed(()))
+    }
+
     /// Takes the item out of a cell, and puts the number of the cell in `Vacant`.
     ///
     /// # Safety
@@ -180,20 +201,9 @@ impl<S: RingStorage> Container for Ring<S> {
 
     #[inline]
     fn push(&self, item: S::Item) -> Result<(), PushError<S::Item>> {
-        let Ok(number) = self.dequeue(QueueRole::Vacant, 0) else {
-            return Err(if self.is_closed() {
-                PushError::Closed(item)
-            } else {
-                PushError::Full(item)
-            });
-        };
-        // SAFETY: a number from `Vacant` is ours.
-        unsafe { self.cell(number).put(item) };
-        if self.enqueue(QueueRole::Filled, number) {
-            return Ok(());
-        }
-        // SAFETY: the number is still ours, and we filled its cell.
-        Err(PushError::Closed(unsafe { self.vacate(number) }))
+        let item = ManuallyDrop::new(item);
+        // SAFETY: `item` is used again only after a refusal.
+        unsafe { self.push_copy(&item) }.map_err(|it| it.map(|()| ManuallyDrop::into_inner(item)))
     }
 
     #[inline]

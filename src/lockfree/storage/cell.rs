@@ -28,6 +28,15 @@ impl<T> ItemCell<T> {
 
     /// # Safety
     ///
+    /// The caller has the cell to itself. Only one of `item` and the copy is used or dropped later.
+    #[inline(always)]
+    pub(in crate::lockfree) unsafe fn put_copy(&self, item: &T) {
+        // SAFETY: the caller's promise.
+        self.0.with_mut(|cell| unsafe { cell.cast::<T>().copy_from_nonoverlapping(item, 1) });
+    }
+
+    /// # Safety
+    ///
     /// The caller has the cell to itself, and it is full. It is empty afterwards.
     #[inline(always)]
     pub(in crate::lockfree) unsafe fn take(&self) -> T {

@@ -1,8 +1,8 @@
 //! The order in which the tasks of a static pool start, which decides the type of its queue.
 
 use crate::platform::Platform;
-use crate::queue::priority::StaticPriorityWorkQueue;
-use crate::queue::{StaticArrayQueue, WorkQueue};
+use crate::queue::WorkQueue;
+use crate::queue::static_work::{EmptyQueue, FifoQueue, PriorityQueue};
 
 /// The order of a [`StaticPool`](super::StaticPool)'s queue: [`Fifo`] or [`Priorities`].
 pub trait TaskOrder: 'static {
@@ -23,44 +23,10 @@ pub enum Priorities {}
 
 impl TaskOrder for Fifo {
     type Queue<T: Send + 'static, P: Platform, const N: usize, const WORKERS: usize> =
-        StaticArrayQueue<T, P, N, WORKERS, 0>;
+        FifoQueue<T, P, N, WORKERS>;
 }
 
 impl TaskOrder for Priorities {
     type Queue<T: Send + 'static, P: Platform, const N: usize, const WORKERS: usize> =
-        StaticPriorityWorkQueue<T, P, N, WORKERS>;
+        PriorityQueue<T, P, N, WORKERS>;
 }
-
-/// Gives an empty queue to a `const fn`, which cannot call the methods of a trait.
-pub trait EmptyQueue {
-    #[cfg(not(corepool_loom))]
-    const EMPTY: Self;
-    #[cfg(corepool_loom)]
-    fn empty() -> Self;
-}
-
-const_fn! {
-    pub(super) const fn empty_queue<Q: EmptyQueue>() -> Q {
-        #[cfg(not(corepool_loom))]
-        return Q::EMPTY;
-        #[cfg(corepool_loom)]
-        Q::empty()
-    }
-}
-
-macro_rules! impl_empty_queue {
-    ($queue:ty) => {
-        impl<T, P: Platform, const N: usize, const WORKERS: usize> EmptyQueue for $queue {
-            #[cfg(not(corepool_loom))]
-            const EMPTY: Self = Self::new();
-
-            #[cfg(corepool_loom)]
-            fn empty() -> Self {
-                Self::new()
-            }
-        }
-    };
-}
-
-impl_empty_queue!(StaticArrayQueue<T, P, N, WORKERS, 0>);
-impl_empty_queue!(StaticPriorityWorkQueue<T, P, N, WORKERS>);

@@ -5,12 +5,14 @@ use core::time::Duration;
 
 use super::config::{Defaults, StaticConfig};
 use super::error::{LendError, StaticSubmitError};
-use super::order::{Fifo, Priorities, TaskOrder, empty_queue};
+use super::order::{Fifo, Priorities, TaskOrder};
 use super::storage::StaticStorage;
 use crate::platform::{Platform, WorkerSource};
 use crate::pool::engine::Engine;
-use crate::pool::rejected::{Rejected, SubmitError};
+use crate::pool::rejected::{Reason, Refusal, Rejected, SubmitError};
+use crate::pool::rejection::StaticRejection;
 use crate::pool::stats::Stats;
+use crate::queue::static_work::empty_queue;
 use crate::task::{Job, PoolId, Runnable, TaskHandle, TaskSlot};
 use crate::wait::Wait;
 
@@ -133,7 +135,7 @@ impl<
         &'static self,
         task: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected<P, BYTES>> {
-        self.execute_job(Job::inline(task))
+        self.admit(&mut Some(Job::inline(task)), 0)
     }
 
     /// [`execute`](Self::execute) for a job that was handed back.
@@ -142,19 +144,42 @@ impl<
     ///
     /// As for [`execute`](Self::execute).
     pub fn execute_job(&'static self, job: Job<P, BYTES>) -> Result<(), Rejected<P, BYTES>> {
-        self.admit(job, 0)
+        self.admit(&mut Some(job), 0)
     }
 
-    fn admit(&'static self, job: Job<P, BYTES>, priority: i32) -> Result<(), Rejected<P, BYTES>> {
-        self.bind(&job);
-        let admitted = self.engine.admit(job, priority);
-        admitted.or_else(|it| self.engine.apply_policy(C::REJECTION, it, priority))
+    fn admit(
+        &'static self,
+        job: &mut Option<Job<P, BYTES>>,
+        priority: i32,
+    ) -> Result<(), Rejected<P, BYTES>> {
+        self.bind(job);
+        let admitted = self.engine.admit_from(job, priority);
+        admitted.or_else(|reason| self.refuse(job, reason, C::REJECTION, priority))
+    }
+
+    /// Applies `policy` to a job that admission has left in `job`.
+    #[inline(always)]
+    pub(super) fn refuse(
+        &self,
+        job: &mut Option<Job<P, BYTES>>,
+        reason: Reason,
+        policy: StaticRejection,
+        priority: i32,
+    ) -> Result<(), Rejected<P, BYTES>> {
+        if policy == StaticRejection::Abort {
+            self.engine.count_rejection();
+            return Rejected::take_from(job, reason);
+        }
+        let Some(task) = job.take() else { return Ok(()) };
+        self.engine.apply_policy(policy, Refusal { task, reason }, priority)
     }
 
     /// Tells a task that has a handle who may run it in `join`.
     #[inline]
-    pub(super) fn bind(&self, job: &Job<P, BYTES>) {
-        if HANDLES > 0 {
+    pub(super) fn bind(&self, job: &Option<Job<P, BYTES>>) {
+        if HANDLES > 0
+            && let Some(job) = job
+        {
             job.bind(if WORKERS == 0 { PoolId::NO_WORKERS } else { self.engine.id() });
         }
     }
@@ -293,7 +318,7 @@ impl<
         priority: i32,
         task: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected<P, BYTES>> {
-        self.admit(Job::inline(task), priority)
+        self.admit(&mut Some(Job::inline(task)), priority)
     }
 
     /// [`submit`](Self::submit) with a priority. The smallest runs first, and plain tasks have 0.
@@ -310,7 +335,7 @@ impl<
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submit_with(task, |job| self.admit(job, priority))
+        self.submit_with(task, |job| self.admit(&mut Some(job), priority))
     }
 }
 

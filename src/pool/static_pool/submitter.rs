@@ -6,7 +6,8 @@ use super::order::{Priorities, TaskOrder};
 use super::pool::StaticPool;
 use crate::platform::{Platform, WorkerSource};
 use crate::pool::engine::PoolStorage;
-use crate::pool::rejected::{Reason, Refusal, Rejected};
+use crate::pool::rejected::{Reason, Rejected};
+use crate::pool::rejection::StaticRejection;
 use crate::sync::Release;
 use crate::task::{Job, TaskHandle};
 
@@ -72,7 +73,7 @@ impl<
     /// worker that is sure to stay: `interrupt_submitter` then starts one.
     #[inline]
     pub fn execute(self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P, BYTES>> {
-        self.execute_job(Job::inline(task))
+        self.offer(&mut Some(Job::inline(task)), 0)
     }
 
     /// [`execute`](Self::execute) for a job that was handed back.
@@ -81,19 +82,23 @@ impl<
     ///
     /// As for [`execute`](Self::execute).
     pub fn execute_job(self, job: Job<P, BYTES>) -> Result<(), Rejected<P, BYTES>> {
-        self.offer(job, 0)
+        self.offer(&mut Some(job), 0)
     }
 
-    fn offer(self, job: Job<P, BYTES>, priority: i32) -> Result<(), Rejected<P, BYTES>> {
-        self.0.bind(&job);
+    fn offer(
+        self,
+        job: &mut Option<Job<P, BYTES>>,
+        priority: i32,
+    ) -> Result<(), Rejected<P, BYTES>> {
+        self.0.bind(job);
         let engine = &self.0.engine;
         // The last worker could time out during the offer, and nobody would start another.
         let offered = if S::SPAWNS && engine.storage.limits().min == 0 && !engine.is_shutdown() {
-            Err(Refusal { task: job, reason: Reason::NoThread })
+            Err(Reason::NoThread)
         } else {
-            engine.offer(job, priority)
+            engine.offer_from(job, priority)
         };
-        offered.map_err(|refusal| engine.reject(refusal))
+        offered.or_else(|reason| self.0.refuse(job, reason, StaticRejection::Abort, priority))
     }
 
     /// Queues `task`, and gives a handle to its result.
@@ -134,7 +139,7 @@ impl<
         priority: i32,
         task: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected<P, BYTES>> {
-        self.offer(Job::inline(task), priority)
+        self.offer(&mut Some(Job::inline(task)), priority)
     }
 
     /// [`submit`](Self::submit) with a priority. The smallest runs first, and plain tasks have 0.
@@ -151,7 +156,7 @@ impl<
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.0.submit_with(task, |job| self.offer(job, priority))
+        self.0.submit_with(task, |job| self.offer(&mut Some(job), priority))
     }
 }
 

@@ -25,6 +25,7 @@
 //! all takers. A taker's own checks wake nobody: they only remove entries, so no alarm becomes late.
 
 use core::marker::PhantomData;
+use core::mem;
 
 use crate::platform::{self, Instant, Lock, Platform};
 use crate::queue::error::TakeError;
@@ -69,14 +70,16 @@ impl<P: Platform> Time for PlatformTime<P> {
 }
 
 /// The state that the lock of a [`DueQueue`] protects.
+// On a microcontroller the large field comes last, so that short load instructions reach the rest.
+#[cfg_attr(target_os = "none", repr(C))]
 pub(crate) struct DueState<A> {
-    pub(crate) entries: A,
     pub(crate) is_closed: bool,
     /// The latest reading of the clock. Every entry up to it is due, so a burst of due entries
     /// needs only one reading.
     latest_now: Instant,
     /// The deadline for which the leader has set its alarm, or `None` if there is no leader.
     leader_deadline: Option<Instant>,
+    pub(crate) entries: A,
 }
 
 impl<A: DeadlineSet> DueState<A> {
@@ -96,14 +99,20 @@ impl<A: DeadlineSet> DueState<A> {
         }
     }
 
+    /// Stores the first entry in `outcome` if it is due, or `Closed` if there will be none. Returns the
+    /// first deadline if that is after the latest reading of the clock.
+    ///
+    /// `outcome` is `Err(Empty)` before. Writing there spares the callers several copies of the entry.
     #[inline]
-    fn try_pop(&mut self) -> TryPop<A::Entry> {
-        match self.entries.first_deadline() {
-            Some(first) if first > self.latest_now => TryPop::NotDue(first),
-            Some(_) => TryPop::Done(self.entries.pop_first().ok_or(TakeError::Empty)),
-            None if self.is_closed => TryPop::Done(Err(TakeError::Closed)),
-            None => TryPop::Done(Err(TakeError::Empty)),
-        }
+    fn try_pop(&mut self, outcome: &mut Result<A::Entry, TakeError>) -> Option<Instant> {
+        let found = match self.entries.first_deadline() {
+            Some(first) if first > self.latest_now => return Some(first),
+            Some(_) => self.entries.pop_first().ok_or(TakeError::Empty),
+            None if self.is_closed => Err(TakeError::Closed),
+            None => return None,
+        };
+        mem::forget(mem::replace(outcome, found));
+        None
     }
 
     /// Ends the leadership of the taker whose alarm is for `own_deadline`, unless it was replaced.
@@ -114,17 +123,12 @@ impl<A: DeadlineSet> DueState<A> {
     }
 }
 
-enum TryPop<T> {
-    Done(Result<T, TakeError>),
-    /// The first deadline is after the latest reading of the clock.
-    NotDue(Instant),
-}
-
 /// A [`DeadlineSet`] behind the short lock. `WAITERS` takers can sleep at once, or any number with
 /// `alloc`.
+#[cfg_attr(target_os = "none", repr(C))]
 pub(crate) struct DueQueue<A, P: Platform, const WAITERS: usize> {
-    state: Lock<DueState<A>, P>,
     takers: WaitSet<P, WAITERS>,
+    state: Lock<DueState<A>, P>,
 }
 
 impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> {
@@ -156,7 +160,6 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
 
     /// [`edit`](Self::edit), which wakes a taker whether or not one is needed.
     #[inline]
-    #[allow(dead_code, reason = "only static work items need it")]
     pub(crate) fn edit_and_wake<R>(&self, change: impl FnOnce(&mut DueState<A>) -> R) -> R {
         let result = self.state.with(change);
         self.takers.wake_one_after_seq_cst();
@@ -178,28 +181,24 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
     /// Removes the first entry if it is due.
     #[inline]
     pub(crate) fn poll(&self, time: &impl Time) -> Result<A::Entry, TakeError> {
-        if let TryPop::Done(outcome) = self.edit_as_taker(DueState::try_pop) {
-            return outcome;
+        let mut outcome = Err(TakeError::Empty);
+        // The first attempt can save a reading of the clock. On a chip that is not worth its flash.
+        if cfg!(target_os = "none") || self.edit_as_taker(|it| it.try_pop(&mut outcome)).is_some() {
+            let now = time.now();
+            self.edit_as_taker(|state| {
+                state.observe(now);
+                state.try_pop(&mut outcome);
+            });
         }
-        let now = time.now();
-        self.edit_as_taker(|state| {
-            state.observe(now);
-            match state.try_pop() {
-                TryPop::Done(outcome) => outcome,
-                TryPop::NotDue(_) => Err(TakeError::Empty),
-            }
-        })
+        outcome
     }
 
     /// Waits until the first entry is due, and removes it.
     pub(crate) fn take(&self, time: &impl Time, wait: &Wait<'_, P>) -> Result<A::Entry, TakeError> {
         let is_streaming = self.inspect(|state| state.entries.is_streaming());
-        let mut own_deadline = None;
-        let mut step = self.step(time, &mut own_deadline);
-        loop {
-            if let Some(Step::Done(outcome)) = step {
-                return outcome;
-            }
+        let (mut own_deadline, mut outcome) = (None, Err(TakeError::Empty));
+        self.step(time, &mut own_deadline, &mut outcome);
+        while matches!(outcome, Err(TakeError::Empty)) {
             let alarm = own_deadline.map_or(Instant::NEVER, |deadline| time.alarm_for(deadline));
             let limited = wait.with_alarm(alarm);
             let waited = self.takers.wait_with(
@@ -209,44 +208,41 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
                     SpinPolicy::NONE
                 },
                 &limited,
-                || self.step(time, &mut own_deadline),
+                || self.step(time, &mut own_deadline, &mut outcome).then_some(()),
                 || self.state.with(DueState::needs_taker),
             );
-            step = match waited {
-                Ok(step) => Some(step),
+            match waited {
+                Ok(()) => {}
                 Err(WaitError::TimedOut) if limited.deadline() == alarm => {
-                    self.step(time, &mut own_deadline)
+                    self.step(time, &mut own_deadline, &mut outcome);
                 }
                 Err(reason) => {
                     self.edit_as_taker(|state| state.step_down(own_deadline));
-                    return Err(reason.into());
+                    mem::forget(mem::replace(&mut outcome, Err(reason.into())));
                 }
-            };
+            }
         }
+        outcome
     }
 
-    /// One check of the entries by a waiting taker. `own_deadline` is `Some` while this taker is
-    /// the leader. Returns `None` if the taker can continue to sleep with its current alarm.
-    fn step(&self, time: &impl Time, own_deadline: &mut Option<Instant>) -> Option<Step<A::Entry>> {
+    /// One check of the entries by a waiting taker, with `outcome` as in [`DueState::try_pop`].
+    /// `own_deadline` is `Some` while this taker is the leader. Returns false if the taker can continue
+    /// to sleep with its current alarm.
+    fn step(
+        &self,
+        time: &impl Time,
+        own_deadline: &mut Option<Instant>,
+        outcome: &mut Result<A::Entry, TakeError>,
+    ) -> bool {
         let now = time.now();
         self.edit_as_taker(|state| {
             state.observe(now);
             state.step_down(*own_deadline);
-            let first = match state.try_pop() {
-                TryPop::Done(Err(TakeError::Empty)) => None,
-                TryPop::Done(outcome) => return Some(Step::Done(outcome)),
-                TryPop::NotDue(first) => state.needs_taker().then_some(first),
-            };
-            if Self::HAS_LEADER {
-                state.leader_deadline = first.or(state.leader_deadline);
+            let first = state.try_pop(outcome).filter(|_| state.needs_taker());
+            if Self::HAS_LEADER && first.is_some() {
+                state.leader_deadline = first;
             }
-            (core::mem::replace(own_deadline, first) != first).then_some(Step::Rearm)
+            mem::replace(own_deadline, first) != first || !matches!(outcome, Err(TakeError::Empty))
         })
     }
-}
-
-enum Step<T> {
-    Done(Result<T, TakeError>),
-    /// The taker's alarm has changed.
-    Rearm,
 }

@@ -10,7 +10,7 @@ use core::fmt;
 use core::time::Duration;
 
 pub use deadline::{Deadline, Delayed};
-pub(crate) use due::{DeadlineSet, DueQueue, PlatformTime, Time};
+pub(crate) use due::{DeadlineSet, DueQueue, DueState, PlatformTime, Time};
 use inner::DelayCore;
 
 use super::error::{PutError, TakeError};

@@ -55,11 +55,6 @@ impl<T, S: Storage> Heap<T, S> {
         self.entries.get(index)
     }
 
-    /// The entries that have no child, with their indices. The entry that leaves last is among them.
-    pub(crate) fn leaves(&self) -> impl Iterator<Item = (usize, &T)> {
-        self.entries.iter().enumerate().skip(self.len().saturating_sub(1).div_ceil(ARITY))
-    }
-
     #[inline]
     pub(crate) fn first(&mut self, order: &impl HeapOrder<T>) -> Option<&T> {
         self.restore_order(order);

@@ -1,11 +1,13 @@
 //! The min-heap that the priority queue, the delay queue and the scheduler share.
 //!
 //! A [`Heap`] keeps its entries in the vector that a [`Storage`] selects, in the order of a
-//! [`HeapOrder`].
+//! [`HeapOrder`]. The static pools use the smaller [`BinaryHeap`].
 
+mod binary;
 mod min;
 mod storage;
 
+pub(crate) use binary::BinaryHeap;
 pub(crate) use min::{Heap, HeapOrder};
 #[cfg(feature = "alloc")]
 pub use storage::Growable;

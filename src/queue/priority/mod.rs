@@ -1,7 +1,7 @@
 //! The queues that return their smallest item first.
 //!
 //! [`PriorityQueue`] is a [`StableHeap`] behind a lock, and compares the items themselves.
-//! `PriorityWorkQueue` and [`StaticPriorityWorkQueue`] are for pools, and store a priority beside
+//! `PriorityWorkQueue` and [`StaticPriorityJobs`] are for pools, and store a priority beside
 //! each job.
 
 #[cfg(feature = "alloc")]
@@ -13,20 +13,17 @@ mod static_jobs;
 pub use jobs::PriorityWorkQueue;
 pub(super) use stable_heap::StableHeap;
 pub use stable_heap::{Comparator, Natural};
+pub(super) use static_jobs::StaticPriorityJobs;
 
-use self::static_jobs::StaticPriorityJobs;
 use super::blocking::Blocking;
-use super::error::{PutError, TakeError};
 #[cfg(feature = "alloc")]
 use super::heap::Growable;
 use super::heap::{Bound, Fixed, Storage};
 use super::locked::{Locked, cloning_peek};
-use super::methods::{forward, impl_default, impl_queue_wrapper};
-use super::work::WorkQueue;
+use super::methods::{impl_default, impl_queue_wrapper};
 #[cfg(feature = "alloc")]
 use crate::lockfree::CapacityError;
 use crate::platform::Platform;
-use crate::wait::Wait;
 
 /// A [`PriorityQueue`] that allocates as it fills and frees as it drains.
 #[cfg(feature = "alloc")]
@@ -161,29 +158,3 @@ impl_queue_wrapper!(
     [T, P: Platform, S: Storage, const WAITERS: usize, C: Comparator<T>]
     PriorityQueue<T, P, S, WAITERS, C>
 );
-
-/// The queue of a [`StaticPool`](crate::pool::StaticPool) with
-/// [`Priorities`](crate::pool::Priorities). It holds `N` jobs, for `WORKERS` consumers.
-pub struct StaticPriorityWorkQueue<T, P: Platform, const N: usize, const WORKERS: usize>(
-    Blocking<Locked<StaticPriorityJobs<T, N>, P>, P, WORKERS, 0>,
-);
-
-impl<T, P: Platform, const N: usize, const WORKERS: usize>
-    StaticPriorityWorkQueue<T, P, N, WORKERS>
-{
-    const_fn! {
-        pub(crate) const fn new() -> Self {
-            Self(Blocking::new(Locked::new(StaticPriorityJobs::new(), Bound::OF_STORAGE)))
-        }
-    }
-}
-
-opaque_debug!(
-    StaticPriorityWorkQueue<T, P, N, WORKERS> where [T, P: Platform, const N: usize, const WORKERS: usize]
-);
-
-impl<T: Send, P: Platform, const N: usize, const WORKERS: usize> WorkQueue<T, P>
-    for StaticPriorityWorkQueue<T, P, N, WORKERS>
-{
-    forward!(jobs => 0);
-}

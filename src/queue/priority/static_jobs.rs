@@ -3,12 +3,12 @@
 //! A job can be large, and interrupts may be masked while the order changes. So each job stays in
 //! one *cell*, and a heap orders small [`Entry`]s that name the cells.
 
-use crate::queue::heap::{EntryVec, Fixed, Heap, HeapOrder};
+use crate::queue::heap::{BinaryHeap, EntryVec, Fixed, HeapOrder};
 use crate::queue::locked::Collection;
 
 /// Up to `N` jobs. The smallest priority leaves first, and equal ones in the order in which they came.
-pub(super) struct StaticPriorityJobs<T, const N: usize> {
-    entries: Heap<Entry, Fixed<N>>,
+pub(in crate::queue) struct StaticPriorityJobs<T, const N: usize> {
+    entries: BinaryHeap<Entry, N>,
     /// At one job per nanosecond, this number wraps after 584 years.
     next_sequence: u64,
     /// The indices of the cells that are `None`.
@@ -38,9 +38,9 @@ impl HeapOrder<Entry> for ByKey {
 }
 
 impl<T, const N: usize> StaticPriorityJobs<T, N> {
-    pub(super) const fn new() -> Self {
+    pub(in crate::queue) const fn new() -> Self {
         Self {
-            entries: Heap::new(),
+            entries: BinaryHeap::new(),
             next_sequence: 0,
             vacant: EntryVec::EMPTY,
             cells: EntryVec::EMPTY,
@@ -61,7 +61,7 @@ impl<T, const N: usize> Collection for StaticPriorityJobs<T, N> {
     const HAS_PRIORITIES: bool = true;
 
     fn len(&self) -> usize {
-        self.entries.len()
+        self.entries.as_slice().len()
     }
 
     fn insert(&mut self, job: &mut Option<T>, priority: i32) {
@@ -79,15 +79,18 @@ impl<T, const N: usize> Collection for StaticPriorityJobs<T, N> {
     }
 
     fn evict(&mut self, priority: i32) -> Option<T> {
-        let (index, last) = self.entries.leaves().max_by_key(|(_, entry)| entry.key())?;
+        // The entry that leaves last has no child, so it is in the second half.
+        let leaves = self.entries.as_slice().iter().enumerate().skip(self.len() / 2);
+        let (index, last) = leaves.max_by_key(|(_, entry)| entry.key())?;
         if last.priority > priority { self.remove_at(index) } else { None }
     }
 
     fn extract(&mut self, mut is_unwanted: impl FnMut(&T) -> bool, mut sink: impl FnMut(T)) {
-        let (cells, vacant) = (&self.cells, &mut self.vacant);
-        let before = vacant.len();
-        let is_unwanted = |entry: &Entry| cells[entry.cell].as_ref().is_some_and(&mut is_unwanted);
-        self.entries.extract(is_unwanted, |entry| vacant.push_last(entry.cell), &ByKey);
-        vacant[before..].iter().filter_map(|&cell| self.cells[cell].take()).for_each(&mut sink);
+        for cell in 0..self.cells.len() {
+            if self.cells[cell].as_ref().is_some_and(&mut is_unwanted) {
+                let index = self.entries.as_slice().iter().position(|entry| entry.cell == cell);
+                index.and_then(|index| self.remove_at(index)).into_iter().for_each(&mut sink);
+            }
+        }
     }
 }

@@ -6,69 +6,84 @@
 use core::mem::{ManuallyDrop, offset_of};
 use core::ops::{ControlFlow, Deref};
 use core::ptr::NonNull;
-use core::time::Duration;
 
 use super::entry::{EntryIndex, Period, Timer, TimerDriver};
-use crate::platform::{Instant, Platform};
+use crate::platform::{Context, Instant, Platform};
 use crate::task::cell::TaskCell;
 use crate::task::handle::TaskHandle;
 use crate::task::pool_id::PoolId;
-use crate::task::slot::TaskSlot;
 use crate::task::state::{HAS_HANDLE, Phase};
 use crate::task::task_alloc::TaskAlloc;
-use crate::task::task_ref::{Extension, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
-use crate::task::waiters::{TimerWaiters, Waiters};
+use crate::task::task_ref::{Extension, Rank, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
+use crate::task::waiters::Waiters;
 
-/// A pointer that keeps a driver alive: an `Arc`, or a `&'static`.
+/// A timer's link to its driver, which keeps the driver alive and holds the timer's waiters.
 pub(crate) trait DriverRef<P: Platform>:
     Deref<Target: TimerDriver<P>> + Send + Sync + 'static
 {
-}
+    /// Whether the timer is in a static slot, and so is run by [`Self::run_in_slot`].
+    const IS_IN_SLOT: bool = false;
 
-impl<P: Platform, L: Deref<Target: TimerDriver<P>> + Send + Sync + 'static> DriverRef<P> for L {}
+    fn waiters(&self) -> &dyn Waiters<P>;
+
+    /// # Safety
+    ///
+    /// The timer's cell has a link of this type, and the caller has claimed the task.
+    unsafe fn run_in_slot(_timer: Timer<P>) {}
+}
 
 /// The extension of a timer's cell. `N` is 1 for a periodic timer. It is 0 for a timer that runs
 /// once, which then uses no memory for a period.
 #[repr(C)]
-pub(crate) struct TimerFields<P: Platform, L, const N: usize> {
+pub(super) struct TimerFields<L, const N: usize> {
     /// This field must come first, because [`Timer::entry_index`] finds it without the vtable.
     index: EntryIndex,
-    waiters: TimerWaiters<P>,
-    driver: L,
-    period: [Period; N],
+    pub(super) driver: L,
+    pub(super) period: [Period; N],
 }
 
-type TimerCell<P, F, T, L, const N: usize> = TaskCell<P, F, T, TimerFields<P, L, N>>;
+pub(super) type TimerCell<P, F, T, L, const N: usize> = TaskCell<P, F, T, TimerFields<L, N>>;
 
-/// Room for one timer, periodic or not, whose driver is a `static`.
-pub(crate) type TimerSlot<P, const BYTES: usize> =
-    TaskSlot<P, BYTES, TimerFields<P, &'static (), 1>>;
-
-impl<P: Platform, L: DriverRef<P>, const N: usize> Extension<P> for TimerFields<P, L, N> {
+impl<P: Platform, L: DriverRef<P>, const N: usize> Extension<P> for TimerFields<L, N> {
     fn waiters(&self) -> &dyn Waiters<P> {
-        &self.waiters
+        self.driver.waiters()
     }
 
     fn remove_entry(&self) -> Option<TaskRef<P>> {
         self.driver.remove_timer(&self.index).map(|timer| timer.job.0)
     }
 
-    fn add_next_entry(&self, task: TaskRef<P>, deadline: Instant, rank: u64) -> bool {
+    fn add_next_entry(&self, task: TaskRef<P>, deadline: Instant, rank: Rank) -> bool {
         let timer = Timer { deadline, rank, job: TaskJob(task) };
-        self.period.first().is_some_and(|&period| self.driver.reschedule(timer, period).is_ok())
+        let add = |&period| self.driver.reschedule(timer, period).is_ok();
+        !L::IS_IN_SLOT && self.period.first().is_some_and(add)
     }
 
     #[cfg(feature = "alloc")]
     fn take_due_job(&self) -> Option<crate::task::job::Job<P>> {
-        self.driver.take_due_timer(&self.index).map(Timer::into_job)
+        if L::IS_IN_SLOT {
+            None
+        } else {
+            self.driver.take_due_timer(&self.index).map(Timer::into_job)
+        }
     }
 
-    fn time_left(&self) -> Duration {
-        self.driver.time_left(&self.index)
+    fn nanos_left(&self) -> u64 {
+        self.driver.nanos_left(&self.index)
+    }
+
+    fn slot_runner(&self) -> Option<unsafe fn(TaskRef<P>, Instant, Rank)> {
+        // SAFETY: the function's caller passes this timer, which it has claimed.
+        let run = |task, deadline, rank| unsafe {
+            L::run_in_slot(Timer { deadline, rank, job: TaskJob(task) });
+        };
+        L::IS_IN_SLOT.then_some(run)
     }
 
     fn alarm(&self) -> Option<Instant> {
-        self.driver.alarm_for(&self.index)
+        // Only a worker asks. On a platform that cannot tell one, this leaves the rest out of flash.
+        let is_worker = Context::with::<P, _>(|context| context.pool().is_some());
+        if L::IS_IN_SLOT && !is_worker { None } else { self.driver.alarm_for(&self.index) }
     }
 }
 
@@ -125,8 +140,7 @@ impl<P: Platform> Timer<P> {
         task: F,
     ) -> (Self, TaskHandle<T, P>) {
         const { assert!(offset_of!(TimerCell<P, F, T, L, N>, extension) == size_of::<TaskHeader<P>>()) };
-        let (index, waiters) = (EntryIndex::default(), TimerWaiters::new());
-        let fields = TimerFields::<P, L, N> { index, waiters, driver, period };
+        let fields = TimerFields { index: EntryIndex::default(), driver, period };
         // SAFETY: this function has the same requirements.
         let (task, handle) = unsafe { TaskCell::create(alloc, vtable, fields, task, pool_id) };
         (Self { deadline, rank: 0, job: TaskJob(task) }, handle)

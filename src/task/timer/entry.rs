@@ -10,29 +10,47 @@ use crate::platform::{Instant, Platform};
 use crate::sync::{AtomicUsize, Relaxed};
 use crate::task::job::{Abandoned, Job, JobKind, Runnable};
 use crate::task::state::Phase;
-use crate::task::task_ref::{TaskJob, TaskRef, Timing};
+use crate::task::task_ref::{Rank, TaskJob, TaskRef, Timing};
 
-/// When a periodic task is next due.
+/// The time from one run of a periodic task to the next, and from where it counts.
+///
+/// The lowest bit is set for a fixed rate, and the others are nanoseconds. The value is stored as
+/// bytes, because the alignment of a `u64` would add padding to a cell on a 32-bit chip.
 #[derive(Clone, Copy)]
-pub(crate) enum Period {
-    /// This long after the last run was due.
-    Rate(Nanos),
-    /// This long after the last run ended.
-    Delay(Nanos),
-}
+#[repr(align(4))]
+pub(crate) struct Period([u8; 8]);
 
-/// A duration in nanoseconds. It is stored as bytes, because the alignment of a `u64` would add
-/// padding after the cell's header on a 32-bit chip.
-#[derive(Clone, Copy)]
-pub(crate) struct Nanos([u8; 8]);
+impl Period {
+    /// This many nanoseconds, which is 292 years, and any more mean never.
+    const NEVER: u64 = u64::MAX / 2;
 
-impl Nanos {
-    pub(crate) fn new(length: Duration) -> Self {
-        Self(Instant::ZERO.saturating_add(length).as_nanos().to_ne_bytes())
+    /// The next run is due this long after the last one was due.
+    #[inline]
+    pub(crate) fn rate(length: Duration) -> Self {
+        Self::new(length, true)
+    }
+
+    /// The next run is due this long after the last one ended.
+    #[inline]
+    pub(crate) fn delay(length: Duration) -> Self {
+        Self::new(length, false)
+    }
+
+    #[inline(always)]
+    fn new(length: Duration, is_rate: bool) -> Self {
+        let nanos = Instant::ZERO.saturating_add(length).as_nanos().min(Self::NEVER);
+        Self((nanos * 2 + u64::from(is_rate)).to_ne_bytes())
+    }
+
+    pub(crate) fn is_rate(self) -> bool {
+        u64::from_ne_bytes(self.0) % 2 == 1
     }
 
     pub(crate) fn nanos(self) -> u64 {
-        u64::from_ne_bytes(self.0)
+        match u64::from_ne_bytes(self.0) / 2 {
+            Self::NEVER => u64::MAX,
+            nanos => nanos,
+        }
     }
 }
 
@@ -41,8 +59,8 @@ pub(crate) trait TimerDriver<P: Platform>: Sync {
     /// Removes the entry at `index`, if there is one.
     fn remove_timer(&self, index: &EntryIndex) -> Option<Timer<P>>;
 
-    /// The time until the entry at `index` is due, or zero if there is no entry.
-    fn time_left(&self, index: &EntryIndex) -> Duration;
+    /// The time until the entry at `index` is due: 0 if there is no entry, and `u64::MAX` for never.
+    fn nanos_left(&self, index: &EntryIndex) -> u64;
 
     /// Removes the entry at `index` if it is due, for a caller that will run it.
     #[cfg(feature = "alloc")]
@@ -83,7 +101,7 @@ impl EntryIndex {
 pub struct Timer<P: Platform> {
     pub(crate) deadline: Instant,
     /// Orders timers that have the same deadline. The driver sets it.
-    pub(crate) rank: u64,
+    pub(crate) rank: Rank,
     /// Always refers to a cell that `timer/cell.rs` created.
     pub(super) job: TaskJob<P, false>,
 }
@@ -92,7 +110,7 @@ opaque_debug!(Timer<P> where [P: Platform]);
 
 impl<P: Platform> Timer<P> {
     #[inline]
-    fn task(&self) -> &TaskRef<P> {
+    pub(super) fn task(&self) -> &TaskRef<P> {
         &self.job.0
     }
 

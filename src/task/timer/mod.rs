@@ -24,6 +24,18 @@
 
 mod cell;
 mod entry;
+mod slot;
+mod slot_link;
 
-pub(crate) use cell::{DriverRef, TimerSlot};
-pub(crate) use entry::{EntryIndex, Nanos, Period, Timer, TimerDriver};
+pub(crate) use cell::DriverRef;
+pub(crate) use entry::{EntryIndex, Period, Timer, TimerDriver};
+pub(crate) use slot::{ReservedTimerSlot, TimerSlot};
+pub(crate) use slot_link::{FreeSlots, SlotDriver, SlotLink};
+
+pub(crate) use super::task_ref::Rank;
+
+cfg_arc! {
+    mod shared;
+
+    pub(crate) use shared::SharedLink;
+}
