@@ -243,16 +243,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         wait: &Wait<'_, P>,
         mut pop: impl FnMut(&C) -> Result<T, PopError>,
     ) -> Result<T, TakeError> {
-        let mut attempt = || match self.poll_with(&mut pop) {
+        let attempt = || match self.poll_with(&mut pop) {
             Err(TakeError::Empty) => None,
             result => Some(result),
         };
-        let capacity = self.capacity();
-        if let Some(taken) = self.takers.wait_for_batch(wait, capacity, || self.len(), &mut attempt)
-        {
-            return taken;
-        }
-        let spin_policy = SpinPolicy::STREAM.for_capacity(capacity);
+        let spin_policy = SpinPolicy::STREAM.for_capacity(self.capacity());
         self.takers.wait_with(spin_policy, wait, attempt, || !self.container.is_empty())?
     }
 }

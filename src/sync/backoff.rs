@@ -178,42 +178,20 @@ impl Skips {
     pub(crate) fn after_failed_spin(self) -> Self {
         self.after_failure(1, 1023)
     }
-
-    /// The state after a sleep in which no batch arrived. It may have delayed an item, so these
-    /// failures become rarer still.
-    #[inline]
-    pub(crate) fn after_failed_batch(self) -> Self {
-        self.after_failure(1, 8191)
-    }
 }
 
 /// The results of one thread's recent spins. A platform only stores it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct AwaitHistory {
     /// For the pauses of a blocking call, while yields are slow.
     pub(crate) pauses: Skips,
-    /// For a consumer's sleep in which a batch may arrive, while yields are slow.
-    pub(crate) batches: Skips,
     /// For the spin in an `.await` of a task, which pays only if it is short.
     awaits: Skips,
     /// Whether the last `.await` found its task late, and this one tries again.
     is_second_try: bool,
 }
 
-impl Default for AwaitHistory {
-    fn default() -> Self {
-        // A thread that has waited only a few times is not serving a stream.
-        let (batches, none) = (Skips { left: 32, next: 255 }, Skips::default());
-        Self { pauses: none, batches, awaits: none, is_second_try: false }
-    }
-}
-
 impl AwaitHistory {
-    /// A batch has at least one item for each such time that its consumer slept. At that rate, a
-    /// wake-up for each item would take longer than the items take to arrive.
-    pub(crate) const BATCH_ITEM_TIME: Duration = Duration::from_micros(1);
-    /// A smaller queue is full before a brief sleep is over.
-    pub(crate) const BATCH_CAPACITY: usize = 256;
     /// A spin of at most this length costs less than the wake-up that it saves.
     const SHORT_SPIN: Duration = Duration::from_micros(2);
     /// This is long enough for a sleeping worker to wake, so that the next spin can be short.

@@ -4,7 +4,6 @@
 //! - A [`WaitSet`] holds the waiters for one condition, and wakes them. `set` has its protocol for
 //!   threads that share the processor fairly, and `broadcast` the one for strict priorities.
 
-mod batch;
 mod broadcast;
 mod limit;
 mod listener;

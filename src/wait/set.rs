@@ -282,21 +282,6 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         }
     }
 
-    /// Counts the calling thread as a searcher during `search`, which must end in a bounded time.
-    /// Returns `None` without calling it if the set already has a searcher.
-    pub(super) fn search_alone<R>(
-        &self,
-        search: impl FnOnce() -> Option<R>,
-        is_ready: impl Fn() -> bool,
-    ) -> Option<R> {
-        // Relaxed: a wrong answer costs only time.
-        if self.counts.load(Relaxed) >= SEARCHER {
-            return None;
-        }
-        let _searcher = SearchGuard::begin(self, is_ready);
-        search()
-    }
-
     /// Stores `handle` in a free slot and counts it as a sleeper, or returns `None` if no slot is
     /// free. The caller must then test the condition again.
     pub(super) fn register(&self, handle: WakeHandle<P>) -> Option<(usize, &WaitSlot<P>)> {

@@ -40,7 +40,8 @@ impl<P: Platform> Spin<P> {
     #[inline]
     pub(crate) fn until(policy: SpinPolicy, deadline: Instant) -> Self {
         let mut spin = Self { deadline, ..Self::for_retries(policy) };
-        if spin.yields > 0 && !spin.pauses.is_completed() && are_yields_skipped::<P>() {
+        let adapts = spin.yields > 0 && !spin.pauses.is_completed();
+        if adapts && Self::yield_history().is_some_and(YieldHistory::is_skipping) {
             spin.adapt_pauses(policy);
         }
         spin
@@ -63,6 +64,11 @@ impl<P: Platform> Spin<P> {
             deadline: Instant::NEVER,
             platform: PhantomData,
         }
+    }
+
+    #[inline]
+    fn yield_history() -> Option<&'static YieldHistory> {
+        P::yield_history().filter(|_| P::Clock::EXISTS)
     }
 
     /// Drops the pauses if the thread's history says so. Otherwise this records a success in
@@ -116,7 +122,7 @@ impl<P: Platform> Spin<P> {
             history.pauses = before.after_failed_spin();
             P::set_await_history(history);
         }
-        let history = yield_history::<P>();
+        let history = Self::yield_history();
         let is_first = !mem::replace(&mut self.has_yielded, true);
         if is_first && history.is_some_and(|history| !history.allows_yields()) {
             return false;
@@ -133,14 +139,4 @@ impl<P: Platform> Spin<P> {
         }
         true
     }
-}
-
-#[inline]
-pub(super) fn yield_history<P: Platform>() -> Option<&'static YieldHistory> {
-    P::yield_history().filter(|_| Spin::<P>::CAN_YIELD && P::Clock::EXISTS)
-}
-
-#[inline]
-pub(super) fn are_yields_skipped<P: Platform>() -> bool {
-    yield_history::<P>().is_some_and(YieldHistory::is_skipping)
 }

@@ -1,6 +1,6 @@
 //! A platform with one thread and a fake clock, on which a test decides what a yield costs.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::time::Duration;
 
 use corepool::platform::{Clock, Instant, Parker, Platform};
@@ -8,7 +8,7 @@ use corepool::raw::{AwaitHistory, YieldHistory};
 use corepool_std::Std;
 
 pub const TIME_SLICE: Duration = Duration::from_millis(4);
-pub const BRIEF_SLEEP: Duration = Duration::from_micros(50);
+const BRIEF_SLEEP: Duration = Duration::from_micros(50);
 
 thread_local! {
     static NOW: Cell<Instant> = const { Cell::new(Instant::ZERO) };
@@ -18,8 +18,6 @@ thread_local! {
     pub static YIELD_TIME: Cell<Duration> = const { Cell::new(Duration::from_micros(1)) };
     pub static YIELDS: Cell<usize> = const { Cell::new(0) };
     pub static BRIEF_SLEEPS: Cell<usize> = const { Cell::new(0) };
-    /// What other threads do during a brief sleep.
-    pub static MEANWHILE: RefCell<Box<dyn Fn()>> = RefCell::new(Box::new(|| ()));
 }
 
 /// Each test's thread is a machine of its own, with two cores.
@@ -48,7 +46,6 @@ impl Parker for Machine {
     fn sleep_briefly() {
         BRIEF_SLEEPS.set(BRIEF_SLEEPS.get() + 1);
         pass(BRIEF_SLEEP);
-        MEANWHILE.with_borrow(|work| work());
     }
 
     fn cores() -> usize {

@@ -3,7 +3,6 @@
 mod machine;
 
 use std::cell::Cell;
-use std::rc::Rc;
 use std::time::Duration;
 
 use corepool::lockfree::{Container, PopError, PushError, StampedRing};
@@ -12,7 +11,7 @@ use corepool::pool::StaticPool;
 use corepool::queue::{Blocking, SynchronousQueue};
 use corepool::wait::{Wait, WaitSet};
 use corepool_std::Std;
-use machine::{BRIEF_SLEEPS, MEANWHILE, Machine, TIME_SLICE, YIELD_TIME, YIELDS, pass};
+use machine::{BRIEF_SLEEPS, Machine, TIME_SLICE, YIELD_TIME, YIELDS, pass};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// More waits than the longest back-off lasts.
@@ -163,31 +162,6 @@ fn a_spin_ends_at_the_deadline() {
     let start = Machine::now();
     assert!(empty.poll_timeout(STEP * 2).is_err());
     assert_eq!(Machine::now().saturating_duration_since(start), STEP * 2);
-}
-
-/// How many of [`MANY`] waits sleep briefly beside busy threads, if so many items arrive meanwhile.
-fn brief_sleeps(arrivals: usize, timeout: Duration) -> usize {
-    YIELD_TIME.set(TIME_SLICE);
-    let queue = Rc::new(queue(256));
-    let shared = Rc::clone(&queue);
-    MEANWHILE.set(Box::new(move || (0..arrivals).for_each(|_| shared.offer(0).unwrap())));
-    for _ in 0..MANY {
-        let _item = queue.poll_timeout(timeout);
-        queue.drain_to(&mut Vec::new(), usize::MAX);
-    }
-    BRIEF_SLEEPS.take()
-}
-
-#[test]
-fn a_consumer_waits_for_batches_while_they_come() {
-    assert!(brief_sleeps(100, SECOND) > MANY * 9 / 10);
-    assert!(brief_sleeps(1, SECOND) < MANY / 500, "single items would only be delayed");
-}
-
-#[test]
-fn a_consumer_waits_for_no_batch_that_would_fill_the_queue_or_miss_its_deadline() {
-    assert_eq!(brief_sleeps(100, Duration::from_micros(20)), 0);
-    assert!(brief_sleeps(256, SECOND) < MANY / 500);
 }
 
 #[test]
