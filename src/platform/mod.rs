@@ -28,6 +28,8 @@ pub(crate) use panic_handler::{PanicHandler, contain};
 #[cfg(any(doc, all(target_arch = "arm", target_os = "none")))]
 pub use parker::WfeParker;
 pub use parker::{Parker, SpinParker};
+#[cfg(feature = "alloc")]
+pub use spawner::ForkHook;
 pub(crate) use spawner::{Launch, TokenFate};
 pub use spawner::{NoSpawner, SpawnError, Spawner, Token, WorkerSource};
 pub use time::{Clock, Instant, NoClock};

@@ -25,6 +25,36 @@ pub trait Spawner: Sync {
     /// Waits until every thread that it started is gone. A pool that has terminated calls it when
     /// it is dropped.
     fn join_all(&self) {}
+
+    /// Whether the calling thread can wait for this spawner's threads without a deadlock. If not, a
+    /// pool that it drops is detached.
+    fn can_wait(&self) -> bool {
+        true
+    }
+
+    /// Receives the hook of the allocated pool that owns this spawner. A port to a system with
+    /// `fork()` keeps it, and runs it in each child.
+    #[cfg(feature = "alloc")]
+    fn keep_fork_hook(&self, _hook: ForkHook) {}
+}
+
+/// Tells a pool that its threads are gone. It then refuses tasks, and waits for nothing.
+#[cfg(feature = "alloc")]
+pub struct ForkHook(pub(crate) alloc::boxed::Box<dyn Fn() + Send + Sync>);
+
+#[cfg(feature = "alloc")]
+opaque_debug!(ForkHook);
+
+#[cfg(feature = "alloc")]
+impl ForkHook {
+    /// Runs the hook. It takes no lock and does not allocate.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the only thread of its process, as in the child just after a `fork()`.
+    pub unsafe fn run(&self) {
+        self.0();
+    }
 }
 
 /// Where a static pool's workers come from: any [`Spawner`], or [`NoSpawner`].

@@ -32,6 +32,9 @@ pub(crate) enum RunState {
     /// The pool has no workers, and runs its termination hook.
     Tidying,
     Terminated,
+    /// The pool's threads belong to the parent of this process. Any state can change to this one.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    Inherited,
 }
 
 /// The value of the control word at one moment.
@@ -81,6 +84,14 @@ impl Control {
     /// Moves on to `state`, unless the pool is already past it.
     pub(super) fn advance(&self, workers: &mut WorkerSet, state: RunState) {
         self.change(workers, |word| word & !STATE | (word & STATE).max(state as usize));
+    }
+
+    cfg_arc! {
+        /// Moves on to `Inherited`, with no workers. The caller is the only thread, and takes no lock.
+        pub(super) fn inherit(&self) {
+            // Relaxed: every later thread is started by the caller.
+            self.0.store(RunState::Inherited as usize, crate::sync::Relaxed);
+        }
     }
 
     /// Counts a worker that is about to be started.

@@ -103,6 +103,8 @@ impl Limits {
 /// What the engine tells its storage, for the waiters and hooks that are kept there.
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
+    /// The pool is about to look for a slot for a new worker.
+    Starting,
     /// One more job may fit: a worker has taken a job, begun to wait for one, or left its slot.
     NotFull,
     /// A job with nothing to run has left the queue without passing through `run_job`.

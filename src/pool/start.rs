@@ -75,6 +75,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         growth: Growth,
         first_job: &mut Option<S::Job>,
     ) -> Result<ReservedSlot<'_, S>, NotStarted> {
+        self.storage.notify(Event::Starting);
         let reserved = self.with_workers(|workers| {
             let reserved = self.reserve_slot(workers, growth, first_job)?;
             workers.termination_guards += usize::from(reserved.generation.is_some());

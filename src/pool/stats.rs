@@ -42,6 +42,9 @@ pub struct Stats {
     pub steals: u64,
     /// How long tasks have waited and run, if the pool was built to measure that.
     pub times: Option<TaskTimes>,
+    /// Tells this pool from every other that the process has built. It is 0 for a static pool.
+    #[cfg(feature = "alloc")]
+    pub pool_number: usize,
 }
 
 /// How long the tasks that workers took have waited and run.
@@ -118,6 +121,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
                 as u64,
             steals: 0,
             times: None,
+            #[cfg(feature = "alloc")]
+            pool_number: 0,
         }
     }
 

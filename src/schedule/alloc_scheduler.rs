@@ -71,7 +71,8 @@ impl<P: Platform> Scheduler<P> {
 
     /// Starts all core workers now, and returns how many it started.
     pub fn prestart(&self) -> usize {
-        self.driver.engine.prestart(usize::MAX)
+        let engine = &self.driver.engine;
+        engine.unless_inherited(|| engine.prestart(usize::MAX)).unwrap_or(0)
     }
 
     /// Runs `task` once, after a `Duration` or at an instant.
@@ -143,18 +144,19 @@ impl<P: Platform> Scheduler<P> {
     /// The time until the first task is due, which is zero if it is, or `None` if none waits.
     pub fn next_delay(&self) -> Option<Duration> {
         let queue = self.driver.queue();
-        queue.first_deadline().map(|deadline| time_left(deadline, queue.time.now()))
+        let deadline = self.driver.engine.unless_inherited(|| queue.first_deadline())??;
+        Some(time_left(deadline, queue.time.now()))
     }
 
     /// The current options.
     pub fn options(&self) -> ScheduleOptions {
-        self.driver.options()
+        self.driver.engine.unless_inherited(|| self.driver.options()).unwrap_or_default()
     }
 
     /// Sets the options, which also apply to tasks that are already scheduled. After `shutdown`,
     /// tasks that the new options do not keep are cancelled at once.
     pub fn set_options(&self, options: ScheduleOptions) {
-        self.driver.set_options(options);
+        self.driver.engine.unless_inherited(|| self.driver.set_options(options));
     }
 }
 

@@ -83,7 +83,10 @@ impl<P: Platform> ManualClock<P> {
     }
 
     fn schedulers(&self) -> Vec<Arc<dyn Driven<P>>> {
-        self.0.schedulers.with(|schedulers| schedulers.iter().filter_map(Weak::upgrade).collect())
+        let mut all: Vec<_> =
+            self.0.schedulers.with(|all| all.iter().filter_map(Weak::upgrade).collect());
+        all.retain(|scheduler| !scheduler.engine().is_inherited());
+        all
     }
 
     fn change(&self, change: impl FnOnce(Instant) -> Instant) {

@@ -37,6 +37,9 @@ impl<P: Platform> Canceller<P> {
 
     /// The same as [`TaskHandle::cancel_if_unstarted`](super::TaskHandle::cancel_if_unstarted).
     pub fn cancel_if_unstarted(&self) -> bool {
+        if self.is_inherited() {
+            return false;
+        }
         if self.0.header().vtable.timing != Timing::Immediate {
             return self.cancel_timer();
         }
@@ -65,7 +68,20 @@ impl<P: Platform> Canceller<P> {
         }
     }
 
+    cfg_arc! {
+        /// Whether the task's pool is in the parent of this process, so that it will not finish here.
+        #[inline]
+        pub(super) fn is_inherited(&self) -> bool {
+            super::inherited::InheritedPool::contains(|| self.0.header().pool.load(Relaxed))
+        }
+    }
+
     cfg_not_arc! {
+        #[inline]
+        pub(super) fn is_inherited(&self) -> bool {
+            false
+        }
+
         fn report_spent_job(&self) {}
     }
 

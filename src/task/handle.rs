@@ -77,7 +77,8 @@ impl<T, P: Platform> TaskHandle<T, P> {
             self.stop_listening();
             self.wait(&Wait::forever().uncancellable());
         }
-        // SAFETY: a wait without a deadline or a cancellation returns only when the task is finished.
+        // SAFETY: a wait without a deadline or a cancellation returns only when the task is finished
+        // or inherited.
         unsafe { self.take_outcome() }
     }
 
@@ -92,13 +93,16 @@ impl<T, P: Platform> TaskHandle<T, P> {
     #[doc(alias = "isDone")]
     #[inline]
     pub fn is_finished(&self) -> bool {
-        self.task.is_finished()
+        self.task.is_finished() || self.task.is_inherited()
     }
 
     /// The time until a scheduled task is next due. It is zero for a task that is due, running or
     /// finished, and `Duration::MAX` for one that is never due.
     #[doc(alias = "getDelay", alias = "ScheduledFuture")]
     pub fn time_left(&self) -> Duration {
+        if self.task.is_inherited() {
+            return Duration::ZERO;
+        }
         match self.task.0.extension().nanos_left() {
             u64::MAX => Duration::MAX,
             nanos => Duration::from_nanos(nanos),
@@ -132,6 +136,9 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     /// Waits until the task finishes or `wait` ends. Returns true if it has finished.
     pub(crate) fn wait(&self, wait: &Wait<'_, P>) -> bool {
+        if self.task.is_inherited() {
+            return true;
+        }
         if wait.deadline() == Instant::NEVER && wait.check().is_ok() {
             self.task.ensure_progress(wait);
         }
@@ -154,11 +161,14 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     /// # Safety
     ///
-    /// The task is finished.
+    /// The task is finished or inherited.
     #[inline]
     unsafe fn take_outcome(&mut self) -> Result<T, TaskError> {
         assert!(!self.has_taken_outcome, "the task's result has already been taken");
         self.has_taken_outcome = true;
+        if self.task.is_inherited() && !self.task.is_finished() {
+            return Err(TaskError::Cancelled);
+        }
         let task = &self.task.0;
         let mut result = MaybeUninit::<Result<T, TaskError>>::uninit();
         // SAFETY: the handle of a finished task may access the payload, which still holds the outcome.
@@ -184,14 +194,15 @@ impl<T, P: Platform> Future for TaskHandle<T, P> {
         let this = self.get_mut();
         let (task, is_finished) = (&this.task.0, || this.task.is_finished());
         let seen = task.state().load();
+        let is_pending = !seen.is_finished() && !this.task.is_inherited();
         // Only the first wait for a task spins. After it, the task is known to be slow.
-        if !seen.is_finished() && (seen.is_set(HAS_WAITERS) || !spin_for::<P>(is_finished)) {
+        if is_pending && (seen.is_set(HAS_WAITERS) || !spin_for::<P>(is_finished)) {
             // SAFETY: `listener` is only ever used with this task's wait set.
             task::ready!(unsafe {
                 task.subscribe().poll_until(&mut this.listener, cx.waker(), &is_finished)
             });
         }
-        // SAFETY: each way to get here has seen that the task is finished.
+        // SAFETY: each way to get here has seen that the task is finished or inherited.
         Poll::Ready(unsafe { this.take_outcome() })
     }
 }

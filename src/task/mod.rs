@@ -57,3 +57,9 @@ cfg_arc! {
     pub(crate) use pool_id::PoolLink;
     pub(crate) use shared_job::SharedJob;
 }
+
+cfg_arc! {
+    mod inherited;
+
+    pub(crate) use inherited::InheritedPool;
+}

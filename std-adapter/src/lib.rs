@@ -30,11 +30,13 @@
 //! | `metrics` | `publish_metrics`, for a pool's statistics |
 //! | `serde` | `Deserialize` for the builders |
 
+mod ambient;
 mod barrier;
 #[cfg(feature = "serde")]
 mod config;
 mod every_pool;
 pub mod executors;
+mod fork;
 mod forkjoin;
 mod lock;
 #[cfg(doctest)]
@@ -53,6 +55,8 @@ mod short_name;
 #[cfg(feature = "tracing")]
 mod span;
 mod task;
+#[cfg(windows)]
+mod thread_exit;
 mod threads;
 
 pub use corepool::platform::Panic;

@@ -1,12 +1,76 @@
 //! A pool's statistics, for the `metrics` facade.
 
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
 use metrics::{counter, gauge};
 
-use crate::Stats;
+use crate::{Stats, fork};
+
+const COUNTERS: [&str; 6] = [
+    "corepool_completed_total",
+    "corepool_rejected_total",
+    "corepool_removed_total",
+    "corepool_steals_total",
+    "corepool_queue_wait_seconds_count",
+    "corepool_run_seconds_count",
+];
+
+/// How many pools can publish under one name in turn. One that comes back after more counts twice.
+const POOLS_PER_NAME: usize = 16;
+
+/// The values that only rise: those of [`COUNTERS`], and the sums of the two times.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    counts: [u64; COUNTERS.len()],
+    times: [Duration; 2],
+}
+
+/// What has been published under one name. A recorder ignores a counter that falls, so we add up the
+/// growth of every pool that has had the name.
+#[derive(Default)]
+struct History {
+    sum: Totals,
+    /// Each pool's number and its highest totals, the most recent first.
+    pools: VecDeque<(usize, Totals)>,
+}
+
+impl History {
+    fn record(&mut self, stats: &Stats) -> Totals {
+        let known = self.pools.iter().position(|(number, _)| *number == stats.pool_number);
+        let mut last = known.and_then(|at| self.pools.remove(at)).unwrap_or_default().1;
+        let times = stats.times.unwrap_or_default();
+        let (wait, run) = (times.queue_wait, times.run);
+        let counts =
+            [stats.completed, stats.rejected, stats.removed, stats.steals, wait.count, run.count];
+        for ((sum, last), now) in self.sum.counts.iter_mut().zip(&mut last.counts).zip(counts) {
+            // A pool counts in words, which wrap. A step back comes from an older snapshot.
+            let growth = (now.wrapping_sub(*last) as isize).max(0) as u64;
+            (*sum, *last) = (sum.wrapping_add(growth), last.wrapping_add(growth));
+        }
+        let sums = self.sum.times.iter_mut().zip(&mut last.times);
+        for ((sum, last), now) in sums.zip([wait.total, run.total]) {
+            (*sum, *last) = (sum.saturating_add(now.saturating_sub(*last)), now.max(*last));
+        }
+        self.pools.push_front((stats.pool_number, last));
+        self.pools.truncate(POOLS_PER_NAME);
+        self.sum
+    }
+}
+
+fn record(pool: &str, stats: &Stats) -> Totals {
+    static HISTORIES: Mutex<BTreeMap<String, History>> = Mutex::new(BTreeMap::new());
+
+    let _no_fork = fork::lock();
+    let mut histories = HISTORIES.lock().unwrap_or_else(PoisonError::into_inner);
+    histories.entry(pool.to_owned()).or_default().record(stats)
+}
 
 /// Hands `stats` to the current `metrics` recorder, with the label `pool` set to `pool`.
 ///
-/// Call it before each scrape, or from a periodic task. Tasks pay nothing for it.
+/// Call it before each scrape, or from a periodic task. Tasks pay nothing for it. If a pool is
+/// rebuilt under the same name, the counters and sums go on from where the old one left them.
 ///
 /// | Kind | Names, each after `corepool_` |
 /// |---|---|
@@ -25,16 +89,16 @@ pub fn publish_metrics(pool: &str, stats: &Stats) {
     gauge!("corepool_largest_threads", &labels).set(stats.largest_threads as f64);
     gauge!("corepool_active", &labels).set(stats.active as f64);
     gauge!("corepool_queued", &labels).set(stats.queued as f64);
-    counter!("corepool_completed_total", &labels).absolute(stats.completed);
-    counter!("corepool_rejected_total", &labels).absolute(stats.rejected);
-    counter!("corepool_removed_total", &labels).absolute(stats.removed);
-    counter!("corepool_steals_total", &labels).absolute(stats.steals);
+    let totals = record(pool, stats);
+    let shown = COUNTERS.len() - if stats.times.is_some() { 0 } else { totals.times.len() };
+    for (name, count) in COUNTERS.into_iter().zip(totals.counts).take(shown) {
+        counter!(name, &labels).absolute(count);
+    }
     let Some(times) = stats.times else { return };
-    for (name, summary) in [("queue_wait", times.queue_wait), ("run", times.run)] {
-        let name = |part| format!("corepool_{name}_seconds_{part}");
-        counter!(name("count"), &labels).absolute(summary.count);
+    let summaries = [("queue_wait", times.queue_wait), ("run", times.run)];
+    for ((name, summary), total) in summaries.into_iter().zip(totals.times) {
         // A counter holds only whole numbers.
-        gauge!(name("sum"), &labels).set(summary.total);
-        gauge!(name("max"), &labels).set(summary.longest);
+        gauge!(format!("corepool_{name}_seconds_sum"), &labels).set(total);
+        gauge!(format!("corepool_{name}_seconds_max"), &labels).set(summary.longest);
     }
 }

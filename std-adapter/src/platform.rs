@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::LazyLock;
-use std::{ptr, thread, time};
+use std::{thread, time};
 
 use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform};
 use corepool::queue::Deadline;
 use corepool::raw::{AwaitHistory, SpinPolicy, YieldHistory};
 
+use crate::ambient::{CLOCK_START, CONTEXT};
 use crate::lock::OsLock;
 
 /// The [`Platform`] of OS threads. Name it to use the core's own types, such as a static pool.
@@ -16,15 +16,8 @@ use crate::lock::OsLock;
 pub enum Std {}
 
 thread_local! {
-    static CONTEXT: Cell<*const Context> = const { Cell::new(ptr::null()) };
     static AWAIT_HISTORY: Cell<AwaitHistory> = Cell::default();
 }
-
-/// A year before first use where `Instant` reaches that far, so that past deadlines keep their order.
-static CLOCK_START: LazyLock<time::Instant> = LazyLock::new(|| {
-    let now = time::Instant::now();
-    now.checked_sub(time::Duration::from_secs(365 * 24 * 3600)).unwrap_or(now)
-});
 
 impl Parker for Std {
     type Unparker = thread::Thread;

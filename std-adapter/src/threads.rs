@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io, mem};
 
-use corepool::platform::{SpawnError, Spawner, Token};
+use corepool::platform::{ForkHook, SpawnError, Spawner, Token};
 use corepool::pool::BuildError;
 
+use crate::fork::{self, Registration};
 use crate::placement::Placement;
 
-pub(crate) type Factory = Box<dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync>;
+pub(crate) type Factory = Arc<dyn Fn(Worker) -> io::Result<JoinHandle<()>> + Send + Sync>;
 
 /// The largest stack that a builder accepts: 1 TiB, or half of a 32-bit address space.
 const LARGEST_STACK: u64 = if usize::BITS >= 64 { 1 << 40 } else { 1 << 31 };
@@ -23,7 +24,7 @@ thread_local! {
 }
 
 /// How a pool's threads are made.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ThreadSettings {
     pub(crate) name: Option<String>,
     pub(crate) stack_size: Option<usize>,
@@ -62,6 +63,7 @@ impl ThreadSettings {
             factory: self.factory,
             started: AtomicU64::new(0),
             handles: Arc::new(Handles::new()),
+            registration: Registration::new(),
         })
     }
 }
@@ -73,6 +75,7 @@ pub(crate) struct Threads {
     stack_size: Option<usize>,
     factory: Option<Factory>,
     started: AtomicU64,
+    registration: Registration,
     handles: Arc<Handles>,
 }
 
@@ -88,7 +91,7 @@ impl Spawner for Threads {
             Some(factory) => self.placement.run(|| factory(worker)),
             None => {
                 let placement = self.placement;
-                worker.builder().spawn(move || {
+                fork::spawn(worker.builder(), move || {
                     placement.apply();
                     worker.run();
                 })
@@ -96,6 +99,15 @@ impl Spawner for Threads {
         };
         self.handles.lock().keep(number, spawned.map_err(|_| SpawnError)?);
         Ok(())
+    }
+
+    #[cfg(windows)]
+    fn can_wait(&self) -> bool {
+        !crate::thread_exit::is_under_way()
+    }
+
+    fn keep_fork_hook(&self, hook: ForkHook) {
+        self.registration.keep(hook);
     }
 
     fn join_all(&self) {
@@ -265,7 +277,7 @@ macro_rules! every_builder {
                 + Sync
                 + 'static,
             ) -> Self {
-                self.threads.factory = Some(Box::new(factory));
+                self.threads.factory = Some(std::sync::Arc::new(factory));
                 self
             }
 

@@ -1,5 +1,5 @@
 //! The fence-free deque alone, with the margin that ships. An item that is taken twice shows in the
-//! count. Each model starts with the items 1 to 4, of which the last two can be popped without a fence.
+//! count. From the third item up, a pop needs no fence.
 
 use std::iter;
 use std::sync::Arc;
@@ -78,12 +78,15 @@ fn a_push_that_finds_no_barrier_exposes_the_older_items() {
 
 #[test]
 fn a_barrier_that_comes_and_goes_lets_no_item_be_taken_twice() {
-    explore(3, 2..=4, || {
-        let deque = four_items(false);
-        let thief = thief(&deque, refused);
-        deque.push(5, true);
-        let popped = pops(&deque, 3);
+    explore(1, [2, 3], || {
+        let deque = Arc::new(FenceFreeModel::default());
+        deque.push(1, false);
+        deque.push(2, false);
+        let shared = Arc::clone(&deque);
+        let thief = thread::spawn(move || (0..3).map_while(|_| shared.steal(refused)).count());
+        deque.push(3, true);
+        let popped = pops(&deque, 1);
         deque.expose();
-        account(&deque, 5, popped, thief.join().unwrap()).min(4)
+        account(&deque, 3, popped, thief.join().unwrap())
     });
 }

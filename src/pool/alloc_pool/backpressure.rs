@@ -12,6 +12,10 @@ impl<P: Platform> AllocEngine<P> {
     /// Queues a job that admission has refused, past the queue's capacity or while the pool drains.
     /// It never waits. It fails if the pool is stopping or has terminated.
     pub(crate) fn force(&self, job: Job<P>, priority: i32) -> Admitted<P> {
+        self.storage.fork.on_start();
+        if self.is_inherited() {
+            return Err(Refusal { task: job, reason: Reason::Shutdown });
+        }
         self.take_termination_guard();
         self.add_outstanding();
         let forced = if self.is_stopping() { Err(job) } else { self.queue().force(job, priority) };

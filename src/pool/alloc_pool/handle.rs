@@ -234,6 +234,6 @@ impl<P: Platform> Clone for PoolHandle<P> {
 
 impl<P: Platform> fmt::Debug for PoolHandle<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.engine().describe("PoolHandle", f)
+        self.engine().describe_pool("PoolHandle", f)
     }
 }

@@ -29,6 +29,26 @@ pub struct Hooks {
 opaque_debug!(Hooks);
 
 impl Hooks {
+    /// Hooks that call these, so that several pools can have the same ones.
+    pub fn share(self: &Arc<Self>) -> Self {
+        let share = |select: fn(&Self) -> &Hook| -> Hook {
+            let hooks = select(self).as_ref().map(|_| Arc::clone(self))?;
+            Some(Box::new(move || select(&hooks).iter().for_each(|hook| hook())))
+        };
+        let after_task = || -> AfterTask {
+            let hooks = self.after_task.as_ref().map(|_| Arc::clone(self))?;
+            Some(Box::new(move |panic| hooks.after_task.iter().for_each(|hook| hook(panic))))
+        };
+        Self {
+            on_thread_start: share(|hooks| &hooks.on_thread_start),
+            on_thread_stop: share(|hooks| &hooks.on_thread_stop),
+            before_task: share(|hooks| &hooks.before_task),
+            after_task: after_task(),
+            on_terminated: share(|hooks| &hooks.on_terminated),
+            on_panic: self.on_panic.clone(),
+        }
+    }
+
     #[inline]
     pub(super) fn panic_handler(&self) -> PanicHandler {
         PanicHandler { hook: self.on_panic.clone() }

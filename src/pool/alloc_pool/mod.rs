@@ -8,6 +8,8 @@
 //! | [`PoolKind`] | What a scheduler or a fork/join pool does differently. |
 
 mod backpressure;
+mod fork;
+mod fork_state;
 mod handle;
 mod hooks;
 mod idle;

@@ -6,6 +6,7 @@ use core::fmt;
 use core::ops::Deref;
 use core::time::Duration;
 
+use super::fork;
 use super::handle::PoolHandle;
 use super::storage::PoolKind;
 use crate::platform::Platform;
@@ -27,6 +28,7 @@ opaque_debug!(PoolOwner<P> where [P: Platform]);
 
 impl<P: Platform> PoolOwner<P> {
     pub(crate) fn new(pool: Arc<impl PoolKind<P>>) -> Self {
+        pool.engine().storage.spawner.keep_fork_hook(fork::hook_for(&pool));
         Self { handle: PoolHandle(pool), ignores_shutdown: false, is_detached: false }
     }
 
@@ -38,7 +40,7 @@ impl<P: Platform> PoolOwner<P> {
     /// Refuses new tasks, and lets the queued ones finish. It does not wait.
     pub fn shutdown(&self) {
         if !self.ignores_shutdown {
-            self.handle.0.shutdown();
+            self.engine().unless_inherited(|| self.handle.0.shutdown());
         }
     }
 
@@ -46,7 +48,8 @@ impl<P: Platform> PoolOwner<P> {
     pub fn shutdown_now(&self) -> Vec<Job<P>> {
         let mut unstarted = Vec::new();
         if !self.ignores_shutdown {
-            self.engine().shutdown_now(|job| unstarted.push(job));
+            let engine = self.engine();
+            engine.unless_inherited(|| engine.shutdown_now(|job| unstarted.push(job)));
         }
         unstarted
     }
@@ -62,7 +65,8 @@ impl<P: Platform> PoolOwner<P> {
 
     /// Waits at most `timeout` until no task is ready or running, and says whether that came about.
     pub fn await_idle(&self, timeout: Duration) -> bool {
-        self.engine().await_idle(&Wait::timeout(timeout))
+        let engine = self.engine();
+        engine.unless_inherited(|| engine.await_idle(&Wait::timeout(timeout))).unwrap_or(true)
     }
 
     /// Whether the pool has shut down and its last worker has left.
@@ -81,7 +85,7 @@ impl<P: Platform> PoolOwner<P> {
     ///
     /// If the formatter fails.
     pub fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.engine().describe(name, f)
+        self.engine().describe_pool(name, f)
     }
 }
 
@@ -97,14 +101,17 @@ impl<P: Platform> Deref for PoolOwner<P> {
 impl<P: Platform> Drop for PoolOwner<P> {
     fn drop(&mut self) {
         let (pool, engine) = (&self.handle.0, self.handle.engine());
-        pool.shutdown();
-        if self.is_detached {
-            return;
-        }
-        pool.on_drop();
-        if engine.await_termination(&Wait::forever().uncancellable()) {
-            engine.storage.spawner.join_all();
-        }
+        engine.unless_inherited(|| {
+            pool.shutdown();
+            if self.is_detached {
+                return;
+            }
+            pool.on_drop();
+            let spawner = &engine.storage.spawner;
+            if spawner.can_wait() && engine.await_termination(&Wait::forever().uncancellable()) {
+                spawner.join_all();
+            }
+        });
     }
 }
 

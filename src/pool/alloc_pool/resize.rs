@@ -8,7 +8,8 @@ use crate::queue::WorkQueue;
 
 impl<P: Platform> AllocEngine<P> {
     pub(crate) fn settings(&self) -> Settings {
-        self.storage.settings.with(|settings| *settings)
+        let current = self.unless_inherited(|| self.storage.settings.with(|settings| *settings));
+        current.unwrap_or(self.storage.fork.first_settings)
     }
 
     /// Sets both sizes, and starts a worker for each queued job that the new sizes have room for.
@@ -18,7 +19,7 @@ impl<P: Platform> AllocEngine<P> {
             return Err(BuildError::new("max_threads", problem));
         }
         self.change_settings(|settings| Settings { core_threads, max_threads, ..settings })?;
-        let backlog = || self.queue().queued_jobs();
+        let backlog = || self.unless_inherited(|| self.queue().queued_jobs()).unwrap_or(0);
         for _ in 0..backlog() {
             if backlog() == 0 || self.start_worker(Growth::Needed, &mut None).is_err() {
                 break;
@@ -31,6 +32,12 @@ impl<P: Platform> AllocEngine<P> {
         &self,
         change: impl FnOnce(Settings) -> Settings,
     ) -> Result<(), BuildError> {
+        let problem = "this pool's threads are in the parent process; build a new pool";
+        self.unless_inherited(|| self.apply_settings(change))
+            .unwrap_or_else(|| Err(BuildError::new("fork", problem)))
+    }
+
+    fn apply_settings(&self, change: impl FnOnce(Settings) -> Settings) -> Result<(), BuildError> {
         let is_queue_bounded = self.queue().is_bounded();
         self.storage.settings.with(|settings| {
             let changed = change(*settings);

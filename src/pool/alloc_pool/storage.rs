@@ -6,8 +6,10 @@ use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::sync::{Arc, Weak};
 use core::cell::{Cell, RefCell};
+use core::fmt;
 use core::time::Duration;
 
+use super::fork_state::ForkState;
 use super::hooks::Hooks;
 use super::queue::JobQueue;
 use super::settings::Settings;
@@ -109,6 +111,9 @@ pub(crate) struct AllocStorage<P: Platform> {
     pub(super) shared_arena: Padded<SharedArena>,
     /// The latest epoch in which `await_idle` has found the pool idle.
     pub(super) idle_epoch: AtomicUsize,
+    pub(super) fork: ForkState,
+    /// See [`Stats::pool_number`].
+    number: usize,
 }
 
 impl<P: Platform> AllocStorage<P> {
@@ -120,6 +125,8 @@ impl<P: Platform> AllocStorage<P> {
         spawner: impl Spawner + Send + 'static,
         kind: impl FnOnce(AllocEngine<P>) -> K,
     ) -> Arc<K> {
+        static POOLS: portable_atomic::AtomicUsize = portable_atomic::AtomicUsize::new(1);
+
         let pool = Arc::new_cyclic(|pool: &Weak<K>| {
             let storage = Self {
                 queue: JobQueue::new(queue, settings.grow_first),
@@ -137,6 +144,9 @@ impl<P: Platform> AllocStorage<P> {
                 awaiting_termination: WaitQueue::new(),
                 shared_arena: Padded::new(SharedArena::new()),
                 idle_epoch: AtomicUsize::new(0),
+                fork: ForkState::new(settings),
+                // Relaxed: the numbers only have to differ.
+                number: POOLS.fetch_add(1, Relaxed),
             };
             storage.publish_limits(&settings);
             kind(Engine::new(storage))
@@ -182,10 +192,22 @@ impl<P: Platform> AllocEngine<P> {
         }
     }
 
+    /// Writes the state and the counts, for a pool's `Debug`.
+    pub(super) fn describe_pool(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.unless_inherited(|| self.describe(name, f))
+            .unwrap_or_else(|| f.debug_struct(name).field("state", &"inherited").finish())
+    }
+
     /// The engine's counters, and the times if the pool measures them.
     pub(crate) fn full_stats(&self) -> Stats {
-        let times = self.storage.queue.stopwatch.as_ref().map(|stopwatch| stopwatch.read());
-        Stats { times, ..self.stats() }
+        let read = || {
+            let times = self.storage.queue.stopwatch.as_ref().map(|stopwatch| stopwatch.read());
+            Stats { times, ..self.stats() }
+        };
+        Stats {
+            pool_number: self.storage.number,
+            ..self.unless_inherited(read).unwrap_or_default()
+        }
     }
 }
 
@@ -264,6 +286,7 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
     #[inline(always)]
     fn notify(&self, event: Event) {
         match event {
+            Event::Starting => self.fork.on_start(),
             Event::NotFull => {
                 self.not_full.wake_one_after_seq_cst();
                 if self.joiners.has_waiters() {

@@ -74,12 +74,12 @@ impl<P: Platform> ThreadPool<P> {
 
     /// Starts idle core workers, at most `limit`, and says how many.
     pub fn prestart(&self, limit: usize) -> usize {
-        self.engine().prestart(limit)
+        self.engine().unless_inherited(|| self.engine().prestart(limit)).unwrap_or(0)
     }
 
     /// Frees the places in the queue of tasks that were cancelled or have run, and says how many.
     pub fn purge(&self) -> usize {
-        self.engine().queue().purge()
+        self.engine().unless_inherited(|| self.engine().queue().purge()).unwrap_or(0)
     }
 }
 

@@ -17,6 +17,7 @@ use rustix::thread::{
     CpuSet, MembarrierCommand, Pid, membarrier, sched_getaffinity, sched_setaffinity,
 };
 
+use crate::fork;
 use crate::placement::{cpus_in, union};
 
 const UNKNOWN: u8 = 0;
@@ -43,7 +44,8 @@ fn start_registering() -> bool {
         // In a process with several threads the call sleeps for many milliseconds, so it gets a
         // thread of its own. The directory has two links, and one more for each thread.
         let is_alone = fs::metadata(THREADS).is_ok_and(|directory| directory.nlink() == 3);
-        if is_alone || thread::Builder::new().name("corepool-setup".into()).spawn(register).is_err()
+        if is_alone
+            || fork::spawn(thread::Builder::new().name("corepool-setup".into()), register).is_err()
         {
             register();
         }

@@ -27,7 +27,7 @@ use crate::threads::{ThreadSettings, every_builder};
 pub struct ForkJoinBuilder {
     pub(super) settings: ForkJoinSettings,
     pub(super) threads: ThreadSettings,
-    hooks: Hooks,
+    pub(super) hooks: Hooks,
 }
 
 impl Default for ForkJoinBuilder {

@@ -1,11 +1,68 @@
 //! The pool that a whole program shares, and the calls that need no pool named.
 
-use std::sync::OnceLock;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use corepool::raw::{ForkJoinSettings, Hooks};
 
 use super::{ForkContext, ForkJoinBuilder, ForkJoinPool, ForkScope};
 use crate::BuildError;
+use crate::threads::ThreadSettings;
 
-static COMMON: OnceLock<ForkJoinPool> = OnceLock::new();
+/// Null, or a leaked box. Only the child of a `fork()` replaces one box with another.
+static COMMON: AtomicPtr<Common> = AtomicPtr::new(ptr::null_mut());
+
+/// The common pool, and what is needed to build it again.
+struct Common {
+    pool: ForkJoinPool,
+    settings: ForkJoinSettings,
+    threads: ThreadSettings,
+    hooks: Arc<Hooks>,
+}
+
+impl Common {
+    #[inline]
+    fn get() -> Option<&'static Self> {
+        // Acquire: pairs with the CAS in `install`.
+        // SAFETY: an installed box is never freed.
+        unsafe { COMMON.load(Acquire).as_ref() }
+    }
+
+    fn new(
+        settings: ForkJoinSettings,
+        threads: ThreadSettings,
+        hooks: Arc<Hooks>,
+    ) -> Result<Self, BuildError> {
+        let builder = ForkJoinBuilder { settings, threads: threads.clone(), hooks: hooks.share() };
+        Ok(Self { pool: builder.build()?, settings, threads, hooks })
+    }
+
+    /// Makes this the common pool in place of `old`, unless another thread has replaced that.
+    fn install(self, old: Option<&Self>) -> bool {
+        let old = old.map_or(ptr::null(), ptr::from_ref).cast_mut();
+        let new = Box::into_raw(Box::new(self));
+        // AcqRel and Acquire: publish our pool to `get`, or receive the other thread's.
+        let is_installed = COMMON.compare_exchange(old, new, AcqRel, Acquire).is_ok();
+        if !is_installed {
+            // SAFETY: no other thread has seen this box.
+            drop(unsafe { Box::from_raw(new) });
+        }
+        is_installed
+    }
+
+    /// Builds the first common pool, or the successor of one that was inherited through `fork()`.
+    #[cold]
+    fn replace(old: Option<&Self>) -> &'static Self {
+        let new = match old {
+            Some(old) => Self::new(old.settings, old.threads.clone(), Arc::clone(&old.hooks)),
+            None => ForkJoinPool::builder().into_common(),
+        };
+        new.expect("these settings are in range").install(old);
+        Self::get().expect("this thread or another has installed a pool")
+    }
+}
 
 impl ForkJoinPool {
     /// The pool that the free [`join`] uses outside any other. It has one worker a CPU, unless
@@ -13,9 +70,15 @@ impl ForkJoinPool {
     ///
     /// It ignores `shutdown` and `shutdown_now`, and never terminates. Its threads do not keep the
     /// program alive, so call [`await_idle`](Self::await_idle) if tasks must finish before exit.
+    ///
+    /// The child of a `fork()` gets a new one, with the same settings.
     #[doc(alias = "commonPool")]
     pub fn common() -> &'static Self {
-        COMMON.get_or_init(|| Self::builder().into_common().expect("the defaults are in range"))
+        match Common::get() {
+            // Only a `fork()` can shut the common pool down.
+            Some(common) if !common.pool.is_shutdown() => &common.pool,
+            old => &Common::replace(old).pool,
+        }
     }
 }
 
@@ -37,14 +100,16 @@ impl ForkJoinBuilder {
     #[doc(alias = "build_global")]
     pub fn build_common(self) -> Result<&'static ForkJoinPool, BuildError> {
         let too_late = "the common pool exists already; configure it before its first use";
-        COMMON.set(self.into_common()?).map_err(|_| BuildError::new("build_common", too_late))?;
-        Ok(ForkJoinPool::common())
+        match self.into_common()?.install(None) {
+            true => Ok(ForkJoinPool::common()),
+            false => Err(BuildError::new("build_common", too_late)),
+        }
     }
 
-    fn into_common(mut self) -> Result<ForkJoinPool, BuildError> {
+    fn into_common(mut self) -> Result<Common, BuildError> {
         (self.settings.is_common, self.threads.is_common) = (true, true);
         self.threads.name.get_or_insert_with(|| "common-pool".to_owned());
-        self.build()
+        Common::new(self.settings, self.threads, Arc::new(self.hooks))
     }
 }
 

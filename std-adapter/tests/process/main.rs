@@ -3,6 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod exit;
+#[cfg(unix)]
+mod fork;
 #[cfg(target_os = "linux")]
 mod placement;
 #[cfg(target_os = "linux")]

@@ -19,7 +19,8 @@ impl Board {
     }
 
     fn register(&self, key: &Key) -> Arc<AtomicU64> {
-        assert!(key.labels().map(|label| (label.key(), label.value())).eq([("pool", "a \"b\"")]));
+        let labels: Vec<_> = key.labels().map(|label| (label.key(), label.value())).collect();
+        assert!(matches!(labels[..], [("pool", "a \"b\"" | "rebuilt")]));
         self.cell(key.name())
     }
 }
@@ -60,4 +61,23 @@ fn publishing_twice_counts_nothing_twice() {
     );
     assert_eq!(gauge("corepool_threads"), 1.0);
     assert_eq!(gauge("corepool_run_seconds_sum"), stats.times.unwrap().run.total.as_secs_f64());
+}
+
+#[test]
+fn a_rebuilt_pool_goes_on_counting_under_the_same_name() {
+    let _watchdog = watchdog();
+    let board = Board::default();
+    let run_and_publish = |pool: &corepool_std::ThreadPoolExecutor, tasks| {
+        (0..tasks).for_each(|_| pool.execute(|| {}).unwrap());
+        assert!(pool.await_idle(LONG));
+        metrics::with_local_recorder(&board, || publish_metrics("rebuilt", &pool.stats()));
+        board.cell("corepool_completed_total").load(SeqCst)
+    };
+    let [old, smaller, larger] = [(); 3].map(|()| corepool_std::executors::single().unwrap());
+    assert_eq!(run_and_publish(&old, 10), 10);
+    assert_eq!(run_and_publish(&smaller, 2), 12);
+    // The old pool is still draining, and publishes in turn with its successor.
+    assert_eq!(run_and_publish(&old, 1), 13);
+    assert_eq!(run_and_publish(&smaller, 1), 14);
+    assert_eq!(run_and_publish(&larger, 100), 114);
 }

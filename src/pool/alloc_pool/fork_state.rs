@@ -1,0 +1,28 @@
+//! [`ForkState`]: what a pool keeps so that the `fork` module can decide its fate in a child process.
+
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use super::settings::Settings;
+use crate::task::InheritedPool;
+
+const HAS_STARTED: usize = 1;
+pub(super) const CALL: usize = 2;
+
+pub(super) struct ForkState {
+    /// `HAS_STARTED`, and a count of the calls in `unless_inherited`. Only the child reads it. SeqCst:
+    /// a call's own writes stay between its two updates.
+    pub(super) uses: AtomicUsize,
+    pub(super) entry: InheritedPool,
+    /// What an inherited pool reports, since the current settings are behind a lock.
+    pub(super) first_settings: Settings,
+}
+
+impl ForkState {
+    pub(super) fn new(first_settings: Settings) -> Self {
+        Self { uses: AtomicUsize::new(0), entry: InheritedPool::default(), first_settings }
+    }
+
+    pub(super) fn on_start(&self) {
+        self.uses.fetch_or(HAS_STARTED, SeqCst);
+    }
+}
