@@ -46,6 +46,13 @@ pub trait Container {
     /// `Closed`, or else `Full` or `Busy`, with the item.
     fn push(&self, item: Self::Item) -> Result<(), PushError<Self::Item>>;
 
+    /// [`push`](Self::push) for a large item, which stays in `item` unless it is added.
+    #[doc(hidden)]
+    fn push_in_place(&self, item: &mut Option<Self::Item>) -> Result<(), PushError<()>> {
+        let Some(taken) = item.take() else { return Ok(()) };
+        self.push(taken).map_err(|refusal| refusal.map(|refused| *item = Some(refused)))
+    }
+
     /// Removes the next item.
     ///
     /// # Errors

@@ -16,6 +16,7 @@ use alloc::vec::Vec;
 use super::blocking::Blocking;
 use super::error::{PutError, TakeError};
 use super::interface::BlockingQueue;
+use super::large::{self, Added, Step, is_large};
 use super::methods::{forward, impl_queue_methods};
 use super::work::WorkQueue;
 use crate::lockfree::{CapacityError, Container, PopError, PushError, StampedRing};
@@ -107,6 +108,9 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
 
     #[inline(always)]
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
+        if const { is_large::<T>() } {
+            return large::offer(&mut Some(item), |item, step| self.add_in_place(item, step));
+        }
         self.queue.offer_with(
             item,
             #[inline(always)]
@@ -154,6 +158,29 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
                 result => result,
             },
             Err(reason) => Err(PutError::from_wait(reason, item)),
+        }
+    }
+
+    fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
+        match step {
+            Step::Offer => self.queue.add_in_place_with(step, |ring| {
+                if self.putters.has_waiters() {
+                    return Err(self.refuse_putter());
+                }
+                ring.push_in_place(item)
+            }),
+            Step::OfferBeforeWaiting if self.putters.has_waiters() && !self.is_closed() => {
+                Err(PutError::Full(()))
+            }
+            Step::WaitToPut(wait) if self.is_fair => {
+                let turn = self.putters.wait_for_turn(wait);
+                let _entry = turn.map_err(|reason| PutError::from_wait(reason, ()))?;
+                match self.queue.add_in_place(item, Step::Offer) {
+                    Err(PutError::Full(())) => self.queue.add_in_place(item, step),
+                    added => added,
+                }
+            }
+            _ => self.queue.add_in_place(item, step),
         }
     }
 

@@ -19,6 +19,7 @@ use alloc::{collections::VecDeque, vec::Vec};
 
 use super::error::{PutError, TakeError};
 use super::interface::BlockingQueue;
+use super::large::{self, Added, Step, is_large};
 use super::methods::queue_methods;
 use super::work::WorkQueue;
 use crate::lockfree::{Container, PopError, PushError};
@@ -236,6 +237,18 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         wait_for_room(self, &self.putters, item, wait, |item| self.offer_with(item, &mut push))
     }
 
+    /// `add_in_place`, with another way to push.
+    pub(crate) fn add_in_place_with(
+        &self,
+        step: Step<'_, P>,
+        mut push: impl FnMut(&C) -> Result<(), PushError<()>>,
+    ) -> Added {
+        match step {
+            Step::WaitToPut(wait) => self.wait_to_put_with((), wait, |inner, ()| push(inner)),
+            _ => self.offer_with((), |inner, ()| push(inner)),
+        }
+    }
+
     /// `wait_to_take`, with another way to pop.
     #[inline]
     pub(crate) fn wait_to_take_with<T>(
@@ -294,7 +307,14 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize> Block
 
     #[inline(always)]
     fn offer(&self, item: C::Item) -> Result<(), PutError<C::Item>> {
+        if const { is_large::<C::Item>() } {
+            return large::offer(&mut Some(item), |item, step| self.add_in_place(item, step));
+        }
         self.offer_with(item, C::push)
+    }
+
+    fn add_in_place(&self, item: &mut Option<C::Item>, step: Step<'_, P>) -> Added {
+        self.add_in_place_with(step, |inner| inner.push_in_place(item))
     }
 
     #[inline(always)]

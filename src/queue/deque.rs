@@ -7,6 +7,7 @@ use super::blocking::Blocking;
 use super::error::{PutError, TakeError};
 use super::heap::Bound;
 use super::interface::{offer_or_wait, poll_or_wait};
+use super::large::{self, Added, Step, is_large};
 use super::locked::{Locked, cloning_peek};
 use super::methods::{impl_default, impl_queue_wrapper};
 use super::shrinking_deque::ShrinkingDeque;
@@ -49,6 +50,11 @@ macro_rules! end_methods {
         /// As for [`put`](Self::put).
         #[doc(alias = $java)]
         pub fn $put(&self, item: T) -> Result<(), PutError<T>> {
+            if const { is_large::<T>() } {
+                return large::put(&mut Some(item), &Wait::forever(), |item, step| {
+                    self.add_at::<$front>(item, step)
+                });
+            }
             let wait = |item| self.0.wait_to_put_with(item, &Wait::forever(), push::<T, P, $front>);
             offer_or_wait::<T, P>(item, |item| self.$offer(item), wait)
         }
@@ -59,6 +65,11 @@ macro_rules! end_methods {
         ///
         /// As for [`offer`](Self::offer).
         pub fn $offer(&self, item: T) -> Result<(), PutError<T>> {
+            if const { is_large::<T>() } {
+                return large::offer(&mut Some(item), |item, step| {
+                    self.add_at::<$front>(item, step)
+                });
+            }
             self.0.offer_with(item, push::<T, P, $front>)
         }
 
@@ -68,6 +79,12 @@ macro_rules! end_methods {
         ///
         /// As for [`offer_timeout`](Self::offer_timeout).
         pub fn $offer_timeout(&self, item: T, timeout: Duration) -> Result<(), PutError<T>> {
+            if const { is_large::<T>() } {
+                let wait = Wait::timeout(timeout);
+                return large::put(&mut Some(item), &wait, |item, step| {
+                    self.add_at::<$front>(item, step)
+                });
+            }
             let wait =
                 |item| self.0.wait_to_put_with(item, &Wait::timeout(timeout), push::<T, P, $front>);
             offer_or_wait::<T, P>(item, |item| self.$offer(item), wait)
@@ -116,6 +133,11 @@ macro_rules! end_methods {
 }
 
 impl<T, P: Platform> LinkedBlockingDeque<T, P> {
+    /// `add_in_place` for one end.
+    fn add_at<const IS_FIRST: bool>(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
+        self.0.add_in_place_with(step, |deque| deque.if_room(|items| items.push(item, IS_FIRST)))
+    }
+
     const_fn! {
         /// An empty deque with no bound. If producers can outrun consumers, use
         /// [`bounded`](Self::bounded).

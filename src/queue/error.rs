@@ -32,12 +32,26 @@ impl<T> PutError<T> {
 
     /// The same variant, with its item converted.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> PutError<U> {
+        if const { size_of::<T>() + size_of::<U>() > 1024 } {
+            // An unoptimized build gives each arm below its own copies of the item.
+            return self.variant::<U>()(convert(self.into_inner()));
+        }
         match self {
             Self::Full(item) => PutError::Full(convert(item)),
             Self::Closed(item) => PutError::Closed(convert(item)),
             Self::TimedOut(item) => PutError::TimedOut(convert(item)),
             Self::Cancelled(item) => PutError::Cancelled(convert(item)),
             Self::TooManyWaiters(item) => PutError::TooManyWaiters(convert(item)),
+        }
+    }
+
+    fn variant<U>(&self) -> fn(U) -> PutError<U> {
+        match self {
+            Self::Full(_) => PutError::Full,
+            Self::Closed(_) => PutError::Closed,
+            Self::TimedOut(_) => PutError::TimedOut,
+            Self::Cancelled(_) => PutError::Cancelled,
+            Self::TooManyWaiters(_) => PutError::TooManyWaiters,
         }
     }
 

@@ -5,6 +5,7 @@ use alloc::{collections::VecDeque, vec::Vec};
 use core::time::Duration;
 
 use super::error::{PutError, TakeError};
+use super::large::{self, Added, Step, is_large};
 use crate::platform::{Context, Platform};
 use crate::wait::Wait;
 
@@ -58,6 +59,18 @@ pub trait BlockingQueue {
         wait: &Wait<'_, Self::Platform>,
     ) -> Result<(), PutError<Self::Item>>;
 
+    /// One step of adding a large item, which stays in `item` unless it is added.
+    #[doc(hidden)]
+    fn add_in_place(&self, item: &mut Option<Self::Item>, step: Step<'_, Self::Platform>) -> Added {
+        let Some(taken) = item.take() else { return Ok(()) };
+        let added = match step {
+            Step::Offer => self.offer(taken),
+            Step::OfferBeforeWaiting => self.offer_before_waiting(taken),
+            Step::WaitToPut(wait) => self.wait_to_put(taken, wait),
+        };
+        added.map_err(|refusal| refusal.map(|refused| *item = Some(refused)))
+    }
+
     /// Waits for an item, just after [`poll`](Self::poll) found none.
     ///
     /// # Errors
@@ -96,6 +109,11 @@ pub trait BlockingQueue {
     /// `Closed`, `Cancelled` or `TooManyWaiters`, with the item.
     #[inline]
     fn put(&self, item: Self::Item) -> Result<(), PutError<Self::Item>> {
+        if const { is_large::<Self::Item>() } {
+            return large::put(&mut Some(item), &Wait::forever(), |item, step| {
+                self.add_in_place(item, step)
+            });
+        }
         let wait = |item| self.wait_to_put(item, &Wait::forever());
         offer_or_wait::<_, Self::Platform>(item, |item| self.offer_before_waiting(item), wait)
     }
@@ -111,6 +129,11 @@ pub trait BlockingQueue {
         item: Self::Item,
         timeout: Duration,
     ) -> Result<(), PutError<Self::Item>> {
+        if const { is_large::<Self::Item>() } {
+            return large::put(&mut Some(item), &Wait::timeout(timeout), |item, step| {
+                self.add_in_place(item, step)
+            });
+        }
         let wait = |item| self.wait_to_put(item, &Wait::timeout(timeout));
         offer_or_wait::<_, Self::Platform>(item, |item| self.offer_before_waiting(item), wait)
     }

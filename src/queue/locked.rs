@@ -73,9 +73,7 @@ impl<C: Collection, P: Platform> Locked<C, P> {
         insert: impl FnOnce(&mut C, &mut Option<C::Item>),
     ) -> Result<(), PushError<C::Item>> {
         let mut pending = Some(item);
-        let outcome = self
-            .state
-            .with(|state| self.room(state).map(|_| insert(&mut state.collection, &mut pending)));
+        let outcome = self.if_room(|collection| insert(collection, &mut pending));
         match (outcome, pending) {
             (Err(refusal), Some(item)) => Err(refusal.map(|()| item)),
             _ => Ok(()),
@@ -89,7 +87,13 @@ impl<C: Collection, P: Platform> Locked<C, P> {
         item: &mut Option<C::Item>,
         priority: i32,
     ) -> Result<(), PushError<()>> {
-        self.state.with(|state| self.room(state).map(|_| state.collection.insert(item, priority)))
+        self.if_room(|collection| collection.insert(item, priority))
+    }
+
+    /// Calls `insert` under the lock, if one more item fits.
+    #[inline]
+    pub(super) fn if_room(&self, insert: impl FnOnce(&mut C)) -> Result<(), PushError<()>> {
+        self.state.with(|state| self.room(state).map(|_| insert(&mut state.collection)))
     }
 
     #[inline]
@@ -137,6 +141,10 @@ impl<C: Collection, P: Platform> Container for Locked<C, P> {
     #[inline]
     fn push_with_priority(&self, item: C::Item, priority: i32) -> Result<(), PushError<C::Item>> {
         self.push_with(item, |collection, item| collection.insert(item, priority))
+    }
+
+    fn push_in_place(&self, item: &mut Option<C::Item>) -> Result<(), PushError<()>> {
+        self.push_from(item, 0)
     }
 
     #[inline]

@@ -237,6 +237,7 @@ macro_rules! impl_queue_methods {
 macro_rules! impl_queue_wrapper {
     ([$($generics:tt)*] $name:ident<$($argument:tt),*>) => {
         const _: () = {
+            use $crate::queue::large::{Added, Step};
             use $crate::queue::methods::forward;
             use $crate::queue::{BlockingQueue, PutError, TakeError, WorkQueue};
             use $crate::wait::Wait;
@@ -251,6 +252,7 @@ macro_rules! impl_queue_wrapper {
                     fn poll() -> Result<T, TakeError>;
                     fn wait_to_put(item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>>;
                     fn wait_to_take(wait: &Wait<'_, P>) -> Result<T, TakeError>;
+                    fn add_in_place(item: &mut Option<T>, step: Step<'_, P>) -> Added;
                 }
                 #[cfg(feature = "alloc")]
                 forward! { 0 as BlockingQueue:

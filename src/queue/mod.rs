@@ -15,6 +15,7 @@ mod error;
 pub(crate) mod heap;
 mod interface;
 mod iter;
+pub(crate) mod large;
 #[cfg(feature = "alloc")]
 mod linked;
 mod locked;

@@ -11,12 +11,24 @@ use core::{fmt, mem};
 
 use super::error::{PutError, TakeError};
 use super::interface::BlockingQueue;
+use super::large::{self, Added, Step};
 use super::methods::{impl_default, impl_iteration, queue_methods};
 use super::work::WorkQueue;
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
 use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
 use crate::wait::{Spin, SpinPolicy, Wait, WaitError, WaitSet};
+
+/// Builds a queue at compile time. It has room for its waiters' items, so an unoptimized build could
+/// otherwise fill the stack with copies of it.
+macro_rules! constant {
+    ($queue:expr) => {{
+        #[cfg(not(corepool_loom))]
+        return const { $queue };
+        #[cfg(corepool_loom)]
+        $queue
+    }};
+}
 
 /// A queue that holds nothing: each item goes straight from a producer to a consumer.
 ///
@@ -99,7 +111,7 @@ impl<T, P: Platform, const N: usize> SynchronousQueue<T, P, N> {
     const_fn! {
         /// A queue that matches waiters in the order in which they came.
         pub const fn fair() -> Self {
-            Self::with_order(Fairness::Fair)
+            constant!(Self::with_order(Fairness::Fair))
         }
     }
 }
@@ -108,7 +120,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     const_fn! {
         /// A queue that matches its newest waiter first, unless its type says that it is fair.
         pub const fn new() -> Self {
-            Self::with_order(O::DEFAULT)
+            constant!(Self::with_order(O::DEFAULT))
         }
     }
 
@@ -243,13 +255,21 @@ impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueu
     }
 
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        if let Err(reason) = wait.check() {
-            return Err(PutError::from_wait(reason, item));
-        }
-        let mut reservation = self.meet(|| self.waiters.put(item));
+        let item = &mut Some(item);
+        large::hand_back(self.add_in_place(item, Step::WaitToPut(wait)), item)
+    }
+
+    #[inline]
+    fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
+        let Step::WaitToPut(wait) = step else {
+            let offered = self.meet(|| self.waiters.offer_in_place(item));
+            return offered.map_err(|refusal| put_error((refusal, ()), Ok(())));
+        };
+        wait.check().map_err(|reason| PutError::from_wait(reason, ()))?;
+        let mut reservation = self.meet(|| self.waiters.put_in_place(item));
         let waited = self.await_partner(&mut reservation, wait);
-        platform::critical_section::<P, _>(|| reservation.finish())
-            .map_err(|refused| put_error(refused, waited))
+        platform::critical_section::<P, _>(|| reservation.finish_in_place(item))
+            .map_err(|refusal| put_error((refusal, ()), waited))
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {

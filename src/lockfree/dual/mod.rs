@@ -113,6 +113,9 @@ impl<T, O: Order, const N: usize, W: Wake> Default for Dual<T, O, N, W> {
     }
 }
 
+/// The slot in which a caller now waits, or else the result of a wait that is already over.
+type Listed<'a, T, W> = Result<WaiterSlot<'a, T, W>, Result<(), Refusal>>;
+
 impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     const_fn! {
         /// A container with no waiters, as all-zero bytes.
@@ -134,17 +137,20 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     ///
     /// `NoPartner` or `Closed`, and the item.
     #[inline]
-    pub fn offer(&self, mut item: T) -> Result<(), (Refusal, T)> {
-        loop {
-            let taker = match self.partner(true) {
-                Ok(taker) => taker,
-                Err(reason) => return Err((reason, item)),
-            };
-            match self.end_fulfillment(taker.slot, taker.slot.give(taker.state, item)) {
-                Ok(()) => return Ok(()),
-                Err(returned) => item = returned,
-            }
+    pub fn offer(&self, item: T) -> Result<(), (Refusal, T)> {
+        let item = &mut Some(item);
+        self.offer_in_place(item)
+            .map_err(|reason| (reason, item.take().expect("a refused item stays")))
+    }
+
+    /// [`offer`](Self::offer) for an item that stays in `item` unless it is taken.
+    #[inline]
+    pub(crate) fn offer_in_place(&self, item: &mut Option<T>) -> Result<(), Refusal> {
+        while item.is_some() {
+            let taker = self.partner(true)?;
+            self.end_fulfillment(taker.slot, taker.slot.give(taker.state, item));
         }
+        Ok(())
     }
 
     /// Takes the item of a giver that is already waiting.
@@ -164,28 +170,48 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
 
     /// Hands `item` to a waiting taker, or else leaves it for the next one.
     #[inline]
-    pub fn put(&self, mut item: T) -> Reservation<'_, T, O, N, W, true> {
-        let state = loop {
-            match self.offer(item).map_err(|(reason, item)| self.register(reason, Some(item))) {
-                Ok(()) => break ReservationState::Over((Ok(()), None)),
-                Err(ReservationState::Over((Err(Refusal::NoPartner), Some(returned)))) => {
-                    item = returned
-                }
-                Err(state) => break state,
+    pub fn put(&self, item: T) -> Reservation<'_, T, O, N, W, true> {
+        self.put_in_place(&mut Some(item))
+    }
+
+    /// [`put`](Self::put), which takes its item out of `item`.
+    #[inline]
+    pub(crate) fn put_in_place(&self, item: &mut Option<T>) -> Reservation<'_, T, O, N, W, true> {
+        let listed = loop {
+            let Err(reason) = self.offer_in_place(item) else { break Err(Ok(())) };
+            match self.register(reason, item) {
+                Err(Err(Refusal::NoPartner)) => {}
+                listed => break listed,
             }
         };
-        Reservation { list: &self.list, state }
+        self.reservation(listed, item)
     }
 
     /// Takes the item of a waiting giver, or else reserves the next one.
     #[inline]
     pub fn take(&self) -> Reservation<'_, T, O, N, W, false> {
-        let state = loop {
-            match self.poll().map_err(|reason| self.register(reason, None)) {
-                Ok(item) => break ReservationState::Over((Ok(()), Some(item))),
-                Err(ReservationState::Over((Err(Refusal::NoPartner), _))) => {}
-                Err(state) => break state,
+        let item = &mut None;
+        let listed = loop {
+            let Err(reason) = self.poll().map(|taken| *item = Some(taken)) else {
+                break Err(Ok(()));
+            };
+            match self.register(reason, item) {
+                Err(Err(Refusal::NoPartner)) => {}
+                listed => break listed,
             }
+        };
+        self.reservation(listed, item)
+    }
+
+    #[inline]
+    fn reservation<'a, const GIVES: bool>(
+        &'a self,
+        listed: Listed<'a, T, W>,
+        item: &mut Option<T>,
+    ) -> Reservation<'a, T, O, N, W, GIVES> {
+        let state = match listed {
+            Ok(slot) => ReservationState::Listed(slot),
+            Err(result) => ReservationState::Over((result, item.take())),
         };
         Reservation { list: &self.list, state }
     }
@@ -268,28 +294,30 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     /// Adds the caller to the waiters, after its attempt failed for `reason`. A result of
     /// `NoPartner` means that a partner has arrived, so the caller must try again.
     #[inline]
-    fn register(&self, reason: Refusal, item: Option<T>) -> ReservationState<'_, T, W> {
+    fn register(&self, reason: Refusal, item: &mut Option<T>) -> Listed<'_, T, W> {
         if reason == Refusal::Closed {
-            return ReservationState::Over((Err(reason), item));
+            return Err(Err(reason));
         }
         let gives = item.is_some();
         let slot = match self.list.allocate(|| self.partner(gives).err() == Some(reason)) {
             Ok(slot) => slot,
-            Err(refusal) => return ReservationState::Over((Err(refusal), item)),
+            Err(refusal) => return Err(Err(refusal)),
         };
         // SAFETY: `allocate` has just acquired the slot.
         unsafe { slot.open(item) };
         if !self.list.insert(slot, gives) {
+            let result;
             // SAFETY: we own the opened slot, and the list touches no cell.
-            return ReservationState::Over(unsafe {
+            (result, *item) = unsafe {
                 self.list.release(slot, Holder::List);
                 self.list.leave(slot)
-            });
+            };
+            return Err(result);
         }
         between_seq_cst();
         if self.is_closed() {
             self.close();
         }
-        ReservationState::Listed(slot)
+        Ok(slot)
     }
 }

@@ -83,6 +83,14 @@ impl<T, O: Order, const N: usize, W: Wake> Reservation<'_, T, O, N, W, true> {
         let (result, item) = self.end();
         result.map_err(|reason| (reason, item.expect("a refused giver keeps its item")))
     }
+
+    /// [`finish`](Self::finish), which moves a refused item to `item`.
+    #[inline]
+    pub(crate) fn finish_in_place(&mut self, item: &mut Option<T>) -> Result<(), Refusal> {
+        let result;
+        (result, *item) = self.end();
+        result
+    }
 }
 
 impl<T, O: Order, const N: usize, W: Wake> Reservation<'_, T, O, N, W, false> {

@@ -237,10 +237,10 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
     ///
     /// The caller has just [acquired](Self::acquire) the slot.
     #[inline]
-    pub(super) unsafe fn open(&self, item: Option<T>) {
+    pub(super) unsafe fn open(&self, item: &mut Option<T>) {
         // Relaxed: we wrote it last, and nobody changes a blank slot.
         let mut state = self.words.state.load(Relaxed) | WAITING | LIST;
-        if let Some(item) = item {
+        if item.is_some() {
             // SAFETY: rule 1.
             unsafe { self.write_item(item) };
             state |= GIVES;
@@ -270,12 +270,12 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
         Some(Fulfillment { result, waker, holds_slot: true })
     }
 
-    /// Hands `item` to the taker that was `seen`. It comes back if the taker no longer waits.
+    /// Hands `item` to the taker that was `seen`. It stays in `item` if the taker no longer waits.
     #[inline]
-    pub(super) fn give(&self, seen: WaiterState, item: T) -> Fulfillment<Result<(), T>, W> {
-        assert!(!seen.gives());
+    pub(super) fn give(&self, seen: WaiterState, item: &mut Option<T>) -> Fulfillment<(), W> {
+        assert!(!seen.gives() && item.is_some());
         if self.begin_fulfillment(seen, CLAIMED).is_none() {
-            return Fulfillment { result: Err(item), waker: None, holds_slot: false };
+            return Fulfillment { result: (), waker: None, holds_slot: false };
         }
         // SAFETY: rule 3.
         unsafe { self.write_item(item) };
@@ -289,12 +289,12 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
             Ok(before) => {
                 // SAFETY: rule 4.
                 let waker = unsafe { self.read_waker(before) };
-                Fulfillment { result: Ok(()), waker, holds_slot: before.is_listening() }
+                Fulfillment { result: (), waker, holds_slot: before.is_listening() }
             }
             Err(_) => {
                 // SAFETY: rule 3.
-                let result = Err(unsafe { self.read_item() });
-                Fulfillment { result, waker: None, holds_slot: true }
+                *item = Some(unsafe { self.read_item() });
+                Fulfillment { result: (), waker: None, holds_slot: true }
             }
         }
     }
@@ -358,10 +358,12 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
     ///
     /// The item cell is the caller's.
     #[inline]
-    unsafe fn write_item(&self, item: T) {
-        // SAFETY: the caller's promise.
-        self.cells.item.with_mut(|cell| unsafe {
-            (*cell).write(item);
+    unsafe fn write_item(&self, item: &mut Option<T>) {
+        self.cells.item.with_mut(|cell| {
+            if let Some(item) = item.take() {
+                // SAFETY: the caller's promise.
+                unsafe { cell.cast::<T>().write(item) };
+            }
         });
     }
 

@@ -329,6 +329,17 @@ impl<T> Container for SegmentQueue<T> {
         Ok(())
     }
 
+    fn push_in_place(&self, item: &mut Option<T>) -> Result<(), PushError<()>> {
+        // A slot that is claimed must be filled.
+        assert!(item.is_some(), "there is no item to push");
+        let run = self.claim_vacant(1)?;
+        if let Some(item) = item.take() {
+            // SAFETY: the run was claimed at the tail, and has one slot.
+            unsafe { Segment::put(run.segment, run.offset, item) };
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     fn pop(&self) -> Result<T, PopError> {
         self.pop_if(0)

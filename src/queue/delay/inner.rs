@@ -12,7 +12,8 @@ use crate::platform::{Instant, Platform};
 use crate::queue::blocking::{OnDrop, wait_for_room};
 use crate::queue::error::{PutError, TakeError};
 use crate::queue::heap::{Bound, Storage};
-use crate::queue::interface::{BlockingQueue, offer_or_wait};
+use crate::queue::interface::BlockingQueue;
+use crate::queue::large::{self, Added, Step};
 use crate::queue::locked::{Collection, Removed};
 use crate::queue::priority::{Comparator, StableHeap};
 use crate::sync::Padded;
@@ -62,15 +63,35 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DelayCore<T, P, S, WAITER
         }
     }
 
-    pub(super) fn offer_at(&self, deadline: Instant, item: T) -> Result<(), PutError<T>> {
+    /// One step of adding an item. Every item stays in place here, since it goes under a lock anyway.
+    pub(super) fn add_at(
+        &self,
+        deadline: Instant,
+        item: &mut Option<T>,
+        step: Step<'_, P>,
+    ) -> Added {
+        match step {
+            Step::WaitToPut(wait) => {
+                wait_for_room(self, &self.putters, (), wait, |()| self.insert(deadline, item))
+            }
+            _ => self.insert(deadline, item),
+        }
+    }
+
+    fn insert(&self, deadline: Instant, item: &mut Option<T>) -> Added {
         self.due.edit(|state| match self.bound.room::<S>(state.entries.len(), state.is_closed) {
             Ok(_) => {
-                state.entries.insert(&mut Some(DelayEntry { deadline, item }), 0);
+                state.entries.insert(&mut item.take().map(|item| DelayEntry { deadline, item }), 0);
                 Ok(())
             }
-            Err(PushError::Closed(())) => Err(PutError::Closed(item)),
-            Err(_) => Err(PutError::Full(item)),
+            Err(PushError::Closed(())) => Err(PutError::Closed(())),
+            Err(_) => Err(PutError::Full(())),
         })
+    }
+
+    pub(super) fn offer_at(&self, deadline: Instant, item: T) -> Result<(), PutError<T>> {
+        let item = &mut Some(item);
+        large::hand_back(self.insert(deadline, item), item)
     }
 
     pub(super) fn wait_to_put_at(
@@ -79,17 +100,17 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DelayCore<T, P, S, WAITER
         item: T,
         wait: &Wait<'_, P>,
     ) -> Result<(), PutError<T>> {
-        wait_for_room(self, &self.putters, item, wait, |item| self.offer_at(deadline, item))
+        let item = &mut Some(item);
+        large::hand_back(self.add_at(deadline, item, Step::WaitToPut(wait)), item)
     }
 
     pub(super) fn put_at(
         &self,
         deadline: Instant,
-        item: T,
-        wait: impl FnOnce() -> Wait<'static, P>,
+        item: &mut Option<T>,
+        wait: &Wait<'_, P>,
     ) -> Result<(), PutError<T>> {
-        let wait = |item| self.wait_to_put_at(deadline, item, &wait());
-        offer_or_wait::<T, P>(item, |item| self.offer_at(deadline, item), wait)
+        large::put(item, wait, |item, step| self.add_at(deadline, item, step))
     }
 
     pub(super) fn peek_with<R>(&self, read: impl FnOnce(&DelayEntry<T>) -> R) -> Option<R> {
@@ -123,6 +144,10 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> BlockingQueue
 
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
         self.wait_to_put_at(Instant::ZERO, item, wait)
+    }
+
+    fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
+        self.add_at(Instant::ZERO, item, step)
     }
 
     fn poll(&self) -> Result<T, TakeError> {

@@ -18,6 +18,7 @@ use super::error::{PutError, TakeError};
 use super::heap::Growable;
 use super::heap::{Bound, Fixed, Storage};
 use super::interface::BlockingQueue;
+use super::large::{Added, Step};
 use super::locked::cloning_peek;
 use super::methods::{consumer_methods, forward, impl_default, impl_iteration, producer_methods};
 #[cfg(feature = "alloc")]
@@ -106,7 +107,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
     ///
     /// As for [`put`](Self::put).
     pub fn put_after(&self, item: T, due: impl Deadline<P>) -> Result<(), PutError<T>> {
-        self.0.put_at(due.resolve(platform::now::<P>), item, Wait::forever)
+        self.0.put_at(due.resolve(platform::now::<P>), &mut Some(item), &Wait::forever())
     }
 
     /// Like [`put_after`](Self::put_after), if there is room now.
@@ -129,7 +130,7 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize> DeadlineQueue<T, P, S, WA
         due: impl Deadline<P>,
         timeout: Duration,
     ) -> Result<(), PutError<T>> {
-        self.0.put_at(due.resolve(platform::now::<P>), item, || Wait::timeout(timeout))
+        self.0.put_at(due.resolve(platform::now::<P>), &mut Some(item), &Wait::timeout(timeout))
     }
 
     consumer_methods!(T, .0);
@@ -190,6 +191,11 @@ where
 
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
         self.0.wait_to_put_at(item.deadline().resolve(platform::now::<P>), item, wait)
+    }
+
+    fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
+        let Some(due) = item.as_ref().map(T::deadline) else { return Ok(()) };
+        self.0.add_at(due.resolve(platform::now::<P>), item, step)
     }
 
     forward!(state => 0);

@@ -10,5 +10,6 @@ mod fair;
 mod faults;
 mod fifo;
 mod iteration;
+mod large;
 mod memory;
 mod observed;
