@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use super::context::ForkContext;
 use super::pool_state::{ForkJoinKind, SharedQueue};
-use crate::platform::{Context, Platform, Spawner};
+use crate::platform::{Cancellation, Context, Platform, Spawner};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
 use crate::pool::{AllocStorage, BuildError, Settings};
 use crate::task::{self, TaskError};
@@ -122,21 +122,24 @@ impl<P: Platform> ForkJoinPool<P> {
     ///
     /// If `work` does.
     pub fn invoke<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
-        ForkContext::with_current(|cx| match cx {
-            Some(cx) if cx.works_in(&*self.kind) => work(cx),
-            _ => self.invoke_from_outside(work),
-        })
+        match ForkContext::with_worker(|cx| cx.is_some_and(|cx| cx.works_in(&*self.kind))) {
+            true => on_this_worker(work),
+            false => {
+                Cancellation::with_current::<P, R>(|ours| self.invoke_from_outside(ours, work))
+            }
+        }
     }
 
-    fn invoke_from_outside<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
+    fn invoke_from_outside<R: Send>(
+        &self,
+        cancellation: &Cancellation<'_>,
+        work: impl FnOnce(&ForkContext<P>) -> R + Send,
+    ) -> R {
         // The task only borrows the closure, which is thus still here if the task never runs.
         let mut unstarted = Some(work);
         let task = || {
             let work = unstarted.take()?;
-            Some(ForkContext::with_current(|cx| match cx {
-                Some(cx) => work(cx),
-                None => ForkContext::alone(work),
-            }))
+            Some(Context::as_task::<P, R>(Some(cancellation), || on_this_worker(work)))
         };
         // SAFETY: the job is never handed out, nothing unwinds before the join, and the join returns
         // only once the task has been run or dropped.
@@ -151,6 +154,14 @@ impl<P: Platform> ForkJoinPool<P> {
             (_, work) => ForkContext::alone(work.expect("a task that never ran left its closure")),
         }
     }
+}
+
+/// Runs `work` with the calling worker's context, or alone on a platform without thread-locals.
+fn on_this_worker<P: Platform, R>(work: impl FnOnce(&ForkContext<P>) -> R) -> R {
+    ForkContext::with_current(|cx| match cx {
+        Some(cx) => work(cx),
+        None => ForkContext::alone(work),
+    })
 }
 
 /// Runs `block`, which may sleep. If the caller works in a fork/join pool, a spare thread takes its

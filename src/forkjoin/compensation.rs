@@ -7,6 +7,7 @@
 //!
 //! A joiner that sleeps does not count as blocked, so a join adds no thread. But it does while any
 //! worker is blocked: it may be waiting for that worker, which may wait for a task that is queued.
+//! The joiner of a fork also blocks if that fork has made further forks, which it may not run itself.
 //!
 //! # Why no work waits for a worker that the pool could add
 //!
@@ -35,6 +36,11 @@ impl<P: Platform> ForkJoinKind<P> {
             blocked => blocked + self.shared.registry.sleepy_joiners(),
         };
         self.parallelism + replaced
+    }
+
+    /// Whether a spare could replace one more worker that blocks.
+    pub(super) fn can_add_spare(&self) -> bool {
+        self.wanted_workers() < self.engine.limits().max
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use super::frame::{Frame, TaskId};
 use super::worker::{SLOTS, WorkerState};
 use crate::lockfree::Vacant;
 use crate::lockfree::chase_lev::{FenceFreeDeque, OwnerRef};
-use crate::platform::{Context, Platform};
+use crate::platform::{Cancellation, Context, Platform};
 use crate::sync::{Padded, Relaxed, UnsafeCell};
 
 /// What a worker needs from its pool during a `join` or a scope.
@@ -30,6 +30,13 @@ pub(super) trait DynRegistry<P: Platform>: Sync {
 
     /// Runs descendants of `awaited`, or sleeps, until `is_done` returns true. It never unwinds.
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool);
+
+    /// Whether the worker that waits for `fork` should block, so that a spare thread can run the forks
+    /// which `fork` has made. The waiter may not run them itself.
+    #[cfg(feature = "alloc")]
+    fn needs_spare_for(&self, _fork: TaskId) -> bool {
+        false
+    }
 
     /// Wakes the worker that waits for the fork `finished`.
     #[cfg(feature = "alloc")]
@@ -48,6 +55,9 @@ pub struct ForkContext<P: Platform> {
     /// The innermost `ScopeLocal` on this thread's stack, or null.
     #[cfg(feature = "alloc")]
     pub(super) scope_local: core::cell::Cell<*const ()>,
+    /// The last *stamp*. A worker numbers the tasks and forks that it queues with rising stamps.
+    #[cfg(feature = "alloc")]
+    pub(super) stamp: core::cell::Cell<u64>,
 }
 
 opaque_debug!(ForkContext<P> where [P: Platform]);
@@ -57,15 +67,37 @@ impl<P: Platform> ForkContext<P> {
     /// On a platform without thread-locals, `work` always gets `None`.
     #[inline(always)]
     pub fn with_current<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
+        match Context::forker::<P>() {
+            // SAFETY: a `run_as` for this platform, further up this stack, set the pointer.
+            Some(cx) => work(Some(unsafe { cx.cast::<Self>().as_ref() })),
+            None => Self::with_current_in_new_frame(work),
+        }
+    }
+
+    /// The rest of `with_current`, for a task that has no frame yet. Most tasks never need one.
+    #[cold]
+    #[inline(never)]
+    fn with_current_in_new_frame<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
+        Self::with_worker(|cx| match cx {
+            Some(cx) if cx.worker.frames.has_room() => cx.in_task_frame(|cx| work(Some(cx))),
+            Some(_) => Self::alone(|cx| work(Some(cx))),
+            None => work(None),
+        })
+    }
+
+    /// Like `with_current`, but the calling task may have no frame. So `work` must not give the
+    /// context to user code.
+    #[inline(always)]
+    pub(super) fn with_worker<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
         // SAFETY: a `WorkerCell::enter` for this platform, further up this stack, set the pointer.
-        work(Context::forker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
+        work(Context::fork_join_worker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
     }
 
     /// Runs `work` on the calling thread, in a context that no thief can reach.
     #[inline(never)]
     pub(super) fn alone<R>(work: impl FnOnce(&Self) -> R) -> R {
         // SAFETY: no other thread knows this cell.
-        unsafe { WorkerCell::new().enter(None, work) }
+        unsafe { WorkerCell::new().enter(None, |cx| cx.in_task_frame(work)) }
     }
 
     #[inline]
@@ -94,6 +126,13 @@ impl<P: Platform> ForkContext<P> {
             // SAFETY: only the thread that has entered the cell has its context.
             unsafe { OwnerRef::new(&self.worker.local_queue) }
         }
+    }
+
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn next_stamp(&self) -> u64 {
+        self.stamp.update(|stamp| stamp + 1);
+        self.stamp.get()
     }
 
     /// Calls [`DynRegistry::notify_work`], if this worker has a pool.
@@ -130,15 +169,62 @@ impl<P: Platform> ForkContext<P> {
         }
     }
 
-    /// Runs `work`, which must not unwind, in a new frame for `task`.
+    /// The frame that this worker's next job will belong to.
     #[inline]
-    pub(super) fn in_frame<R>(
+    pub(super) fn innermost_frame(&self) -> Option<&Frame> {
+        self.worker.frames.frame_of(self.stack_jobs().next_index())
+    }
+
+    /// Runs `work` in a new frame for `task`, as a part of the same task as the jobs of `parent`.
+    ///
+    /// # Safety
+    ///
+    /// `parent` is a frame of this pool, and stays open while `work` runs user code.
+    #[inline]
+    pub(super) unsafe fn in_frame<R>(
         &self,
         task: TaskId,
         parent: Option<&Frame>,
         work: impl FnOnce(&Frame) -> R,
     ) -> R {
-        self.worker.frames.with_frame(task, parent, self.stack_jobs().next_index(), work)
+        // SAFETY: the caller keeps `parent` open.
+        self.run_as(task, parent, parent.and_then(|parent| unsafe { parent.cancellation() }), work)
+    }
+
+    /// Runs `work` in a new frame, whose jobs are parts of the calling thread's task.
+    #[inline]
+    pub(super) fn in_task_frame<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
+        // Without thread-locals no task can see a cancellation, so the frame is saved.
+        if P::context().is_null() {
+            return work(self);
+        }
+        Cancellation::with_current::<P, R>(|ours| self.with_cancellation(Some(ours), work))
+    }
+
+    /// Runs `work` in a new frame, whose jobs observe `cancellation`.
+    #[inline]
+    pub(super) fn with_cancellation<R>(
+        &self,
+        cancellation: Option<&Cancellation<'_>>,
+        work: impl FnOnce(&Self) -> R,
+    ) -> R {
+        // No job has this address, so no joiner waits for the frame itself.
+        self.run_as(TaskId::dangling(), self.innermost_frame(), cancellation, |_| work(self))
+    }
+
+    #[inline]
+    fn run_as<R>(
+        &self,
+        task: TaskId,
+        parent: Option<&Frame>,
+        cancellation: Option<&Cancellation<'_>>,
+        work: impl FnOnce(&Frame) -> R,
+    ) -> R {
+        let first_index = self.stack_jobs().next_index();
+        self.worker.frames.with_frame(task, parent, cancellation, first_index, |frame| {
+            let running = cancellation.map(|it| it as _);
+            Context::as_forker::<P, R>(NonNull::from(self).cast(), running, || work(frame))
+        })
     }
 
     #[inline]
@@ -164,6 +250,8 @@ impl<P: Platform> WorkerCell<P> {
                 registry: UnsafeCell::new(None),
                 #[cfg(feature = "alloc")]
                 scope_local: core::cell::Cell::new(core::ptr::null()),
+                #[cfg(feature = "alloc")]
+                stamp: core::cell::Cell::new(0),
             })
         }
     }
@@ -182,7 +270,7 @@ impl<P: Platform> WorkerCell<P> {
         // SAFETY: the cell is ours.
         self.0.registry.with_mut(|place| unsafe { *place = registry.map(NonNull::from) });
         self.0.stack_jobs().expose();
-        Context::as_forker::<P, R>(NonNull::from(&self.0).cast(), || work(&self.0))
+        Context::as_fork_join_worker::<P, R>(NonNull::from(&self.0).cast(), || work(&self.0))
     }
 }
 

@@ -11,6 +11,12 @@
 //! frame's `task`, and from the `task` of every frame in the chain of parents. A [`FrameStack`] holds
 //! one worker's frames, and reuses those that are closed.
 //!
+//! A task waits for every job that descends from it, with one exception. The frame of a stolen fork
+//! holds the further forks that it makes in the same scope, and only that scope waits for those.
+//!
+//! A frame also points to the [`Cancellation`] of the task that its jobs are parts of. So a worker
+//! opens a frame when one of its tasks first forks, too. Every other frame copies its parent's pointer.
+//!
 //! # Why a thief may rely on what it reads here
 //!
 //! 1. A frame stays open while any of its jobs is in a deque.
@@ -24,14 +30,15 @@
 //! `ancestors` bounds the chain, and `parent` is stored with `Release` and loaded with `Acquire`.
 //!
 //! `first_index` wraps with the deque's indices. If a frame stays open for a multiple of
-//! 2^`usize::BITS` joins, a few of its jobs seem to belong to the frame outside it. The only effect is
-//! that the frame's joiners do not help with those jobs.
+//! 2^`usize::BITS` joins, a few of its jobs seem to belong to the frame outside it. The frame's joiners
+//! then do not help with those jobs, and a thief runs them with the outer frame's cancellation.
 
 use core::ptr::{self, NonNull};
 
 #[cfg(feature = "alloc")]
 use crate::lockfree::chase_lev::{ChaseLev, Growing};
 use crate::lockfree::{Table, Vacant};
+use crate::platform::Cancellation;
 use crate::sync::{Acquire, AtomicPtr, AtomicUsize, Relaxed, Release, SeqCst};
 
 /// With `alloc` a worker can open more frames. Without it, a joiner that has this many only waits.
@@ -44,6 +51,8 @@ pub(super) struct Frame {
     /// The [`TaskId`] of what the frame was opened for, or null.
     task: AtomicPtr<()>,
     parent: AtomicPtr<Frame>,
+    /// A [`Cancellation`] that outlives this use of the frame, or null.
+    cancellation: AtomicPtr<()>,
     /// The length of the chain of parents.
     ancestors: AtomicUsize,
     /// The index in the worker's `stack_jobs` at which this frame's jobs begin.
@@ -71,6 +80,7 @@ impl Frame {
             Self {
                 task: AtomicPtr::new(ptr::null_mut()),
                 parent: AtomicPtr::new(ptr::null_mut()),
+                cancellation: AtomicPtr::new(ptr::null_mut()),
                 ancestors: AtomicUsize::new(0),
                 first_index: AtomicUsize::new(0),
                 #[cfg(feature = "alloc")]
@@ -91,6 +101,33 @@ impl Frame {
         core::iter::successors(Some(self), |frame| unsafe { frame.parent.load(Acquire).as_ref() })
             .take(self.ancestors.load(Relaxed).saturating_add(1))
             .any(|frame| frame.task.load(Relaxed) == task.as_ptr())
+    }
+
+    /// Whether `task` waits for the forks in this frame's `forks` and `inbox`.
+    #[cfg(feature = "alloc")]
+    pub(super) fn has_forks_awaited_by(&self, task: TaskId) -> bool {
+        // The order matters, because `clear_task` may come between two loads of `task`.
+        match self.is_for(task) {
+            true => self.scope.load(Relaxed) == task.as_ptr(),
+            false => self.descends_from(task),
+        }
+    }
+
+    /// Whether this frame was opened for `task`.
+    #[cfg(feature = "alloc")]
+    pub(super) fn is_for(&self, task: TaskId) -> bool {
+        self.task.load(Relaxed) == task.as_ptr()
+    }
+
+    /// The cancellation of the task that this frame's jobs are parts of.
+    ///
+    /// # Safety
+    ///
+    /// The frame stays open while the result is in use.
+    #[inline]
+    pub(super) unsafe fn cancellation(&self) -> Option<&Cancellation<'_>> {
+        // SAFETY: `with_frame` borrows the value for as long as the frame is open.
+        unsafe { self.cancellation.load(Relaxed).cast::<Cancellation<'_>>().as_ref() }
     }
 
     /// Says that this frame's jobs no longer descend from its `task`.
@@ -127,12 +164,14 @@ impl<const SLOTS: usize> FrameStack<SLOTS> {
         cfg!(feature = "alloc") || self.open.load(Relaxed) < INLINE_FRAMES
     }
 
-    /// Runs `work`, which must not unwind, in a new frame. `parent` is a frame of the same pool.
+    /// Runs `work` in a new frame. `parent` is a frame of the same pool. If `work` unwinds, it must
+    /// leave no job behind.
     #[inline]
     pub(super) fn with_frame<R>(
         &self,
         task: TaskId,
         parent: Option<&Frame>,
+        cancellation: Option<&Cancellation<'_>>,
         first_index: usize,
         work: impl FnOnce(&Frame) -> R,
     ) -> R {
@@ -142,6 +181,8 @@ impl<const SLOTS: usize> FrameStack<SLOTS> {
         // Release: pairs with the load of `parent` in `descends_from`. If weaker, a late thief could
         // read uninitialized memory.
         frame.parent.store(parent.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
+        let cancellation = cancellation.map_or(ptr::null(), ptr::from_ref);
+        frame.cancellation.store(cancellation.cast_mut().cast(), Relaxed);
         let ancestors = parent.map_or(0, |parent| parent.ancestors.load(Relaxed) + 1);
         frame.ancestors.store(ancestors, Relaxed);
         frame.first_index.store(first_index, Relaxed);
@@ -149,15 +190,14 @@ impl<const SLOTS: usize> FrameStack<SLOTS> {
         // that was opened after its job was pushed. If weaker, it could read that frame's fields from
         // an earlier use, and a joiner could then run a job that does not descend from what it awaits.
         self.open.store(outer + 1, Release);
-        let result = work(frame);
         // Release: pairs with the loads of `open` in `frame_of` and `iter`. If weaker, a thief could
         // read this count, and then an outer frame's fields from an earlier use.
-        self.open.store(outer, Release);
-        result
+        let _close = crate::queue::OnDrop(|| self.open.store(outer, Release));
+        work(frame)
     }
 
-    /// The frame that the job at `index` belongs to. The jobs of a task from outside the pool have
-    /// none.
+    /// The frame that the job at `index` belongs to. On a platform without thread-locals, the jobs
+    /// of the outermost task have none.
     #[inline]
     pub(super) fn frame_of(&self, index: usize) -> Option<&Frame> {
         // Acquire: pairs with the stores to `open` in `with_frame`. If weaker, a thief could count a

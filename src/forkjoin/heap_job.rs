@@ -146,10 +146,20 @@ impl<P: Platform> Entry<P> {
         self.header().scope
     }
 
+    /// Gives up the entry if it is a tombstone, and otherwise returns it.
     #[inline]
-    pub(super) fn is_tombstone(&self) -> bool {
-        // Relaxed: `run` loads `state` again before it touches anything else.
-        self.header().state.load(Relaxed) & CLAIMED != 0
+    pub(super) fn unless_tombstone(self) -> Option<Self> {
+        // Relaxed: the update below orders the job's memory.
+        if self.header().state.load(Relaxed) & CLAIMED == 0 {
+            return Some(self);
+        }
+        let free = self.header().vtable.free;
+        // AcqRel: pairs with the update in `release_empty`, so the job is freed after its last use.
+        if self.header().state.fetch_or(ENTRY_GONE, AcqRel) & HANDLE_GONE != 0 {
+            // SAFETY: we are the last owner, and a handle that claims a job leaves it empty.
+            unsafe { free(self.0) };
+        }
+        None
     }
 
     /// Runs the closure unless the handle has claimed it, and gives up the entry. It never unwinds.
@@ -256,7 +266,8 @@ impl<'scope, T, P: Platform> Handle<'scope, T, P> {
         if has_entry || this.claim() {
             // SAFETY: we are both owners, or have claimed the closure.
             let call = |cx: &ForkContext<P>| unsafe { (header.vtable.call)(job, cx) };
-            cx.map_or_else(|| ForkContext::alone(call), call);
+            // Each fork of a chain may join the one before it, however long the chain is.
+            P::with_stack(|| this.scope().run_as_fork(cx, call));
         } else if header.state.fetch_or(AWAITED, Acquire) & ENTRY_GONE == 0 {
             this.scope().wait_for_fork(cx, job.cast(), &|| this.is_finished());
         }

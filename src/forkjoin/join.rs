@@ -102,7 +102,7 @@ impl<P: Platform> ForkContext<P> {
     /// Runs both closures, on two workers if one is free, and returns both results.
     ///
     /// `first` runs here, and `second` can be stolen meanwhile. Nothing is allocated. While it waits
-    /// for a stolen `second`, this worker runs only work that `second` has forked. So it is safe to
+    /// for a stolen `second`, this worker runs only work that `second` waits for. So it is safe to
     /// hold a lock that neither closure takes.
     ///
     /// ```

@@ -9,11 +9,13 @@
 // | Module | Contents |
 // |---|---|
 // | `frame` | `Frame`, which records what a job descends from |
+// | `local_queue` | `LocalQueue`, the tasks that one worker has submitted |
 // | `worker` | `WorkerState`, the part of a worker that other threads use |
 // | `context` | `ForkContext`, the part that only the worker's own thread uses |
 // | `join`, `split` | `join` and its `StackJob`, and loops that are built on `join` |
 // | `scope_state` | `ScopeState`, the part of a scope that all threads share |
 // | `heap_job` | `HeapJob`, the memory and states of one fork of a scope |
+// | `scope_inbox` | The deque for forks that are made outside the scope's workers |
 // | `scope_local` | `ScopeLocal`, one worker's part of a scope |
 // | `scope` | The public `Scope` and `Fork` |
 // | `registry` | `Registry`, the workers of one pool: stealing, sleeping and waking |
@@ -28,6 +30,8 @@ mod join;
 mod registry;
 #[cfg(feature = "alloc")]
 mod scope;
+#[cfg(feature = "alloc")]
+mod scope_inbox;
 #[cfg(feature = "alloc")]
 mod scope_local;
 #[cfg(feature = "alloc")]
@@ -46,6 +50,7 @@ pub use worker::DEQUE_CAPACITY;
 cfg_arc! {
     pub(crate) mod alloc_pool;
     mod compensation;
+    mod local_queue;
     mod pool_state;
     mod stealing;
 

@@ -65,6 +65,15 @@ impl<P: Platform> WorkQueue<Job<P>, P> for SharedQueue<P> {
         Err(TakeError::Closed)
     }
 
+    fn purge_jobs(&self, is_spent: &dyn Fn(&Job<P>) -> bool) -> usize {
+        // A purge freezes the queue's consumers, so one that has nothing to do is left out.
+        let submitted = match self.submissions.is_empty() {
+            true => 0,
+            false => self.submissions.purge_jobs(is_spent),
+        };
+        submitted + self.local_queues().map(|queue| queue.purge(is_spent)).sum::<usize>()
+    }
+
     fn close_jobs(&self) {
         self.submissions.close();
         self.wake_all_if_closed();

@@ -3,7 +3,7 @@
 //! A [`Registry`] holds a pool's workers. A worker with nothing to run is in one of two states:
 //!
 //! - An *idle* worker steals any job. It sleeps in `Registry::idle`.
-//! - A *joiner* steals only jobs that descend from the one that it waits for. After spinning for a
+//! - A *joiner* steals only jobs that the awaited job itself waits for. After spinning for a
 //!   while it becomes *sleepy*: it sets its `awaited`, and sleeps on its own `latch`.
 //!
 //! # Why no worker sleeps while there is a job that it may run
@@ -51,9 +51,8 @@ pub(super) enum Stolen<'a, P: Platform> {
 
 impl<P: Platform> Stolen<'_, P> {
     /// Notifies the pool of the victim's next job, and runs this one. `cx` is the worker that stole
-    /// it, and `awaited` is what that worker waits for. It never unwinds.
-    #[cfg_attr(not(feature = "alloc"), allow(unused_variables, reason = "only forks need it"))]
-    pub(super) fn run(self, cx: &ForkContext<P>, awaited: Option<TaskId>) {
+    /// it. It never unwinds.
+    pub(super) fn run(self, cx: &ForkContext<P>) {
         cx.count_steal();
         // This orders the steal's CAS before our check of the victim's deque, and pairs with the fence
         // after the victim's push. If weaker, we could miss a fence-free push, and nobody would
@@ -62,14 +61,15 @@ impl<P: Platform> Stolen<'_, P> {
         match self {
             Self::StackJob(job, victim, frame) => {
                 cx.notify_oldest_job(victim);
-                // SAFETY: `steal` removed the job from the victim's `stack_jobs`.
-                cx.in_frame(job, frame, |_| unsafe { join::run_stolen(job, cx) });
+                // SAFETY: `steal` removed the job from the victim's `stack_jobs`. Its frame stays open
+                // until the job has ended.
+                unsafe { cx.in_frame(job, frame, |_| join::run_stolen(job, cx)) };
                 victim.latch.wake_one();
             }
             #[cfg(feature = "alloc")]
             // SAFETY: `steal` removed the entry from a deque of `frame`, which is in our pool.
             Self::HeapJob(entry, frame) => unsafe {
-                super::scope_local::run_stolen(cx, entry, frame, awaited);
+                super::scope_local::run_stolen(cx, entry, frame);
             },
         }
     }
@@ -130,7 +130,7 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         lasts
     }
 
-    /// Steals one job that descends from `awaited`, or any job if `awaited` is `None`.
+    /// Steals one job that `awaited` waits for, or any job if `awaited` is `None`.
     pub(super) fn steal<'a>(
         &'a self,
         thief: &'a WorkerState<P>,
@@ -150,8 +150,9 @@ impl<P: Platform, const N: usize> Registry<P, N> {
             }
             #[cfg(feature = "alloc")]
             for frame in victim.frames.iter() {
+                let is_wanted = || awaited.is_none_or(|task| frame.has_forks_awaited_by(task));
                 for deque in [&frame.forks, &frame.inbox] {
-                    if let Some(entry) = deque.steal_if(|| is_wanted(Some(frame))) {
+                    if let Some(entry) = deque.steal_if(is_wanted) {
                         return Some(Stolen::HeapJob(entry, frame));
                     }
                 }
@@ -188,7 +189,7 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         on_sleepy: &dyn Fn(),
     ) {
         while let Some(stolen) = self.wait_for_descendant(&cx.worker, awaited, is_done, on_sleepy) {
-            stolen.run(cx, Some(awaited));
+            P::with_stack(|| stolen.run(cx));
         }
     }
 

@@ -8,10 +8,11 @@ use super::context::ForkContext;
 use super::frame::Frame;
 use super::heap_job::Handle;
 use super::join::resume_first;
+use super::scope_inbox;
 use super::scope_local::{self, ScopeLocal};
 use super::scope_state::ScopeState;
 use crate::platform::{Platform, abort_on_panic};
-use crate::sync::Acquire;
+use crate::sync::{Acquire, Relaxed};
 
 /// Makes forks that may borrow anything that outlives the scope. See [`ForkContext::scope`].
 ///
@@ -34,12 +35,12 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         F: FnOnce(&ForkContext<P>) -> T + Send + 'scope,
         T: Send + 'scope,
     {
-        ForkContext::with_current(|cx| {
+        ForkContext::with_worker(|cx| {
             let local = ScopeLocal::find(cx, &self.state);
             let (handle, entry) = Handle::new(&self.state, local.map(|local| &local.arena), work);
             match local {
                 Some(local) => local.push(entry),
-                None => self.state.push_to_inbox(entry.id()),
+                None => scope_inbox::push(&self.state, entry),
             }
             Fork(handle)
         })
@@ -69,14 +70,17 @@ impl<T, P: Platform> Fork<'_, T, P> {
     /// Returns the fork's result. If no thread has started the fork, it runs on the calling thread.
     ///
     /// Forks can be joined in any order. While another worker runs this one, the caller runs only
-    /// work that this fork has forked.
+    /// work that this fork waits for. It leaves further forks of the same scope to other threads.
     ///
     /// # Panics
     ///
     /// If the fork did.
     pub fn join(self) -> T {
-        let outcome = ForkContext::with_current(|cx| {
+        let outcome = ForkContext::with_worker(|cx| {
             let local = ScopeLocal::find(cx, self.0.scope());
+            if local.is_none() {
+                self.0.scope().tombstones.fetch_add(1, Relaxed);
+            }
             let outcome = self.0.join(cx, |fork| local?.unfork(fork));
             if let Some(local) = local {
                 local.remove_tombstones();
@@ -91,10 +95,12 @@ impl<T, P: Platform> Fork<'_, T, P> {
     pub fn cancel(self) -> bool {
         let scope = self.0.scope();
         let Some(dropped) = self.0.cancel() else { return false };
-        ForkContext::with_current(|cx| {
+        ForkContext::with_worker(|cx| {
             if let Some(local) = ScopeLocal::find(cx, scope) {
                 local.count_tombstone();
                 local.remove_tombstones();
+            } else {
+                scope.tombstones.fetch_add(1, Relaxed);
             }
         });
         dropped.map_or_else(|panic| P::resume_panic(panic), |()| true)
@@ -163,7 +169,7 @@ impl<P: Platform> ForkContext<P> {
             None => {
                 while let Some(item) = scope.root_frame().inbox.steal() {
                     // SAFETY: the steal removed the item from a frame of our own.
-                    unsafe { scope_local::run_stolen(self, item, scope.root_frame(), None) };
+                    unsafe { scope_local::run_stolen(self, item, scope.root_frame()) };
                 }
             }
         }

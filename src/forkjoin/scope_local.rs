@@ -16,6 +16,12 @@
 //! 3. Only code that the scope waits for can fork in it, so a `weight` of zero stays zero.
 //!
 //! The thread that subtracts the last unit wakes the scope's owner, and does not touch the scope again.
+//!
+//! # Why tombstones do not accumulate
+//!
+//! A worker removes the tombstones that it makes in its own deque as it goes. Other threads make some
+//! too, when handles are sent to them. So every tombstone is also counted in `ScopeState::tombstones`,
+//! and a worker whose deque grows compacts it if that count has risen by nearly its length.
 
 use core::cell::Cell;
 use core::iter;
@@ -25,6 +31,7 @@ use core::time::Duration;
 use super::context::ForkContext;
 use super::frame::{Frame, TaskId};
 use super::heap_job::Entry;
+use super::scope_inbox::{MIN_TOMBSTONES_TO_COMPACT, is_worth_compacting};
 use super::scope_state::ScopeState;
 use crate::lockfree::chase_lev::{ChaseLev, Growing, Item, OwnerRef};
 use crate::platform::{self, Clock, Instant, Platform};
@@ -37,8 +44,6 @@ const WEIGHT_BATCH: usize = 256;
 /// After stealing a fork, a thief also steals the victim's remaining forks divided by this.
 const STEAL_BATCH_DIVISOR: usize = if crate::sync::SHRUNK { 2 } else { 8 };
 const MAX_STEAL_BATCH: usize = 64;
-/// Fewer tombstones than this may stay in a deque, below a fork that has not started.
-const MIN_TOMBSTONES_TO_COMPACT: usize = if crate::sync::SHRUNK { 1 } else { 64 };
 /// A fork that takes less time than this costs more to steal than to run.
 const TINY_FORK: Duration = Duration::from_nanos(60);
 
@@ -50,6 +55,10 @@ pub(super) struct ScopeLocal<'a, P: Platform> {
     weight: Cell<usize>,
     /// An upper bound on the entries in the deque whose forks this worker has joined or cancelled.
     tombstones: Cell<usize>,
+    /// The tombstones that this worker has made, and has not yet added to the scope's count.
+    unreported: Cell<usize>,
+    /// The scope's count of tombstones when the deque last held none.
+    compacted_at: Cell<usize>,
     pub(super) arena: Arena,
     /// The next `ScopeLocal` further up this thread's stack, or null.
     outer: *const (),
@@ -69,8 +78,11 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
         frame: &'a Frame,
         work: impl FnOnce(&Self) -> R,
     ) -> R {
-        let (weight, tombstones, outer) = (Cell::new(1), Cell::new(0), cx.scope_local.get());
-        let local = Self { cx, scope, frame, weight, tombstones, arena: Arena::default(), outer };
+        let outer = cx.scope_local.get();
+        let [weight, tombstones, unreported, compacted_at] = [1, 0, 0, 0].map(Cell::new);
+        let arena = Arena::default();
+        let local =
+            Self { cx, scope, frame, weight, tombstones, unreported, compacted_at, arena, outer };
         cx.scope_local.set(ptr::from_ref(&local).cast());
         // Relaxed: the push of a fork publishes it, like the frame's other fields.
         frame.scope.store(scope.as_ptr().cast(), Relaxed);
@@ -79,9 +91,9 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
             entry.run(cx, || ());
         }
         cx.scope_local.set(outer);
+        local.report_tombstones(1);
 
-        // SAFETY: our weight keeps the scope alive until we subtract it.
-        let ScopeState { weight, owner, .. } = unsafe { scope.as_ref() };
+        let ScopeState { weight, owner, .. } = local.scope();
         let (owner, ours) = (*owner, local.weight.get());
         // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the
         // forks did.
@@ -105,6 +117,12 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     }
 
     #[inline]
+    fn scope(&self) -> &ScopeState<P> {
+        // SAFETY: our weight keeps the scope alive until `enter` subtracts it.
+        unsafe { self.scope.as_ref() }
+    }
+
+    #[inline]
     fn forks(&self) -> OwnerRef<'_, ChaseLev<Growing>> {
         // SAFETY: only the thread that opened a frame has its `ScopeLocal`, which is not `Sync`.
         unsafe { OwnerRef::new(&self.frame.forks) }
@@ -114,16 +132,29 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     #[inline]
     pub(super) fn push(&self, entry: Entry<P>) {
         if self.weight.get() == 1 {
-            // Relaxed: our own unit keeps the scope's `weight` above zero.
-            // SAFETY: that unit also keeps the scope alive.
-            unsafe { self.scope.as_ref() }.weight.fetch_add(WEIGHT_BATCH, Relaxed);
-            self.weight.set(1 + WEIGHT_BATCH);
+            self.grow();
         }
         self.weight.set(self.weight.get() - 1);
         self.forks().push(entry.id());
         // SeqCst: pairs with the fence with which a worker registers in a `WaitSet` before it sleeps.
         fence(SeqCst);
         self.cx.notify_work(Some(self.frame));
+    }
+
+    /// Gets more weight, from tombstones or else from the scope. The deque cannot grow by more than a
+    /// batch without this call.
+    #[cold]
+    fn grow(&self) {
+        let tombstones =
+            self.scope().tombstones.load(Relaxed).wrapping_sub(self.compacted_at.get());
+        if is_worth_compacting(tombstones, || self.frame.forks.len()) {
+            self.compact();
+        }
+        if self.weight.get() == 1 {
+            // Relaxed: our own unit keeps the scope's `weight` above zero.
+            self.scope().weight.fetch_add(WEIGHT_BATCH, Relaxed);
+            self.weight.set(1 + WEIGHT_BATCH);
+        }
     }
 
     /// Takes over an entry and its unit of weight.
@@ -158,6 +189,16 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     #[inline]
     pub(super) fn count_tombstone(&self) {
         self.tombstones.set(self.tombstones.get() + 1);
+        self.unreported.set(self.unreported.get() + 1);
+        self.report_tombstones(MIN_TOMBSTONES_TO_COMPACT);
+    }
+
+    /// Adds our tombstones to the scope's count, if there are at least `minimum`.
+    #[inline]
+    fn report_tombstones(&self, minimum: usize) {
+        if self.unreported.get() >= minimum {
+            self.scope().tombstones.fetch_add(self.unreported.take(), Relaxed);
+        }
     }
 
     /// Frees the entries of forks that were cancelled or joined out of order, so they do not
@@ -171,18 +212,16 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
             }
             self.tombstones.set(self.tombstones.get() - 1);
         }
-        let tombstones = self.tombstones.get();
-        if tombstones >= MIN_TOMBSTONES_TO_COMPACT && tombstones >= self.frame.forks.len() / 8 * 7 {
+        if is_worth_compacting(self.tombstones.get(), || self.frame.forks.len()) {
             self.compact();
         }
     }
 
-    /// Steals each entry from our own deque, and pushes the live ones again in the same order. This
-    /// runs only when nearly all entries may be tombstones, so it takes constant time for each of
-    /// those.
+    /// Steals each entry from our own deque, and pushes the live ones again in the same order.
     #[cold]
     fn compact(&self) {
         self.tombstones.set(0);
+        self.compacted_at.set(self.scope().tombstones.load(Relaxed));
         let forks = &self.frame.forks;
         for item in iter::from_fn(|| forks.steal()).take(forks.len()) {
             // SAFETY: the steal removed the item from our deque.
@@ -193,12 +232,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     /// Frees `entry` and returns true if it is a tombstone. Otherwise pushes it again.
     #[inline]
     fn free_or_push(&self, entry: Entry<P>) -> bool {
-        let is_tombstone = entry.is_tombstone();
-        match is_tombstone {
-            true => entry.run(self.cx, || ()),
-            false => self.push(entry),
-        }
-        is_tombstone
+        entry.unless_tombstone().map(|live| self.push(live)).is_none()
     }
 
     /// Moves up to `limit` forks of this scope from `victim` to our deque.
@@ -223,20 +257,14 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
 /// # Safety
 ///
 /// The caller has removed `item` from the `forks` or `inbox` of `victim`, a frame in the pool of `cx`.
-pub(super) unsafe fn run_stolen<P: Platform>(
-    cx: &ForkContext<P>,
-    item: Item,
-    victim: &Frame,
-    awaited: Option<TaskId>,
-) {
+pub(super) unsafe fn run_stolen<P: Platform>(cx: &ForkContext<P>, item: Item, victim: &Frame) {
     // SAFETY: the caller has removed the item. Its weight goes to the `ScopeLocal` below.
     let entry = unsafe { Entry::<P>::from_item(item) };
     let scope = entry.scope();
     // SAFETY: the entry's weight keeps the scope alive until `ScopeLocal::enter` subtracts it.
     let root_frame = unsafe { scope.as_ref() }.root_frame();
-    let may_run_siblings = awaited.is_none_or(|awaited| root_frame.descends_from(awaited));
-    let backlog = if may_run_siblings { victim.forks.len() } else { 0 };
-    let extra = (backlog / STEAL_BATCH_DIVISOR).min(MAX_STEAL_BATCH);
+    // Whoever may run one fork of a scope may run them all.
+    let extra = (victim.forks.len() / STEAL_BATCH_DIVISOR).min(MAX_STEAL_BATCH);
     let mut start = None;
     let run = |local: &ScopeLocal<'_, P>| {
         if extra > 0 {
@@ -255,10 +283,9 @@ pub(super) unsafe fn run_stolen<P: Platform>(
         // Once the job is freed, another job may get its address.
         entry.run(cx, || local.frame.clear_task());
     };
-    // SAFETY: `cx` is in the scope's pool, the frame is new, and we have the entry's unit of weight.
-    cx.in_frame(item, Some(root_frame), |frame| unsafe {
-        ScopeLocal::enter(cx, scope, frame, run)
-    });
+    // SAFETY: `cx` is in the scope's pool, and the frame is new. We have the entry's unit of weight,
+    // which keeps the root frame open.
+    unsafe { cx.in_frame(item, Some(root_frame), |it| ScopeLocal::enter(cx, scope, it, run)) };
     let worthwhile = |start: Instant| start.saturating_add(TINY_FORK * extra as u32);
     if start.is_some_and(|start| platform::now::<P>() < worthwhile(start)) {
         Spin::<P>::new(SpinPolicy::SHORT_FORK_BACKOFF).pause();

@@ -10,9 +10,8 @@ use core::ptr::NonNull;
 use super::context::{DynRegistry, ForkContext};
 use super::frame::{Frame, TaskId};
 use super::worker::WorkerState;
-use crate::lockfree::chase_lev::{Item, OwnerRef};
-use crate::platform::{Lock, Panic, Platform, abort_on_panic};
-use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
+use crate::platform::{Context, Lock, Panic, Platform, abort_on_panic};
+use crate::sync::{AtomicUsize, Padded};
 use crate::wait::{Wait, WaitSet};
 
 /// A scope without its lifetimes. Everything that its pointers refer to outlives it.
@@ -22,10 +21,16 @@ pub(super) struct ScopeState<P: Platform> {
     pub(super) owner: NonNull<WorkerState<P>>,
     registry: Option<NonNull<dyn DynRegistry<P>>>,
     root_frame: Cell<NonNull<Frame>>,
-    /// The first panic that no handle took. The holder of this lock also owns the root frame's `inbox`.
+    /// How many forks have left a tombstone. It wraps. Every access is Relaxed, because the count only
+    /// decides when a deque is compacted.
+    pub(super) tombstones: AtomicUsize,
+    /// The value of `tombstones` at the last compaction of the root frame's `inbox`. The holder of this
+    /// lock owns that deque.
+    pub(super) inbox: Lock<usize, P>,
+    /// The first panic that no handle took.
     pub(super) panic: Lock<Option<Panic>, P>,
-    /// Where threads from outside the pool sleep while they join a fork.
-    external_joiners: WaitSet<P, 0>,
+    /// Where threads that do not help sleep while they join a fork.
+    blocked_joiners: WaitSet<P, 0>,
 }
 
 // SAFETY: the three pointers refer to `Sync` types, and `root_frame` is set before the state is shared.
@@ -40,8 +45,10 @@ impl<P: Platform> ScopeState<P> {
             owner: NonNull::from(&cx.worker),
             registry: cx.registry().map(NonNull::from),
             root_frame: Cell::new(NonNull::dangling()),
+            tombstones: AtomicUsize::new(0),
+            inbox: Lock::new(0),
             panic: Lock::new(None),
-            external_joiners: WaitSet::new(),
+            blocked_joiners: WaitSet::new(),
         }
     }
 
@@ -49,15 +56,16 @@ impl<P: Platform> ScopeState<P> {
     /// the state only during `work`.
     #[inline]
     pub(super) fn open<R>(&self, cx: &ForkContext<P>, work: impl FnOnce(&Frame) -> R) -> R {
-        let parent = cx.worker.frames.frame_of(cx.stack_jobs().next_index());
-        cx.in_frame(NonNull::from(self).cast(), parent, |frame| {
+        let work = |frame: &Frame| {
             self.root_frame.set(NonNull::from(frame));
             work(frame)
-        })
+        };
+        // SAFETY: the parent was opened further up this stack.
+        unsafe { cx.in_frame(NonNull::from(self).cast(), cx.innermost_frame(), work) }
     }
 
     #[inline]
-    fn registry(&self) -> Option<&dyn DynRegistry<P>> {
+    pub(super) fn registry(&self) -> Option<&dyn DynRegistry<P>> {
         // SAFETY: the scope's owner works in that pool for as long as the scope lives.
         self.registry.map(|registry| unsafe { registry.as_ref() })
     }
@@ -68,24 +76,21 @@ impl<P: Platform> ScopeState<P> {
         unsafe { self.root_frame.get().as_ref() }
     }
 
-    /// Queues the `Entry` of a fork, for a thread that has no `ScopeLocal` in this scope.
-    #[cold]
-    pub(super) fn push_to_inbox(&self, entry: Item) {
-        // Relaxed: the scope waits for our caller, so `weight` stays above zero.
-        self.weight.fetch_add(1, Relaxed);
-        let frame = self.root_frame();
-        // SAFETY: the lock makes us the owner of `inbox`.
-        self.panic.with(|_| unsafe { OwnerRef::new(&frame.inbox) }.push(entry));
-        // SeqCst: pairs with the fence with which a worker registers in a `WaitSet` before it sleeps.
-        // If weaker, we could miss that worker while it misses the fork, and it would sleep although
-        // there is work.
-        fence(SeqCst);
-        if let Some(registry) = self.registry() {
-            registry.notify_work(Some(frame));
+    /// Runs a fork for its joiner, whose context is `cx`. The fork is a part of the task that opened
+    /// this scope, even if the joiner is not.
+    #[inline]
+    pub(super) fn run_as_fork(&self, cx: Option<&ForkContext<P>>, fork: impl Fn(&ForkContext<P>)) {
+        // SAFETY: the root frame is open for as long as the scope has forks.
+        let cancellation = unsafe { self.root_frame().cancellation() };
+        match cx {
+            Some(cx) if cancellation.is_some_and(|it| Context::forks_as::<P>(it)) => fork(cx),
+            Some(cx) => cx.with_cancellation(cancellation, fork),
+            None => ForkContext::alone(|cx| cx.with_cancellation(cancellation, fork)),
         }
     }
 
-    /// Waits for a fork that another thread runs. A worker of the scope's pool helps meanwhile.
+    /// Waits for a fork that another thread runs. A worker of the scope's pool helps meanwhile,
+    /// or blocks if a spare thread could do more.
     #[cold]
     pub(super) fn wait_for_fork(
         &self,
@@ -94,16 +99,17 @@ impl<P: Platform> ScopeState<P> {
         is_done: &dyn Fn() -> bool,
     ) {
         if let Some((cx, registry)) = cx.zip(self.registry()).filter(|(cx, it)| cx.works_in(*it)) {
-            return abort_on_panic(|| registry.help_until(cx, fork, is_done));
+            let stop_helping = || is_done() || registry.needs_spare_for(fork);
+            abort_on_panic(|| registry.help_until(cx, fork, &stop_helping));
         }
-        let waited = self.external_joiners.wait_until(&Wait::forever().uncancellable(), is_done);
+        let waited = self.blocked_joiners.wait_until(&Wait::forever().uncancellable(), is_done);
         waited.expect("this wait has no deadline, and the wait set grows for each waiter");
     }
 
     /// Wakes the thread that is in [`wait_for_fork`](Self::wait_for_fork) for `fork`.
     #[cold]
     pub(super) fn wake_joiner_of(&self, fork: TaskId) {
-        self.external_joiners.wake_all();
+        self.blocked_joiners.wake_all();
         if let Some(registry) = self.registry() {
             registry.wake_joiner_of(fork);
         }

@@ -89,7 +89,7 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     /// If `work` does.
     pub fn invoke<R>(&self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
         match self.claim_slot() {
-            Some(slot) => slot.enter(work),
+            Some(slot) => slot.enter(|cx| cx.in_task_frame(work)),
             None => ForkContext::alone(work),
         }
     }
@@ -183,7 +183,7 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         while let Some(stolen) =
             registry.steal(&cx.worker, None, UseBarrier::No).or_else(|| next().ok()?)
         {
-            stolen.run(cx, None);
+            stolen.run(cx);
         }
     }
 }

@@ -37,12 +37,12 @@ impl<P: Platform> ForkJoinKind<P> {
         if self.engine.is_stopping() {
             return refuse(job);
         }
-        cx.local_queue().push(job);
+        let stamp = cx.next_stamp();
+        cx.local_queue().push(job, stamp);
         // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the one in
         // `SharedQueue::poll_job`.
         fence(SeqCst);
-        // Thieves take the oldest job first, so the newest is ours if any is left.
-        match self.engine.is_stopping().then(|| cx.local_queue().pop()) {
+        match self.engine.is_stopping().then(|| cx.worker.local_queue.remove(stamp)) {
             Some(Some(undrained)) => return refuse(undrained),
             _ => self.notify_work(None),
         }
@@ -57,7 +57,7 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
 
     #[inline]
     fn admit(&self, job: Job<P>, _priority: i32) -> Result<(), Refusal<Job<P>>> {
-        ForkContext::with_current(|cx| match cx {
+        ForkContext::with_worker(|cx| match cx {
             Some(cx) if cx.works_in(self) => self.push_local(cx, job),
             _ => self.submit(job),
         })
@@ -72,7 +72,7 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
         let is_blocked = Cell::new(false);
         self.become_busy();
         let block = |sleep: &mut dyn FnMut()| {
-            ForkContext::<P>::with_current(|cx| cx.map(ForkContext::expose_jobs));
+            ForkContext::<P>::with_worker(|cx| cx.map(ForkContext::expose_jobs));
             self.while_blocked(&is_blocked, sleep);
         };
         self.engine.in_context_with(Some(worker.index), &block, || {
@@ -111,6 +111,11 @@ impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
         self.shared.registry.leapfrog(cx, awaited, is_done, &|| self.compensate_for_backlog());
     }
 
+    fn needs_spare_for(&self, fork: TaskId) -> bool {
+        let mut frames = self.shared.registry.workers.iter().flat_map(|it| it.frames.iter());
+        self.can_add_spare() && frames.any(|frame| frame.is_for(fork) && frame.has_forks())
+    }
+
     fn wake_joiner_of(&self, finished: TaskId) {
         self.shared.registry.wake_joiner_of(finished);
     }
@@ -140,7 +145,7 @@ impl<'a, P: Platform> Source<'a, P> {
         }
         let local = || match self.pool.is_fifo {
             true => own.local_queue.steal().map(Work::Task),
-            false => self.cx.local_queue().pop().map(Work::Task),
+            false => self.cx.local_queue().next().map(Work::Task),
         };
         // A poll writes to the queue even if it is empty, which would slow the next submitter.
         let submitted =
@@ -152,10 +157,11 @@ impl<'a, P: Platform> Source<'a, P> {
                 task.inspect(|_| self.cx.count_steal()).map(Work::Task)
             })
         };
+        let note_other_task = |_: &_| self.cx.local_queue().note_other_task();
         self.polls.set(self.polls.get().wrapping_add(1));
         match self.polls.get() % FAIRNESS_PERIOD {
-            0 => stolen().or_else(submitted).or_else(local),
-            1 => submitted().or_else(local).or_else(stolen),
+            0 => stolen().or_else(submitted).inspect(note_other_task).or_else(local),
+            1 => submitted().inspect(note_other_task).or_else(local).or_else(stolen),
             _ => local().or_else(submitted).or_else(stolen),
         }
     }
@@ -204,7 +210,7 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
     fn run(&self, work: &mut Work<'a, P>, run_job: impl FnOnce(&mut Job<P>)) {
         match work {
             Work::Task(job) => run_job(job),
-            Work::Stolen(job) => job.take().into_iter().for_each(|job| job.run(self.cx, None)),
+            Work::Stolen(job) => job.take().into_iter().for_each(|job| job.run(self.cx)),
         }
     }
 }

@@ -52,7 +52,7 @@ impl<P: Platform> WorkerState<P> {
                 awaited: AtomicPtr::new(ptr::null_mut()),
                 latch: WaitSet::new(),
                 steals: AtomicUsize::new(0),
-                local_queue: LocalQueue::starting_at(0),
+                local_queue: LocalQueue::new(),
             }
         }
     }
@@ -69,7 +69,7 @@ impl<P: Platform> WorkerState<P> {
 }
 
 cfg_arc! {
-    pub(super) type LocalQueue<P> = crate::lockfree::deque::BoxDeque<crate::task::Job<P>>;
+    pub(super) use super::local_queue::LocalQueue;
 }
 
 cfg_not_arc! {
@@ -77,7 +77,7 @@ cfg_not_arc! {
     pub(super) struct LocalQueue<P>(core::marker::PhantomData<fn() -> P>);
 
     impl<P> LocalQueue<P> {
-        const fn starting_at(_index: usize) -> Self {
+        const fn new() -> Self {
             Self(core::marker::PhantomData)
         }
     }

@@ -14,6 +14,9 @@ pub(crate) trait CurrentPool {
     /// Whether `shutdown_now` has asked every running task to stop.
     fn cancels_tasks(&self) -> bool;
 
+    /// The same request, as a task that other threads can observe.
+    fn every_task(&self) -> &dyn RunningTask;
+
     /// Calls `sleep`, which blocks this thread. The pool may run another worker meanwhile.
     fn while_blocked(&self, sleep: &mut dyn FnMut());
 
@@ -46,7 +49,7 @@ pub(crate) enum Intent<'a> {
 }
 
 /// A task that can be cancelled, as its own code sees it.
-pub(crate) trait RunningTask {
+pub(crate) trait RunningTask: Sync {
     fn is_cancelled(&self) -> bool;
 
     /// Calls `sleep` unless the task is cancelled. A cancel during the call unparks this thread.
@@ -61,6 +64,8 @@ pub struct Context {
     pub(super) task: Option<&'static dyn RunningTask>,
     pub(super) intent: Option<&'static Intent<'static>>,
     /// The thread's `ForkContext`, if it works in a fork/join pool.
+    pub(super) fork_join_worker: Option<NonNull<()>>,
+    /// The same, but only once the running task has opened a frame there.
     pub(super) forker: Option<NonNull<()>>,
 }
 

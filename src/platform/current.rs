@@ -7,7 +7,8 @@ use super::context::{Context, CurrentPool, Intent, RunningTask};
 use super::interface::Platform;
 
 impl Context {
-    const OUTSIDE: Self = Self { pool: None, task: None, intent: None, forker: None };
+    const OUTSIDE: Self =
+        Self { pool: None, task: None, intent: None, fork_join_worker: None, forker: None };
 
     /// Lends the calling thread's context to `read`.
     #[inline]
@@ -30,11 +31,22 @@ impl Context {
         task: Option<&dyn RunningTask>,
         work: impl FnOnce() -> R,
     ) -> R {
+        Self::as_task_with_forker::<P, R>(task, None, work)
+    }
+
+    #[inline]
+    fn as_task_with_forker<P: Platform, R>(
+        task: Option<&dyn RunningTask>,
+        forker: Option<NonNull<()>>,
+        work: impl FnOnce() -> R,
+    ) -> R {
         // SAFETY: the reference is reachable only during `enter`, and `task()` shortens it again.
         let task = unsafe {
             mem::transmute::<Option<&dyn RunningTask>, Option<&'static dyn RunningTask>>(task)
         };
-        Self::with::<P, R>(|outer| Self { task, intent: None, ..*outer }.enter::<P, R>(work))
+        Self::with::<P, R>(|outer| {
+            Self { task, intent: None, forker, ..*outer }.enter::<P, R>(work)
+        })
     }
 
     /// Runs `work` with `intent`. A task that runs inside `work` does not see it.
@@ -50,13 +62,43 @@ impl Context {
         self.intent.copied()
     }
 
-    /// Runs `work` with `forker` as the place where a free `join` forks.
+    /// Runs `work` as the fork/join worker whose `ForkContext` is `worker`.
     #[inline]
-    pub(crate) fn as_forker<P: Platform, R>(forker: NonNull<()>, work: impl FnOnce() -> R) -> R {
-        Self::with::<P, R>(|outer| Self { forker: Some(forker), ..*outer }.enter::<P, R>(work))
+    pub(crate) fn as_fork_join_worker<P: Platform, R>(
+        worker: NonNull<()>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        Self::with::<P, R>(|outer| {
+            Self { fork_join_worker: Some(worker), forker: None, ..*outer }.enter::<P, R>(work)
+        })
     }
 
-    /// What the innermost [`as_forker`](Self::as_forker) on this thread was given.
+    /// What the innermost [`as_fork_join_worker`](Self::as_fork_join_worker) was given.
+    #[inline(always)]
+    pub(crate) fn fork_join_worker<P: Platform>() -> Option<NonNull<()>> {
+        Self::with::<P, _>(|context| context.fork_join_worker)
+    }
+
+    /// Runs `work` as a part of `task`, with `forker` as the place where a free `join` forks.
+    #[inline]
+    pub(crate) fn as_forker<P: Platform, R>(
+        forker: NonNull<()>,
+        task: Option<&dyn RunningTask>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        Self::as_task_with_forker::<P, R>(task, Some(forker), work)
+    }
+
+    /// Whether the calling thread is inside an [`as_forker`](Self::as_forker) for `task`.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn forks_as<P: Platform>(task: &dyn RunningTask) -> bool {
+        Self::with::<P, _>(|context| {
+            context.forker.is_some() && context.task.is_some_and(|it| core::ptr::addr_eq(it, task))
+        })
+    }
+
+    /// What the running task's innermost [`as_forker`](Self::as_forker) was given.
     #[inline(always)]
     pub(crate) fn forker<P: Platform>() -> Option<NonNull<()>> {
         // SAFETY: as in `with`.

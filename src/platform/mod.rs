@@ -5,6 +5,7 @@
 //! implements [`Platform`] itself, as `corepool-std` does.
 
 mod bare;
+mod cancellation;
 mod context;
 mod current;
 mod interface;
@@ -18,6 +19,7 @@ mod time;
 use core::time::Duration;
 
 pub use bare::{Bare, CriticalSectionLock};
+pub(crate) use cancellation::Cancellation;
 pub use context::Context;
 pub(crate) use context::{CurrentPool, Intent, RunningTask, ThreadState};
 pub use interface::{Platform, RawLock, Unparker};

@@ -4,7 +4,7 @@ use core::mem::ManuallyDrop;
 
 use super::control::RunState;
 use super::engine::{Engine, Event, PoolStorage};
-use crate::platform::{Context, CurrentPool, ThreadState};
+use crate::platform::{Context, CurrentPool, RunningTask, ThreadState};
 use crate::queue::{NO_WORKER, WorkQueue};
 
 /// The pool, as the tasks and hooks on one of its threads see it.
@@ -24,12 +24,35 @@ impl<S: PoolStorage, const SLOTS: usize> CurrentPool for WorkerContext<'_, S, SL
         self.engine.cancels_tasks()
     }
 
+    fn every_task(&self) -> &dyn RunningTask {
+        self.engine
+    }
+
     fn while_blocked(&self, sleep: &mut dyn FnMut()) {
         (self.while_blocked)(sleep);
     }
 
     fn thread(&self) -> &dyn ThreadState {
         self.thread
+    }
+}
+
+/// A pool stands for all of its tasks, which `shutdown_now` cancels together.
+impl<S: PoolStorage, const SLOTS: usize> RunningTask for Engine<S, SLOTS> {
+    fn is_cancelled(&self) -> bool {
+        self.cancels_tasks()
+    }
+
+    fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut()) {
+        // The pool wakes its own threads anyway.
+        if self.is_own_thread() {
+            return sleep();
+        }
+        self.cold.events.while_listening(|| {
+            if !self.cancels_tasks() {
+                sleep();
+            }
+        });
     }
 }
 
@@ -67,7 +90,6 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// counts as cancelled if `is_cancelled`, and after `shutdown_now`.
     #[cfg(feature = "alloc")]
     pub(crate) fn run_returned(&self, job: S::Job, is_cancelled: bool) {
-        use crate::platform::RunningTask;
         use crate::task::Runnable;
 
         struct Returned<'a, S: PoolStorage, const SLOTS: usize>(&'a Engine<S, SLOTS>, bool);

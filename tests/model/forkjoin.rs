@@ -199,3 +199,19 @@ fn a_blocked_worker_gets_a_spare_after_shutdown_now_too() {
         pool.stats().largest_threads
     });
 }
+
+#[test]
+fn a_purge_of_a_workers_queue_hides_no_task_from_it() {
+    explore(1, [1], || {
+        let (pool, runs) = (heap_pool(1), Arc::new(Latch::default()));
+        let (shared, arrives) = (Arc::clone(&pool), Arc::clone(&runs));
+        let spent = pool.invoke(move |_| {
+            shared.execute(move || arrives.arrive()).unwrap();
+            [(); 2].map(|()| shared.submit(|| ()).unwrap())
+        });
+        // The second cancel starts the purge, while the worker pops.
+        spent.iter().for_each(|task| _ = task.cancel());
+        runs.wait_for(1);
+        *runs.0.lock().unwrap()
+    });
+}

@@ -1,10 +1,10 @@
 //! What a joiner does while it waits.
 
 use std::cell::Cell;
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
-use corepool_std::{ForkContext, join};
+use corepool_std::{Fork, ForkContext, LinkedBlockingQueue, join};
 
 use crate::support::{Counter, Gate, LONG, watchdog};
 use crate::{fib, meet, pool, stolen_join};
@@ -125,4 +125,55 @@ fn pools_nest_in_each_other_in_both_directions() {
             ((55, 55), (55, 55))
         );
     }
+}
+
+#[test]
+fn a_joiner_leaves_the_forks_that_its_fork_has_made_to_another_thread() {
+    let _watchdog = watchdog();
+    let (queue, setup_started, consuming) =
+        (&LinkedBlockingQueue::new(), &Gate::default(), &Gate::default());
+    let consumed = pool(2).invoke(|cx| {
+        cx.scope(|scope| {
+            let setup = scope.fork(move |_| {
+                meet(setup_started, 2);
+                let consumer = scope.fork(move |_| (meet(consuming, 2), queue.iter().count()).1);
+                // Both workers are taken, so the consumer starts only if a spare replaces the joiner.
+                meet(consuming, 2);
+                consumer
+            });
+            meet(setup_started, 2);
+            let consumer = setup.join();
+            queue.put(1).unwrap();
+            queue.close();
+            consumer.join()
+        })
+    });
+    assert_eq!(consumed, 1);
+}
+
+#[test]
+fn a_fork_may_join_the_fork_that_waits_for_its_maker() {
+    let _watchdog = watchdog();
+    let (maker_started, child_started) = (&Gate::default(), &Gate::default());
+    let joined = &Counter::default();
+    pool(2).invoke(|cx| {
+        cx.scope(|scope| {
+            let (sender, receiver) = mpsc::channel::<Fork<'_, ()>>();
+            let waiter = scope.fork(move |_| {
+                let maker = scope.fork(move |_| {
+                    meet(maker_started, 2);
+                    scope.fork(move |_| {
+                        meet(child_started, 2);
+                        receiver.recv().unwrap().join();
+                        joined.bump();
+                    });
+                    meet(child_started, 2);
+                });
+                meet(maker_started, 2);
+                maker.join();
+            });
+            sender.send(waiter).unwrap();
+        });
+    });
+    assert_eq!(joined.get(), 1);
 }

@@ -6,8 +6,10 @@ mod allocator;
 mod support;
 
 mod blocking;
+mod cancelling;
 mod joining;
 mod leapfrogging;
+mod memory;
 mod random;
 mod recursive;
 mod scopes;

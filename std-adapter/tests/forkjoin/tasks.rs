@@ -103,6 +103,48 @@ fn a_task_that_resubmits_itself_does_not_starve_outside_tasks() {
 }
 
 #[test]
+fn a_task_that_resubmits_itself_does_not_starve_its_workers_older_tasks() {
+    let _watchdog = watchdog();
+    const OLDER: usize = 1000;
+    /// Each run also submits `extra` tasks, before or after it resubmits itself.
+    fn again(older: Counter, extra: (usize, usize)) {
+        let pool = PoolHandle::current().unwrap();
+        if older.get() < OLDER {
+            (0..extra.0).for_each(|_| pool.execute(|| ()).unwrap());
+            pool.execute(move || again(older, extra)).unwrap();
+            (0..extra.1).for_each(|_| pool.execute(|| ()).unwrap());
+        }
+    }
+    for extra in [(0, 0), (3, 0), (0, 3)] {
+        let (pool, older) = (pool(1), Counter::default());
+        pool.invoke(|_| {
+            (0..OLDER).for_each(|_| pool.execute(older.task()).unwrap());
+            again(older.clone(), extra);
+        });
+        assert!(pool.await_idle(LONG));
+        assert_eq!(older.get(), OLDER);
+    }
+}
+
+#[test]
+fn a_tree_of_tasks_is_run_depth_first() {
+    let _watchdog = watchdog();
+    fn grow(depth: u32, too_wide: Counter) {
+        let pool = PoolHandle::current().unwrap();
+        if pool.stats().queued > 32 {
+            too_wide.bump();
+        }
+        for too_wide in std::iter::repeat_n(too_wide, if depth > 0 { 2 } else { 0 }) {
+            pool.execute(move || grow(depth - 1, too_wide)).unwrap();
+        }
+    }
+    let (pool, too_wide) = (pool(1), Counter::default());
+    pool.invoke(|_| grow(14, too_wide.clone()));
+    assert!(pool.await_idle(LONG));
+    assert_eq!(too_wide.get(), 0);
+}
+
+#[test]
 fn statistics_and_hooks_count_tasks_and_not_their_stolen_parts() {
     let _watchdog = watchdog();
     let (hooks, panics) = (Counter::default(), Counter::default());

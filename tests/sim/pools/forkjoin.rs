@@ -1,12 +1,15 @@
 //! The fork/join pools, with random trees of joins and forks.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use corepool::forkjoin::{ForkContext, StaticForkJoinPool, managed_block};
+use corepool::platform::{Context, Parker};
+use corepool::pool::PoolHandle;
 use corepool::raw::Hooks;
 use corepool::raw::{ForkJoinPool, ForkJoinSettings};
-use corepool::wait::Wait;
+use corepool::wait::{Wait, WaitError};
 
 use super::alloc_pool::{Owned, check_idle, common_calls, hooks};
 use super::client::Client;
@@ -22,11 +25,15 @@ use crate::world::{
 static COVERAGE: Coverage = Coverage::new();
 
 /// One `invoke`: a tree whose leaves count themselves.
+#[derive(Default)]
 struct Tree {
     may_panic: bool,
     leaves: AtomicU32,
     /// The closures that have been made and not yet dropped.
     borrowers: AtomicU32,
+    /// Each thread that is joining a fork, with the number of that fork.
+    joiners: std::sync::Mutex<Vec<(usize, u32)>>,
+    forks: AtomicU32,
 }
 
 /// What each closure of a tree captures.
@@ -57,19 +64,40 @@ impl Tree {
             return left + right;
         }
         cx.scope(|scope| {
-            let mut forks =
-                Vec::from_iter((0..random(0..5)).map(|_| scope.fork(self.branch(depth / 2))));
+            let fork = |_| {
+                let (number, branch) = (self.forks.fetch_add(1, Relaxed), self.branch(depth / 2));
+                let work = move |cx: &ForkContext<Sim>| {
+                    if chance(3) {
+                        scope.fork(move |_| self.run_behind(number));
+                    }
+                    branch(cx)
+                };
+                (number, scope.fork(work))
+            };
+            let mut forks = Vec::from_iter((0..random(0..5)).map(fork));
             let mut leaves = 0;
             while !forks.is_empty() {
-                let fork = forks.swap_remove(random(0..forks.len() as u64) as usize);
+                let (number, fork) = forks.swap_remove(random(0..forks.len() as u64) as usize);
                 match random(0..8) {
                     0 if self.may_panic => _ = fork.cancel(),
                     1 if self.may_panic => drop(fork),
-                    _ => leaves += fork.join(),
+                    _ => {
+                        let joiner = (Sim::unparker(), number);
+                        self.joiners.lock().unwrap().push(joiner);
+                        let joined = survive(|| fork.join());
+                        self.joiners.lock().unwrap().retain(|it| *it != joiner);
+                        leaves += joined.unwrap_or_else(|_| planned_panic());
+                    }
                 }
             }
             leaves
         })
+    }
+
+    /// A fork that the fork `maker` has made, and does not wait for.
+    fn run_behind(&self, maker: u32) {
+        let is_joining = self.joiners.lock().unwrap().contains(&(Sim::unparker(), maker));
+        assert!(!is_joining, "a joiner ran a fork that its own fork does not wait for");
     }
 
     fn leaf(&self) -> u32 {
@@ -85,7 +113,7 @@ impl Tree {
     }
 
     fn check(invoke: impl FnOnce(&Self, u32) -> u32) {
-        let tree = Self { may_panic: chance(3), leaves: 0.into(), borrowers: 0.into() };
+        let tree = Self { may_panic: chance(3), ..Self::default() };
         let outcome = survive(|| invoke(&tree, random(1..5) as u32));
         assert_eq!(tree.borrowers.load(Relaxed), 0, "a closure outlived what it borrows");
         COVERAGE.note(if outcome.is_ok() { "returned" } else { "panicked" });
@@ -156,6 +184,84 @@ fn a_stand_in_fails_to_start() {
             sleeper.cancel();
             settle();
             assert!(submitter.join().is_finished(), "a task is stranded: {:?}", pool.stats());
+        });
+    });
+}
+
+/// A tree of joins and forks whose leaves sleep until their task is cancelled.
+fn sleep_in_every_part(cx: &ForkContext<Sim>, depth: u32) {
+    let Some(depth) = depth.checked_sub(1) else {
+        assert_eq!(Wait::<Sim>::forever().sleep(), WaitError::Cancelled);
+        return assert!(Context::is_cancelled::<Sim>());
+    };
+    let part = |cx: &ForkContext<Sim>| sleep_in_every_part(cx, depth);
+    match chance(2) {
+        true => cx.join(part, part).0,
+        false => cx.scope(|scope| {
+            [scope.fork(part), scope.fork(part)].into_iter().take(1).for_each(|it| it.join())
+        }),
+    }
+}
+
+#[test]
+fn cancelling_a_task_ends_the_waits_in_all_of_its_parts() {
+    explore(3000, || {
+        with_ledger(&COVERAGE, |ledger| {
+            ledger.threads.failure_odds.set(None);
+            let pool = || {
+                let settings = ForkJoinSettings::new(random(1..=2) as usize);
+                Arc::new(
+                    ForkJoinPool::<Sim>::new(settings, Hooks::default(), Flaky(ledger)).unwrap(),
+                )
+            };
+            let own = pool();
+            let forking = if chance(2) { Arc::clone(&own) } else { pool() };
+            let shared = Arc::clone(&forking);
+            let task = own.submit(move || shared.invoke(|cx| sleep_in_every_part(cx, 2))).unwrap();
+            match chance(3) {
+                true => settle(),
+                false => (0..random(0..300)).for_each(|_| step()),
+            }
+            match chance(2) {
+                true => _ = task.cancel(),
+                false => drop(own.shutdown_now()),
+            }
+            if task.join().is_ok() && forking.stats().steals > 0 {
+                COVERAGE.note("a stolen part was cancelled");
+            }
+        });
+    });
+    COVERAGE.assert_reached(&["a stolen part was cancelled"]);
+}
+
+/// Purges race with the worker, with thieves and with each other, while a task resubmits itself.
+#[test]
+fn a_workers_tasks_survive_purges_and_a_task_that_resubmits_itself() {
+    fn again(is_over: Arc<AtomicBool>, runs: u32) {
+        assert!(runs < 10_000, "an older task starves");
+        if !is_over.load(Relaxed) {
+            let pool = PoolHandle::<Sim>::current().unwrap();
+            pool.submit(|| ()).unwrap().cancel();
+            pool.execute(move || again(is_over, runs + 1)).unwrap();
+            yield_now();
+        }
+    }
+    explore(3000, || {
+        with_ledger(&COVERAGE, |ledger| {
+            ledger.threads.failure_odds.set(None);
+            let settings = ForkJoinSettings::new(random(1..=2) as usize);
+            let pool = ForkJoinPool::<Sim>::new(settings, Hooks::default(), Flaky(ledger)).unwrap();
+            let is_over = Arc::new(AtomicBool::new(false));
+            let (flag, polled) = (Arc::clone(&is_over), Arc::clone(&is_over));
+            let start = move || {
+                let pool = PoolHandle::<Sim>::current().unwrap();
+                pool.execute(move || flag.store(true, Relaxed)).unwrap();
+                again(polled, 0);
+            };
+            pool.execute(start).unwrap();
+            (0..random(0..6)).for_each(|_| _ = pool.submit(|| ()).unwrap().cancel());
+            drop(pool);
+            assert!(is_over.load(Relaxed), "a task was lost");
         });
     });
 }

@@ -1,0 +1,178 @@
+//! [`LocalQueue`]: the tasks that one worker has submitted.
+//!
+//! The tasks lie in a work-stealing deque, and the worker usually runs the newest first.
+//!
+//! # Why no task starves
+//!
+//! A task's *generation* is one more than that of the task which submitted it. Only finitely many
+//! tasks lie below any generation, so a worker that never reaches its oldest task must reach
+//! [`LAST_GENERATION`]. It then starts a *round*, in which it runs all queued tasks, oldest first.
+//! Recursion that halves its work stays below that generation, and so remains depth first.
+//!
+//! # Purging
+//!
+//! Any thread may remove the entries of tasks that were cancelled or joined. It can only steal, so it
+//! steals every entry, and appends the live ones to the list `kept`. That list counts as the oldest
+//! part of the queue. A purge holds the list's lock throughout, and keeps `kept_len` above zero. So a
+//! thread that misses a task in the deque waits for the lock, and finds the task in the list.
+
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+use core::cell::Cell;
+use core::iter;
+
+use crate::lockfree::chase_lev::OwnerRef;
+use crate::lockfree::deque::BoxDeque;
+use crate::platform::{Lock, Platform};
+use crate::sync::{AtomicUsize, SeqCst, between_seq_cst};
+use crate::task::Job;
+
+const LAST_GENERATION: u32 = if crate::sync::SHRUNK { 3 } else { 64 };
+
+pub(super) struct LocalTask<P> {
+    job: Job<P>,
+    generation: u32,
+    stamp: u64,
+}
+
+pub(super) struct LocalQueue<P: Platform> {
+    deque: BoxDeque<LocalTask<P>>,
+    /// The length of `kept`, and one more during a purge. It changes only under the lock.
+    kept_len: AtomicUsize,
+    kept: Lock<VecDeque<LocalTask<P>>, P>,
+    /// The generation of the owner's running task.
+    generation: Cell<u32>,
+    /// How many tasks of the owner's round are left.
+    round: Cell<usize>,
+}
+
+// SAFETY: the cells are reached only through an `OwnerRef`, and the other fields are `Sync`.
+unsafe impl<P: Platform> Sync for LocalQueue<P> {}
+
+impl<P: Platform> LocalQueue<P> {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self {
+                deque: BoxDeque::starting_at(0),
+                kept_len: AtomicUsize::new(0),
+                kept: Lock::new(VecDeque::new()),
+                generation: Cell::new(0),
+                round: Cell::new(0),
+            }
+        }
+    }
+
+    #[inline]
+    fn kept_len(&self) -> usize {
+        // SeqCst: pairs with the first store in `remove_where`. If weaker, a thread that has found the deque
+        // empty could miss the purge that holds its tasks, and leave them unrun.
+        self.kept_len.load(SeqCst)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.deque.len() + self.kept_len()
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.deque.is_empty() && self.kept_len() == 0
+    }
+
+    /// Removes the oldest task.
+    #[inline]
+    pub(super) fn steal(&self) -> Option<Job<P>> {
+        let kept = || self.take_kept(VecDeque::pop_front);
+        // A purge may empty the deque after our first check of `kept`.
+        kept().or_else(|| self.deque.steal()).or_else(kept).map(|task| task.job)
+    }
+
+    #[inline]
+    fn take_kept(
+        &self,
+        pop: fn(&mut VecDeque<LocalTask<P>>) -> Option<LocalTask<P>>,
+    ) -> Option<LocalTask<P>> {
+        let take = |kept: &mut VecDeque<_>| {
+            let task = pop(kept);
+            // SeqCst: pairs with the load in `kept_len`.
+            self.kept_len.store(kept.len(), SeqCst);
+            task
+        };
+        (self.kept_len() > 0).then(|| self.kept.with(take))?
+    }
+
+    /// Removes the jobs for which `is_spent` returns true, and returns their number.
+    pub(super) fn purge(&self, is_spent: &dyn Fn(&Job<P>) -> bool) -> usize {
+        if self.is_empty() { 0 } else { self.remove_where(&|task| is_spent(&task.job)).len() }
+    }
+
+    /// Removes the task with this stamp, if it is still queued.
+    #[cold]
+    pub(super) fn remove(&self, stamp: u64) -> Option<Job<P>> {
+        self.remove_where(&|task| task.stamp == stamp).pop().map(|task| task.job)
+    }
+
+    fn remove_where(&self, is_unwanted: &dyn Fn(&LocalTask<P>) -> bool) -> Vec<LocalTask<P>> {
+        // Dropping a job can free its task, so that happens after the lock is released.
+        let mut removed = Vec::new();
+        self.kept.with(|kept| {
+            // SeqCst, both stores: they pair with the load in `kept_len`.
+            self.kept_len.store(kept.len() + 1, SeqCst);
+            between_seq_cst();
+            let stolen = iter::from_fn(|| self.deque.steal()).take(self.deque.len());
+            for task in core::mem::take(kept).into_iter().chain(stolen) {
+                match is_unwanted(&task) {
+                    true => removed.push(task),
+                    false => kept.push_back(task),
+                }
+            }
+            self.kept_len.store(kept.len(), SeqCst);
+        });
+        removed
+    }
+}
+
+impl<P: Platform> OwnerRef<'_, LocalQueue<P>> {
+    #[inline]
+    fn own_deque(&self) -> OwnerRef<'_, BoxDeque<LocalTask<P>>> {
+        // SAFETY: the owner of a `LocalQueue` is the owner of its deque.
+        unsafe { OwnerRef::new(&self.deque) }
+    }
+
+    #[inline]
+    pub(super) fn push(&self, job: Job<P>, stamp: u64) {
+        self.own_deque().push(LocalTask { job, generation: self.generation.get() + 1, stamp });
+    }
+
+    #[inline]
+    fn pop_task(&self) -> Option<LocalTask<P>> {
+        self.own_deque().pop().or_else(|| {
+            // This orders the pop's load of `top` before that of `kept_len`, and pairs with the
+            // store to `kept_len` in `remove_where`.
+            between_seq_cst();
+            self.take_kept(VecDeque::pop_back)
+        })
+    }
+
+    /// Removes the task that the owner should run next.
+    #[inline]
+    pub(super) fn next(&self) -> Option<Job<P>> {
+        if self.generation.get() >= LAST_GENERATION {
+            self.round.set(self.len());
+        }
+        self.generation.set(0);
+        if let Some(left) = self.round.get().checked_sub(1) {
+            let oldest = self.steal();
+            self.round.set(if oldest.is_some() { left } else { 0 });
+            return oldest;
+        }
+        self.pop_task().inspect(|task| self.generation.set(task.generation)).map(|task| task.job)
+    }
+
+    /// Notes that the owner runs a task from elsewhere, although it may have tasks of its own. That
+    /// task counts as the next generation, because what it submits goes in front of those.
+    #[inline]
+    pub(super) fn note_other_task(&self) {
+        let next = LAST_GENERATION.min(self.generation.get() + 1);
+        self.generation.set(if self.is_empty() { 0 } else { next });
+    }
+}
