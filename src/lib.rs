@@ -35,7 +35,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `alloc` | Unbounded queues, closures of any size, and pools on the heap |
+//! | `alloc` | Unbounded queues, channels, closures of any size, and pools on the heap |
+//! | `futures` | `Stream` and `Sink` for the ends of a channel. It turns `alloc` on. |
 //! | `defmt` | `defmt::Format` for errors and statistics |
 
 #![no_std]
@@ -50,6 +51,9 @@ extern crate alloc;
 #[macro_use]
 mod sync;
 
+cfg_arc! {
+    pub mod channel;
+}
 pub mod forkjoin;
 pub mod lockfree;
 pub mod platform;

@@ -14,6 +14,7 @@ mod table;
 
 pub(crate) use container::drop_items;
 pub use container::{Busy, Container, PopError, PushError};
+pub(crate) use dual::DetachedGiver;
 pub use dual::{
     Dual, DualQueue, DualStack, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake,
 };

@@ -90,6 +90,12 @@ pub unsafe trait Platform: Sized + 'static {
         work()
     }
 
+    /// Whether the calling thread is unwinding. A destructor that reports a misuse then keeps quiet.
+    #[inline]
+    fn is_panicking() -> bool {
+        false
+    }
+
     /// Resumes a panic that [`catch_panic`](Self::catch_panic) caught.
     fn resume_panic(_panic: Panic) -> ! {
         panic!("a task panicked")

@@ -23,30 +23,50 @@ pub(super) fn put_all<Q: BlockingQueue, I: IntoIterator<Item = Q::Item>>(
     outcome.map_err(|refusal| refusal.map(|item| iter::once(item).chain(items)))
 }
 
+/// Uses a vector's buffer as a deque. Dropping it returns the remaining items to the vector, even
+/// during a panic.
+#[cfg(feature = "alloc")]
+pub(crate) struct DequeGuard<'a, T>(pub(crate) VecDeque<T>, pub(crate) &'a mut Vec<T>);
+
+#[cfg(feature = "alloc")]
+impl<'a, T> DequeGuard<'a, T> {
+    pub(crate) fn new(items: &'a mut Vec<T>) -> Self {
+        Self(core::mem::take(items).into(), items)
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T> Drop for DequeGuard<'_, T> {
+    fn drop(&mut self) {
+        *self.1 = core::mem::take(&mut self.0).into();
+    }
+}
+
 #[cfg(feature = "alloc")]
 pub(super) fn put_batch<Q: BlockingQueue>(
     queue: &Q,
     items: &mut Vec<Q::Item>,
 ) -> Result<(), PutError<()>> {
-    /// Uses the vector's buffer as a deque. Dropping it returns the remaining items to the vector,
-    /// even during a panic.
-    struct DequeGuard<'a, T>(VecDeque<T>, &'a mut Vec<T>);
-
-    impl<T> Drop for DequeGuard<'_, T> {
-        fn drop(&mut self) {
-            *self.1 = core::mem::take(&mut self.0).into();
-        }
-    }
-
     if Context::is_cancelled::<Q::Platform>() {
         return Err(PutError::Cancelled(()));
     }
-    let DequeGuard(rest, _) = &mut DequeGuard(core::mem::take(items).into(), items);
+    put_batch_with(queue, items, |item| queue.put(item))
+}
+
+/// Adds `items`, many at a time. Whenever none fits, it calls `put` with the next one.
+#[cfg(feature = "alloc")]
+#[inline]
+pub(crate) fn put_batch_with<Q: BlockingQueue>(
+    queue: &Q,
+    items: &mut Vec<Q::Item>,
+    put: impl Fn(Q::Item) -> Result<(), PutError<Q::Item>>,
+) -> Result<(), PutError<()>> {
+    let DequeGuard(rest, _) = &mut DequeGuard::new(items);
     loop {
         queue.offer_batch(rest);
         // `put` waits for room, or reports why `offer_batch` stopped.
         let Some(item) = rest.pop_front() else { return Ok(()) };
-        queue.put(item).map_err(|refusal| refusal.map(|item| rest.push_front(item)))?;
+        put(item).map_err(|refusal| refusal.map(|item| rest.push_front(item)))?;
     }
 }
 
@@ -59,10 +79,22 @@ pub(super) fn take_batch<Q: BlockingQueue>(
     if Context::is_cancelled::<Q::Platform>() {
         return Err(TakeError::Cancelled);
     }
+    take_batch_with(queue, items, limit, || queue.take())
+}
+
+/// Appends up to `limit` items to `items`. If none is ready, it calls `take` for the first.
+#[cfg(feature = "alloc")]
+#[inline]
+pub(crate) fn take_batch_with<Q: BlockingQueue, E>(
+    queue: &Q,
+    items: &mut Vec<Q::Item>,
+    limit: usize,
+    take: impl FnOnce() -> Result<Q::Item, E>,
+) -> Result<usize, E> {
     let ready = queue.drain_to(items, limit);
     if ready > 0 || limit == 0 {
         return Ok(ready);
     }
-    items.push(queue.take()?);
+    items.push(take()?);
     Ok(1 + queue.drain_to(items, limit - 1))
 }

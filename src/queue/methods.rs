@@ -187,6 +187,37 @@ macro_rules! consumer_methods {
     };
 }
 
+/// Inside an inherent `impl` of a tuple struct around a static `Blocking` queue of `T`, defines the
+/// calls that return futures.
+macro_rules! async_methods {
+    () => {
+        /// [`put`](Self::put) as a future, for any executor. It needs no allocator, and uses a
+        /// producer's waiter slot while it waits. Dropping it drops the item, which it has not added.
+        ///
+        /// # Errors
+        ///
+        /// `Closed` or `TooManyWaiters`, with the item.
+        pub fn put_async(
+            &self,
+            item: T,
+        ) -> impl Future<Output = Result<(), $crate::queue::PutError<T>>> + Unpin {
+            self.0.put_async(item)
+        }
+
+        /// [`take`](Self::take) as a future, for any executor. It needs no allocator, and uses a
+        /// consumer's waiter slot while it waits. Dropping it loses no item.
+        ///
+        /// # Errors
+        ///
+        /// `Closed` once the queue is closed and drained, or `TooManyWaiters`.
+        pub fn take_async(
+            &self,
+        ) -> impl Future<Output = Result<T, $crate::queue::TakeError>> + Unpin {
+            self.0.take_async()
+        }
+    };
+}
+
 /// Makes `iter()` and `&queue` iterate over the `BlockingQueue` at `queue$path`.
 macro_rules! impl_iteration {
     ([$($generics:tt)*] $queue:ty => $item:ty, $($path:tt)*) => {
@@ -316,6 +347,6 @@ macro_rules! impl_default {
 }
 
 pub(super) use {
-    consumer_methods, forward, impl_default, impl_iteration, impl_queue_methods,
+    async_methods, consumer_methods, forward, impl_default, impl_iteration, impl_queue_methods,
     impl_queue_wrapper, producer_methods, queue_methods,
 };

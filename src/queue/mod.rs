@@ -7,11 +7,12 @@
 #[cfg(feature = "alloc")]
 mod array;
 mod blocking;
-mod bulk;
+pub(crate) mod bulk;
 pub(crate) mod delay;
 #[cfg(feature = "alloc")]
 mod deque;
 mod error;
+mod futures;
 pub(crate) mod heap;
 mod interface;
 mod iter;
@@ -26,7 +27,7 @@ mod ring;
 pub(crate) mod shrinking_deque;
 pub(crate) mod static_fifo;
 pub(crate) mod static_work;
-mod synchronous;
+pub(crate) mod synchronous;
 mod work;
 
 pub use blocking::Blocking;
@@ -53,8 +54,3 @@ pub use {
 };
 
 pub use crate::lockfree::CapacityError;
-
-methods::impl_iteration!(
-    [C: crate::lockfree::Container, P: crate::platform::Platform, const TAKERS: usize, const PUTTERS: usize]
-    Blocking<C, P, TAKERS, PUTTERS> => C::Item,
-);

@@ -3,7 +3,7 @@
 //! [`StaticArrayQueue`] holds its ring inline, and `LockFreeBlockingQueue` allocates it.
 
 use super::blocking::Blocking;
-use super::methods::{impl_default, impl_queue_wrapper};
+use super::methods::{async_methods, impl_default, impl_queue_wrapper};
 use crate::lockfree::StaticRing;
 #[cfg(feature = "alloc")]
 use crate::lockfree::{CapacityError, HeapRing};
@@ -74,6 +74,8 @@ impl<T, P: Platform, const N: usize, const WAITERS: usize, const PUTTERS: usize>
             Self(Blocking::new(StaticRing::new()))
         }
     }
+
+    async_methods!();
 }
 
 impl_default!([T, P: Platform, const N: usize, const WAITERS: usize, const PUTTERS: usize] StaticArrayQueue<T, P, N, WAITERS, PUTTERS>);

@@ -7,6 +7,7 @@
 use alloc::sync::{Arc, Weak};
 use core::mem::ManuallyDrop;
 use core::ptr;
+use core::task::Waker;
 
 use super::canceller::Canceller;
 use super::job::{Job, Runnable};
@@ -14,9 +15,9 @@ use super::pool_id::PoolLink;
 use super::shared_job::SharedJob;
 use super::state::MOVED;
 use super::task_ref::{TaskJob, TaskRef, Timing};
-use crate::platform::{Instant, Platform};
+use crate::platform::{Context, Instant, Platform};
 use crate::sync::Relaxed;
-use crate::wait::Wait;
+use crate::wait::{Listener, Wait};
 
 impl<P: Platform> Canceller<P> {
     /// Lends `read` the task of `job`, if the task has a handle.
@@ -104,5 +105,31 @@ impl<P: Platform> Canceller<P> {
                 now != alarm || now == Some(Instant::ZERO) || self.is_finished() || is_over()
             });
         });
+    }
+
+    /// Arranges for `waker` to be woken when the task finishes, unless it already has.
+    ///
+    /// # Safety
+    ///
+    /// `listener` is only ever used with this task.
+    pub(crate) unsafe fn listen(&self, listener: &mut Listener, waker: &Waker) {
+        // SAFETY: the caller's promise.
+        let _ = unsafe { self.0.subscribe().poll_until(listener, waker, &|| self.is_finished()) };
+    }
+
+    /// Undoes [`listen`](Self::listen).
+    ///
+    /// # Safety
+    ///
+    /// As for `listen`.
+    pub(crate) unsafe fn stop_listening(&self, listener: &mut Listener) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.extension().waiters().stop(listener) };
+    }
+
+    /// If the task is a timer in the caller's own pool, the time at which to check it again.
+    pub(crate) fn alarm_for_worker(&self) -> Option<Instant> {
+        let is_ours = Context::works_for::<P>(self.0.header().pool.load(Relaxed));
+        self.0.extension().alarm().filter(|_| is_ours)
     }
 }

@@ -16,7 +16,7 @@ mod spin;
 pub use limit::{Wait, WaitError};
 pub(crate) use listener::Listener;
 #[cfg(feature = "alloc")]
-pub(crate) use queue::WaitQueue;
+pub(crate) use queue::{QueueListener, WaitQueue};
 pub use set::WaitSet;
 pub(crate) use spin::Spin;
 

@@ -13,6 +13,9 @@
 //! - Futures are woken by notifiers, one for each change. A future that is woken and never polled
 //!   therefore costs the others one wake-up, and does not block them.
 //!
+//! A [`QueueListener`] is a future's entry that does not wait for those ahead of it. It tests the
+//! condition first, and sleeps only if that fails. The channels use it.
+//!
 //! # Why no future misses a wake-up
 //!
 //! A future adds itself to `asleep`, issues a `SeqCst` fence, and then tests the condition. A
@@ -22,6 +25,7 @@
 use alloc::collections::BTreeMap;
 use core::future::poll_fn;
 use core::mem;
+use core::num::NonZero;
 use core::task::{Poll, Waker};
 
 use super::limit::{Wait, WaitError};
@@ -55,6 +59,12 @@ impl<P: Platform> WaitQueue<P> {
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
         self.entries.load(Relaxed) != 0
+    }
+
+    /// How many entries have a ticket.
+    #[inline]
+    pub(crate) fn waiters(&self) -> usize {
+        self.entries.load(Relaxed)
     }
 
     /// Blocks until every thread that called this earlier has dropped its entry or given up.
@@ -107,6 +117,24 @@ impl<P: Platform> WaitQueue<P> {
         self.edit(|list| mem::take(&mut list.asleep)).into_values().for_each(WakeHandle::wake);
     }
 
+    /// [`wake_all`](Self::wake_all), which takes no lock if no future sleeps. The caller has changed
+    /// the condition with a `SeqCst` write, or under a lock that the futures also take.
+    #[inline]
+    pub(crate) fn wake_all_after_seq_cst(&self) {
+        between_seq_cst();
+        // SeqCst: pairs with the fence in `QueueListener::register`.
+        if self.sleepers.load(SeqCst) > 0 {
+            self.wake_all();
+        }
+    }
+
+    /// Counts a new entry, and returns its ticket, which is never 0. The caller holds the lock.
+    fn add_entry(&self, list: &mut WaitList<P>) -> u64 {
+        self.entries.store(self.waiters() + 1, Relaxed);
+        list.last_ticket += 1;
+        list.last_ticket
+    }
+
     /// Runs `change` under the lock, and then updates `sleepers`.
     fn edit<R>(&self, change: impl FnOnce(&mut WaitList<P>) -> R) -> R {
         self.list.with(|list| {
@@ -128,11 +156,7 @@ pub(crate) struct WaitEntry<'a, P: Platform> {
 impl<P: Platform> WaitEntry<'_, P> {
     /// Returns this entry's ticket. The first call assigns it.
     fn ticket(&mut self, list: &mut WaitList<P>) -> u64 {
-        *self.ticket.get_or_insert_with(|| {
-            self.queue.entries.fetch_add(1, Relaxed);
-            list.last_ticket += 1;
-            list.last_ticket
-        })
+        *self.ticket.get_or_insert_with(|| self.queue.add_entry(list))
     }
 
     fn poll<R>(&mut self, waker: &Waker, attempt: &mut impl FnMut() -> Option<R>) -> Poll<R> {
@@ -186,5 +210,81 @@ impl<P: Platform> Drop for WaitEntry<'_, P> {
         if let Some(ticket) = self.ticket {
             self.leave(ticket);
         }
+    }
+}
+
+/// A future's entry in a [`WaitQueue`], which keeps its ticket until the future has its result.
+///
+/// It does not borrow the queue, so one struct can hold both it and the pointer that keeps the queue
+/// alive. Every call must pass the same queue. Call [`stop`](Self::stop) before dropping it, or it
+/// stays in the queue and uses up one wake-up.
+#[derive(Debug, Default)]
+pub(crate) struct QueueListener {
+    ticket: Option<NonZero<u64>>,
+}
+
+impl QueueListener {
+    #[inline]
+    pub(crate) fn is_registered(&self) -> bool {
+        self.ticket.is_some()
+    }
+
+    /// Calls `attempt`. If that fails, registers `waker` to be woken by a later change.
+    /// `is_ready` is as for [`stop`](Self::stop).
+    #[inline(always)]
+    pub(crate) fn poll<P: Platform, R>(
+        &mut self,
+        queue: &WaitQueue<P>,
+        waker: &Waker,
+        mut attempt: impl FnMut() -> Option<R>,
+        is_ready: impl Fn() -> bool,
+    ) -> Poll<R> {
+        let mut has_registered = false;
+        loop {
+            if let Some(found) = attempt() {
+                self.stop(queue, is_ready);
+                return Poll::Ready(found);
+            }
+            if mem::replace(&mut has_registered, true) {
+                return Poll::Pending;
+            }
+            self.register(queue, waker);
+        }
+    }
+
+    /// Makes this entry a sleeper with `waker`. The caller must then test the condition.
+    #[inline(never)]
+    pub(crate) fn register<P: Platform>(&mut self, queue: &WaitQueue<P>, waker: &Waker) {
+        let handle = WakeHandle::Future(waker.clone());
+        let _old_handle = queue.edit(|list| {
+            let ticket = self.ticket.map_or_else(|| queue.add_entry(list), NonZero::get);
+            self.ticket = NonZero::new(ticket);
+            list.asleep.insert(ticket, handle)
+        });
+        // SeqCst: pairs with the load of `sleepers` in `wake_one_after_seq_cst` and
+        // `wake_all_after_seq_cst`. If weaker, the caller could miss a change while its notifier
+        // misses this entry.
+        fence(SeqCst);
+    }
+
+    /// Leaves the queue. If this entry had been woken, and `is_ready` says that the condition still
+    /// holds, it wakes the next sleeper.
+    #[inline]
+    pub(crate) fn stop<P: Platform>(&mut self, queue: &WaitQueue<P>, is_ready: impl Fn() -> bool) {
+        // The lock orders the change for which this entry was woken before `is_ready`.
+        if self.is_registered() && self.owes_wake_up(queue) && is_ready() {
+            queue.wake_first();
+        }
+    }
+
+    /// Leaves the queue, and returns whether this entry had been woken while another still sleeps.
+    #[inline(never)]
+    fn owes_wake_up<P: Platform>(&mut self, queue: &WaitQueue<P>) -> bool {
+        let Some(ticket) = self.ticket.take() else { return false };
+        let (own_handle, has_sleepers) = queue.edit(|list| {
+            queue.entries.store(queue.waiters() - 1, Relaxed);
+            (list.asleep.remove(&ticket.get()), !list.asleep.is_empty())
+        });
+        own_handle.is_none() && has_sleepers
     }
 }

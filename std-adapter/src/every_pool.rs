@@ -3,6 +3,12 @@
 /// Gives them to a type whose field `pool` dereferences to a `corepool::raw::PoolOwner`.
 macro_rules! every_pool {
     ($name:ident) => {
+        impl AsRef<$crate::PoolHandle> for $name {
+            fn as_ref(&self) -> &$crate::PoolHandle {
+                &self.pool
+            }
+        }
+
         impl $name {
             /// Runs `task` on a worker. A closure of up to 32 bytes needs no allocation.
             ///

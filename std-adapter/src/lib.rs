@@ -22,16 +22,19 @@
 //! | Run tasks later, or again and again | [`ScheduledThreadPoolExecutor`], [`ManualClock`] |
 //! | Split work that borrows | [`join`], [`ForkJoinPool`] |
 //! | Accept any pool | [`Executor`], [`ExecutorService`], [`PoolHandle`] |
+//! | Connect threads and async tasks, or build a pipeline | [`channel`] |
 //! | Pass items between threads | [`ArrayBlockingQueue`], [`LinkedBlockingQueue`], [`SynchronousQueue`], [`PriorityBlockingQueue`], [`DelayQueue`], [`LinkedBlockingDeque`] |
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `tracing` | A task runs in the span that it was submitted in |
+//! | `futures` | `Stream` and `Sink` for the ends of a channel |
 //! | `metrics` | `publish_metrics`, for a pool's statistics |
 //! | `serde` | `Deserialize` for the builders |
 
 mod ambient;
 mod barrier;
+pub mod channel;
 #[cfg(feature = "serde")]
 mod config;
 mod every_pool;

@@ -122,6 +122,11 @@ unsafe impl Platform for Std {
         stacker::maybe_grow(MIN_FREE, SEGMENT, work)
     }
 
+    #[inline]
+    fn is_panicking() -> bool {
+        thread::panicking()
+    }
+
     fn resume_panic(panic: Panic) -> ! {
         panic::resume_unwind(panic.into_payload())
     }

@@ -117,7 +117,7 @@ impl<T, O: Order, const N: usize, W> WaiterList<T, O, N, W> {
     }
 
     #[inline]
-    fn slot(&self, index: usize) -> WaiterSlot<'_, T, W> {
+    pub(super) fn slot(&self, index: usize) -> WaiterSlot<'_, T, W> {
         self.slot_or_grow(index).expect("links name slots that exist")
     }
 

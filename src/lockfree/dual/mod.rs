@@ -59,6 +59,7 @@ mod slot;
 use list::WaiterList;
 pub use order::{Fairness, Fifo, Lifo, Order};
 pub use refusal::Refusal;
+pub(crate) use reservation::DetachedGiver;
 use reservation::ReservationState;
 pub use reservation::{Reservation, Wake};
 use slot::{Fulfillment, Holder, WaiterSlot};
@@ -257,6 +258,30 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
     #[inline]
     pub(crate) fn has_spinning_waiter(&self) -> bool {
         self.list.first().is_some_and(|waiter| !waiter.state.is_listening())
+    }
+
+    /// Makes `giver` a reservation again.
+    ///
+    /// # Safety
+    ///
+    /// `giver` was detached from a reservation in this container.
+    pub(crate) unsafe fn attach(&self, giver: DetachedGiver) -> Reservation<'_, T, O, N, W, true> {
+        Reservation { list: &self.list, state: ReservationState::Listed(self.list.slot(giver.0)) }
+    }
+
+    /// [`Reservation::is_decided`] for a giver that was detached from this container.
+    pub(crate) fn is_decided(&self, giver: &DetachedGiver) -> bool {
+        self.list.slot(giver.0).state().is_decided()
+    }
+
+    /// [`Reservation::listen`] for a detached giver.
+    ///
+    /// # Safety
+    ///
+    /// As for [`attach`](Self::attach).
+    pub(crate) unsafe fn listen(&self, giver: &mut DetachedGiver, waker: W) {
+        // SAFETY: `giver` owns the opened slot, and the caller has borrowed it exclusively.
+        drop(unsafe { self.list.slot(giver.0).listen(waker) });
     }
 
     /// Whether [`poll`](Self::poll) would find an item now.

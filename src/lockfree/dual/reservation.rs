@@ -72,7 +72,20 @@ impl<T, O: Order, const N: usize, W: Wake, const GIVES: bool> Reservation<'_, T,
     }
 }
 
+/// A giver's `Listed` reservation that does not borrow its container: the index of the slot that it
+/// owns. Dropping it leaves it waiting, and leaks the slot.
+#[must_use]
+pub(crate) struct DetachedGiver(pub(super) usize);
+
 impl<T, O: Order, const N: usize, W: Wake> Reservation<'_, T, O, N, W, true> {
+    /// Ends the borrow of the container. If the wait was over from the start, the error holds the
+    /// result of [`finish`](Self::finish).
+    pub(crate) fn detach(self) -> Result<DetachedGiver, Result<(), (Refusal, T)>> {
+        let ReservationState::Listed(slot) = self.state else { return Err(self.finish()) };
+        core::mem::forget(self);
+        Ok(DetachedGiver(slot.index))
+    }
+
     /// Ends the wait, withdrawing it if it is undecided. Lock-free.
     ///
     /// # Errors

@@ -226,6 +226,12 @@ impl<P: Platform> PoolHandle<P> {
     }
 }
 
+impl<P: Platform> AsRef<Self> for PoolHandle<P> {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl<P: Platform> Clone for PoolHandle<P> {
     fn clone(&self) -> Self {
         Self(Arc::clone(&self.0))

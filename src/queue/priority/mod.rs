@@ -20,7 +20,7 @@ use super::blocking::Blocking;
 use super::heap::Growable;
 use super::heap::{Bound, Fixed, Storage};
 use super::locked::{Locked, cloning_peek};
-use super::methods::{impl_default, impl_queue_wrapper};
+use super::methods::{async_methods, impl_default, impl_queue_wrapper};
 #[cfg(feature = "alloc")]
 use crate::lockfree::CapacityError;
 use crate::platform::Platform;
@@ -152,6 +152,12 @@ impl<T, P: Platform, S: Storage, const WAITERS: usize, C: Comparator<T>>
     pub fn retain(&self, keep: impl FnMut(&T) -> bool) -> usize {
         self.0.retain(keep)
     }
+}
+
+impl<T, P: Platform, const N: usize, const WAITERS: usize, C: Comparator<T>>
+    StaticPriorityQueue<T, P, N, WAITERS, C>
+{
+    async_methods!();
 }
 
 impl_queue_wrapper!(

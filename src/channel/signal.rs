@@ -1,0 +1,57 @@
+//! [`Signal`]: a [`Waker`] that unparks a thread, so that the thread can listen as a future does.
+
+use alloc::sync::Arc;
+use alloc::task::Wake;
+use core::task::Waker;
+
+use crate::platform::{self, Lock, Platform, Unparker};
+use crate::sync::{AcqRel, Acquire, AtomicBool};
+use crate::wait::Wait;
+
+/// A flag that its waker raises, and that one thread waits for.
+pub(super) struct Signal<P: Platform> {
+    is_raised: AtomicBool,
+    /// The lock only makes the unparker `Sync`.
+    thread: Lock<Unparker<P>, P>,
+}
+
+impl<P: Platform> Signal<P> {
+    /// A lowered signal for the calling thread, and its waker.
+    pub(super) fn new() -> (Arc<Self>, Waker) {
+        let thread = Lock::new(platform::unparker::<P>());
+        let signal = Arc::new(Self { is_raised: AtomicBool::new(false), thread });
+        (Arc::clone(&signal), Waker::from(signal))
+    }
+
+    pub(super) fn is_raised(&self) -> bool {
+        // Acquire: pairs with the swap in `wake_by_ref`.
+        self.is_raised.load(Acquire)
+    }
+
+    /// Lowers the signal. The caller must then test whatever it waits for.
+    pub(super) fn lower(&self) {
+        // AcqRel: pairs with the swap in `wake_by_ref`. So the caller sees each change whose wake-up
+        // this erases.
+        self.is_raised.swap(false, AcqRel);
+    }
+
+    /// Sleeps until the signal is raised, or `wait` ends.
+    pub(super) fn sleep(&self, wait: &Wait<'_, P>) {
+        while !self.is_raised() && wait.check().is_ok() {
+            wait.park_unless(|| self.is_raised());
+        }
+    }
+}
+
+impl<P: Platform> Wake for Signal<P> {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    /// It unparks even if the signal is raised, since an earlier waker may have been preempted.
+    fn wake_by_ref(self: &Arc<Self>) {
+        // AcqRel: pairs with `is_raised` and `lower`, and with other wakers.
+        self.is_raised.swap(true, AcqRel);
+        platform::unpark::<P>(self.thread.with(|thread| thread.clone()));
+    }
+}
