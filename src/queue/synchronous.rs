@@ -185,7 +185,10 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
                     .failed_spins
                     .fetch_add(1, Relaxed)
                     .is_multiple_of(SpinPolicy::HAND_OFF_SLEEP_INTERVAL);
-            if skips_yields || !spin.pause() {
+            if skips_yields {
+                spin.give_up();
+            }
+            if !spin.pause() {
                 reservation.listen(PartnerWaker::Thread(platform::unparker::<P>()));
                 while !reservation.is_decided() {
                     wait.check()?;

@@ -113,15 +113,22 @@ impl<P: Platform> Spin<P> {
         }
     }
 
-    #[inline(never)]
-    fn yield_if_allowed(&mut self) -> bool {
-        let left = mem::take(&mut self.yields) - 1;
+    /// Ends a spin whose pauses are over, and records that they failed.
+    pub(crate) fn give_up(&mut self) {
+        self.yields = 0;
         if let Some(before) = self.skips_before.take()
             && let Some(mut history) = P::await_history()
         {
             history.pauses = before.after_failed_spin();
             P::set_await_history(history);
         }
+    }
+
+    #[inline(never)]
+    fn yield_if_allowed(&mut self) -> bool {
+        // Only a quick yield restores the ones that are left.
+        let left = self.yields - 1;
+        self.give_up();
         let history = Self::yield_history();
         let is_first = !mem::replace(&mut self.has_yielded, true);
         if is_first && history.is_some_and(|history| !history.allows_yields()) {

@@ -17,6 +17,7 @@ thread_local! {
     /// How long a yield takes.
     pub static YIELD_TIME: Cell<Duration> = const { Cell::new(Duration::from_micros(1)) };
     pub static YIELDS: Cell<usize> = const { Cell::new(0) };
+    pub static CLOCK_READS: Cell<usize> = const { Cell::new(0) };
     pub static BRIEF_SLEEPS: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -55,6 +56,7 @@ impl Parker for Machine {
 
 impl Clock for Machine {
     fn now() -> Instant {
+        CLOCK_READS.set(CLOCK_READS.get() + 1);
         NOW.get()
     }
 

@@ -11,7 +11,7 @@ use corepool::pool::StaticPool;
 use corepool::queue::{Blocking, SynchronousQueue};
 use corepool::wait::{Wait, WaitSet};
 use corepool_std::Std;
-use machine::{BRIEF_SLEEPS, Machine, TIME_SLICE, YIELD_TIME, YIELDS, pass};
+use machine::{BRIEF_SLEEPS, CLOCK_READS, Machine, TIME_SLICE, YIELD_TIME, YIELDS, pass};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// More waits than the longest back-off lasts.
@@ -66,12 +66,20 @@ fn a_join_yields_only_while_yields_are_quick() {
 }
 
 #[test]
-fn a_hand_off_rarely_yields_beside_busy_threads() {
+fn a_hand_off_rarely_yields_or_spins_beside_busy_threads() {
     let queue = SynchronousQueue::<u8, Machine>::new();
     let wait = || assert!(queue.poll_timeout(SECOND).is_err());
     assert!(yielding(2_000, wait) > 1_000);
     YIELD_TIME.set(TIME_SLICE);
     assert!((1..=10).contains(&yielding(MANY, wait)));
+
+    // A timed wait reads the clock at each of its pauses.
+    let spins = |_: &usize| {
+        CLOCK_READS.set(0);
+        wait();
+        CLOCK_READS.get() > 20
+    };
+    assert!((1..MANY / 200).contains(&(0..MANY).filter(spins).count()));
 }
 
 /// Reports `Busy` to as many pops as it says, and then `Empty`.
