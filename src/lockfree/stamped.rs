@@ -186,6 +186,25 @@ impl<T> StampedRing<T> {
         Some(ClaimedSlots { onwards, count, stamp })
     }
 
+    /// Guesses whether a push would succeed, without reading the head.
+    #[inline]
+    pub(crate) fn is_next_vacant(&self) -> bool {
+        self.is_due(&self.tail, VACANT)
+    }
+
+    /// Guesses whether a pop would succeed, without reading the tail.
+    #[inline]
+    pub(crate) fn is_next_filled(&self) -> bool {
+        self.is_due(&self.head, FILLED)
+    }
+
+    #[inline]
+    fn is_due(&self, index: &AtomicUsize, turn: usize) -> bool {
+        // Relaxed, both: the answer is a guess, which `claim` confirms.
+        let position = index.load(Relaxed);
+        self.slots[self.laps.offset(position)].stamp.load(Relaxed) == self.laps.lap(position) + turn
+    }
+
     #[inline(always)]
     fn claim_vacant(&self, most: usize) -> Result<ClaimedSlots<'_, T>, PushError<()>> {
         self.claim(&self.tail, 0, VACANT, most).ok_or_else(|| self.push_error())

@@ -21,7 +21,7 @@ use super::methods::{forward, impl_queue_methods};
 use super::work::WorkQueue;
 use crate::lockfree::{CapacityError, Container, PopError, PushError, StampedRing};
 use crate::platform::Platform;
-use crate::wait::{Wait, WaitQueue};
+use crate::wait::{Spin, SpinPolicy, Wait, WaitQueue};
 
 /// A bounded FIFO queue that allocates once.
 ///
@@ -45,6 +45,10 @@ use crate::wait::{Wait, WaitQueue};
 pub struct ArrayBlockingQueue<T, P: Platform> {
     queue: Blocking<StampedRing<T>, P>,
     is_fair: bool,
+    /// Whether a blocking call first watches the stamp of its next slot, and makes its first real
+    /// attempt after that. The two sides of a small queue wait for each other all the time. Each
+    /// failed attempt reads the other side's index, and so takes that cache line from its owner.
+    watches_stamps: bool,
     putters: WaitQueue<P>,
     takers: WaitQueue<P>,
 }
@@ -72,7 +76,14 @@ impl<T, P: Platform> ArrayBlockingQueue<T, P> {
 
     fn with_fairness(capacity: usize, is_fair: bool) -> Result<Self, CapacityError> {
         let queue = Blocking::new(StampedRing::new(capacity)?);
-        Ok(Self { queue, is_fair, putters: WaitQueue::new(), takers: WaitQueue::new() })
+        let watches_stamps = !is_fair && capacity <= SpinPolicy::NEXT_SLOT_CAPACITY;
+        Ok(Self {
+            queue,
+            is_fair,
+            watches_stamps,
+            putters: WaitQueue::new(),
+            takers: WaitQueue::new(),
+        })
     }
 
     /// The result of a push while other producers wait. `Busy` makes the caller retry.
@@ -135,7 +146,8 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
 
     #[inline(always)]
     fn offer_before_waiting(&self, item: T) -> Result<(), PutError<T>> {
-        if self.putters.has_waiters() && !self.is_closed() {
+        let must_watch = self.watches_stamps && !self.queue.container().is_next_vacant();
+        if must_watch || (self.putters.has_waiters() && !self.is_closed()) {
             Err(PutError::Full(item))
         } else {
             self.queue.offer(item)
@@ -144,11 +156,23 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
 
     #[inline(always)]
     fn poll_before_waiting(&self) -> Result<T, TakeError> {
-        if self.takers.has_waiters() { Err(TakeError::Empty) } else { self.queue.poll() }
+        let must_watch = self.watches_stamps && !self.queue.container().is_next_filled();
+        if must_watch || self.takers.has_waiters() {
+            Err(TakeError::Empty)
+        } else {
+            self.queue.poll()
+        }
     }
 
     #[inline(never)]
-    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
+    fn wait_to_put(&self, mut item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
+        if self.watches_stamps {
+            Spin::<P>::watch(wait.deadline(), || self.queue.container().is_next_vacant());
+            match self.queue.offer(item) {
+                Err(PutError::Full(refused)) => item = refused,
+                result => return result,
+            }
+        }
         if !self.is_fair {
             return self.queue.wait_to_put(item, wait);
         }
@@ -186,6 +210,13 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
 
     #[inline(never)]
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
+        if self.watches_stamps {
+            Spin::<P>::watch(wait.deadline(), || self.queue.container().is_next_filled());
+            match self.queue.poll() {
+                Err(TakeError::Empty) => {}
+                result => return result,
+            }
+        }
         if !self.is_fair {
             return self.queue.wait_to_take(wait);
         }

@@ -42,6 +42,11 @@ impl SpinPolicy {
     pub(crate) const YIELDS_ON_ONE_CORE: u32 = 2;
     /// For a stream of items. Rare attempts leave the other side's cache lines alone.
     pub(crate) const STREAM: Self = Self::pauses(8, 64, 120).then_yields(4);
+    /// For the stamp of the next slot in a ring of at most `NEXT_SLOT_CAPACITY`, before `STREAM`.
+    #[cfg(feature = "alloc")]
+    pub(crate) const NEXT_SLOT: Self = Self::pauses(3, 3, 48);
+    #[cfg(feature = "alloc")]
+    pub(crate) const NEXT_SLOT_CAPACITY: usize = 128;
     /// For one answer that is on its way, perhaps from a thread that is still waking up.
     pub(crate) const REPLY: Self = Self::pauses(2, 8, 100).then_yields(48);
     /// For a thread that waits for its partner in a hand-off queue. The spin outlasts a context
@@ -159,10 +164,16 @@ pub(crate) struct Skips {
 }
 
 impl Skips {
+    /// Whether the next wait skips.
+    #[inline]
+    pub(crate) fn is_skipping(self) -> bool {
+        self.left > 0
+    }
+
     /// Counts one wait, and returns whether it skips.
     #[inline]
     pub(crate) fn take(&mut self) -> bool {
-        let skips = self.left > 0;
+        let skips = self.is_skipping();
         self.left -= u16::from(skips);
         skips
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use corepool::lockfree::{Container, PopError, PushError, StampedRing};
 use corepool::platform::{Clock, NoSpawner, Platform};
 use corepool::pool::StaticPool;
-use corepool::queue::{Blocking, SynchronousQueue};
+use corepool::queue::{ArrayBlockingQueue, Blocking, PutError, SynchronousQueue, TakeError};
 use corepool::wait::{Wait, WaitSet};
 use corepool_std::Std;
 use machine::{BRIEF_SLEEPS, CLOCK_READS, Machine, TIME_SLICE, YIELD_TIME, YIELDS, pass};
@@ -170,6 +170,18 @@ fn a_spin_ends_at_the_deadline() {
     let start = Machine::now();
     assert!(empty.poll_timeout(STEP * 2).is_err());
     assert_eq!(Machine::now().saturating_duration_since(start), STEP * 2);
+}
+
+#[test]
+fn a_small_array_queue_makes_a_real_attempt_even_with_no_time_to_watch() {
+    let queue = ArrayBlockingQueue::<u8, Machine>::new(1).unwrap();
+    assert_eq!(queue.poll_timeout(Duration::ZERO), Err(TakeError::TimedOut));
+    assert_eq!(queue.offer_timeout(1, Duration::ZERO), Ok(()));
+    assert_eq!(queue.offer_timeout(2, Duration::ZERO), Err(PutError::TimedOut(2)));
+    queue.close();
+    assert_eq!(queue.offer_timeout(3, Duration::ZERO), Err(PutError::Closed(3)));
+    assert_eq!(queue.poll_timeout(Duration::ZERO), Ok(1));
+    assert_eq!(queue.poll_timeout(Duration::ZERO), Err(TakeError::Closed));
 }
 
 #[test]
