@@ -8,12 +8,15 @@ mod bare;
 mod cancellation;
 mod context;
 mod current;
+#[cfg(feature = "embassy-time")]
+mod embassy_clock;
 mod interface;
 mod lock;
 mod panic;
 pub(crate) mod panic_handler;
 mod parker;
 mod spawner;
+mod tick_clock;
 mod time;
 
 use core::time::Duration;
@@ -22,6 +25,8 @@ pub use bare::{Bare, CriticalSectionLock};
 pub(crate) use cancellation::Cancellation;
 pub use context::Context;
 pub(crate) use context::{CurrentPool, Intent, RunningTask, ThreadState};
+#[cfg(feature = "embassy-time")]
+pub use embassy_clock::EmbassyClock;
 pub use interface::{Platform, RawLock, Unparker};
 pub(crate) use lock::Lock;
 pub use panic::Panic;
@@ -34,6 +39,8 @@ pub use parker::{Parker, SpinParker};
 pub use spawner::ForkHook;
 pub(crate) use spawner::{Launch, TokenFate};
 pub use spawner::{NoSpawner, SpawnError, Spawner, Token, WorkerSource};
+#[doc(hidden)]
+pub use tick_clock::TickExtender;
 pub use time::{Clock, Instant, NoClock};
 
 // The core calls a port only through these functions, which abort if the port panics.
@@ -62,11 +69,14 @@ pub(crate) fn yield_now<P: Platform>() {
     abort_on_panic(P::Parker::yield_now);
 }
 
+/// How long a thread sleeps under strict priorities, to let a less urgent one run.
+pub(crate) const BRIEF_SLEEP: Duration = Duration::from_micros(100);
+
 /// Lets a preempted thread finish a step. Under strict priorities this parks, because a yield may
 /// pass that thread over. It can then consume the caller's unpark.
 pub(crate) fn sleep_briefly<P: Platform>() {
     if P::STRICT_PRIORITIES && P::Clock::EXISTS {
-        park_until::<P>(now::<P>().saturating_add(Duration::from_micros(100)));
+        park_until::<P>(now::<P>().saturating_add(BRIEF_SLEEP));
     } else {
         abort_on_panic(P::Parker::sleep_briefly);
     }

@@ -22,6 +22,19 @@ pub trait Spawner: Sync {
     /// If no thread can be started. The pool takes back the task that the worker was to run.
     fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError>;
 
+    /// Runs `start`, in which a static pool reserves a slot and calls [`spawn`](Self::spawn).
+    ///
+    /// Under strict priorities, keep other threads from preempting it. Otherwise a thread that is
+    /// preempted while it starts the pool's only worker delays every other submitter. `start` never
+    /// parks, but may unpark.
+    #[inline(always)]
+    fn without_preemption<R>(&self, start: impl FnOnce() -> R) -> R
+    where
+        Self: Sized,
+    {
+        start()
+    }
+
     /// Waits until every thread that it started is gone. A pool that has terminated calls it when
     /// it is dropped.
     fn join_all(&self) {}
@@ -68,6 +81,12 @@ pub trait WorkerSource: Sync + 'static {
     ///
     /// If no thread can be started.
     fn start(&self, slot: usize, token: Token) -> Result<(), SpawnError>;
+
+    /// See [`Spawner::without_preemption`].
+    #[inline(always)]
+    fn unpreempted<R>(&self, start: impl FnOnce() -> R) -> R {
+        start()
+    }
 }
 
 impl<S: Spawner + 'static> WorkerSource for S {
@@ -75,6 +94,11 @@ impl<S: Spawner + 'static> WorkerSource for S {
 
     fn start(&self, slot: usize, token: Token) -> Result<(), SpawnError> {
         self.spawn(slot, token)
+    }
+
+    #[inline(always)]
+    fn unpreempted<R>(&self, start: impl FnOnce() -> R) -> R {
+        self.without_preemption(start)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use core::time::Duration;
 
+const NANOS_A_SECOND: u64 = 1_000_000_000;
+
 /// Nanoseconds since a [`Clock`] started. Arithmetic saturates: past 584 years is [`NEVER`].
 ///
 /// [`NEVER`]: Self::NEVER
@@ -30,6 +32,42 @@ impl Instant {
     /// Nanoseconds since the clock started.
     pub const fn as_nanos(self) -> u64 {
         self.0
+    }
+
+    /// The moment at which a clock of `hz` ticks a second has counted `ticks`, rounded down. `hz` is
+    /// from 1 to 10⁹.
+    #[inline(always)]
+    pub const fn from_ticks(ticks: u64, hz: u64) -> Self {
+        // With a constant `hz`, the first case needs no division at run time.
+        Self(if NANOS_A_SECOND.is_multiple_of(hz) {
+            ticks.saturating_mul(NANOS_A_SECOND / hz)
+        } else {
+            let fraction = ticks % hz * NANOS_A_SECOND / hz;
+            (ticks / hz).saturating_mul(NANOS_A_SECOND).saturating_add(fraction)
+        })
+    }
+
+    /// The lowest count for which [`from_ticks`](Self::from_ticks) is not before this moment.
+    #[inline(always)]
+    pub const fn to_ticks(self, hz: u64) -> u64 {
+        if NANOS_A_SECOND.is_multiple_of(hz) {
+            self.0.div_ceil(NANOS_A_SECOND / hz)
+        } else {
+            self.0 / NANOS_A_SECOND * hz + (self.0 % NANOS_A_SECOND * hz).div_ceil(NANOS_A_SECOND)
+        }
+    }
+
+    /// The [`Clock::RESOLUTION`] of a clock that is read with [`from_ticks`](Self::from_ticks).
+    ///
+    /// # Panics
+    ///
+    /// If `hz` is not from 1 to 10⁹.
+    pub const fn tick(hz: u64) -> Duration {
+        assert!(hz > 0 && hz <= NANOS_A_SECOND, "a clock's rate must be from 1 Hz to 1 GHz");
+        // A tick that is no whole number of nanoseconds also rounds each reading down.
+        Duration::from_nanos(
+            NANOS_A_SECOND.div_ceil(hz) + !NANOS_A_SECOND.is_multiple_of(hz) as u64,
+        )
     }
 
     /// The moment `duration` later.

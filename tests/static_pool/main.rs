@@ -5,6 +5,7 @@ mod allocator;
 #[path = "../../std-adapter/tests/support/mod.rs"]
 mod support;
 
+mod clocks;
 mod handles;
 mod interrupts;
 mod lending;
