@@ -41,6 +41,12 @@ pub(crate) trait PoolStorage: Sync + Sized + 'static {
         index: usize,
     ) -> Result<(), SpawnError>;
 
+    /// Runs `start`, which starts a worker, without preemption if the spawner can arrange that.
+    #[inline(always)]
+    fn unpreempted<R>(&self, start: impl FnOnce() -> R) -> R {
+        start()
+    }
+
     /// The count of jobs that are queued or running. Only a pool that grows before it queues has one.
     #[inline]
     fn outstanding(&self) -> Option<&AtomicUsize> {

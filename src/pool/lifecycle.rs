@@ -100,14 +100,17 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
                     && !seen.has_reached(RunState::Tidying)
                     && (seen.has_reached(RunState::Stop) || self.queue().queued_jobs() == 0);
                 if is_last {
-                    self.control.advance(workers, RunState::Tidying);
+                    // A static pool has no termination hook. Without the state in between, nobody waits
+                    // for a thread that is preempted there.
+                    let next = if S::FIXED_SIZE { RunState::Terminated } else { RunState::Tidying };
+                    self.control.advance(workers, next);
                 }
                 is_last
             });
         if has_only_spares {
             // Parked spares stay while a pool drains, and exit after its last worker.
             self.interrupt_idle_workers();
-        } else if is_last {
+        } else if is_last && !S::FIXED_SIZE {
             self.in_context(None, || self.storage.notify(Event::Tidying));
             self.with_workers(|workers| self.control.advance(workers, RunState::Terminated));
             self.storage.notify(Event::Terminated);

@@ -76,6 +76,18 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         first_job: &mut Option<S::Job>,
     ) -> Result<ReservedSlot<'_, S>, NotStarted> {
         self.storage.notify(Event::Starting);
+        self.storage.unpreempted(
+            #[inline(always)]
+            || self.reserve_and_spawn(growth, first_job),
+        )
+    }
+
+    #[inline(always)]
+    fn reserve_and_spawn(
+        &self,
+        growth: Growth,
+        first_job: &mut Option<S::Job>,
+    ) -> Result<ReservedSlot<'_, S>, NotStarted> {
         let reserved = self.with_workers(|workers| {
             let reserved = self.reserve_slot(workers, growth, first_job)?;
             workers.termination_guards += usize::from(reserved.generation.is_some());

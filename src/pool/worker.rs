@@ -167,9 +167,14 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
                     } else {
                         idle = Idle::default();
                     }
-                    // If a `SubmitGuard` kept us from retiring, this lets its holder finish.
+                    // If a `SubmitGuard` kept us from retiring, its holder needs time to finish.
                     // Relaxed: a stale count costs only one more turn of the loop, or one sleep.
-                    if engine.submit_guards.load(Relaxed) > 0 {
+                    let has_submitter = engine.submit_guards.load(Relaxed) > 0;
+                    if has_submitter && S::Platform::STRICT_PRIORITIES {
+                        // That may take any time, so we wait in the queue, where a job can wake us.
+                        let now = platform::now::<S::Platform>();
+                        idle.since = Some(now.saturating_add(platform::BRIEF_SLEEP));
+                    } else if has_submitter {
                         platform::sleep_briefly::<S::Platform>();
                     }
                 }

@@ -5,7 +5,8 @@
 //! adds the spinning and the parking.
 //!
 //! Under strict priorities a preempted partner must hold no waiter. So each call on `Dual` is made in
-//! a critical section, and then wakes all of `sleepers`, whether or not it has made a match.
+//! a critical section, and then wakes all of `sleepers`, whether or not it has made a match. In an
+//! unfair queue the consumer that runs first takes the item, whichever of them was matched.
 
 use core::{fmt, mem};
 
@@ -17,7 +18,7 @@ use super::work::WorkQueue;
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
 use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
-use crate::wait::{Spin, SpinPolicy, Wait, WaitError, WaitSet};
+use crate::wait::{Claims, Spin, SpinPolicy, Wait, WaitError, WaitSet};
 
 /// Builds a queue at compile time. It has room for its waiters' items, so an unoptimized build could
 /// otherwise fill the stack with copies of it.
@@ -35,6 +36,9 @@ macro_rules! constant {
 /// `offer` succeeds only if a consumer is waiting, and `poll` only if a producer is. Those two and
 /// `close` are lock-free and never allocate, so an interrupt may call them. When a timeout races
 /// with a match, the item either changes hands for both sides or stays with its producer.
+///
+/// Under [strict priorities](Platform::STRICT_PRIORITIES) each call takes a critical section, and an
+/// unfair queue gives its item to the most urgent consumer.
 ///
 /// `N` threads can wait without allocating, minus one for each other call that is in progress. With
 /// `alloc`, any number can.
@@ -59,6 +63,8 @@ pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
     found_worker: AtomicBool,
     /// Where waiters sleep under strict priorities. Elsewhere a reservation holds its own waker.
     sleepers: WaitSet<P, 0>,
+    /// The reservations of the consumers among `sleepers`, if the queue is unfair.
+    takers: Claims,
 }
 
 /// An unfair [`SynchronousQueue`] for `N` waiters that starts as all-zero bytes.
@@ -125,15 +131,16 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     }
 
     const_fn! {
-        const fn with_order(order: O) -> Self {
-            Self {
-                waiters: Padded::new(Dual::with_order(order)),
-                failed_spins: AtomicUsize::new(0),
-                found_worker: AtomicBool::new(false),
-                sleepers: WaitSet::new(),
-            }
-        }
-    }
+           const fn with_order(order: O) -> Self {
+               Self {
+                   waiters: Padded::new(Dual::with_order(order)),
+                   failed_spins: AtomicUsize::new(0),
+                   found_worker: AtomicBool::new(false),
+                   sleepers: WaitSet::new(),
+    takers: Claims::new(),
+               }
+           }
+       }
 
     queue_methods!(T);
 
@@ -197,6 +204,23 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
             }
         }
         Ok(())
+    }
+
+    /// Waits for an item under strict priorities, and takes one that was given to a consumer which has
+    /// not run since.
+    fn take_by_priority(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
+        let sleep = |has_item: &dyn Fn() -> bool| {
+            // The reservation may have matched a producer.
+            self.sleepers.wake_all();
+            self.sleepers.wait_until(&wait.even_if_full(), has_item)
+        };
+        let (begin, is_met) = (|| self.waiters.take(), Reservation::is_decided);
+        // SAFETY: this is the only use of `takers`. The shared reservations all wait in `waiters` for an
+        // item and hold no waker, so one serves as well as another. A queue that two threads share has
+        // items that are `Send`.
+        let (waited, taken) =
+            unsafe { self.takers.share::<P, _, _, _>(begin, is_met, sleep, |it| it.finish()) };
+        taken.map_err(|refusal| take_error(refusal, waited))
     }
 
     /// Spins briefly, so that the worker which took the last job can return for the next one.
@@ -277,6 +301,9 @@ impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueu
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
         wait.check()?;
+        if P::STRICT_PRIORITIES && !self.is_fair() {
+            return self.take_by_priority(wait);
+        }
         let mut reservation = self.meet(|| self.waiters.take());
         let waited = self.await_partner(&mut reservation, wait);
         platform::critical_section::<P, _>(|| reservation.finish())

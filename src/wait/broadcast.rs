@@ -46,9 +46,8 @@
 //! A critical section visits each waiter at most once, and a pass takes one section for each waiter.
 //! On one core nothing waits. On several, a call can wait for another core's critical section.
 
-use core::{iter, ptr};
-
 use super::limit::{Wait, WaitError};
+use super::list::{FLAGS, Node};
 use super::slot::{FREE, OWNED, WAITING, WOKEN, WaitSlot, WakeHandle};
 use super::spin::Spin;
 use crate::lockfree::Table;
@@ -59,35 +58,12 @@ use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, SpinPolicy, fe
 const IS_WAKING: usize = 1;
 /// The set has had a listener. This is never cleared.
 const HAS_LISTENERS: usize = 2;
-/// The bits of `head` that are not the address of the first node.
-const FLAGS: usize = IS_WAKING | HAS_LISTENERS;
 
-/// One listed thread. Its alignment leaves room for `FLAGS` in its address.
-#[repr(C, align(4))]
-pub(super) struct Node<P: Platform> {
-    /// The address of the next node, or 0.
-    next: AtomicUsize,
+/// One listed thread.
+pub(super) struct Sleeper<P: Platform> {
     /// 1 from a notification until the thread has seen it, and otherwise 0.
     is_notified: AtomicUsize,
     thread: Unparker<P>,
-}
-
-impl<P: Platform> Node<P> {
-    /// The node that the value of a link names.
-    ///
-    /// # Safety
-    ///
-    /// The caller has read `link` from a list of this platform in the present critical section, and
-    /// uses the node only in that section.
-    #[inline(always)]
-    unsafe fn at<'a>(link: usize) -> Option<&'a Self> {
-        // SAFETY: `address` exposed the node, and its thread unlists it before it goes away.
-        unsafe { ptr::with_exposed_provenance::<Self>(link & !FLAGS).as_ref() }
-    }
-
-    fn address(&self) -> usize {
-        ptr::from_ref(self).expose_provenance()
-    }
 }
 
 /// The two fields of a `WaitSet`, as this protocol sees them.
@@ -187,7 +163,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
 
     /// Clears the flag of the calling thread's node, and helps the notifier if there was one.
     #[inline]
-    fn take_notification(self, node: &Node<P>) {
+    fn take_notification(self, node: &Sleeper<P>) {
         // Acquire: pairs with the store in `unpark_threads`. If weaker, the next attempt could miss
         // the change of a notifier whose mark this clears.
         if node.is_notified.swap(0, Acquire) != 0 {
@@ -198,30 +174,32 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
     /// Runs `sleep` while the calling thread is listed. `sleep` gets the thread's node, and the number
     /// of threads that were listed before it.
     #[inline]
-    pub(super) fn while_listed<R>(self, sleep: impl FnOnce(&Node<P>, usize) -> R) -> R {
+    pub(super) fn while_listed<R>(self, sleep: impl FnOnce(&Sleeper<P>, usize) -> R) -> R {
         /// Unlists the node, even if `sleep` panics.
-        struct Listed<'a, P: Platform, const N: usize>(Broadcast<'a, P, N>, &'a Node<P>);
+        struct Listed<'a, P: Platform, const N: usize>(Broadcast<'a, P, N>, &'a Node<Sleeper<P>>);
 
         impl<P: Platform, const N: usize> Drop for Listed<'_, P, N> {
             #[inline]
             fn drop(&mut self) {
                 let Self(set, node) = *self;
-                toggle(set.head, node);
+                // SAFETY: this removes the node that `while_listed` appended.
+                unsafe { node.toggle::<P>(set.head) };
                 // Relaxed: the critical section in `toggle` follows every store to the flag.
-                if node.is_notified.load(Relaxed) != 0 {
+                if node.value.is_notified.load(Relaxed) != 0 {
                     set.help();
                 }
             }
         }
 
-        let (next, is_notified) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let node = Node { next, is_notified, thread: platform::unparker::<P>() };
-        let position = toggle(self.head, &node);
+        let thread = platform::unparker::<P>();
+        let node = Node::new(Sleeper::<P> { is_notified: AtomicUsize::new(0), thread });
+        // SAFETY: only this function adds to the list, and `_listed` removes the node.
+        let position = unsafe { node.toggle::<P>(self.head) };
         let _listed = Listed(self, &node);
         // SeqCst: orders the listing before the caller's test of the condition. Pairs with the load
         // in `notify`.
         fence(SeqCst);
-        sleep(&node, position)
+        sleep(&node.value, position)
     }
 
     /// Stores a listener's handle, or returns `None` if no slot is free. The caller must then test
@@ -257,51 +235,34 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
     }
 }
 
-/// Removes `node` if it is in the list at `head`, and otherwise appends it. Returns its position.
-#[inline(never)]
-fn toggle<P: Platform>(head: &AtomicUsize, node: &Node<P>) -> usize {
-    critical_section::<P, _>(|| {
-        let (mut link, mut position) = (head, 0);
-        loop {
-            let value = link.load(Relaxed);
-            // SAFETY: `value` was read from the list in this section.
-            let target = match unsafe { Node::<P>::at(value) } {
-                None => node.address(),
-                Some(other) if ptr::eq(other, node) => node.next.load(Relaxed),
-                Some(other) => {
-                    (link, position) = (&other.next, position + 1);
-                    continue;
-                }
-            };
-            link.store(value & FLAGS | target, Relaxed);
-            return position;
-        }
-    })
-}
-
 /// Unparks each thread in the list at `head`, newest first. If it `notifies`, it marks them first.
 #[inline(never)]
 fn unpark_threads<P: Platform>(head: &AtomicUsize, notifies: bool) {
-    // The threads at lower positions than this have not been unparked yet.
-    let mut end = usize::MAX;
-    while end > 0 {
-        let thread = critical_section::<P, _>(|| {
+    // The threads at higher positions than this have been unparked.
+    let mut limit = usize::MAX;
+    loop {
+        let next = critical_section::<P, _>(|| {
             let first = head.load(Relaxed);
-            // SAFETY: each link is read from the list in this section.
-            let node_at = |link| unsafe { Node::<P>::at(link) };
-            let nodes = iter::successors(node_at(first), |node| node_at(node.next.load(Relaxed)));
-            let mut last = (0, None);
-            for (position, node) in (0..end).zip(nodes) {
+            // SAFETY: the link was read from the list in this section.
+            let mut node = unsafe { Node::<Sleeper<P>>::at(first) }?;
+            let mut position = 0;
+            loop {
                 if notifies {
                     // Release: pairs with the swap in `take_notification`.
-                    node.is_notified.store(1, Release);
+                    node.value.is_notified.store(1, Release);
                 }
-                last = (position, Some(node));
+                // SAFETY: `node` is in the list, and this is the same section.
+                match unsafe { node.next() } {
+                    Some(next) if position < limit => (node, position) = (next, position + 1),
+                    _ => break,
+                }
             }
-            end = last.0;
-            head.store(first & !IS_WAKING | if end > 0 { IS_WAKING } else { 0 }, Relaxed);
-            last.1.map(|node| abort_on_panic(|| node.thread.clone()))
+            head.store(first & !IS_WAKING | if position > 0 { IS_WAKING } else { 0 }, Relaxed);
+            Some((position, abort_on_panic(|| node.value.thread.clone())))
         });
-        thread.map(platform::unpark::<P>);
+        let Some((position, thread)) = next else { return };
+        platform::unpark::<P>(thread);
+        let Some(below) = position.checked_sub(1) else { return };
+        limit = below;
     }
 }

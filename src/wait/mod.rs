@@ -5,7 +5,9 @@
 //!   threads that share the processor fairly, and `broadcast` the one for strict priorities.
 
 mod broadcast;
+mod claims;
 mod limit;
+mod list;
 mod listener;
 #[cfg(feature = "alloc")]
 mod queue;
@@ -13,6 +15,7 @@ mod set;
 mod slot;
 mod spin;
 
+pub(crate) use claims::Claims;
 pub use limit::{Wait, WaitError};
 pub(crate) use listener::Listener;
 #[cfg(feature = "alloc")]

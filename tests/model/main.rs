@@ -2,6 +2,7 @@
 
 #![cfg(corepool_loom)]
 
+mod broadcast;
 mod deque;
 mod fence_free;
 mod fifo_containers;

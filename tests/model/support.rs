@@ -50,6 +50,7 @@ pub struct ParkToken {
 loom::thread_local! {
     static TOKEN: Arc<ParkToken> = Arc::default();
     static CONTEXT: Cell<*const Context> = Cell::new(ptr::null());
+    static IS_IN_SECTION: Cell<bool> = Cell::new(false);
     static NOW: Cell<Instant> = Cell::new(Instant::ZERO);
 }
 
@@ -84,6 +85,8 @@ impl Parker for Model {
 }
 
 impl Clock for Model {
+    const RESOLUTION: Option<std::time::Duration> = Some(std::time::Duration::ZERO);
+
     fn now() -> Instant {
         NOW.with(Cell::get)
     }
@@ -105,6 +108,32 @@ unsafe impl Platform for Model {
 
     unsafe fn set_context(context: *const Context) {
         CONTEXT.with(|cell| cell.set(context));
+    }
+}
+
+/// [`Model`] with the waking protocol for strict priorities, on several cores.
+pub enum Strict {}
+
+loom::lazy_static! {
+    static ref SECTION: Mutex<()> = Mutex::new(());
+}
+
+// SAFETY: loom's mutex excludes and orders, and the other defaults are kept.
+unsafe impl Platform for Strict {
+    type Parker = Model;
+    type Clock = Model;
+    type Lock = ModelLock;
+
+    const STRICT_PRIORITIES: bool = true;
+
+    fn critical_section<R>(section: impl FnOnce() -> R) -> R {
+        if IS_IN_SECTION.with(|is_in| is_in.replace(true)) {
+            return section();
+        }
+        let _locked = SECTION.lock().unwrap();
+        let result = section();
+        IS_IN_SECTION.with(|is_in| is_in.set(false));
+        result
     }
 }
 

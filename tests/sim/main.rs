@@ -8,4 +8,5 @@
 
 mod containers;
 mod pools;
+mod preemption;
 mod world;

@@ -127,6 +127,11 @@ where
         C::KEEP_ALIVE
     }
 
+    #[inline(always)]
+    fn unpreempted<R>(&self, start: impl FnOnce() -> R) -> R {
+        self.spawner.unpreempted(start)
+    }
+
     fn spawn<const SLOTS: usize>(
         engine: &Engine<Self, SLOTS>,
         index: usize,

@@ -2,6 +2,7 @@
 
 mod memory;
 mod platform;
+mod priorities;
 mod scheduler;
 mod stall;
 mod tests;
@@ -13,6 +14,7 @@ use std::sync::{LazyLock, Mutex, Once, PoisonError};
 use std::{env, io, panic};
 
 pub use platform::{Planned, Sim, lock_by_masking_interrupts, planned_panic, survive};
+pub use priorities::{HIGH, LOW, LOWEST, Preemption, Rtos, Tasks, each_preemption, spawn_at};
 pub use scheduler::{
     Noise, add_noise, advance_clock, atomically, block_until, chance, now, pick, random, settle,
     step, yield_now,

@@ -60,6 +60,8 @@ impl Parker for Sim {
 }
 
 impl Clock for Sim {
+    const RESOLUTION: Option<Duration> = Some(Duration::ZERO);
+
     fn now() -> Instant {
         now()
     }
@@ -75,13 +77,20 @@ impl Clock for Sim {
 }
 
 // SAFETY: each simulated thread has its own context, and `catch_unwind` calls its closure once.
-// Only one thread runs at a time, so there is nothing for a barrier to do.
+// Only one thread runs at a time, so there is nothing for a barrier to do, and none runs in `atomically`.
 unsafe impl Platform for Sim {
     type Parker = Self;
     type Clock = Self;
     type Lock = SimLock;
 
     const YIELDS_BEFORE_SLEEP: bool = true;
+    /// `ci/simulate` sets this for one run, so that random schedules try that protocol too.
+    const STRICT_PRIORITIES: bool = option_env!("COREPOOL_BROADCAST").is_some();
+
+    fn critical_section<R>(section: impl FnOnce() -> R) -> R {
+        step();
+        atomically(section)
+    }
 
     fn context() -> *const Context {
         world().me().context.get().map_or(ptr::null(), |context| context.as_ptr())
@@ -137,6 +146,10 @@ unsafe impl RawLock for SimLock {
         block_until(|| self.0.load(Relaxed) == 0);
         self.0.store(me, Relaxed);
         let _held = Held(&self.0);
-        if world().locks_mask_interrupts.get() { atomically(section) } else { section() }
+        if <Sim as Platform>::STRICT_PRIORITIES || world().locks_mask_interrupts.get() {
+            atomically(section)
+        } else {
+            section()
+        }
     }
 }

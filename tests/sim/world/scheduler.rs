@@ -3,6 +3,9 @@
 //! A thread runs until it blocks, or until chance preempts it at a step. How likely that is varies
 //! from seed to seed. Some preempted threads are also benched for many steps, since most races need
 //! one thread to stand still while the others do a lot.
+//!
+//! Under strict priorities there is no chance: the most urgent thread that can go on runs, and a thread
+//! below the *floor* does not run at all, as if a busy thread had that priority.
 
 use std::backtrace::Backtrace;
 use std::cell::{Cell, RefCell};
@@ -54,6 +57,7 @@ pub(super) struct Record {
     pub(super) is_finished: Cell<bool>,
     /// The steps that it may take before it freezes.
     pub(super) fuse: Cell<Option<u64>>,
+    pub(super) priority: Cell<u8>,
     pub(super) token: Cell<bool>,
     /// When its present sleep ends by itself.
     pub(super) alarm: Cell<Option<Instant>>,
@@ -74,7 +78,11 @@ pub(super) struct World {
     mean_run: u64,
     next_preemption: Cell<u64>,
     has_panicked: Cell<bool>,
-    is_atomic: Cell<bool>,
+    pub(super) is_atomic: Cell<bool>,
+    /// The floor, if priorities are strict.
+    pub(super) floor: Cell<Option<u8>>,
+    /// The floor from the moment at which a thread freezes.
+    pub(super) floor_at_freeze: Cell<u8>,
     noise: Cell<Noise>,
     now: Cell<Instant>,
     pub(super) cores: usize,
@@ -117,6 +125,8 @@ pub(super) fn run(seed: u64, is_replay: bool, scenario: &dyn Fn()) -> Result<u64
         next_preemption: Cell::new(0),
         has_panicked: Cell::new(false),
         is_atomic: Cell::new(false),
+        floor: Cell::new(None),
+        floor_at_freeze: Cell::new(0),
         locks_mask_interrupts: Cell::new(false),
         noise: Cell::default(),
         now: Cell::new(Instant::ZERO),
@@ -176,6 +186,7 @@ impl World {
             let (id, body) = &mut live[turn];
             let record = &self.records[*id];
             self.current.set(*id);
+            record.blocked_at.set(None);
             self.next_preemption.set(self.steps.get() + 1 + random(0..2 * self.mean_run));
             match body.resume(()) {
                 _ if self.has_panicked.get() => return Err(String::from(PANICKED)),
@@ -203,12 +214,24 @@ impl World {
 
     /// A thread that may be able to go on: any that is not benched, or else the first to come back.
     fn choose(&self, live: &[(usize, Body)]) -> Option<usize> {
-        let first = random(0..live.len() as u64) as usize;
         let record = |turn: usize| &self.records[live[turn].0];
+        if self.floor.get().is_some() {
+            return (0..live.len())
+                .filter(|&turn| record(turn).blocked_at.get() != Some(self.events.get()))
+                .filter(|&turn| !self.is_starved(record(turn)))
+                .max_by_key(|&turn| {
+                    (record(turn).priority.get(), record(turn).blocked_at.get().is_none())
+                });
+        }
+        let first = random(0..live.len() as u64) as usize;
         (first..live.len())
             .chain(0..first)
             .filter(|&turn| record(turn).blocked_at.get() != Some(self.events.get()))
             .min_by_key(|&turn| record(turn).benched_until.get().max(self.steps.get()))
+    }
+
+    fn is_starved(&self, record: &Record) -> bool {
+        self.floor.get().is_some_and(|floor| record.priority.get() < floor)
     }
 
     /// Every thread is blocked. One that waits for just that goes on, or else time does.
@@ -275,6 +298,7 @@ pub fn step() {
     let Some(world) = try_world().filter(|world| !world.is_atomic.get()) else { return };
     let fuse = &world.me().fuse;
     if fuse.get() == Some(0) {
+        world.floor.set(world.floor.get().map(|_| world.floor_at_freeze.get()));
         block_until(|| fuse.get() != Some(0));
     }
     fuse.set(fuse.get().map(|steps| steps - 1));
@@ -283,7 +307,7 @@ pub fn step() {
         world.note_place();
         fail(format!("livelock: thread {} still runs", world.current.get()));
     }
-    if world.steps.get() >= world.next_preemption.get() {
+    if world.floor.get().is_none() && world.steps.get() >= world.next_preemption.get() {
         world.pause(Pause::Preempted);
     }
 }
@@ -294,6 +318,11 @@ pub fn yield_now() {
     if !world().is_atomic.get() {
         world().pause(Pause::Yielded);
     }
+}
+
+/// Lets a more urgent thread run at once, if one has become ready.
+pub(super) fn reschedule() {
+    world().pause(Pause::Yielded);
 }
 
 /// Blocks the calling thread until `holds`, which must take no steps.
@@ -339,8 +368,10 @@ pub(super) fn pass_time(time: Duration) {
 /// Moves the clock to the next alarm, and says whether there was one.
 pub fn advance_clock() -> bool {
     let world = world();
-    let alarms =
-        world.records[..world.threads.get()].iter().filter_map(|record| record.alarm.get());
+    let alarms = world.records[..world.threads.get()]
+        .iter()
+        .filter(|record| !world.is_starved(record))
+        .filter_map(|record| record.alarm.get());
     alarms
         .min()
         .inspect(|&alarm| world.now.set(alarm.max(now())))

@@ -9,8 +9,8 @@ const BUDGET: u64 = 3000;
 
 /// One point at which to freeze a victim.
 pub struct Stall {
-    steps: u64,
-    froze: Cell<bool>,
+    pub(super) steps: u64,
+    pub(super) froze: Cell<bool>,
 }
 
 /// For each of `situations` seeds, runs `scenario` with its victim frozen after 0 steps, after 1,

@@ -28,7 +28,7 @@ pub fn detach(work: impl FnOnce() + 'static) {
 }
 
 impl<T> Thread<'_, T> {
-    fn record(&self) -> &Record {
+    pub(super) fn record(&self) -> &Record {
         &world().records[self.id]
     }
 
