@@ -43,8 +43,8 @@ impl<T, const N: usize> PlainRing<T, N> {
 impl<T, P: Platform, const N: usize> StaticFifo<T, P, N> {
     const_fn! {
         pub(super) const fn new() -> Self {
+            const { assert!(N > 0, "`QUEUE` is 0: a pool needs room for at least 1 task") };
             if !P::STRICT_PRIORITIES {
-                // This call also checks `N` for the other case, since it is compiled either way.
                 return Self { lock_free: ManuallyDrop::new(StaticRing::new()) };
             }
             let cells = [const { MaybeUninit::uninit() }; N];

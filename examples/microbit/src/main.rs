@@ -9,15 +9,15 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use corepool::platform::{Bare, NoSpawner, WfeParker};
-use corepool::pool::{InterruptSubmitter, Reason, StaticPool};
+use corepool::pool::{InterruptSubmitter, Reason};
 use cortex_m::peripheral::{SYST, syst::SystClkSource};
 use cortex_m_rt::{entry, exception};
 use portable_atomic::{AtomicBool, AtomicU32};
 use semihosting::{println, process};
 
-type Pool = StaticPool<Bare<WfeParker>, NoSpawner, 1, 6>;
+type Pool = corepool::static_pool! { platform: Bare<WfeParker>, workers: 1, queue: 6 };
 
-static POOL: Pool = StaticPool::new(NoSpawner);
+static POOL: Pool = Pool::new(NoSpawner);
 static SUBMITTER: InterruptSubmitter<Pool> = InterruptSubmitter::new(&POOL);
 
 const TASKS: u32 = 10_000;

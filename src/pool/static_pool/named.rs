@@ -145,6 +145,8 @@ pub struct PoolSettings {
     pub keep_alive: Duration,
     pub core_timeout: bool,
     pub rejection: StaticRejection,
+    /// No user names this field, so Clippy never calls the defaults needless.
+    pub _unnamed: (),
 }
 
 impl PoolSettings {
@@ -158,6 +160,7 @@ impl PoolSettings {
         keep_alive: Defaults::KEEP_ALIVE,
         core_timeout: Defaults::CORE_TIMEOUT,
         rejection: Defaults::REJECTION,
+        _unnamed: (),
     };
 
     pub const fn keep_alive_nanos(&self) -> u64 {
@@ -170,10 +173,12 @@ pub struct SchedulerSettings {
     pub workers: usize,
     pub timers: usize,
     pub bytes: usize,
+    /// As in [`PoolSettings`].
+    pub _unnamed: (),
 }
 
 impl SchedulerSettings {
-    pub const DEFAULT: Self = Self { workers: 1, timers: 8, bytes: 16 };
+    pub const DEFAULT: Self = Self { workers: 1, timers: 8, bytes: 16, _unnamed: () };
 }
 
 /// A [`StaticConfig`] whose settings are its parameters.

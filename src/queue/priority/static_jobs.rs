@@ -39,6 +39,7 @@ impl HeapOrder<Entry> for ByKey {
 
 impl<T, const N: usize> StaticPriorityJobs<T, N> {
     pub(in crate::queue) const fn new() -> Self {
+        const { assert!(N > 0, "`QUEUE` is 0: a pool needs room for at least 1 task") };
         Self {
             entries: BinaryHeap::new(),
             next_sequence: 0,

@@ -14,6 +14,7 @@ mod ledger;
 mod scheduler;
 mod static_pool;
 mod threads;
+mod work_items;
 
 use std::time::Duration;
 

@@ -6,6 +6,7 @@
 
 mod pools;
 mod queues;
+mod work_items;
 
 use std::time::Duration;
 

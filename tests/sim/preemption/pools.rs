@@ -9,7 +9,7 @@ use std::task::{Context, Wake, Waker};
 use corepool::forkjoin::{ForkContext, StaticForkJoinPool};
 use corepool::platform::{Instant, NoSpawner};
 use corepool::pool::{InterruptSubmitter, Reason};
-use corepool::schedule::{ScheduleOptions, WorkItem};
+use corepool::schedule::ScheduleOptions;
 use corepool::task::TaskHandle;
 use corepool::wait::{Wait, WaitSet};
 
@@ -211,55 +211,6 @@ macro_rules! scheduler_sweep {
 scheduler_sweep! {
     scheduler_of_one: 1 [[HIGH; 2]],
     scheduler_of_two: 2 [[HIGH; 2], [LOWEST, HIGH], [HIGH, LOWEST]],
-}
-
-/// Whatever the victim does with an item, a later request for it or for another gets its run.
-#[test]
-fn work_items() {
-    type Queue = corepool::static_scheduler! { platform: Rtos, spawner: Tasks, workers: 2 };
-    each_preemption(SITUATIONS, |preemption| {
-        with_static(
-            Queue::new(Tasks(pick(&[[HIGH; 2], [LOWEST, HIGH], [HIGH, LOWEST]]))),
-            |queue| {
-                let runs = Runs::default();
-                let item =
-                    || WorkItem::<Queue, _>::with_state(queue, runs.clone(), |runs| runs.task()());
-                with_static([item(), item()], |items| {
-                    queue.prestart();
-                    if chance(2) {
-                        items[0].schedule(ms(30)).unwrap();
-                    }
-                    settle();
-                    let call = random(0..6);
-                    let victim = || match call {
-                        0 => _ = items[0].submit(),
-                        1 => _ = items[0].schedule(ms(30)),
-                        2 => _ = items[0].reschedule(ms(40)),
-                        3 => _ = items[0].cancel(),
-                        4 => _ = items[0].cancel_and_wait(),
-                        _ => _ = items[0].flush(),
-                    };
-                    let check = || {
-                        // The victim may have asked for a run, and been preempted before its wake-up.
-                        items[0].submit().unwrap();
-                        settle();
-                        for item in items {
-                            let before = runs.get();
-                            item.reschedule(ms(2)).unwrap();
-                            settle();
-                            Preemption::after(ms(2));
-                            item.submit().unwrap();
-                            settle();
-                            assert_eq!(runs.get(), before + 2, "call {call} has delayed a run");
-                            assert!(spawn_at(HIGH, || item.flush()).is_finished());
-                        }
-                    };
-                    preemption.run(LOW, victim, check, || ());
-                    queue.close();
-                });
-            },
-        );
-    });
 }
 
 /// The first half of a join waits for the second, so the join ends only if a helper wakes up.
