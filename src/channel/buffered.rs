@@ -12,6 +12,7 @@ use alloc::vec::Vec;
 
 use crate::lockfree::Container;
 use crate::platform::Platform;
+use crate::queue::large::{Added, Step, hand_back};
 use crate::queue::{Blocking, BlockingQueue, PutError, TakeError};
 use crate::wait::{Wait, WaitQueue};
 
@@ -56,20 +57,24 @@ impl<C: Container, P: Platform> BlockingQueue for Buffered<C, P> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(&self) -> Result<C::Item, TakeError> {
-        let item = self.queue.poll()?;
-        self.not_full.wake_one_after_seq_cst();
-        Ok(item)
-    }
-
-    #[inline(never)]
-    fn wait_to_put(&self, item: C::Item, wait: &Wait<'_, P>) -> Result<(), PutError<C::Item>> {
-        let outcome = self.queue.wait_to_put(item, wait);
+        let outcome = self.queue.poll();
         if outcome.is_ok() {
-            self.not_empty.wake_one_after_seq_cst();
+            self.not_full.wake_one_after_seq_cst();
         }
         outcome
+    }
+
+    fn wait_to_put(&self, item: C::Item, wait: &Wait<'_, P>) -> Result<(), PutError<C::Item>> {
+        let item = &mut Some(item);
+        hand_back(self.add_in_place(item, Step::WaitToPut(wait)), item)
+    }
+
+    fn add_in_place(&self, item: &mut Option<C::Item>, step: Step<'_, P>) -> Added {
+        self.queue.add_in_place(item, step)?;
+        self.not_empty.wake_one_after_seq_cst();
+        Ok(())
     }
 
     #[inline(never)]

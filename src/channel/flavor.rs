@@ -11,13 +11,15 @@ use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::{mem, ptr};
 
+use super::aligned_arc::AlignedArc;
 use super::buffered::Buffered;
 use super::hand_off::HandOff;
 use super::pipeline::PipelineLink;
 use crate::lockfree::{CapacityError, SegmentQueue, StampedRing};
 use crate::platform::{self, Platform, contain};
+use crate::queue::large::{self, Added, Step, hand_back, is_large};
 use crate::queue::{BlockingQueue, PutError, TakeError};
-use crate::sync::{AcqRel, Arc, AtomicUsize, Relaxed};
+use crate::sync::{AcqRel, AtomicUsize, Relaxed};
 use crate::wait::{Wait, WaitQueue};
 
 /// What all ends of one channel share.
@@ -27,16 +29,16 @@ pub(super) struct Shared<Q, P: Platform> {
     pipeline: PipelineLink<P>,
 }
 
-/// How many ends of each kind exist. The `Arc` aborts before either count can overflow.
+/// How many ends of each kind exist. Neither count can exceed that of the pointer.
 struct Ends {
     senders: AtomicUsize,
     receivers: AtomicUsize,
 }
 
 pub(super) enum Channel<T, P: Platform> {
-    Array(Arc<Shared<Buffered<StampedRing<T>, P>, P>>),
-    Linked(Arc<Shared<Buffered<SegmentQueue<T>, P>, P>>),
-    HandOff(Arc<Shared<HandOff<T, P>, P>>),
+    Array(AlignedArc<Shared<Buffered<StampedRing<T>, P>, P>>),
+    Linked(AlignedArc<Shared<Buffered<SegmentQueue<T>, P>, P>>),
+    HandOff(AlignedArc<Shared<HandOff<T, P>, P>>),
 }
 
 /// Evaluates `$body` for the [`Shared`] of whichever flavor `$channel` has.
@@ -52,10 +54,10 @@ macro_rules! dispatch {
 
 impl<Q, P: Platform> Shared<Q, P> {
     /// Counts one sender and one receiver.
-    #[inline]
-    fn new(queue: Q) -> Arc<Self> {
+    #[inline(always)]
+    fn new(queue: Q) -> [AlignedArc<Self>; 2] {
         let ends = Ends { senders: AtomicUsize::new(1), receivers: AtomicUsize::new(1) };
-        Arc::new(Self { queue, ends, pipeline: PipelineLink::new() })
+        AlignedArc::pair(Self { queue, ends, pipeline: PipelineLink::new() })
     }
 }
 
@@ -64,23 +66,28 @@ impl<T, P: Platform> Clone for Channel<T, P> {
     #[inline]
     fn clone(&self) -> Self {
         match self {
-            Self::Array(shared) => Self::Array(Arc::clone(shared)),
-            Self::Linked(shared) => Self::Linked(Arc::clone(shared)),
-            Self::HandOff(shared) => Self::HandOff(Arc::clone(shared)),
+            Self::Array(shared) => Self::Array(shared.clone()),
+            Self::Linked(shared) => Self::Linked(shared.clone()),
+            Self::HandOff(shared) => Self::HandOff(shared.clone()),
         }
     }
 }
 
 impl<T, P: Platform> Channel<T, P> {
-    pub(super) fn bounded(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(match capacity {
-            0 => Self::HandOff(Shared::new(HandOff::new())),
-            _ => Self::Array(Shared::new(Buffered::new(StampedRing::new(capacity)?))),
-        })
+    /// The pointers for the first sender and the first receiver of a new channel.
+    pub(super) fn bounded(capacity: usize) -> Result<[Self; 2], CapacityError> {
+        if capacity == 0 {
+            let [sending, receiving] = Shared::new(HandOff::new());
+            return Ok([Self::HandOff(sending), Self::HandOff(receiving)]);
+        }
+        let [sending, receiving] = Shared::new(Buffered::new(StampedRing::new(capacity)?));
+        Ok([Self::Array(sending), Self::Array(receiving)])
     }
 
-    pub(super) fn unbounded() -> Self {
-        Self::Linked(Shared::new(Buffered::new(SegmentQueue::new())))
+    /// As [`bounded`](Self::bounded), with no bound.
+    pub(super) fn unbounded() -> [Self; 2] {
+        let [sending, receiving] = Shared::new(Buffered::new(SegmentQueue::new()));
+        [Self::Linked(sending), Self::Linked(receiving)]
     }
 
     #[inline]
@@ -96,16 +103,18 @@ impl<T, P: Platform> Channel<T, P> {
 
     /// A pointer for a new sender. The caller holds a sender.
     pub(super) fn add_sender(&self) -> Self {
+        let pointer = self.clone();
         // Relaxed: the caller's own end keeps the count above zero.
         self.ends().senders.fetch_add(1, Relaxed);
-        self.clone()
+        pointer
     }
 
     /// A pointer for a new receiver. The caller holds a receiver.
     pub(super) fn add_receiver(&self) -> Self {
+        let pointer = self.clone();
         // Relaxed: the caller's own end keeps the count above zero.
         self.ends().receivers.fetch_add(1, Relaxed);
-        self.clone()
+        pointer
     }
 
     pub(super) fn remove_sender(&self) {
@@ -171,6 +180,14 @@ impl<T, P: Platform> Channel<T, P> {
         item: T,
         wait: impl FnOnce() -> Wait<'a, P>,
     ) -> Result<(), PutError<T>> {
+        if const { is_large::<T>() } {
+            let item = &mut Some(item);
+            let added = match self.add_in_place(item, Step::OfferBeforeWaiting) {
+                Err(PutError::Full(())) => self.add_in_place(item, Step::WaitToPut(&wait())),
+                added => added,
+            };
+            return hand_back(added, item);
+        }
         match self.offer_before_waiting(item) {
             Err(PutError::Full(item)) => self.wait_to_put(item, &wait()),
             outcome => outcome,
@@ -194,6 +211,9 @@ impl<T, P: Platform> BlockingQueue for Channel<T, P> {
 
     #[inline(always)]
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
+        if const { is_large::<T>() } {
+            return large::offer(&mut Some(item), |item, step| self.add_in_place(item, step));
+        }
         dispatch!(self, |shared| shared.queue.offer(item))
     }
 
@@ -202,34 +222,37 @@ impl<T, P: Platform> BlockingQueue for Channel<T, P> {
         dispatch!(self, |shared| shared.queue.offer_before_waiting(item))
     }
 
-    #[inline(always)]
+    // An unoptimized build would keep the copies of all three flavors in one frame.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(&self) -> Result<T, TakeError> {
         dispatch!(self, |shared| shared.queue.poll())
     }
 
-    /// A hand-off has a limit of millions of waiters, and the errors of a channel cannot report it.
-    /// So this and `wait_to_take` try again after `TooManyWaiters`.
     #[inline(never)]
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
+        let item = &mut Some(item);
+        hand_back(self.add_in_place(item, Step::WaitToPut(wait)), item)
+    }
+
+    /// A hand-off has a limit of millions of waiters, and the errors of a channel cannot report it.
+    /// So this and `wait_to_take` try again after `TooManyWaiters`.
+    #[inline]
+    fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
+        let mut add =
+            |step: Step<'_, P>| dispatch!(self, |shared| shared.queue.add_in_place(item, step));
+        let Step::WaitToPut(wait) = step else { return add(step) };
         // This is the result if the task is cancelled before any call has one.
-        let mut outcome = Err(PutError::Cancelled(item));
+        let mut outcome = Err(PutError::Cancelled(()));
         self.pipeline().wait(wait, true, &mut |limit| {
-            let Err(refusal) = mem::replace(&mut outcome, Ok(())) else { return true };
-            outcome = match limit {
-                Some(limit) => {
-                    dispatch!(self, |shared| shared.queue.wait_to_put(refusal.into_inner(), limit))
-                }
-                None => self.offer_before_waiting(refusal.into_inner()),
-            };
-            if matches!(outcome, Err(PutError::TooManyWaiters(_))) {
-                platform::sleep_briefly::<P>();
+            outcome = add(limit.map_or(Step::OfferBeforeWaiting, Step::WaitToPut));
+            match outcome {
+                Err(PutError::Full(())) => outcome = Err(PutError::Cancelled(())),
+                Err(PutError::TooManyWaiters(())) => platform::sleep_briefly::<P>(),
+                _ => {}
             }
-            matches!(outcome, Ok(()) | Err(PutError::Closed(_) | PutError::TimedOut(_)))
+            matches!(outcome, Ok(()) | Err(PutError::Closed(()) | PutError::TimedOut(())))
         });
-        match outcome {
-            Err(PutError::Full(item)) => Err(PutError::Cancelled(item)),
-            outcome => outcome,
-        }
+        outcome
     }
 
     #[inline(never)]

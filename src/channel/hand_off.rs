@@ -28,6 +28,7 @@ use core::task::{Poll, Waker};
 
 use crate::lockfree::{DetachedGiver, Fifo, Refusal, Reservation};
 use crate::platform::{Lock, Platform, critical_section};
+use crate::queue::large::{Added, Step, hand_back};
 use crate::queue::synchronous::{PartnerWaker, put_error};
 use crate::queue::{BlockingQueue, PutError, SynchronousQueue, TakeError};
 use crate::wait::{Wait, WaitQueue};
@@ -66,8 +67,8 @@ impl<T, P: Platform> HandOff<T, P> {
 
     /// Gives `item` to a waiting thread, or else adds a reservation and wakes a listener for it.
     #[inline]
-    fn reserve(&self, item: T) -> Giver<'_, T, P> {
-        let giver = self.queue.meet(|| self.queue.dual().put(item));
+    fn reserve(&self, item: &mut Option<T>) -> Giver<'_, T, P> {
+        let giver = self.queue.meet(|| self.queue.dual().put_in_place(item));
         if !giver.is_decided() {
             // The CAS that linked the reservation was `SeqCst`.
             self.not_empty.wake_one_after_seq_cst();
@@ -75,9 +76,10 @@ impl<T, P: Platform> HandOff<T, P> {
         giver
     }
 
-    /// Begins a send for a future. `Err` holds the result of a send that is already over.
-    pub(super) fn start_send(&self, item: T) -> Result<DetachedGiver, Result<(), PutError<T>>> {
-        self.reserve(item).detach().map_err(|outcome| outcome.map_err(refused))
+    /// Begins a send for a future. `Err` holds the result of a send that is already over. As in
+    /// `add_in_place`, a refused item stays in `item`.
+    pub(super) fn start_send(&self, item: &mut Option<T>) -> Result<DetachedGiver, Added> {
+        self.reserve(item).detach(item).map_err(|outcome| outcome.map_err(refused))
     }
 
     /// Returns `Ready` once `giver` is decided, and otherwise arranges for `waker` to be woken then.
@@ -94,28 +96,28 @@ impl<T, P: Platform> HandOff<T, P> {
         if dual.is_decided(giver) { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    /// Ends a send, and withdraws it if it is undecided.
+    /// Ends a send, and withdraws it if it is undecided. A refused item goes to `item`.
     ///
     /// # Safety
     ///
     /// `giver` is a reservation in this queue.
-    pub(super) unsafe fn finish_send(&self, giver: DetachedGiver) -> Result<(), PutError<T>> {
+    pub(super) unsafe fn finish_send(&self, giver: DetachedGiver, item: &mut Option<T>) -> Added {
         // SAFETY: the caller's promise.
-        let giver = unsafe { self.queue.dual().attach(giver) };
-        critical_section::<P, _>(|| giver.finish()).map_err(refused)
+        let mut giver = unsafe { self.queue.dual().attach(giver) };
+        critical_section::<P, _>(|| giver.finish_in_place(item)).map_err(refused)
     }
 
     /// Leaves `item` in the queue for a listener, if one waits that has no item coming.
     #[cold]
-    fn promise(&self, item: T) -> Result<(), PutError<T>> {
+    fn promise(&self, item: &mut Option<T>) -> Added {
         let dual = self.queue.dual();
         let pop_decided = |promised: &mut Promised| {
             dual.is_decided(promised.givers.front()?).then(|| promised.givers.pop_front())?
         };
         while let Some(giver) = self.promised.with(pop_decided) {
-            // SAFETY: `promised` holds only this queue's reservations.
             // An item comes back only if every receiver is gone, and it is then dropped.
-            drop(unsafe { self.finish_send(giver) });
+            // SAFETY: `promised` holds only this queue's reservations.
+            let _ = unsafe { self.finish_send(giver, &mut None) };
         }
         let has_free_listener = self.promised.with(|promised| {
             let is_free = match promised.givers.len() + promised.arriving {
@@ -127,7 +129,7 @@ impl<T, P: Platform> HandOff<T, P> {
             is_free
         });
         if !has_free_listener {
-            return Err(PutError::Full(item));
+            return Err(PutError::Full(()));
         }
         let (giver, outcome) = match self.start_send(item) {
             Ok(giver) => (Some(giver), Ok(())),
@@ -147,9 +149,11 @@ impl<T, P: Platform> HandOff<T, P> {
     #[cold]
     fn take_promised(&self) -> Result<T, TakeError> {
         while let Some(giver) = self.promised.with(|promised| promised.givers.pop_front()) {
+            let mut item = None;
             // SAFETY: `promised` holds only this queue's reservations.
-            if let Err(refusal) = unsafe { self.finish_send(giver) } {
-                return Ok(refusal.into_inner());
+            let _ = unsafe { self.finish_send(giver, &mut item) };
+            if let Some(item) = item {
+                return Ok(item);
             }
         }
         Err(TakeError::Closed)
@@ -164,8 +168,8 @@ impl<T, P: Platform> HandOff<T, P> {
     }
 }
 
-fn refused<T>(refusal: (Refusal, T)) -> PutError<T> {
-    put_error(refusal, Ok(()))
+fn refused(refusal: Refusal) -> PutError<()> {
+    put_error((refusal, ()), Ok(()))
 }
 
 // None of these is inlined, because each caller also holds the code for the other two queues.
@@ -175,10 +179,8 @@ impl<T, P: Platform> BlockingQueue for HandOff<T, P> {
 
     #[inline(never)]
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        match self.queue.offer(item) {
-            Err(PutError::Full(item)) if self.not_empty.has_waiters() => self.promise(item),
-            outcome => outcome,
-        }
+        let item = &mut Some(item);
+        hand_back(self.add_in_place(item, Step::Offer), item)
     }
 
     /// A call that may wait promises no item, so it succeeds only once a receiver has the item.
@@ -195,14 +197,25 @@ impl<T, P: Platform> BlockingQueue for HandOff<T, P> {
         self.or_promised(self.queue.poll())
     }
 
-    #[inline(never)]
     fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        if let Err(reason) = wait.check() {
-            return Err(PutError::from_wait(reason, item));
-        }
+        let item = &mut Some(item);
+        hand_back(self.add_in_place(item, Step::WaitToPut(wait)), item)
+    }
+
+    #[inline(never)]
+    fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
+        let Step::WaitToPut(wait) = step else {
+            let may_promise = matches!(step, Step::Offer) && self.not_empty.has_waiters();
+            return match self.queue.add_in_place(item, step) {
+                Err(PutError::Full(())) if may_promise => self.promise(item),
+                added => added,
+            };
+        };
+        wait.check().map_err(|reason| PutError::from_wait(reason, ()))?;
         let mut giver = self.reserve(item);
         let waited = self.queue.await_partner(&mut giver, wait);
-        critical_section::<P, _>(|| giver.finish()).map_err(|refusal| put_error(refusal, waited))
+        critical_section::<P, _>(|| giver.finish_in_place(item))
+            .map_err(|refusal| put_error((refusal, ()), waited))
     }
 
     #[inline(never)]

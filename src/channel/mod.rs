@@ -8,7 +8,7 @@
 //
 // | File | Contents |
 // |---|---|
-// | `error` | The errors |
+// | `error`, `aligned_arc` | The errors, and the pointer that the ends share |
 // | `buffered`, `hand_off` | The queues, and how they wake futures |
 // | `signal`, `pipeline` | A waker for a thread, and how a worker waits for the tasks of stages |
 // | `flavor` | A counted pointer to one of those queues, and disconnection |
@@ -18,6 +18,7 @@
 // | `select` | Waiting for several receivers and tasks |
 // | `stage` | The pipeline stage |
 
+mod aligned_arc;
 mod buffered;
 mod error;
 mod flavor;
@@ -70,6 +71,8 @@ pub fn unbounded<T, P: Platform>() -> (Sender<T, P>, Receiver<T, P>) {
 }
 
 #[inline]
-fn ends<T, P: Platform>(channel: Channel<T, P>) -> (Sender<T, P>, Receiver<T, P>) {
-    (Sender(channel.clone()), Receiver(channel))
+fn ends<T, P: Platform>(
+    [sending, receiving]: [Channel<T, P>; 2],
+) -> (Sender<T, P>, Receiver<T, P>) {
+    (Sender(sending), Receiver(receiving))
 }

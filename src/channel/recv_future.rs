@@ -29,6 +29,7 @@ impl<T, P: Platform> Channel<T, P> {
                 Err(_) => Some(Err(RecvError)),
             },
             || self.can_receive(),
+            || self.capacity(),
         )
     }
 

@@ -1,13 +1,8 @@
 //! [`SendFuture`], and [`Sending`]: the state of one send that waits without blocking.
 //!
-//! ```text
-//!             a buffered channel has room, or is disconnected
-//!   Unsent ──────────────────────────────────────────────────▶ Idle
-//!     │ a hand-off                      matched, or closed      ▲
-//!     └────────────────▶ Reserved ──────────────────────────────┘
-//! ```
+//! On a buffered channel, the item stays here until a poll finds room. On a hand-off, the first poll
+//! moves it into a reservation, and it comes back if that is withdrawn or closed.
 
-use core::mem;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
@@ -17,32 +12,28 @@ use super::flavor::Channel;
 use super::hand_off::HandOff;
 use crate::lockfree::{Container, DetachedGiver};
 use crate::platform::Platform;
+use crate::queue::large::{Step, is_large};
 use crate::queue::{BlockingQueue, PutError};
 use crate::wait::QueueListener;
 
-enum State<T> {
-    Idle,
-    Unsent(T),
-    /// The item is in this reservation of a hand-off.
-    Reserved(DetachedGiver),
-}
-
 /// One send. It does not borrow its channel, so one struct can hold both it and a sender. Call
-/// [`cancel`](Self::cancel) before dropping it.
+/// [`withdraw`](Self::withdraw) before dropping it.
 pub(super) struct Sending<T> {
-    state: State<T>,
+    /// The item, while it is neither sent nor in `giver`.
+    item: Option<T>,
+    giver: Option<DetachedGiver>,
     listener: QueueListener,
 }
 
 impl<T> Sending<T> {
     #[inline]
     pub(super) fn new(item: Option<T>) -> Self {
-        Self { state: item.map_or(State::Idle, State::Unsent), listener: QueueListener::default() }
+        Self { item, giver: None, listener: QueueListener::default() }
     }
 
     #[inline]
     pub(super) fn is_idle(&self) -> bool {
-        matches!(self.state, State::Idle)
+        self.item.is_none() && self.giver.is_none()
     }
 
     /// Continues the send. It is `Ready` at once if there is none.
@@ -56,37 +47,42 @@ impl<T> Sending<T> {
         channel: &Channel<T, P>,
         waker: &Waker,
     ) -> Poll<Result<(), SendError<T>>> {
-        match channel {
+        core::task::ready!(match channel {
             Channel::Array(shared) => self.poll_buffered(&shared.queue, waker),
             Channel::Linked(shared) => self.poll_buffered(&shared.queue, waker),
             // SAFETY: the caller's promise.
             Channel::HandOff(shared) => unsafe { self.poll_hand_off(&shared.queue, waker) },
-        }
+        });
+        Poll::Ready(self.item.take().map_or(Ok(()), |refused| Err(SendError(refused))))
     }
 
+    /// `Ready` means that the item has been sent, or that the channel is disconnected.
     #[inline(always)]
     fn poll_buffered<C: Container<Item = T>, P: Platform>(
         &mut self,
         queue: &Buffered<C, P>,
         waker: &Waker,
-    ) -> Poll<Result<(), SendError<T>>> {
-        let state = &mut self.state;
+    ) -> Poll<()> {
+        let item = &mut self.item;
         self.listener.poll(
             &queue.not_full,
             waker,
             #[inline(always)]
-            || match mem::replace(state, State::Idle) {
-                State::Unsent(item) => match queue.offer(item) {
-                    Ok(()) => Some(Ok(())),
-                    Err(PutError::Full(item)) => {
-                        *state = State::Unsent(item);
-                        None
-                    }
-                    Err(closed) => Some(Err(SendError(closed.into_inner()))),
-                },
-                _ => Some(Ok(())),
+            || {
+                let added = if const { is_large::<T>() } {
+                    if item.is_some() { queue.add_in_place(item, Step::Offer) } else { Ok(()) }
+                } else {
+                    let offered = item.take().map_or(
+                        Ok(()),
+                        #[inline(always)]
+                        |it| queue.offer(it),
+                    );
+                    offered.map_err(|refusal| refusal.map(|refused| *item = Some(refused)))
+                };
+                (added != Err(PutError::Full(()))).then_some(())
             },
             || queue.can_send(),
+            || queue.capacity(),
         )
     }
 
@@ -98,54 +94,53 @@ impl<T> Sending<T> {
         &mut self,
         queue: &HandOff<T, P>,
         waker: &Waker,
-    ) -> Poll<Result<(), SendError<T>>> {
-        let outcome = loop {
-            if let State::Reserved(giver) = &mut self.state {
-                // SAFETY: an earlier call made the reservation, in the same queue.
-                core::task::ready!(unsafe { queue.poll_send(giver, waker) });
+    ) -> Poll<()> {
+        if self.item.is_some() {
+            match queue.start_send(&mut self.item) {
+                Ok(giver) => self.giver = Some(giver),
+                Err(Err(PutError::TooManyWaiters(()))) => {
+                    // Millions of senders wait. A `SendError` would say that the receivers are gone.
+                    waker.wake_by_ref();
+                    return Poll::Pending;
+                }
+                Err(_) => {}
             }
-            match mem::replace(&mut self.state, State::Idle) {
-                State::Idle => break Ok(()),
-                State::Unsent(item) => match queue.start_send(item) {
-                    Ok(giver) => self.state = State::Reserved(giver),
-                    Err(outcome) => break outcome,
-                },
-                // SAFETY: as above.
-                State::Reserved(giver) => break unsafe { queue.finish_send(giver) },
-            }
-        };
-        if let Err(PutError::TooManyWaiters(item)) = outcome {
-            // Millions of senders wait already. A `SendError` would say that the receivers are gone.
-            self.state = State::Unsent(item);
-            waker.wake_by_ref();
-            return Poll::Pending;
         }
-        Poll::Ready(outcome.map_err(|closed| SendError(closed.into_inner())))
+        if let Some(giver) = &mut self.giver {
+            // SAFETY: this call or an earlier one made the reservation, in the same queue.
+            core::task::ready!(unsafe { queue.poll_send(giver, waker) });
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.end_reservation(queue) };
+        Poll::Ready(())
     }
 
-    /// Ends the send, and returns the item unless it has been sent.
+    /// # Safety
+    ///
+    /// As for [`poll`](Self::poll).
+    unsafe fn end_reservation<P: Platform>(&mut self, queue: &HandOff<T, P>) {
+        if let Some(giver) = self.giver.take() {
+            // SAFETY: `poll` made the reservation, in the same queue.
+            let _ = unsafe { queue.finish_send(giver, &mut self.item) };
+        }
+    }
+
+    /// Stops waiting. Afterwards `item` holds the item, unless it has been sent.
     ///
     /// # Safety
     ///
     /// As for [`poll`](Self::poll).
     #[inline(never)]
-    pub(super) unsafe fn cancel<P: Platform>(&mut self, channel: &Channel<T, P>) -> Option<T> {
-        let state = mem::replace(&mut self.state, State::Idle);
+    pub(super) unsafe fn withdraw<P: Platform>(&mut self, channel: &Channel<T, P>) {
         match channel {
             Channel::Array(shared) => {
                 self.listener.stop(&shared.queue.not_full, || shared.queue.can_send());
             }
             // A channel with no bound never makes a sender wait.
             Channel::Linked(_) => {}
-            Channel::HandOff(shared) => {
-                if let State::Reserved(giver) = state {
-                    // SAFETY: `poll` made the reservation, in the same queue.
-                    let outcome = unsafe { shared.queue.finish_send(giver) };
-                    return outcome.err().map(PutError::into_inner);
-                }
-            }
+            // SAFETY: the caller's promise.
+            Channel::HandOff(shared) => unsafe { self.end_reservation(&shared.queue) },
         }
-        if let State::Unsent(item) = state { Some(item) } else { None }
     }
 }
 
@@ -185,7 +180,8 @@ impl<'a, T, P: Platform> SendFuture<'a, T, P> {
     /// ```
     pub fn cancel(mut self) -> Option<T> {
         // SAFETY: `sending` is only ever used with `channel`.
-        unsafe { self.sending.cancel(self.channel) }
+        unsafe { self.sending.withdraw(self.channel) };
+        self.sending.item.take()
     }
 }
 
@@ -207,7 +203,7 @@ impl<T, P: Platform> Drop for SendFuture<'_, T, P> {
     fn drop(&mut self) {
         if !self.sending.is_idle() {
             // SAFETY: `sending` is only ever used with `channel`.
-            drop(unsafe { self.sending.cancel(self.channel) });
+            unsafe { self.sending.withdraw(self.channel) };
         }
     }
 }

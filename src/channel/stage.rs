@@ -116,7 +116,7 @@ impl<P: Platform> PipelineStage<P> {
         E: From<TaskError> + Send + 'static,
     {
         // The bound is kept by counting, so a large one allocates nothing.
-        let output = Channel::unbounded();
+        let [output, results] = Channel::unbounded();
         let pipeline = input.0.pipeline().join(None);
         output.pipeline().join(Some(Arc::clone(&pipeline)));
         let driver = Driver {
@@ -124,7 +124,7 @@ impl<P: Platform> PipelineStage<P> {
             pipeline,
             input: Some(input),
             input_listener: QueueListener::default(),
-            output: Sender(output.clone()),
+            output: Sender(output),
             output_listener: QueueListener::default(),
             window: BTreeMap::new(),
             next_number: 0,
@@ -135,7 +135,7 @@ impl<P: Platform> PipelineStage<P> {
             ended: Lock::new(Vec::new()),
             driver: Lock::new(Some(driver)),
         };
-        let results = Receiver(output);
+        let results = Receiver(results);
         Arc::new(stage).wake();
         results
     }

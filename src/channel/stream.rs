@@ -145,7 +145,7 @@ impl<T, P: Platform> Drop for SendSink<T, P> {
     fn drop(&mut self) {
         if let Some(sender) = &self.sender {
             // SAFETY: `sending` is only ever used with this channel.
-            drop(unsafe { self.sending.cancel(&sender.0) });
+            unsafe { self.sending.withdraw(&sender.0) };
         }
     }
 }

@@ -191,6 +191,38 @@ impl Skips {
     }
 }
 
+/// The [`Skips`] of the futures that wait on one side of a channel. Accesses are `Relaxed` and may
+/// overwrite each other, because a wrong count costs only time.
+pub(crate) struct SharedSkips {
+    left: AtomicU16,
+    next: AtomicU16,
+}
+
+impl SharedSkips {
+    /// The first waits do not spin, so a channel that carries only a few items never does.
+    pub(crate) const fn new() -> Self {
+        Self { left: AtomicU16::new(4), next: AtomicU16::new(0) }
+    }
+
+    /// Calls `spin` unless this wait skips it, and returns whether it succeeded.
+    #[inline]
+    pub(crate) fn spin_unless_skipped(&self, spin: impl FnOnce() -> bool) -> bool {
+        let mut skips = Skips { left: self.left.load(Relaxed), next: self.next.load(Relaxed) };
+        if skips.take() {
+            self.left.store(skips.left, Relaxed);
+            return false;
+        }
+        let has_succeeded = spin();
+        // While spins succeed this writes nothing, and so takes no cache line from the other side.
+        if !has_succeeded || skips.next > 0 {
+            let after = if has_succeeded { Skips::default() } else { skips.after_failed_spin() };
+            self.left.store(after.left, Relaxed);
+            self.next.store(after.next, Relaxed);
+        }
+        has_succeeded
+    }
+}
+
 /// The results of one thread's recent spins. A platform only stores it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AwaitHistory {

@@ -13,8 +13,8 @@ mod masked;
 pub(crate) mod prefetch;
 
 pub(crate) use backend::*;
-pub(crate) use backoff::Skips;
 pub use backoff::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};
+pub(crate) use backoff::{SharedSkips, Skips};
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 /// Whether buffers and thresholds shrink, so that a short model or simulation reaches their limits.

@@ -24,22 +24,26 @@
 //! condition. That sleeper is woken first, and each future that leaves wakes the next.
 use alloc::collections::BTreeMap;
 use core::future::poll_fn;
-use core::mem;
 use core::num::NonZero;
 use core::task::{Poll, Waker};
+use core::{iter, mem};
 
 use super::limit::{Wait, WaitError};
 use super::slot::WakeHandle;
 use crate::platform::{self, Lock, Platform};
-use crate::sync::{AtomicUsize, Relaxed, SeqCst, between_seq_cst, fence};
+use crate::sync::{
+    AtomicUsize, Backoff, Relaxed, Release, SeqCst, SharedSkips, SpinPolicy, between_seq_cst, fence,
+};
 
 /// Threads or futures that wait in first-in, first-out order.
 pub(crate) struct WaitQueue<P: Platform> {
     /// A copy of `asleep.len()`, which a notifier reads without the lock.
     sleepers: AtomicUsize,
-    /// The number of entries with a ticket, asleep or woken. It changes only under the lock. A load
+    /// The number of entries with a ticket, asleep or woken. It grows only under the lock. A load
     /// outside the lock is `Relaxed`: it affects only the order of callers that arrive together.
     entries: AtomicUsize,
+    /// Which listeners spin before they register.
+    spins: SharedSkips,
     list: Lock<WaitList<P>, P>,
 }
 
@@ -52,7 +56,12 @@ struct WaitList<P: Platform> {
 impl<P: Platform> WaitQueue<P> {
     pub(crate) fn new() -> Self {
         let list = Lock::new(WaitList { asleep: BTreeMap::new(), last_ticket: 0 });
-        Self { sleepers: AtomicUsize::new(0), entries: AtomicUsize::new(0), list }
+        Self {
+            sleepers: AtomicUsize::new(0),
+            entries: AtomicUsize::new(0),
+            spins: SharedSkips::new(),
+            list,
+        }
     }
 
     /// Whether any entry has a ticket.
@@ -130,7 +139,7 @@ impl<P: Platform> WaitQueue<P> {
 
     /// Counts a new entry, and returns its ticket, which is never 0. The caller holds the lock.
     fn add_entry(&self, list: &mut WaitList<P>) -> u64 {
-        self.entries.store(self.waiters() + 1, Relaxed);
+        self.entries.fetch_add(1, Relaxed);
         list.last_ticket += 1;
         list.last_ticket
     }
@@ -139,9 +148,9 @@ impl<P: Platform> WaitQueue<P> {
     fn edit<R>(&self, change: impl FnOnce(&mut WaitList<P>) -> R) -> R {
         self.list.with(|list| {
             let result = change(list);
-            // Relaxed: the fence in `WaitEntry::poll` orders an increase. A notifier that misses a
-            // decrease only takes the lock for nothing.
-            self.sleepers.store(list.asleep.len(), Relaxed);
+            // The fence after a registration orders an increase. A notifier that misses a decrease
+            // only takes the lock for nothing. Release: pairs with the load in `owes_wake_up`.
+            self.sleepers.store(list.asleep.len(), Release);
             result
         })
     }
@@ -229,8 +238,8 @@ impl QueueListener {
         self.ticket.is_some()
     }
 
-    /// Calls `attempt`. If that fails, registers `waker` to be woken by a later change.
-    /// `is_ready` is as for [`stop`](Self::stop).
+    /// Calls `attempt`. If that fails, registers `waker` to be woken by a later change. `is_ready`
+    /// says whether an attempt might succeed, and `capacity` is that of the channel.
     #[inline(always)]
     pub(crate) fn poll<P: Platform, R>(
         &mut self,
@@ -238,18 +247,40 @@ impl QueueListener {
         waker: &Waker,
         mut attempt: impl FnMut() -> Option<R>,
         is_ready: impl Fn() -> bool,
+        capacity: impl Fn() -> Option<usize>,
     ) -> Poll<R> {
+        let mut may_spin = !self.is_registered();
         let mut has_registered = false;
         loop {
             if let Some(found) = attempt() {
                 self.stop(queue, is_ready);
                 return Poll::Ready(found);
             }
-            if mem::replace(&mut has_registered, true) {
+            if has_registered {
                 return Poll::Pending;
             }
-            self.register(queue, waker);
+            if !(mem::take(&mut may_spin) && Self::spin(queue, capacity(), &is_ready)) {
+                self.register(queue, waker);
+                has_registered = true;
+            }
         }
+    }
+
+    /// Spins until `is_ready`, if recent spins on `queue` have paid, and returns whether it is.
+    ///
+    /// They pay while the other side runs on another core. A runtime would then take far longer to
+    /// put this task to sleep and wake it. They fail if both sides share a thread, or are idle.
+    #[inline(never)]
+    fn spin<P: Platform>(
+        queue: &WaitQueue<P>,
+        capacity: Option<usize>,
+        is_ready: &dyn Fn() -> bool,
+    ) -> bool {
+        let spin = || {
+            let mut pauses = Backoff::new(SpinPolicy::STREAM.for_capacity(capacity));
+            iter::from_fn(|| pauses.spin().then(is_ready)).any(|is_ready| is_ready)
+        };
+        platform::cores::<P>() > 1 && queue.spins.spin_unless_skipped(spin)
     }
 
     /// Makes this entry a sleeper with `waker`. The caller must then test the condition.
@@ -281,10 +312,15 @@ impl QueueListener {
     #[inline(never)]
     fn owes_wake_up<P: Platform>(&mut self, queue: &WaitQueue<P>) -> bool {
         let Some(ticket) = self.ticket.take() else { return false };
-        let (own_handle, has_sleepers) = queue.edit(|list| {
-            queue.entries.store(queue.waiters() - 1, Relaxed);
-            (list.asleep.remove(&ticket.get()), !list.asleep.is_empty())
-        });
+        queue.entries.fetch_sub(1, Relaxed);
+        // SeqCst: pairs with the store in `edit`, and with the fence in `register`. If nobody sleeps,
+        // this entry has been woken, and a later sleeper's own test sees the change that woke it.
+        between_seq_cst();
+        if queue.sleepers.load(SeqCst) == 0 {
+            return false;
+        }
+        let (own_handle, has_sleepers) =
+            queue.edit(|list| (list.asleep.remove(&ticket.get()), !list.asleep.is_empty()));
         own_handle.is_none() && has_sleepers
     }
 }

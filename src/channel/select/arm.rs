@@ -7,12 +7,10 @@ use super::erased::Erased;
 use crate::channel::flavor::Channel;
 use crate::channel::pipeline::Pipeline;
 use crate::channel::receiver::Receiver;
-use crate::channel::signal::Signal;
-use crate::platform::{Instant, Platform};
-use crate::pool::PoolThread;
+use crate::platform::Platform;
 use crate::queue::{BlockingQueue, TakeError};
 use crate::task::{Canceller, TaskHandle};
-use crate::wait::{Listener, QueueListener, Wait};
+use crate::wait::{Listener, QueueListener};
 
 /// A channel with any type of item.
 trait AnyChannel<'a, P: Platform> {
@@ -67,8 +65,6 @@ enum Source<'a, P: Platform> {
 pub struct Arm<'a, P: Platform> {
     pub(super) index: usize,
     source: Source<'a, P>,
-    /// While a worker sleeps, the channel's pipeline and the registration for its next task.
-    pipeline: Option<(Arc<Pipeline<P>>, QueueListener)>,
 }
 
 opaque_debug!(Arm<'_, P> where [P: Platform]);
@@ -77,17 +73,13 @@ impl<'a, P: Platform> Arm<'a, P> {
     /// An arm that is ready when `receiver` has an item or is disconnected.
     #[inline]
     pub fn recv<T>(index: usize, receiver: &'a Receiver<T, P>) -> Self {
-        Self {
-            index,
-            source: Source::Channel(&receiver.0, QueueListener::default()),
-            pipeline: None,
-        }
+        Self { index, source: Source::Channel(&receiver.0, QueueListener::default()) }
     }
 
     /// An arm that is ready when the task has finished.
     #[inline]
     pub fn finished<T>(index: usize, handle: &'a TaskHandle<T, P>) -> Self {
-        Self { index, source: Source::Task(handle.task(), Listener::default()), pipeline: None }
+        Self { index, source: Source::Task(handle.task(), Listener::default()) }
     }
 
     /// The id of the arm's channel, if it has one.
@@ -117,20 +109,11 @@ impl<'a, P: Platform> Arm<'a, P> {
     }
 
     /// Arranges for `waker` to be woken when the arm becomes ready. The caller must then test it.
-    /// With `helps`, it is also woken when there is a new task to [`help`](Self::help).
-    pub(super) fn register(&mut self, waker: &Waker, helps: bool) {
+    pub(super) fn register(&mut self, waker: &Waker) {
         match &mut self.source {
-            Source::Channel(channel, listener) => {
-                channel.register(listener, waker);
-                if helps && self.pipeline.is_none() {
-                    self.pipeline = channel.pipeline().map(|it| (it, QueueListener::default()));
-                }
-            }
+            Source::Channel(channel, listener) => channel.register(listener, waker),
             // SAFETY: the listener is only ever used with this task.
             Source::Task(task, listener) => unsafe { task.listen(listener, waker) },
-        }
-        if let Some((pipeline, listener)) = &mut self.pipeline {
-            listener.register(&pipeline.listed, waker);
         }
     }
 
@@ -141,26 +124,15 @@ impl<'a, P: Platform> Arm<'a, P> {
             // SAFETY: the listener is only ever used with this task.
             Source::Task(task, listener) => unsafe { task.stop_listening(listener) },
         }
-        if let Some((pipeline, mut listener)) = self.pipeline.take() {
-            listener.stop(&pipeline.listed, || false);
-        }
     }
 
-    /// Gets a thread for the queued tasks that this arm depends on, until `signal` is raised.
-    /// Returns when a timer will need one, or `NEVER`.
-    pub(super) fn help(
-        &self,
-        worker: &PoolThread<P>,
-        signal: &Signal<P>,
-        wait: &Wait<'_, P>,
-    ) -> Instant {
-        let (is_done, sleep) =
-            (&|| signal.is_raised(), &mut |wait: &Wait<'_, P>| signal.sleep(wait));
-        if let Some((pipeline, _)) = &self.pipeline {
-            while !is_done() && pipeline.help(worker, wait, is_done, sleep) {}
-        }
-        let Source::Task(task, _) = self.source else { return Instant::NEVER };
-        worker.help(task, wait, is_done, sleep);
-        task.alarm_for_worker().unwrap_or(Instant::NEVER)
+    /// The arm's task, if it has one.
+    pub(super) fn task(&self) -> Option<&Canceller<P>> {
+        if let Source::Task(task, _) = self.source { Some(task) } else { None }
+    }
+
+    /// The pipeline of the arm's channel, if there is one.
+    pub(super) fn pipeline(&self) -> Option<Arc<Pipeline<P>>> {
+        if let Source::Channel(channel, _) = self.source { channel.pipeline() } else { None }
     }
 }

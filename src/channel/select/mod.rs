@@ -5,8 +5,12 @@
 //!
 //! # Fairness
 //!
-//! The arms are kept in a random order, and each search starts after the arm that the last one
-//! chose. So the first choice among the ready arms is uniform, and after it they take turns.
+//! The first search tests the arms in a random order, so its choice among the ready ones is uniform.
+//! Each later search starts after the arm that the last one chose, so the ready arms take turns.
+//!
+//! If a search found only the arm that was chosen before it, the others are probably idle. That arm
+//! is then tested first a few more times, once for every four arms. A ready arm among `n` is thus
+//! chosen within `n + n / 4` selections.
 
 mod arm;
 mod erased;
@@ -18,7 +22,7 @@ use core::time::Duration;
 pub use arm::Arm;
 use erased::Erased;
 pub use wait::Limit;
-use wait::wait_for_arm;
+use wait::{Start, wait_for_arm};
 
 use super::error::{
     ReadyTimeoutError, RecvError, SelectTimeoutError, TryReadyError, TrySelectError,
@@ -28,22 +32,6 @@ use crate::platform::{self, Clock, Instant, Platform};
 use crate::queue::Deadline;
 use crate::task::TaskHandle;
 
-/// Chooses positions for arms. It is a linear congruential generator, and only its high bits are
-/// used.
-#[derive(Clone, Copy)]
-struct Shuffler(u32);
-
-impl Shuffler {
-    /// Swaps the last of `arms` with any of them. Doing so after each addition is the shuffle of
-    /// Fisher and Yates.
-    #[inline]
-    fn place_last<A>(&mut self, arms: &mut [A]) {
-        self.0 = self.0.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        let position = (u64::from(self.0) * arms.len() as u64) >> 32;
-        arms.swap(position as usize, arms.len() - 1);
-    }
-}
-
 /// A list of receivers and tasks, of which a thread waits for the first that is ready.
 ///
 /// A receiver is ready when it has an item or is disconnected, and a task when it has finished.
@@ -52,10 +40,11 @@ impl Shuffler {
 pub struct Select<'a, P: Platform> {
     arms: Vec<Arm<'a, P>>,
     next_index: usize,
-    /// Where in `arms` the next search starts.
-    start: usize,
-    /// `None` in a biased select, whose arms stay in the order of their indices.
-    shuffler: Option<Shuffler>,
+    start: Start,
+    /// False in a biased select, whose arms stay in the order of their indices.
+    is_fair: bool,
+    /// How many more searches start at the arm that was chosen last.
+    repeats: usize,
 }
 
 opaque_debug!(Select<'_, P> where [P: Platform]);
@@ -65,7 +54,14 @@ impl<'a, P: Platform> Select<'a, P> {
     /// `None`, it always chooses the one that was added first.
     #[inline]
     pub fn with_seed(seed: Option<u32>) -> Self {
-        Self { arms: Vec::new(), next_index: 0, start: 0, shuffler: seed.map(Shuffler) }
+        let start = seed.map_or(Start::At(0), Start::Shuffling);
+        Self {
+            arms: Vec::with_capacity(16),
+            next_index: 0,
+            start,
+            is_fair: seed.is_some(),
+            repeats: 0,
+        }
     }
 
     /// Adds a receiver, and returns its index. Indices count up from 0.
@@ -83,9 +79,6 @@ impl<'a, P: Platform> Select<'a, P> {
     #[inline]
     fn add(&mut self, arm: Arm<'a, P>) -> usize {
         self.arms.push(arm);
-        if let Some(shuffler) = &mut self.shuffler {
-            shuffler.place_last(&mut self.arms);
-        }
         self.next_index += 1;
         self.next_index - 1
     }
@@ -101,7 +94,9 @@ impl<'a, P: Platform> Select<'a, P> {
             panic!("this select has no receiver or task with the index {index}");
         };
         self.arms.remove(position);
-        self.start -= usize::from(position < self.start);
+        if let Start::At(start) = &mut self.start {
+            *start -= usize::from(position < *start);
+        }
     }
 
     /// Waits until a receiver or a task is ready, and selects it.
@@ -207,11 +202,16 @@ impl<'a, P: Platform> Select<'a, P> {
         Some(self.choose(found).index)
     }
 
-    /// Returns the arm at `position`, and makes it the last that the next search tests.
+    /// Returns the arm at `position`, and decides where the next search starts.
     #[inline]
     fn choose(&mut self, position: usize) -> &Arm<'a, P> {
-        if self.shuffler.is_some() {
-            self.start = position + 1;
+        if self.is_fair {
+            self.repeats = match self.start {
+                Start::At(start) if start == position + 1 => self.arms.len() / 4,
+                Start::At(start) if start == position => self.repeats.saturating_sub(1),
+                _ => 0,
+            };
+            self.start = Start::At(position + usize::from(self.repeats == 0));
         }
         &self.arms[position]
     }
@@ -234,11 +234,9 @@ pub fn select_once<'a, P: Platform, const N: usize>(
     seed: Option<u32>,
     limit: impl FnOnce() -> Limit,
 ) -> Option<SelectedOperation<'a, P>> {
-    if let Some(mut shuffler) = seed.map(Shuffler) {
-        (2..=N).for_each(|length| shuffler.place_last(&mut arms[..length]));
-    }
+    let start = seed.map_or(Start::At(0), Start::Shuffling);
     let mut item = Erased::empty();
-    let found = wait_for_arm(&mut arms, 0, limit, |arm| arm.try_select(&mut item))?;
+    let found = wait_for_arm(&mut arms, start, limit, |arm| arm.try_select(&mut item))?;
     Some(SelectedOperation::new(&arms[found], item))
 }
 

@@ -79,9 +79,14 @@ pub(crate) struct DetachedGiver(pub(super) usize);
 
 impl<T, O: Order, const N: usize, W: Wake> Reservation<'_, T, O, N, W, true> {
     /// Ends the borrow of the container. If the wait was over from the start, the error holds the
-    /// result of [`finish`](Self::finish).
-    pub(crate) fn detach(self) -> Result<DetachedGiver, Result<(), (Refusal, T)>> {
-        let ReservationState::Listed(slot) = self.state else { return Err(self.finish()) };
+    /// result of [`finish_in_place`](Self::finish_in_place).
+    pub(crate) fn detach(
+        mut self,
+        item: &mut Option<T>,
+    ) -> Result<DetachedGiver, Result<(), Refusal>> {
+        let ReservationState::Listed(slot) = self.state else {
+            return Err(self.finish_in_place(item));
+        };
         core::mem::forget(self);
         Ok(DetachedGiver(slot.index))
     }

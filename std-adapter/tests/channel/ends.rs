@@ -1,7 +1,6 @@
 //! Disconnection, cancellation, timeouts and batches, on threads.
 
 use std::panic;
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,6 +8,7 @@ use corepool_std::channel::{
     self, RecvError, RecvTimeoutError, SendError, SendTimeoutError, TryRecvError, TrySendError,
 };
 use corepool_std::{CapacityError, PutError, TakeError, executors};
+use futures_executor::block_on;
 
 use crate::allocator::bytes_held;
 use crate::flavors;
@@ -176,7 +176,7 @@ fn a_capacity_past_the_limit_is_refused() {
 }
 
 #[test]
-fn items_may_borrow_and_may_be_large() {
+fn items_may_borrow() {
     let _watchdog = watchdog();
     let text = String::from("borrowed");
     for (sender, receiver) in flavors() {
@@ -185,10 +185,31 @@ fn items_may_borrow_and_may_be_large() {
             assert_eq!(receiver.recv(), Ok("borrowed"));
         });
     }
-    for (sender, receiver) in flavors::<[u8; 16 << 10]>() {
-        let receiver = Arc::new(receiver);
-        let consumer = thread::spawn(move || receiver.iter().map(|item| item[9]).sum::<u8>());
-        thread::spawn(move || (0..10).for_each(|_| sender.send([1; 16 << 10]).unwrap()));
-        assert_eq!(consumer.join().unwrap(), 10);
+}
+
+/// An unoptimized build copies them most often.
+#[test]
+fn items_of_64_kib_fit_a_default_stack() {
+    const SIZE: usize = 64 << 10;
+    let _watchdog = watchdog();
+    let on_default_stack = || thread::Builder::new().stack_size(2 << 20);
+    for (sender, receiver) in flavors::<[u8; SIZE]>() {
+        let send = || assert!(sender.send([1; SIZE]).is_ok());
+        let send_async = || assert!(block_on(sender.send_async([1; SIZE])).is_ok());
+        let try_send = || while sender.try_send([1; SIZE]).is_err() {};
+        let recv = || assert!(matches!(receiver.recv(), Ok([.., 1])));
+        let recv_async = || assert!(matches!(block_on(receiver.recv_async()), Ok([.., 1])));
+        let select = || assert!(channel::select!(recv(receiver) -> item => item.is_ok()));
+        let pairs: [[&(dyn Fn() + Sync); 2]; 3] =
+            [[&send, &recv], [&send_async, &recv_async], [&try_send, &select]];
+        for pair in pairs {
+            thread::scope(|threads| {
+                for call in pair {
+                    on_default_stack()
+                        .spawn_scoped(threads, || (0..10).for_each(|_| call()))
+                        .unwrap();
+                }
+            });
+        }
     }
 }

@@ -63,6 +63,20 @@ fn ready_arms_take_turns_and_a_new_select_chooses_evenly() {
 }
 
 #[test]
+fn a_busy_arm_starves_none_of_the_idle_ones() {
+    let channels: Vec<_> = (0..16).map(|_| channel::unbounded()).collect();
+    channels[0].0.send(()).unwrap();
+    let mut select = Select::new();
+    channels.iter().for_each(|(_, receiver)| _ = select.recv(receiver));
+    for (index, (sender, receiver)) in channels.iter().enumerate().skip(1) {
+        assert!((0..index).all(|_| select.ready() == 0));
+        sender.send(()).unwrap();
+        assert!((0..6).any(|_| select.ready() == index));
+        receiver.recv().unwrap();
+    }
+}
+
+#[test]
 fn the_macro_chooses_evenly_unless_it_is_biased() {
     let [(_open, idle), (first, a), (second, b)] = [(); 3].map(|()| channel::unbounded::<()>());
     drop((first, second));
