@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::hint::black_box;
 
 use corepool_std::{Queue, ThreadPoolExecutor};
-use support::{LONG, watchdog};
+use support::watchdog;
 
 struct Counting;
 
@@ -63,6 +63,8 @@ fn execute_of_a_small_closure_allocates_nothing_and_submit_once() {
 fn an_idle_worker_never_wakes() {
     use std::fs;
     use std::time::Duration;
+
+    use support::LONG;
 
     let _watchdog = watchdog();
     let pool = started_pool(1);

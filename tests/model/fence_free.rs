@@ -32,17 +32,27 @@ fn pops(deque: &FenceFreeModel, most: usize) -> usize {
 
 /// Checks that `pushed` items left the deque once each, and gives the number that were stolen.
 fn account(deque: &FenceFreeModel, pushed: usize, popped: usize, stolen: usize) -> usize {
-    assert_eq!(popped + stolen + pops(deque, pushed), pushed);
+    assert_eq!(popped + stolen + pops(deque, pushed), pushed, "an item was lost or taken twice");
     stolen
 }
 
-#[test]
-fn a_thief_passes_the_margin_only_with_a_barrier() {
-    explore(3, 2..=4, || {
+fn two_pops_race_a_thief_with(barrier: fn() -> bool) {
+    explore(1, 2..=4, move || {
         let deque = four_items(true);
-        let thief = thief(&deque, model_barrier);
+        let thief = thief(&deque, barrier);
         account(&deque, 4, pops(&deque, 2), thief.join().unwrap())
     });
+}
+
+#[test]
+fn a_thief_passes_the_margin_with_a_barrier() {
+    two_pops_race_a_thief_with(model_barrier);
+}
+
+#[test]
+#[should_panic = "an item was lost or taken twice"]
+fn a_barrier_that_does_nothing_is_noticed() {
+    two_pops_race_a_thief_with(|| true);
 }
 
 #[test]
