@@ -46,4 +46,6 @@ jobs:
       - uses: actions/checkout@v4
       - if: matrix.check == 'bare-metal'
         run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends qemu-system-arm qemu-system-misc
+      - if: matrix.check == 'freertos'
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends qemu-system-arm gcc-arm-none-eabi libnewlib-dev
       - run: ci/${{ matrix.check }}

@@ -45,6 +45,8 @@ pub(crate) fn mask() -> u32 {
     #[cfg(has_basepri)]
     {
         let (old, level) = (read!("BASEPRI"), crate::kernel::MAX_SYSCALL_INTERRUPT_PRIORITY);
+        #[cfg(feature = "cm7-r0p1")]
+        let primask = read!("PRIMASK");
         // SAFETY: this only masks more. A write that raises the priority takes effect at once, and
         // without `nomem` no access moves across it.
         unsafe {
@@ -52,7 +54,7 @@ pub(crate) fn mask() -> u32 {
             asm!("msr BASEPRI_MAX, {}", in(reg) level, options(nostack, preserves_flags));
             #[cfg(feature = "cm7-r0p1")]
             asm!("cpsid i", "msr BASEPRI_MAX, {}", "msr PRIMASK, {}",
-                in(reg) level, in(reg) read!("PRIMASK"), options(nostack, preserves_flags));
+                in(reg) level, in(reg) primask, options(nostack, preserves_flags));
         }
         old
     }

@@ -62,12 +62,13 @@ unsafe impl RawLock for CriticalSectionLock {
     }
 }
 
-/// A critical section in which the lock is held. `enter` and `drop` are never inlined, so that
-/// their code is in flash only once.
+/// A critical section in which the lock is held. On a chip without CAS, which is likely to be
+/// small, `enter` and `drop` are never inlined, so that their code is in flash only once.
 struct SectionGuard<'a>(&'a Cell<bool>, RestoreState);
 
 impl<'a> SectionGuard<'a> {
-    #[inline(never)]
+    #[cfg_attr(not(target_has_atomic = "ptr"), inline(never))]
+    #[cfg_attr(target_has_atomic = "ptr", inline)]
     fn enter(lock: &'a CriticalSectionLock) -> Self {
         // SAFETY: the only caller drops `SectionGuard` before it returns, so sections nest.
         let (before, inside) = unsafe { (critical_section::acquire(), CriticalSection::new()) };
@@ -82,7 +83,8 @@ impl<'a> SectionGuard<'a> {
 }
 
 impl Drop for SectionGuard<'_> {
-    #[inline(never)]
+    #[cfg_attr(not(target_has_atomic = "ptr"), inline(never))]
+    #[cfg_attr(target_has_atomic = "ptr", inline)]
     fn drop(&mut self) {
         self.0.set(false);
         // SAFETY: this ends the section that `enter` began.

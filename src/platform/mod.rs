@@ -49,6 +49,7 @@ pub(crate) fn unparker<P: Platform>() -> Unparker<P> {
     abort_on_panic(P::Parker::unparker)
 }
 
+#[inline]
 pub(crate) fn unpark<P: Platform>(unparker: Unparker<P>) {
     abort_on_panic(|| P::Parker::unpark(unparker));
 }

@@ -66,6 +66,19 @@ pub(super) struct Sleeper<P: Platform> {
     thread: Unparker<P>,
 }
 
+impl<P: Platform> Sleeper<P> {
+    #[inline(always)]
+    fn mark(&self) {
+        // Release: pairs with the swap in `take_notification`.
+        self.is_notified.store(1, Release);
+    }
+
+    #[inline(always)]
+    fn unparker(&self) -> Unparker<P> {
+        abort_on_panic(|| self.thread.clone())
+    }
+}
+
 /// The two fields of a `WaitSet`, as this protocol sees them.
 pub(super) struct Broadcast<'a, P: Platform, const N: usize> {
     /// The address of the oldest node or 0, and `FLAGS`.
@@ -91,6 +104,37 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
             0 => {}
             head if head & HAS_LISTENERS == 0 => unpark_threads::<P>(self.head, true),
             _ => self.pass(true),
+        }
+    }
+
+    /// [`notify`](Self::notify) for a queue's usual path, with a short way for a set of one waiter. A chip
+    /// without CAS is likely to have little flash, and goes without.
+    #[inline(always)]
+    pub(super) fn notify_quickly(self) {
+        if N > 1 || cfg!(not(target_has_atomic = "ptr")) {
+            return self.notify();
+        }
+        // SeqCst: as in `notify`.
+        if self.head.load(SeqCst) == 0 {
+            return;
+        }
+        let only_thread = critical_section::<P, _>(
+            #[inline(always)]
+            || {
+                let first = self.head.load(Relaxed);
+                // SAFETY: the link was read from the list in this section.
+                let node =
+                    unsafe { Node::<Sleeper<P>>::at(first) }.filter(|_| first & FLAGS == 0)?;
+                // SAFETY: `node` is in the list, and this is the same section.
+                unsafe { node.next() }.is_none().then(|| {
+                    node.value.mark();
+                    node.value.unparker()
+                })
+            },
+        );
+        match only_thread {
+            Some(thread) => platform::unpark::<P>(thread),
+            None => self.notify(),
         }
     }
 
@@ -140,11 +184,6 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
         mut attempt: impl FnMut() -> Option<R>,
     ) -> Result<R, WaitError> {
         let mut spin = Spin::<P>::until(spin_policy, wait.deadline());
-        while spin.pause() {
-            if let Some(found) = attempt() {
-                return Ok(found);
-            }
-        }
         self.while_listed(|node, position| {
             loop {
                 if let Some(found) = attempt() {
@@ -154,8 +193,10 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
                     return Err(WaitError::TooManyWaiters);
                 }
                 wait.check()?;
-                // Relaxed: the swap in `take_notification` orders the next attempt.
-                wait.park_unless(|| node.is_notified.load(Relaxed) != 0);
+                if !spin.pause() {
+                    // Relaxed: the swap in `take_notification` orders the next attempt.
+                    wait.park_unless(|| node.is_notified.load(Relaxed) != 0);
+                }
                 self.take_notification(node);
             }
         })
@@ -164,7 +205,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
     /// Clears the flag of the calling thread's node, and helps the notifier if there was one.
     #[inline]
     fn take_notification(self, node: &Sleeper<P>) {
-        // Acquire: pairs with the store in `unpark_threads`. If weaker, the next attempt could miss
+        // Acquire: pairs with the store in `mark`. If weaker, the next attempt could miss
         // the change of a notifier whose mark this clears.
         if node.is_notified.swap(0, Acquire) != 0 {
             self.help();
@@ -248,8 +289,7 @@ fn unpark_threads<P: Platform>(head: &AtomicUsize, notifies: bool) {
             let mut position = 0;
             loop {
                 if notifies {
-                    // Release: pairs with the swap in `take_notification`.
-                    node.value.is_notified.store(1, Release);
+                    node.value.mark();
                 }
                 // SAFETY: `node` is in the list, and this is the same section.
                 match unsafe { node.next() } {
@@ -258,7 +298,7 @@ fn unpark_threads<P: Platform>(head: &AtomicUsize, notifies: bool) {
                 }
             }
             head.store(first & !IS_WAKING | if position > 0 { IS_WAKING } else { 0 }, Relaxed);
-            Some((position, abort_on_panic(|| node.value.thread.clone())))
+            Some((position, node.value.unparker()))
         });
         let Some((position, thread)) = next else { return };
         platform::unpark::<P>(thread);

@@ -136,7 +136,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     pub(crate) fn wake_one_after_seq_cst(&self) {
         between_seq_cst();
         if P::STRICT_PRIORITIES {
-            return self.broadcast().notify();
+            return self.broadcast().notify_quickly();
         }
         // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`.
         if needs_waking(self.counts.load(SeqCst)) {

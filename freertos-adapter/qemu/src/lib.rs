@@ -144,6 +144,9 @@ extern "C" fn kernel_assertion_failed(line: i32) {
     panic!("the kernel's assertion on line {line} has failed");
 }
 
+/// # Safety
+///
+/// Only the processor calls it.
 #[cortex_m_rt::exception]
 unsafe fn HardFault(frame: &cortex_m_rt::ExceptionFrame) -> ! {
     panic!("hard fault at {:#x}", frame.pc())

@@ -2,11 +2,13 @@
 //!
 //! A victim's call is frozen before each of its steps in turn. An intruder must then finish its own
 //! calls within a budget of steps, as an interrupt would have to. The victim then goes on, and the
-//! outcome must still be right.
+//! outcome must still be right. Under strict priorities every sleeper must also wake while the victim
+//! is frozen; `preemption` checks that for each pool and queue.
 
 use std::cell::Cell;
 use std::time::Duration;
 
+use corepool::platform::Platform;
 use corepool::queue::{PutError, StaticFairSynchronousQueue, StaticSynchronousQueue, TakeError};
 use corepool::wait::{Wait, WaitSet};
 
@@ -14,7 +16,8 @@ use super::history::Call;
 use super::linearizable::Session;
 use super::subjects::{self, CAPACITY, Kind, Maker};
 use crate::world::{
-    Sim, chance, each_stall, lock_by_masking_interrupts, pick, random, settle, spawn,
+    Rtos, Sim, chance, each_stall, is_partial, lock_by_masking_interrupts, pick, random, settle,
+    spawn,
 };
 
 const SITUATIONS: u64 = 600;
@@ -89,11 +92,12 @@ fn the_stamped_ring_and_the_segment_queue_are_found_to_block() {
     }
 }
 
-#[test]
-fn waking_a_wait_set() {
+/// Whether a frozen call ever kept a sleeper from its permit. Waking itself must never wait.
+fn can_hold_a_sleeper<P: Platform>() -> bool {
+    let was_held = Cell::new(false);
     each_stall(100, |stall| {
-        let (set, permits) = (&WaitSet::<Sim, 3>::new(), &Cell::new(0_u32));
-        let acquire = |wait: Wait<'_, Sim>| {
+        let (set, permits) = (&WaitSet::<P, 3>::new(), &Cell::new(0_u32));
+        let acquire = |wait: Wait<'_, P>| {
             let attempt = || permits.get().checked_sub(1).map(|left| permits.set(left));
             set.wait(&wait, attempt, || permits.get() > 0).is_ok()
         };
@@ -108,9 +112,28 @@ fn waking_a_wait_set() {
             1 => assert!(acquire(Wait::forever())),
             _ => _ = acquire(Wait::timeout(Duration::from_millis(1))),
         };
-        stall.assert_prompt(victim, || release(3), || {});
-        drop(sleepers);
+        let has_returned = Cell::new(false);
+        let intruder = || {
+            release(3);
+            has_returned.set(true);
+        };
+        let inspect = || {
+            assert!(has_returned.get(), "a frozen call made a notifier wait");
+            was_held.set(was_held.get() || !sleepers.iter().all(|sleeper| sleeper.is_finished()));
+        };
+        stall.intrude_and_inspect(victim, intruder, inspect, || {});
     });
+    was_held.get()
+}
+
+#[test]
+fn under_strict_priorities_every_sleeper_wakes() {
+    assert!(!can_hold_a_sleeper::<Rtos>());
+}
+
+#[test]
+fn otherwise_a_frozen_call_is_found_to_hold_a_sleeper() {
+    assert!(can_hold_a_sleeper::<Sim>() || is_partial());
 }
 
 macro_rules! hand_off {

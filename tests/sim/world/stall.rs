@@ -36,6 +36,17 @@ impl Stall {
         intruder: impl FnOnce(),
         release: impl FnOnce(),
     ) -> bool {
+        self.intrude_and_inspect(victim, intruder, || {}, release)
+    }
+
+    /// Like [`intrude`](Self::intrude), and calls `inspect` just before the victim goes on.
+    pub fn intrude_and_inspect(
+        &self,
+        victim: impl FnOnce(),
+        intruder: impl FnOnce(),
+        inspect: impl FnOnce(),
+        release: impl FnOnce(),
+    ) -> bool {
         let victim = spawn(victim).freeze_after(self.steps);
         // A victim that sleeps has more steps to take when its time is up.
         while !victim.is_frozen() && !victim.is_finished() && advance_clock() {
@@ -44,6 +55,7 @@ impl Stall {
         self.froze.set(victim.is_frozen());
         let intruder = spawn(intruder).freeze_after(BUDGET);
         let finished = intruder.is_finished();
+        inspect();
         victim.thaw();
         intruder.join();
         release();

@@ -5,7 +5,7 @@
 
 use core::time::Duration;
 
-use board::native::delay;
+use board::native::{FOREVER, Queue, delay};
 use board::{ABOVE_KERNEL, Stamp, UNDER_KERNEL, compute, interrupt_after, ms, start};
 use corepool::platform::Clock;
 use corepool::pool::Reason;
@@ -91,6 +91,40 @@ fn a_slots_task_serves_each_new_worker() {
     }
 }
 
+/// The interrupt readies a task that submits, and then one that keeps the first submitter from running.
+fn a_preempted_start_of_the_only_worker_delays_no_submitter() {
+    pool!(4, keep_alive: ms(1), core_timeout: true);
+    static WAKE_UP: [Queue; 3] = [const { Queue::new() }; 3];
+    static COUNTS: AtomicU32 = AtomicU32::new(0);
+    WAKE_UP.iter().for_each(Queue::create);
+    start(1, || {
+        while WAKE_UP[0].receive(FOREVER).is_some() {
+            interrupt_after(COUNTS.load(SeqCst), || {
+                WAKE_UP[1..].iter().for_each(|it| it.send_from_interrupt(0))
+            });
+            POOL.execute(|| ()).unwrap();
+        }
+    });
+    start(2, || {
+        while WAKE_UP[1].receive(FOREVER).is_some() {
+            compute(ms(2))
+        }
+    });
+    start(5, || {
+        while WAKE_UP[2].receive(FOREVER).is_some() {
+            POOL.execute(count).unwrap()
+        }
+    });
+    for trial in 1..100 {
+        COUNTS.store(trial * 15, SeqCst);
+        WAKE_UP[0].send(0);
+        delay(2);
+        assert_eq!(COUNT.load(SeqCst), trial);
+        delay(6);
+        assert_eq!(POOL.stats().threads, 0);
+    }
+}
+
 fn a_spawner_serves_only_one_pool() {
     pool!(2);
     static SECOND: Pool = Pool::new(Workers);
@@ -150,6 +184,7 @@ fn main() -> ! {
             the_most_urgent_sleeper_gets_each_item
             many_tasks_can_wait_for_a_less_urgent_worker
             a_slots_task_serves_each_new_worker
+            a_preempted_start_of_the_only_worker_delays_no_submitter
             a_spawner_serves_only_one_pool
             a_task_that_cannot_start_says_why
             the_critical_section_masks_only_what_the_kernel_does

@@ -149,6 +149,12 @@ fn main() -> ! {
             println!("{name:26} {count:4} instructions; from an interrupt to the task {time} us");
         }
 
+        assert!(
+            single.0 <= native.0 && item.0 <= native.0,
+            "a submission costs more than xQueueSend"
+        );
+        assert!(single.1 <= native.1 + 5 && item.1 <= 2 * native.1, "a task starts too late");
+
         stacks!(16);
         stacks!(64);
         stacks!(256);
