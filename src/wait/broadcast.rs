@@ -69,7 +69,8 @@ pub(super) struct Sleeper<P: Platform> {
 impl<P: Platform> Sleeper<P> {
     #[inline(always)]
     fn mark(&self) {
-        // Release: pairs with the swap in `take_notification`.
+        // Release: pairs with the swap in `take_notification`. If weaker, the thread could clear this
+        // mark and still miss the change.
         self.is_notified.store(1, Release);
     }
 
@@ -114,7 +115,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
         if N > 1 || cfg!(not(target_has_atomic = "ptr")) {
             return self.notify();
         }
-        // SeqCst: as in `notify`.
+        // SeqCst: as in `notify`. If weaker, this could miss a waiter that misses the change.
         if self.head.load(SeqCst) == 0 {
             return;
         }
@@ -239,6 +240,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
         let _listed = Listed(self, &node);
         // SeqCst: orders the listing before the caller's test of the condition. Pairs with the load
         // in `notify`.
+        // If weaker, the test could miss a change whose notifier misses this waiter.
         fence(SeqCst);
         sleep(&node.value, position)
     }
@@ -257,6 +259,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
         });
         // SeqCst: orders the writes above before the caller's test of the condition. Pairs with the
         // load in `notify`.
+        // If weaker, the test could miss a change whose notifier misses this waiter.
         fence(SeqCst);
         Some((index, slot))
     }
