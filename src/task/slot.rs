@@ -15,10 +15,12 @@ use super::waiters::TaskWaiters;
 use crate::platform::Platform;
 use crate::sync::{Acquire, AtomicBool, Relaxed, Release};
 
+type LargestCell<P, const BYTES: usize> = TaskCell<P, InlineBytes<BYTES>, (), TaskWaiters<P>>;
+
 /// Room for a cell whose closure and result each take up to `BYTES` bytes.
 #[repr(C)]
 pub(crate) struct TaskSlot<P: Platform, const BYTES: usize> {
-    cell: UnsafeCell<MaybeUninit<TaskCell<P, InlineBytes<BYTES>, (), TaskWaiters<P>>>>,
+    cell: UnsafeCell<MaybeUninit<LargestCell<P, BYTES>>>,
     is_reserved: AtomicBool,
 }
 

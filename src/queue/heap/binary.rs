@@ -88,6 +88,6 @@ impl<T, const N: usize> BinaryHeap<T, N> {
 impl<T, const N: usize> Drop for BinaryHeap<T, N> {
     fn drop(&mut self) {
         // SAFETY: the first `len` entries are initialized, and are not used again.
-        unsafe { self.entries[..self.len].assume_init_drop() }
+        self.entries[..self.len].iter_mut().for_each(|entry| unsafe { entry.assume_init_drop() });
     }
 }

@@ -15,10 +15,12 @@ use crate::platform::Platform;
 use crate::task::job::InlineBytes;
 use crate::task::task_alloc::TaskAlloc;
 
+type LargestCell<P, const BYTES: usize> = TimerCell<P, InlineBytes<BYTES>, (), SlotLink<()>, 1>;
+
 /// Room for one timer, periodic or not, whose closure and result each take up to `BYTES` bytes.
 #[repr(transparent)]
 pub(crate) struct TimerSlot<P: Platform, const BYTES: usize>(
-    UnsafeCell<MaybeUninit<TimerCell<P, InlineBytes<BYTES>, (), SlotLink<()>, 1>>>,
+    UnsafeCell<MaybeUninit<LargestCell<P, BYTES>>>,
 );
 
 // SAFETY: `FreeSlots` gives the slot to one task at a time, and threads may share a task's cell.
