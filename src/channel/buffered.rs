@@ -66,6 +66,22 @@ impl<C: Container, P: Platform> BlockingQueue for Buffered<C, P> {
         outcome
     }
 
+    #[inline(always)]
+    fn offer_before_waiting(&self, item: C::Item) -> Result<(), PutError<C::Item>> {
+        self.queue.offer_before_waiting(item)?;
+        self.not_empty.wake_one_after_seq_cst();
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn poll_before_waiting(&self) -> Result<C::Item, TakeError> {
+        let outcome = self.queue.poll_before_waiting();
+        if outcome.is_ok() {
+            self.not_full.wake_one_after_seq_cst();
+        }
+        outcome
+    }
+
     fn wait_to_put(&self, item: C::Item, wait: &Wait<'_, P>) -> Result<(), PutError<C::Item>> {
         let item = &mut Some(item);
         hand_back(self.add_in_place(item, Step::WaitToPut(wait)), item)

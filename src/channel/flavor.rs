@@ -197,7 +197,7 @@ impl<T, P: Platform> Channel<T, P> {
     /// As [`send`](Self::send), for removing an item.
     #[inline(always)]
     pub(super) fn recv<'a>(&self, wait: impl FnOnce() -> Wait<'a, P>) -> Result<T, TakeError> {
-        match self.poll() {
+        match self.poll_before_waiting() {
             Ok(item) => Ok(item),
             Err(TakeError::Empty) => self.wait_to_take(&wait()),
             Err(closed) => Err(closed),
@@ -226,6 +226,11 @@ impl<T, P: Platform> BlockingQueue for Channel<T, P> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(&self) -> Result<T, TakeError> {
         dispatch!(self, |shared| shared.queue.poll())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn poll_before_waiting(&self) -> Result<T, TakeError> {
+        dispatch!(self, |shared| shared.queue.poll_before_waiting())
     }
 
     #[inline(never)]

@@ -39,6 +39,10 @@ pub trait Container {
     /// Whether [`push_with_priority`](Self::push_with_priority) honours its priority.
     const HAS_PRIORITIES: bool = false;
 
+    /// Whether `may_have_room` and `may_have_item` disturb the other side less than a failed call.
+    #[doc(hidden)]
+    const CAN_GUESS: bool = false;
+
     /// Adds an item.
     ///
     /// # Errors
@@ -75,6 +79,18 @@ pub trait Container {
     /// Whether it holds nothing.
     fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Guesses whether a push would succeed. A wrong answer costs only time.
+    #[doc(hidden)]
+    fn may_have_room(&self) -> bool {
+        true
+    }
+
+    /// Guesses whether a pop would succeed. A wrong answer costs only time.
+    #[doc(hidden)]
+    fn may_have_item(&self) -> bool {
+        true
     }
 
     /// Adds a pool's job. Priority is smallest first, and the default ignores it.

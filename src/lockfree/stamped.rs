@@ -186,18 +186,7 @@ impl<T> StampedRing<T> {
         Some(ClaimedSlots { onwards, count, stamp })
     }
 
-    /// Guesses whether a push would succeed, without reading the head.
-    #[inline]
-    pub(crate) fn is_next_vacant(&self) -> bool {
-        self.is_due(&self.tail, VACANT)
-    }
-
-    /// Guesses whether a pop would succeed, without reading the tail.
-    #[inline]
-    pub(crate) fn is_next_filled(&self) -> bool {
-        self.is_due(&self.head, FILLED)
-    }
-
+    /// Whether the slot at `index` shows `turn`.
     #[inline]
     fn is_due(&self, index: &AtomicUsize, turn: usize) -> bool {
         // Relaxed, both: the answer is a guess, which `claim` confirms.
@@ -253,6 +242,7 @@ impl<T> Container for StampedRing<T> {
     type Item = T;
 
     const IS_SEQ_CST: bool = true;
+    const CAN_GUESS: bool = true;
 
     #[inline(always)]
     fn push(&self, item: T) -> Result<(), PushError<T>> {
@@ -278,6 +268,16 @@ impl<T> Container for StampedRing<T> {
     #[inline(always)]
     fn pop(&self) -> Result<T, PopError> {
         self.pop_if(0)
+    }
+
+    #[inline]
+    fn may_have_room(&self) -> bool {
+        self.is_due(&self.tail, VACANT)
+    }
+
+    #[inline]
+    fn may_have_item(&self) -> bool {
+        self.is_due(&self.head, FILLED)
     }
 
     fn close(&self) {

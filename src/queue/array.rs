@@ -21,7 +21,7 @@ use super::methods::{forward, impl_queue_methods};
 use super::work::WorkQueue;
 use crate::lockfree::{CapacityError, Container, PopError, PushError, StampedRing};
 use crate::platform::Platform;
-use crate::wait::{Spin, SpinPolicy, Wait, WaitQueue};
+use crate::wait::{Wait, WaitQueue};
 
 /// A bounded FIFO queue that allocates once.
 ///
@@ -45,10 +45,6 @@ use crate::wait::{Spin, SpinPolicy, Wait, WaitQueue};
 pub struct ArrayBlockingQueue<T, P: Platform> {
     queue: Blocking<StampedRing<T>, P>,
     is_fair: bool,
-    /// Whether a blocking call first watches the stamp of its next slot, and makes its first real
-    /// attempt after that. The two sides of a small queue wait for each other all the time. Each
-    /// failed attempt reads the other side's index, and so takes that cache line from its owner.
-    watches_stamps: bool,
     putters: WaitQueue<P>,
     takers: WaitQueue<P>,
 }
@@ -76,14 +72,7 @@ impl<T, P: Platform> ArrayBlockingQueue<T, P> {
 
     fn with_fairness(capacity: usize, is_fair: bool) -> Result<Self, CapacityError> {
         let queue = Blocking::new(StampedRing::new(capacity)?);
-        let watches_stamps = !is_fair && capacity <= SpinPolicy::NEXT_SLOT_CAPACITY;
-        Ok(Self {
-            queue,
-            is_fair,
-            watches_stamps,
-            putters: WaitQueue::new(),
-            takers: WaitQueue::new(),
-        })
+        Ok(Self { queue, is_fair, putters: WaitQueue::new(), takers: WaitQueue::new() })
     }
 
     /// The result of a push while other producers wait. `Busy` makes the caller retry.
@@ -146,8 +135,9 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
 
     #[inline(always)]
     fn offer_before_waiting(&self, item: T) -> Result<(), PutError<T>> {
-        let must_watch = self.watches_stamps && !self.queue.container().is_next_vacant();
-        if must_watch || (self.putters.has_waiters() && !self.is_closed()) {
+        if !self.is_fair {
+            self.queue.offer_before_waiting(item)
+        } else if self.putters.has_waiters() && !self.is_closed() {
             Err(PutError::Full(item))
         } else {
             self.queue.offer(item)
@@ -156,8 +146,9 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
 
     #[inline(always)]
     fn poll_before_waiting(&self) -> Result<T, TakeError> {
-        let must_watch = self.watches_stamps && !self.queue.container().is_next_filled();
-        if must_watch || self.takers.has_waiters() {
+        if !self.is_fair {
+            self.queue.poll_before_waiting()
+        } else if self.takers.has_waiters() {
             Err(TakeError::Empty)
         } else {
             self.queue.poll()
@@ -165,14 +156,7 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
     }
 
     #[inline(never)]
-    fn wait_to_put(&self, mut item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
-        if self.watches_stamps {
-            Spin::<P>::watch(wait.deadline(), || self.queue.container().is_next_vacant());
-            match self.queue.offer(item) {
-                Err(PutError::Full(refused)) => item = refused,
-                result => return result,
-            }
-        }
+    fn wait_to_put(&self, item: T, wait: &Wait<'_, P>) -> Result<(), PutError<T>> {
         if !self.is_fair {
             return self.queue.wait_to_put(item, wait);
         }
@@ -210,13 +194,6 @@ impl<T, P: Platform> BlockingQueue for ArrayBlockingQueue<T, P> {
 
     #[inline(never)]
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
-        if self.watches_stamps {
-            Spin::<P>::watch(wait.deadline(), || self.queue.container().is_next_filled());
-            match self.queue.poll() {
-                Err(TakeError::Empty) => {}
-                result => return result,
-            }
-        }
         if !self.is_fair {
             return self.queue.wait_to_take(wait);
         }

@@ -120,6 +120,16 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         spin.get_or_insert_with(|| Spin::for_retries(spin_policy)).before_retry();
     }
 
+    /// Whether a blocking call on a small queue first watches the container's guess, and makes a
+    /// real attempt only after that. The two sides of such a queue wait for each other all the time,
+    /// and each failed attempt takes a cache line from the other side.
+    const CAN_WATCH: bool = C::CAN_GUESS && !is_large::<C::Item>();
+
+    #[inline(always)]
+    fn is_small(&self) -> bool {
+        self.capacity().is_some_and(|capacity| capacity <= SpinPolicy::NEXT_SLOT_CAPACITY)
+    }
+
     /// `offer`, with another way to push.
     #[inline(always)]
     pub(crate) fn offer_with<T>(
@@ -230,10 +240,17 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     /// `wait_to_put`, with another way to push.
     pub(crate) fn wait_to_put_with<T>(
         &self,
-        item: T,
+        mut item: T,
         wait: &Wait<'_, P>,
         mut push: impl FnMut(&C, T) -> Result<(), PushError<T>>,
     ) -> Result<(), PutError<T>> {
+        if const { Self::CAN_WATCH } && self.is_small() {
+            Spin::<P>::watch(wait.deadline(), || self.container.may_have_room());
+            match self.offer_with(item, &mut push) {
+                Err(PutError::Full(refused)) => item = refused,
+                result => return result,
+            }
+        }
         wait_for_room(self, &self.putters, item, wait, |item| self.offer_with(item, &mut push))
     }
 
@@ -256,6 +273,13 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         wait: &Wait<'_, P>,
         mut pop: impl FnMut(&C) -> Result<T, PopError>,
     ) -> Result<T, TakeError> {
+        if const { Self::CAN_WATCH } && self.is_small() {
+            Spin::<P>::watch(wait.deadline(), || self.container.may_have_item());
+            match self.poll_with(&mut pop) {
+                Err(TakeError::Empty) => {}
+                result => return result,
+            }
+        }
         let attempt = || match self.poll_with(&mut pop) {
             Err(TakeError::Empty) => None,
             result => Some(result),
@@ -320,6 +344,22 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize> Block
     #[inline(always)]
     fn poll(&self) -> Result<C::Item, TakeError> {
         self.poll_with(C::pop)
+    }
+
+    #[inline(always)]
+    fn offer_before_waiting(&self, item: C::Item) -> Result<(), PutError<C::Item>> {
+        if const { Self::CAN_WATCH } && self.is_small() && !self.container.may_have_room() {
+            return Err(PutError::Full(item));
+        }
+        self.offer(item)
+    }
+
+    #[inline(always)]
+    fn poll_before_waiting(&self) -> Result<C::Item, TakeError> {
+        if const { Self::CAN_WATCH } && self.is_small() && !self.container.may_have_item() {
+            return Err(TakeError::Empty);
+        }
+        self.poll()
     }
 
     #[inline(never)]

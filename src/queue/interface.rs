@@ -33,15 +33,15 @@ pub trait BlockingQueue {
     fn poll(&self) -> Result<Self::Item, TakeError>;
 
     /// The first attempt of a call that may wait. A fair queue returns `Full` while other producers
-    /// wait.
+    /// wait, and a small one may only guess. So a caller must never sleep on this answer alone.
     #[doc(hidden)]
     #[inline(always)]
     fn offer_before_waiting(&self, item: Self::Item) -> Result<(), PutError<Self::Item>> {
         self.offer(item)
     }
 
-    /// The first attempt of a call that may wait. A fair queue returns `Empty` while other
-    /// consumers wait.
+    /// The first attempt of a call that may wait. As with `offer_before_waiting`, `Empty` may be
+    /// returned although the queue has an item or is closed.
     #[doc(hidden)]
     #[inline(always)]
     fn poll_before_waiting(&self) -> Result<Self::Item, TakeError> {

@@ -42,10 +42,8 @@ impl SpinPolicy {
     pub(crate) const YIELDS_ON_ONE_CORE: u32 = 2;
     /// For a stream of items. Rare attempts leave the other side's cache lines alone.
     pub(crate) const STREAM: Self = Self::pauses(8, 64, 120).then_yields(4);
-    /// For the stamp of the next slot in a ring of at most `NEXT_SLOT_CAPACITY`, before `STREAM`.
-    #[cfg(feature = "alloc")]
+    /// For the next slot of a queue of at most `NEXT_SLOT_CAPACITY`, before `STREAM`.
     pub(crate) const NEXT_SLOT: Self = Self::pauses(3, 3, 48);
-    #[cfg(feature = "alloc")]
     pub(crate) const NEXT_SLOT_CAPACITY: usize = 128;
     /// For one answer that is on its way, perhaps from a thread that is still waking up.
     pub(crate) const REPLY: Self = Self::pauses(2, 8, 100).then_yields(48);
@@ -178,16 +176,16 @@ impl Skips {
         skips
     }
 
-    /// The state after a failure. `next` doubles and grows by `step`, up to `most`.
+    /// The state after a failure. `next` grows by `factor` and then by `step`, up to `most`.
     #[inline]
-    fn after_failure(self, step: u16, most: u16) -> Self {
-        Self { left: self.next, next: most.min(self.next * 2 + step) }
+    fn after_failure(self, factor: u16, step: u16, most: u16) -> Self {
+        Self { left: self.next, next: most.min(self.next * factor + step) }
     }
 
     /// The state after a spin that did not pay. In the end, about one wait in 1,000 spins.
     #[inline]
     pub(crate) fn after_failed_spin(self) -> Self {
-        self.after_failure(1, 1023)
+        self.after_failure(4, 3, 1023)
     }
 }
 
@@ -316,7 +314,7 @@ impl YieldHistory {
     pub(crate) fn add_slow_yield(&self) {
         if !self.is_skipping() {
             let before = Skips { left: 0, next: self.next.load(Relaxed) };
-            let after = before.after_failure(Self::STEP, Self::MOST_SKIPS);
+            let after = before.after_failure(2, Self::STEP, Self::MOST_SKIPS);
             self.left.store(after.left, Relaxed);
             self.next.store(after.next, Relaxed);
         }

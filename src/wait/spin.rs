@@ -68,7 +68,6 @@ impl<P: Platform> Spin<P> {
 
     /// Spins for a moment until `is_ready`, ahead of a wait that has a spin of its own. It does
     /// nothing if that spin is going to be skipped.
-    #[cfg(feature = "alloc")]
     #[inline]
     pub(crate) fn watch(deadline: Instant, is_ready: impl Fn() -> bool) {
         let is_skipped = Self::yield_history().is_some_and(YieldHistory::is_skipping)

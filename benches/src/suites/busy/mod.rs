@@ -17,6 +17,7 @@ pub fn rows(workers: usize) -> Vec<Row> {
     for neighbours in [Neighbours::Threads, Neighbours::Process] {
         let all = (pool_rows(workers, Rival::None).into_iter())
             .chain(percentiles(queues::round_trip))
+            .chain(percentiles(queues::hand_off_round_trip))
             .chain(percentiles(queues::timed_wait))
             .chain(percentiles(|| timers::lateness("lateness of 1 ms", workers)))
             .chain([stream()]);

@@ -65,7 +65,6 @@ macro_rules! channels {
 pub fn round_trip() -> Row {
     Row::new("round trip through two queues")
         .ours("", queues!(LinkedBlockingQueue::<u64>::new()))
-        .alternative("hand-off", queues!(SynchronousQueue::<u64>::new()))
         .peer("std mpsc", channels!(mpsc::channel::<u64>()))
         .peer("crossbeam", channels!(crossbeam_channel::unbounded::<u64>()))
         .peer("std Condvar", |round| {
@@ -74,6 +73,13 @@ pub fn round_trip() -> Row {
                 |to: usize| Side(move |value| queues[to].put(value), move || queues[1 - to].take());
             echo(round, side(0), side(1));
         })
+}
+
+pub fn hand_off_round_trip() -> Row {
+    Row::new("round trip through two hand-offs")
+        .ours("", queues!(SynchronousQueue::<u64>::new()))
+        .peer("std mpsc", channels!(mpsc::sync_channel::<u64>(0)))
+        .peer("crossbeam", channels!(crossbeam_channel::bounded::<u64>(0)))
 }
 
 const TIMEOUT: Duration = Duration::from_micros(100);
