@@ -51,7 +51,7 @@ pub unsafe trait Platform: Sized + 'static {
     }
 
     /// The calling thread's context. Without one, a task cannot see its cancellation flag, and a
-    /// worker that joins a task of its own pool waits for it instead of running it.
+    /// worker that joins a task of its own pool only waits, which can deadlock.
     #[inline]
     fn context() -> *const Context {
         core::ptr::null()

@@ -216,7 +216,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// The lowest number that no other worker of the pool has, from 0.
+    /// The lowest number that no other worker of the pool has, from 0. Spare threads have one too, so
+    /// it is below `max_threads + max_spare_threads`.
     pub fn slot(&self) -> usize {
         self.slot
     }

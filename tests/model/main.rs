@@ -10,6 +10,7 @@ mod fifo_queues;
 mod forkjoin;
 mod hand_overs;
 mod handoff;
+mod nested;
 mod observers;
 mod pool;
 mod scheduler;

@@ -1,24 +1,25 @@
-//! A scope's count of its tasks, and the line of futures. A lost wake-up shows as a deadlock.
+//! Scopes, the batches of `map`, and futures that wait for room. A lost wake-up shows as a deadlock.
 
 use std::sync::{Arc, Mutex};
 
 use corepool::pool::{Reason, Rejection, Settings};
+use corepool::raw::{Dispatcher, Map};
 use loom::cell::UnsafeCell;
 use loom::thread;
 
 use crate::pool::pool;
-use crate::support::explore;
+use crate::support::{Model, explore};
 use crate::task::block_on;
 
 /// A local that loom checks for races.
 #[derive(Default)]
-struct Local(UnsafeCell<u8>);
+pub struct Local(UnsafeCell<u8>);
 
 // SAFETY: an access that the scope fails to order is what the model is to find.
 unsafe impl Sync for Local {}
 
 impl Local {
-    fn bump(&self) -> u8 {
+    pub fn bump(&self) -> u8 {
         // SAFETY: loom panics before it lends the pointer out of order.
         self.0.with_mut(|count| unsafe {
             *count += 1;
@@ -47,8 +48,8 @@ fn a_scope_ends_after_the_task_that_a_task_adds() {
 }
 
 #[test]
-fn a_scope_ends_after_a_task_that_shutdown_now_may_drop() {
-    explore(2, [1, 2], || {
+fn a_scope_runs_a_task_that_shutdown_now_may_take_from_the_queue() {
+    explore(2, [2], || {
         let pool = pool(Settings::new(1, 1), Rejection::Abort, |_| true);
         pool.prestart(1);
         let local = Local::default();
@@ -96,5 +97,15 @@ fn shutdown_ends_the_wait_for_room_and_then_that_for_termination() {
         block_on(pool.terminated());
         stopper.join().unwrap();
         refusal.map(|rejected| rejected.reason() == Reason::Shutdown)
+    });
+}
+
+#[test]
+fn a_batch_passes_each_item_once_while_it_is_still_being_filled() {
+    explore(1, [Vec::from_iter(0..7)], || {
+        let pool = pool(Settings::new(1, 1), Rejection::Abort, |_| true);
+        let executor = Dispatcher::<Model>::new(Some(pool.handle()), |_| unreachable!());
+        // The first results let the batches grow to two items.
+        Map::new(executor, (0..7).map(Box::new), 4, |item| *item).flatten().collect::<Vec<u8>>()
     });
 }

@@ -68,7 +68,7 @@ impl<P: Platform> PoolHandle<P> {
     ///
     /// # Errors
     ///
-    /// The task, if no room came free. The pool's own workers do not wait.
+    /// The task, if no room came free. The pool's own workers do not wait for a limited time.
     pub fn execute_timeout(
         &self,
         task: impl FnOnce() + Send + 'static,

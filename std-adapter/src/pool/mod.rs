@@ -67,7 +67,7 @@ impl ThreadPoolExecutor {
     ///
     /// # Errors
     ///
-    /// The task, if no room came free. The pool's own workers do not wait.
+    /// The task, if no room came free. The pool's own workers do not wait for a limited time.
     pub fn execute_timeout(
         &self,
         task: impl FnOnce() + Send + 'static,
@@ -154,9 +154,9 @@ impl ThreadPoolExecutor {
         self.pool.prestart(1) == 1
     }
 
-    /// Frees the queue slots of tasks that were cancelled or have already run, and says how many.
+    /// Removes the queue's entries of tasks that were cancelled or have already run, and says how many.
     ///
-    /// The rest keep their order. A saturated pool does this by itself before it rejects a task.
+    /// The rest keep their order. The pool also does this by itself, and such entries block no task.
     pub fn purge(&self) -> usize {
         self.pool.purge()
     }

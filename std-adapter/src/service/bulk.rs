@@ -4,7 +4,7 @@
 macro_rules! bulk_calls {
     ($($visibility:ident)?) => {
         /// Runs every task, and gives their results in the order of the tasks. One that panics does
-        /// not stop the others. A worker that calls this on its own pool runs unstarted ones itself.
+        /// not stop the others. A task may call this on its own pool, even on one thread.
         ///
         /// ```
         /// let pool = corepool_std::executors::fixed(2)?;
@@ -105,7 +105,7 @@ macro_rules! bulk_calls {
         /// Applies `function` to each item in parallel, and yields the results in order. It reads at
         /// most `in_flight` items ahead, so the input may be endless.
         ///
-        /// Quick items travel many to a task, so they must not wait for each other. A full pool is
+        /// Quick items travel many to a task, so an item must not wait for a later one. A full pool is
         /// waited for, whatever its policy. An item that a pool refuses after shutdown is reported
         /// as cancelled. Dropping the iterator cancels what is in flight.
         ///

@@ -51,8 +51,8 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
 
     /// Waits for the next task to finish, or gives `None` if none is outstanding.
     ///
-    /// Like a `join`, it is not ended by the caller's cancellation flag, and on one of the pool's own
-    /// workers it runs the service's unstarted tasks.
+    /// Like a `join`, it is not ended by the caller's cancellation flag, and a task of the same pool
+    /// may call it, even on one thread.
     pub fn take(&self) -> Option<Completed<T>> {
         self.0.take()
     }

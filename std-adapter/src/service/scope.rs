@@ -12,9 +12,9 @@ impl ThreadPoolExecutor {
     /// Runs `body` on the calling thread, and waits for the tasks that it gives to the scope. They
     /// may borrow the caller's locals, and add tasks of their own.
     ///
-    /// They go through the pool's queue and policy like any other. One that a policy discards or
-    /// `shutdown_now` finds unstarted is dropped, which its handle tells. A worker that opens a scope
-    /// on its own pool runs the scope's unstarted tasks while it waits.
+    /// They go through the pool's queue and policy like any other. If a policy discards one, or
+    /// `shutdown_now` finds it unstarted, the calling thread runs it, unless it has a handle to tell
+    /// that it was dropped. A task may open a scope on its own pool, even on one thread.
     ///
     /// ```
     /// let pool = corepool_std::executors::fixed(2)?;

@@ -4,9 +4,11 @@
 mod support;
 
 mod admission;
+mod backpressure;
 mod building;
 mod cancelling;
 mod handles;
+mod nested;
 mod races;
 mod rejection;
 mod shutdown;

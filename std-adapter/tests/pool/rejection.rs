@@ -176,3 +176,15 @@ fn a_job_that_a_handler_swaps_in_can_be_run_by_its_joiner() {
     second.open();
     assert_eq!(joiner.join().unwrap(), 42);
 }
+
+#[test]
+fn a_panic_under_caller_runs_goes_to_on_panic() {
+    let _watchdog = watchdog();
+    let panics = Counter::default();
+    let count = panics.task();
+    let builder = sized(1, 1, Queue::Synchronous).rejection(Rejection::CallerRuns);
+    let (pool, gate) = occupied(builder.on_panic(move |_| count()));
+    pool.execute(|| panic!("on the caller")).unwrap();
+    assert_eq!(panics.get(), 1);
+    gate.open();
+}

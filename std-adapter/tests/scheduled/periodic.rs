@@ -121,3 +121,15 @@ fn hooks_and_the_count_of_completed_tasks_apply_to_each_run() {
     rig.clock.advance(5 * SECOND);
     assert_eq!((hooks.get(), rig.pool.stats().completed, rig.pool.stats().queued), (5, 5, 1));
 }
+
+#[test]
+fn a_panic_reaches_on_panic_though_the_handle_is_kept() {
+    let panics = Counter::default();
+    let count = panics.task();
+    let rig = Rig::new(threads(1).on_panic(move |_| count()));
+    let series = rig.pool.schedule_at_fixed_rate(SECOND, SECOND, || -> () { panic!("a run") });
+    rig.after(HOUR);
+    assert_eq!(panics.get(), 1);
+    assert!(series.unwrap().join().unwrap_err().is_panic());
+    assert_eq!(panics.get(), 1);
+}

@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use corepool_std::{Reason, executors};
@@ -131,4 +132,26 @@ fn every_task_that_races_with_shutdown_is_refused_or_settled() {
         });
         assert!(pool.await_termination(LONG));
     }
+}
+
+#[test]
+fn detach_keeps_the_timers_that_shutdown_would_keep() {
+    let Rig { pool, clock, .. } = Rig::new(threads(1));
+    let _watchdog = watchdog();
+    let timer = pool.schedule(HOUR, || 7).unwrap();
+    pool.detach();
+    clock.jump(HOUR);
+    assert_eq!(timer.join().unwrap(), 7);
+}
+
+#[test]
+fn the_only_worker_can_join_a_timer_of_its_own_pool() {
+    let _watchdog = watchdog();
+    let pool = Arc::new(executors::scheduled(1).unwrap());
+    let own = Arc::clone(&pool);
+    let waiter = pool.submit(move || {
+        let timer = own.schedule(Duration::from_millis(1), || std::thread::current().id());
+        timer.unwrap().join().unwrap() != std::thread::current().id()
+    });
+    assert!(waiter.unwrap().join().unwrap());
 }

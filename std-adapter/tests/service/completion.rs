@@ -3,7 +3,9 @@
 use std::thread;
 use std::time::Duration;
 
-use corepool_std::{CompletionService, Queue, Rejection, WaitError, executors};
+use corepool_std::{
+    CompletionService, Executor, Job, Queue, Reason, Rejected, Rejection, WaitError, executors,
+};
 
 use crate::pools::{counting_panics, every_kind, held};
 use crate::support::{Counter, Gate, LONG, watchdog};
@@ -76,4 +78,27 @@ fn dropping_the_service_lets_tasks_run_and_reports_their_panics() {
     drop(service);
     drop(pool);
     assert_eq!((drops.get(), panics.get()), (1, 1));
+}
+
+#[test]
+fn a_task_that_was_refused_while_a_taker_waited_is_not_delivered() {
+    struct RefusesLate(Gate);
+
+    impl Executor for RefusesLate {
+        fn execute_job(&self, job: Job) -> Result<(), Rejected> {
+            self.0.pass();
+            Err(Rejected::new(job, Reason::Saturated))
+        }
+    }
+
+    let _watchdog = watchdog();
+    let executor = RefusesLate(Gate::default());
+    let service = CompletionService::new(&executor);
+    thread::scope(|s| {
+        s.spawn(|| service.submit(|| ()).unwrap_err().into_job().run());
+        executor.0.await_arrivals(1);
+        let taker = s.spawn(|| service.take().is_none());
+        executor.0.open();
+        assert!(taker.join().unwrap());
+    });
 }

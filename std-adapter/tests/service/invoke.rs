@@ -170,3 +170,16 @@ fn a_winner_frees_a_caller_that_is_running_a_loser() {
     });
     assert_eq!(caller.unwrap().join().unwrap(), "won");
 }
+
+#[test]
+fn invoke_any_on_a_worker_does_not_wait_for_the_loser() {
+    let _watchdog = watchdog();
+    let (pool, loser) = (executors::fixed(3).unwrap(), Gate::default());
+    let stuck = loser.task();
+    let call = pool.submit(move || {
+        let tasks: [Task<u8>; 2] = [Box::new(move || (stuck(), 1).1), Box::new(|| 2)];
+        PoolHandle::current().unwrap().invoke_any(tasks).unwrap()
+    });
+    assert_eq!(call.unwrap().join().unwrap(), 2);
+    loser.open();
+}

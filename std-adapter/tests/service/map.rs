@@ -9,7 +9,7 @@ use corepool_std::{
 };
 
 use crate::pools::{BOUNDED, counting_panics, every_kind, one_thread, until_cancelled};
-use crate::support::{Counter, eventually, watchdog};
+use crate::support::{Counter, LONG, eventually, watchdog};
 
 #[test]
 fn results_keep_their_order_and_reading_stays_within_the_window() {
@@ -145,4 +145,28 @@ fn dropping_the_iterator_cancels_what_is_in_flight_and_drops_every_item() {
 #[should_panic = "in_flight: 0 would map nothing"]
 fn an_empty_window_is_refused() {
     executors::single().unwrap().map(0..1, 0, |n| n).for_each(drop);
+}
+
+#[test]
+fn an_item_starts_before_the_next_one_is_read() {
+    let _watchdog = watchdog();
+    for pool in every_kind(2) {
+        let started = Counter::default();
+        // By item 2,000 the batches have grown, as the items are quick.
+        let source = (0..2100).inspect(|&n| eventually(|| n < 2000 || started.get() == n));
+        let start = started.task();
+        assert_eq!(pool.map(source, 4096, move |_| start()).flatten().count(), 2100);
+    }
+}
+
+#[test]
+fn a_finished_result_is_yielded_before_more_input_is_read() {
+    let _watchdog = watchdog();
+    let (pool, read) = (executors::fixed(2).unwrap(), Cell::new(0));
+    // Each read lasts until every earlier item has finished.
+    let source = (0..100).inspect(|_| (assert!(pool.await_idle(LONG)), read.set(read.get() + 1)).1);
+    for (yielded, result) in pool.map(source, 64, |n| n).enumerate() {
+        assert_eq!(result.unwrap(), yielded);
+        assert!(read.get() <= yielded + 2, "{} were read for result {yielded}", read.get());
+    }
 }

@@ -209,3 +209,17 @@ fn after_shutdown_now_the_owner_runs_tasks_that_have_no_handle() {
     });
     assert_eq!((started.get(), drops.into_inner()), (2, 2));
 }
+
+#[test]
+fn no_policy_and_no_shutdown_leaves_an_execute_task_unrun() {
+    let _watchdog = watchdog();
+    for policy in [Rejection::Discard, Rejection::DiscardOldest] {
+        let ((pool, gate), runs) = (held(Queue::Array(2), policy), Counter::default());
+        pool.scope(|s| {
+            (0..10).for_each(|_| s.execute(runs.task()).unwrap());
+            drop(pool.shutdown_now());
+        });
+        assert_eq!(runs.get(), 10);
+        gate.open();
+    }
+}

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use corepool_std::{Executor, ExecutorExt, Job, PoolHandle, Reason, Rejected, executors};
+use corepool_std::{
+    Executor, ExecutorExt, Job, PoolHandle, Queue, Reason, Rejected, Rejection, executors,
+};
 
-use crate::pools::{counting_panics, every_kind};
+use crate::pools::{counting_panics, every_kind, held};
 use crate::support::{Counter, LONG, watchdog};
 
 /// Runs each job on its submitter.
@@ -94,4 +96,41 @@ fn a_panic_behind_dyn_still_reaches_the_pools_handler() {
     drop(executor.submit(|| panic!("unseen")).unwrap());
     drop(pool);
     assert_eq!(panics.get(), 1);
+}
+
+/// Puts each job in a closure of its own, as an executor that carries a context would.
+struct Wrapping(PoolHandle);
+
+impl Executor for Wrapping {
+    fn execute_job(&self, job: Job) -> Result<(), Rejected> {
+        self.0.execute(move || job.run())
+    }
+}
+
+#[test]
+fn the_only_worker_can_join_a_task_that_an_executor_has_wrapped() {
+    let _watchdog = watchdog();
+    let pool = executors::single().unwrap();
+    let wrapping = Wrapping(pool.handle());
+    let outer = pool.submit(move || wrapping.submit(|| 42).unwrap().join().unwrap());
+    assert_eq!(outer.unwrap().join().unwrap(), 42);
+}
+
+#[test]
+fn the_unobserved_panic_of_a_wrapped_task_reaches_on_panic() {
+    let _watchdog = watchdog();
+    let (pool, panics) = counting_panics(1);
+    let wrapping = Wrapping(pool.handle());
+    wrapping.execute(|| panic!("executed")).unwrap();
+    drop(wrapping.submit(|| panic!("submitted")).unwrap());
+    assert!(pool.await_idle(LONG));
+    assert_eq!(panics.get(), 2);
+}
+
+#[test]
+fn a_wrapped_task_that_a_policy_drops_ends_as_discarded() {
+    let _watchdog = watchdog();
+    let (pool, gate) = held(Queue::Synchronous, Rejection::Discard);
+    assert!(Wrapping(pool.handle()).submit(|| ()).unwrap().join().unwrap_err().is_discarded());
+    gate.open();
 }

@@ -1,6 +1,6 @@
 //! The thread pool on the heap, with every queue and every policy.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,14 +11,16 @@ use corepool::queue::{
     PriorityWorkQueue, SynchronousQueue, WorkQueue,
 };
 use corepool::raw::{Hooks, PoolQueue, ThreadPool};
+use corepool::wait::Wait;
 
 use super::client::{Client, block_on};
 use super::director::{perform, with_ledger};
-use super::ledger::{Ledger, Script, Task};
+use super::ledger::{Entry, Ledger, Script, Task};
 use super::threads::Flaky;
 use super::{Executor, some_time};
 use crate::world::{
-    Coverage, Sim, atomically, chance, explore, now, pick, planned_panic, random, step, survive,
+    Coverage, Sim, Thread, chance, explore, now, pick, planned_panic, random, settle, spawn, step,
+    survive,
 };
 
 const SCHEDULES_A_QUEUE: u64 = 12_000;
@@ -132,7 +134,7 @@ pub fn hooks(ledger: &'static Ledger) -> Hooks {
 
 /// However a scope ends, none of its closures is left.
 pub fn play_scope(pool: &PoolHandle<Sim>, client: &Client) {
-    let (ledger, mut entries) = (client.ledger, Vec::new());
+    let (ledger, mut entries, mut executed) = (client.ledger, Vec::new(), Vec::new());
     let waits_for_room = ledger.blocks_when_full.get();
     let outcome = survive(|| {
         pool.scope(|scope| {
@@ -141,6 +143,7 @@ pub fn play_scope(pool: &PoolHandle<Sim>, client: &Client) {
                 let (task, entry) = ledger.task(pick(&[Script::Work, Script::Panic, sleep]));
                 if chance(2) {
                     client.give(Some(&entry), waits_for_room, || scope.execute(task.into_job()));
+                    executed.push(Rc::clone(&entry));
                 } else if let Some(Ok(handle)) =
                     client.give(Some(&entry), waits_for_room, || scope.submit(task.into_call()))
                 {
@@ -154,6 +157,9 @@ pub fn play_scope(pool: &PoolHandle<Sim>, client: &Client) {
             ledger.misbehave();
         });
     });
+    let is_unrun = |entry: &&Rc<Entry>| entry.is_accepted.get() && entry.starts.get() == 0;
+    let unrun = executed.iter().find(is_unrun).filter(|_| outcome.is_ok());
+    assert!(unrun.is_none(), "a scope returned with a task unrun: {unrun:?}");
     outcome.unwrap_or_else(|_| ledger.receive_panic());
     ledger.coverage.note("a scope ended");
     for entry in entries {
@@ -185,8 +191,6 @@ pub fn check_idle(ledger: &Ledger, await_idle: impl FnOnce(Duration) -> bool) {
 
 struct Plain {
     owned: Owned<ThreadPool<Sim>>,
-    /// The largest `max_threads` that has been asked for.
-    ceiling: Cell<usize>,
 }
 
 fn some_sizes() -> (usize, usize) {
@@ -202,7 +206,7 @@ impl Executor for Plain {
         match random(0..15) {
             0..3 => {
                 let (core, max) = some_sizes();
-                self.ceiling.update(|ceiling| ceiling.max(max));
+                client.ledger.max_threads.update(|ceiling| ceiling.max(max));
                 _ = pool.resize(core, max);
             }
             3 => _ = pool.set_keep_alive(time),
@@ -224,7 +228,7 @@ impl Executor for Plain {
                 pool.submit_with_priority(pick(&[-1, 0, 1]), task.into_call()).map_err(Some)
             }),
         }
-        assert!(pool.stats().largest_threads <= self.ceiling.get());
+        assert!(pool.stats().largest_threads <= client.ledger.max_threads.get());
     }
 
     fn make_room(&self) -> usize {
@@ -268,18 +272,30 @@ fn some_policy(ledger: &'static Ledger) -> Rejection<Sim> {
     policy
 }
 
+/// Sometimes allows few spares, and tells the ledger the limits.
+pub fn limit_threads(ledger: &Ledger, settings: &mut Settings) {
+    ledger.max_threads.set(settings.max_threads);
+    ledger.may_nest_tasks.set(chance(4));
+    if ledger.may_nest_tasks.get() {
+        settings.max_spare_threads = random(0..2) as usize;
+    }
+}
+
 fn play(ledger: &'static Ledger, queue: impl WorkQueue<corepool::task::Job<Sim>, Sim> + 'static) {
     let (core, max) = some_sizes();
     let mut settings = Settings::new(core, max);
     settings.keep_alive = some_time();
     settings.core_timeout = !settings.keep_alive.is_zero() && chance(3);
     settings.grow_first = chance(4) || max > core.max(1) && !queue.is_bounded();
+    let policy = some_policy(ledger);
+    limit_threads(ledger, &mut settings);
+    // A scope runs a task that the policy has discarded on its owner's thread.
+    if matches!(policy, Rejection::CallerRuns) || ledger.may_discard.get() {
+        ledger.may_nest_tasks.set(true);
+    }
     let queue = PoolQueue::new(queue);
-    let pool = ThreadPool::new(settings, queue, some_policy(ledger), hooks(ledger), Flaky(ledger))
-        .unwrap();
-    // This catches the pool up with a count that earlier schedules have left, so that seeds replay.
-    atomically(|| pool.purge());
-    perform(ledger, Plain { owned: Owned::new(pool.handle(), pool), ceiling: Cell::new(max) });
+    let pool = ThreadPool::new(settings, queue, policy, hooks(ledger), Flaky(ledger)).unwrap();
+    perform(ledger, Plain { owned: Owned::new(pool.handle(), pool) });
 }
 
 macro_rules! with_queue {
@@ -296,7 +312,8 @@ macro_rules! with_queue {
     )*};
 }
 
-const ALWAYS: [&str; 11] = [
+const ALWAYS: [&str; 12] = [
+    "a spare started",
     "a scope ended",
     "joined",
     "joined a panic",
@@ -309,7 +326,7 @@ const ALWAYS: [&str; 11] = [
     "idle",
     "tasks met",
 ];
-const HOLDS_JOBS: &[&str] = &["jobs came back"];
+const HOLDS_JOBS: &[&str] = &["jobs came back", "one thread kept the order"];
 const BOUNDED: &[&str] = &["saturated", "joined a discarded task"];
 
 fn capacity() -> usize {
@@ -326,4 +343,34 @@ with_queue! {
     priority: PriorityWorkQueue::<_, Sim>::new() => [HOLDS_JOBS];
     priority_bounded: PriorityWorkQueue::bounded(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
     deque: LinkedBlockingDeque::bounded(capacity()).unwrap() => [HOLDS_JOBS, BOUNDED];
+}
+
+#[test]
+fn every_thread_in_await_idle_sees_an_idle_moment() {
+    static COVERAGE: Coverage = Coverage::new();
+    explore(3000, || {
+        with_ledger(&COVERAGE, |ledger| {
+            ledger.threads.failure_odds.set(None);
+            let threads = random(1..=2) as usize;
+            let (settings, queue) = (Settings::new(threads, threads), LinkedBlockingQueue::new());
+            let (queue, hooks) = (PoolQueue::new(queue), Hooks::default());
+            let pool = ThreadPool::new(settings, queue, Rejection::Abort, hooks, Flaky(ledger));
+            let pool = Rc::new(pool.unwrap());
+            let until_cancelled = || _ = Wait::<Sim>::forever().sleep();
+            let first = pool.submit(until_cancelled).unwrap();
+            // The first waiter to return makes the pool busy for good.
+            let waiters = [(); 3].map(|()| {
+                let pool = Rc::clone(&pool);
+                spawn(move || {
+                    assert!(pool.await_idle(Duration::MAX));
+                    pool.execute(until_cancelled).unwrap();
+                })
+            });
+            settle();
+            first.cancel();
+            settle();
+            assert!(waiters.iter().all(Thread::is_finished), "a waiter missed the idle moment");
+            drop(pool.shutdown_now());
+        });
+    });
 }

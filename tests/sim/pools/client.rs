@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use corepool::platform::Parker;
-use corepool::pool::{Reason, Rejected};
+use corepool::pool::{Reason, Rejected, SubmitError};
 use corepool::task::{Job, TaskError};
 use corepool::wait::Wait;
 
@@ -46,6 +46,10 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     }
 }
 
+fn check_refusal(blocks_when_full: bool, reason: Reason) {
+    assert!(!blocks_when_full || reason != Reason::Saturated, "`Block` refused for lack of room");
+}
+
 impl Client {
     pub fn new(ledger: &'static Ledger) -> Self {
         Self { ledger, handles: Vec::new() }
@@ -72,12 +76,24 @@ impl Client {
 
     pub fn execute(&mut self, script: Script) {
         let pool = self.ledger.pool();
-        self.execute_by(script, self.ledger.blocks_when_full.get(), |task| pool.execute(task));
+        let blocks = self.ledger.blocks_when_full.get();
+        self.execute_by(script, blocks, |task| {
+            pool.execute(task).inspect_err(|error| check_refusal(blocks, error.reason()))
+        });
     }
 
     pub fn submit(&mut self, script: Script) {
-        let pool = self.ledger.pool();
-        self.submit_by(script, self.ledger.blocks_when_full.get(), |task| pool.submit(task));
+        self.submit_after(None, script);
+    }
+
+    /// Submits a task that a pool of one thread must start after the task numbered `earlier`.
+    fn submit_after(&mut self, earlier: Option<usize>, script: Script) {
+        let (pool, blocks) = (self.ledger.pool(), self.ledger.blocks_when_full.get());
+        self.submit_by(script, blocks, |task| {
+            task.entry().follows.set(earlier);
+            let check = |error: &SubmitError<_, _>| check_refusal(blocks, error.reason());
+            pool.submit(task).inspect_err(|error| error.iter().for_each(check))
+        });
     }
 
     pub fn execute_by(
@@ -112,7 +128,7 @@ impl Client {
         }
     }
 
-    /// Makes one submission. `None` means that the task, run by its submitter, panicked.
+    /// Makes one submission. `None` means that user code panicked inside it.
     pub fn give<T, E>(
         &self,
         entry: Option<&Entry>,
@@ -176,8 +192,20 @@ impl Client {
         ledger.jobs_outside.update(|count| count - 1);
     }
 
-    pub fn delegate(mut self) {
-        self.submit(if chance(3) { Script::Sleep(some_time()) } else { Script::Work });
+    pub fn delegate(mut self, depth: u8) {
+        let earlier = chance(2).then(|| self.ledger.entries.borrow().len());
+        match earlier {
+            Some(_) if chance(2) => self.execute(Script::Work),
+            Some(_) => self.submit(Script::Work),
+            None => {}
+        }
+        let earlier = earlier.filter(|&id| self.ledger.entries.borrow()[id].is_accepted.get());
+        let script = match depth.checked_sub(1) {
+            Some(depth) => Script::Delegate(depth),
+            None if chance(3) => Script::Sleep(some_time()),
+            None => Script::Work,
+        };
+        self.submit_after(earlier, script);
         if let Some((handle, entry)) = self.handles.pop() {
             self.check_fate(handle.join(), &entry);
         }

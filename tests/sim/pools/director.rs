@@ -71,7 +71,7 @@ fn outwait(ledger: &Ledger) {
     let stats = pool.stats();
     assert!(unfinished.is_empty(), "tasks are stranded: {stats:?}\n{unfinished:?}");
     assert!(stats.threads <= pool.idle_limits().1, "idle threads never leave: {stats:?}");
-    assert_eq!((stats.active, stats.queued), (0, 0));
+    assert_eq!((stats.active, stats.queued, stats.spare_threads), (0, 0, 0), "{stats:?}");
     if ledger.counts_each_task.get() {
         let counted = stats.completed + stats.rejected + stats.removed;
         assert_eq!(counted, ledger.tasks_given.get(), "{stats:?}");
@@ -87,6 +87,9 @@ fn inspect(ledger: &Ledger) {
     settle();
     let pool = ledger.pool();
     let (stats, idle_limit) = atomically(|| (pool.stats(), pool.idle_limits().0));
+    if stats.spare_threads > 0 {
+        ledger.coverage.note("a spare started");
+    }
     let has_idle_worker = stats.active < stats.threads;
     // Where no thread could be started, a submitter runs the queue itself, and may be asleep in it.
     let may_be_unstaffed = ledger.threads.has_failed.get();

@@ -11,7 +11,7 @@ use corepool::wait::{Wait, WaitError};
 use super::client::Client;
 use super::threads::Threads;
 use super::{Executor, some_time};
-use crate::world::{Coverage, Sim, block_until, chance, now, planned_panic, random, step};
+use crate::world::{Coverage, Sim, block_until, chance, now, pick, planned_panic, random, step};
 
 /// Only with `alloc` can a platform catch a panic.
 pub const CAN_PANIC: bool = cfg!(feature = "alloc");
@@ -23,8 +23,9 @@ pub enum Script {
     Work,
     Sleep(Duration),
     Panic,
-    /// Submits a task to its own pool, and joins it.
-    Delegate,
+    /// Submits a task to its own pool, perhaps after another, and joins it. The number says how many
+    /// tasks may do so in turn below it.
+    Delegate(u8),
     /// Waits for a scope of tasks on its own pool.
     Lend,
     ShutDown,
@@ -38,7 +39,7 @@ impl Script {
     pub fn any() -> Self {
         match random(0..40) {
             0..8 => Self::Sleep(some_time()),
-            8..12 => Self::Delegate,
+            8..12 => Self::Delegate(pick(&[0, 0, 1, 3])),
             12..15 if CAN_PANIC => Self::Panic,
             15..17 if CAN_PANIC => Self::PanicWhenDropped,
             17..19 => Self::CallBackWhenDropped,
@@ -59,6 +60,8 @@ pub struct Entry {
     /// When it is sure to be due.
     pub due_by: Cell<Instant>,
     pub starts: Cell<u32>,
+    /// The task that the same task has submitted just before this one.
+    pub follows: Cell<Option<usize>>,
     /// The thread that runs it now.
     pub runner: Cell<Option<usize>>,
     pub is_asleep: Cell<bool>,
@@ -86,6 +89,12 @@ pub struct Ledger {
     pub counts_each_task: Cell<bool>,
     /// Whether tasks may still submit after `shutdown`.
     pub finishes_families: Cell<bool>,
+    /// Whether the pool's settings let a task run inside another, on that one's thread.
+    pub may_nest_tasks: Cell<bool>,
+    /// The largest `max_threads` that has been asked for.
+    pub max_threads: Cell<usize>,
+    /// How many tasks on the pool's threads are running, and are not waiting for the pool.
+    running: Cell<usize>,
     pub tasks_given: Cell<u64>,
     /// The jobs that clients have got back and still hold.
     pub jobs_outside: Cell<usize>,
@@ -116,6 +125,9 @@ impl Ledger {
             has_timers: Cell::default(),
             counts_each_task: Cell::new(true),
             finishes_families: Cell::default(),
+            may_nest_tasks: Cell::new(true),
+            max_threads: Cell::new(usize::MAX),
+            running: Cell::default(),
             tasks_given: Cell::default(),
             jobs_outside: Cell::default(),
             waiting_for_room: Cell::default(),
@@ -161,6 +173,31 @@ impl Ledger {
     pub fn may_lose_tasks(&self) -> bool {
         self.may_discard.get() || self.has_timers.get()
     }
+
+    /// A task that is about to start must behave as if a free worker had taken it.
+    fn check_start(&self, entry: &Entry) {
+        let has_stopped = self.has_stopped.get() || self.jobs_outside.get() > 0;
+        if self.may_nest_tasks.get() || self.threads.has_failed.get() || has_stopped {
+            return;
+        }
+        let entries = self.entries.borrow();
+        let outer = entries.iter().find(|other| other.runner.get() == Some(Sim::unparker()));
+        assert!(outer.is_none(), "{entry:?} runs inside {outer:?}");
+        if let Some(earlier) = entry.follows.get().filter(|_| self.max_threads.get() == 1) {
+            let earlier = &entries[earlier];
+            assert!(earlier.starts.get() > 0, "{entry:?} has overtaken {earlier:?}");
+            self.coverage.note("one thread kept the order");
+        }
+    }
+
+    /// Does a part of a task that needs a place in the pool.
+    fn while_running(&self, work: impl FnOnce()) {
+        let is_counted = usize::from(self.threads.is_worker(Sim::unparker()));
+        self.running.update(|running| running + is_counted);
+        assert!(self.running.get() <= self.max_threads.get(), "too many tasks run at once");
+        work();
+        self.running.update(|running| running - is_counted);
+    }
 }
 
 /// What a task's closure captures.
@@ -196,6 +233,7 @@ impl Task {
         let (ledger, entry) = (self.ledger, self.entry());
         let is_first = entry.starts.replace(entry.starts.get() + 1) == 0;
         assert!(is_first || entry.is_periodic.get(), "a task ran twice: {entry:?}");
+        ledger.check_start(&entry);
         assert_eq!(entry.runner.replace(Some(Sim::unparker())), None, "two runs overlap");
         assert_eq!(entry.barred_by.get(), None, "a task started after all: {entry:?}");
         // A job that has come back runs whenever its holder likes.
@@ -205,9 +243,9 @@ impl Task {
         assert!(!is_late, "a worker of a terminated pool started a task");
         let _running = Running(Rc::clone(&entry));
 
-        step();
+        ledger.while_running(step);
         match entry.script {
-            Script::Sleep(time) => {
+            Script::Sleep(time) => ledger.while_running(|| {
                 let start = now();
                 entry.is_asleep.set(true);
                 match Wait::<Sim>::timeout(time).sleep() {
@@ -215,17 +253,18 @@ impl Task {
                     _ => ledger.coverage.note("a sleep was cancelled"),
                 }
                 entry.is_asleep.set(false);
-            }
+            }),
             Script::Panic => ledger.panic(),
-            Script::Delegate => Client::new(ledger).delegate(),
+            Script::Delegate(depth) => Client::new(ledger).delegate(depth),
             Script::Lend => ledger.pool().lend_to_tasks(&Client::new(ledger)),
             Script::ShutDown => Client::new(ledger).shut_down(),
             Script::Meet(count) => {
                 ledger.met.update(|met| met + 1);
                 block_until(|| ledger.met.get() >= count);
             }
-            _ => (0..random(0..4)).for_each(|_| step()),
+            _ => {}
         }
+        ledger.while_running(|| (0..random(0..4)).for_each(|_| step()));
         self.id
     }
 }

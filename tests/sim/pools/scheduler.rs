@@ -7,7 +7,7 @@ use corepool::pool::Settings;
 use corepool::raw::Scheduler;
 use corepool::schedule::{AfterPanic, MissedRuns, ScheduleOptions};
 
-use super::alloc_pool::{Owned, check_idle, common_calls, hooks};
+use super::alloc_pool::{Owned, check_idle, common_calls, hooks, limit_threads};
 use super::client::Client;
 use super::director::{perform, with_ledger};
 use super::ledger::{Script, Task};
@@ -58,6 +58,7 @@ impl Executor for Timed {
         match random(0..12) {
             0 => {
                 let core = random(0..3) as usize;
+                client.ledger.max_threads.update(|max| max.max(core));
                 pool.resize(core).unwrap();
             }
             1 => pool.set_options(
@@ -104,6 +105,7 @@ fn timers_and_series() {
             let mut settings = Settings::new(core, core.max(1));
             settings.keep_alive = some_time() + Duration::from_millis(1);
             settings.core_timeout = chance(3);
+            limit_threads(ledger, &mut settings);
             ledger.has_timers.set(true);
             // Each run of a series counts as completed.
             ledger.counts_each_task.set(false);
