@@ -42,42 +42,61 @@ impl Drop for SubmitGuard<'_> {
 
 type Admitted<S> = Result<(), Refusal<<S as PoolStorage>::Job>>;
 
-/// Calls `admit`, which leaves the job in its place if it refuses it.
-#[inline(always)]
-fn by_value<J>(
-    job: J,
-    admit: impl FnOnce(&mut Option<J>) -> Result<(), Reason>,
-) -> Result<(), Refusal<J>> {
-    let mut job = Some(job);
-    match (admit(&mut job), job) {
-        (Err(reason), Some(task)) => Err(Refusal { task, reason }),
-        _ => Ok(()),
-    }
-}
-
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
-    /// Finds a place for a job, or hands it back. It applies no policy and counts no rejection.
+    /// [`admit_from`](Self::admit_from) for a job that is handed back if it is refused.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn admit(&self, job: S::Job, priority: i32) -> Admitted<S> {
+        let mut job = Some(job);
+        match (self.admit_from(&mut job, priority), job) {
+            (Err(reason), Some(task)) => Err(Refusal { task, reason }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Finds a place for a job, or else leaves it in `job`, so that no copy of it is made. It applies
+    /// no policy and counts no rejection.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(target_os = "none", inline)]
+    pub(crate) fn admit_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+        if !S::SPAWNS {
+            return self.offer_from(job, priority);
+        }
         // On a chip the fast path is not worth its flash.
-        if cfg!(target_os = "none") || !S::SPAWNS || !self.has_all_it_needs() {
+        if cfg!(target_os = "none") || !self.has_all_it_needs() {
             return self.admit_slowly(job, priority);
         }
-        match self.queue().offer_job(job, priority).map_err(Refusal::from) {
-            Ok(()) => {
-                self.check_worker_after_offer();
-                Ok(())
-            }
-            Err(Refusal { task, reason: Reason::Saturated }) if self.can_grow() => {
-                by_value(task, |job| self.grow(job))
-            }
-            refused => refused,
-        }
+        let queued = self.queue_from(job, priority);
+        self.after_offer(queued, job)
     }
 
     #[cfg_attr(not(target_os = "none"), inline(never))]
-    fn admit_slowly(&self, job: S::Job, priority: i32) -> Admitted<S> {
-        by_value(job, |job| self.admit_from(job, priority))
+    #[cfg_attr(target_os = "none", inline)]
+    fn admit_slowly(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+        self.add_outstanding();
+        let guard = self.submit_guard();
+        let mut admitted = self.ensure_worker(job);
+        if admitted.is_ok() && job.is_some() {
+            let queued = self.queue_from(job, priority);
+            drop(guard);
+            admitted = self.after_offer(queued, job);
+        }
+        if admitted.is_err() {
+            self.sub_outstanding(1);
+        }
+        admitted
+    }
+
+    /// Makes sure that a queued job has a worker, or tries to start one for a job that did not fit.
+    #[inline(always)]
+    fn after_offer(
+        &self,
+        queued: Result<(), Reason>,
+        job: &mut Option<S::Job>,
+    ) -> Result<(), Reason> {
+        match queued {
+            Err(Reason::Saturated) if self.can_grow() => self.grow(job),
+            _ => queued.inspect(|()| self.check_worker_after_offer()),
+        }
     }
 
     /// Whether the pool runs, needs no new worker for a new job, and will keep at least one.
@@ -125,31 +144,6 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         drop(guard);
         self.check_worker_after_offer();
         Ok(())
-    }
-
-    /// [`admit`](Self::admit) for a job that stays in `job` if it is refused. That makes no copy of it
-    /// on the stack.
-    #[inline]
-    pub(crate) fn admit_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
-        if !S::SPAWNS {
-            return self.offer_from(job, priority);
-        }
-        self.add_outstanding();
-        let guard = self.submit_guard();
-        let mut admitted = self.ensure_worker(job);
-        if admitted.is_ok() && job.is_some() {
-            admitted = self.queue_from(job, priority);
-            drop(guard);
-            match admitted {
-                Ok(()) => self.check_worker_after_offer(),
-                Err(Reason::Saturated) if self.can_grow() => admitted = self.grow(job),
-                Err(_) => {}
-            }
-        }
-        if admitted.is_err() {
-            self.sub_outstanding(1);
-        }
-        admitted
     }
 
     /// Starts a worker if the pool needs one more, and gives it `first_job`. Unless this fails, the

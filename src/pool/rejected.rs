@@ -91,6 +91,19 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
         Err(Self { job: unsafe { core::ptr::read(job) }, reason })
     }
 
+    /// Gives the job in `place` to `submit`, and puts it back if it is refused.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub(super) fn in_place(
+        place: &mut Option<Job<P, BYTES>>,
+        submit: impl FnOnce(Job<P, BYTES>) -> Result<(), Self>,
+    ) -> Result<(), Reason> {
+        place.take().map_or(Ok(()), submit).map_err(|Self { job, reason }| {
+            *place = Some(job);
+            reason
+        })
+    }
+
     /// Why the task was refused.
     pub fn reason(&self) -> Reason {
         self.reason

@@ -12,7 +12,9 @@ pub(crate) struct SharedJob<P: Platform>(Lock<SharedState<P>, P>);
 
 struct SharedState<P> {
     job: Option<Job<P>>,
-    /// False once a worker has reserved the entry, or the pool has handed it back.
+    /// The address of the pool that the entry was made for.
+    pool: usize,
+    /// False while a worker has reserved the entry, or that pool does not have it.
     can_move: bool,
 }
 
@@ -20,9 +22,9 @@ struct SharedState<P> {
 struct Entry<P: Platform>(Arc<SharedJob<P>>);
 
 impl<P: Platform> SharedJob<P> {
-    /// Replaces `job` with an entry for it.
-    pub(crate) fn share(job: &mut Job<P>) -> Arc<Self> {
-        let shared = Arc::new(Self(Lock::new(SharedState { job: None, can_move: true })));
+    /// Replaces `job` with an entry for it, which goes to the pool at this address.
+    pub(crate) fn share(job: &mut Job<P>, pool: usize) -> Arc<Self> {
+        let shared = Arc::new(Self(Lock::new(SharedState { job: None, pool, can_move: true })));
         // SAFETY: the entry borrows only what the job does. Its kind is the job's, so no pool hands
         // it out if the job borrows. Whoever takes the job runs it or abandons it.
         let entry = unsafe { Job::from_small(Entry(Arc::clone(&shared))) };
@@ -46,10 +48,6 @@ impl<P: Platform> Entry<P> {
     fn into_job(self) -> Option<Job<P>> {
         self.0.0.with(|state| state.job.take())
     }
-
-    fn inspect<R>(&self, read: impl FnOnce(&Job<P>, &mut bool) -> R) -> Option<R> {
-        self.0.0.with(|state| state.job.as_ref().map(|job| read(job, &mut state.can_move)))
-    }
 }
 
 impl<P: Platform> Runnable for Entry<P> {
@@ -66,21 +64,20 @@ impl<P: Platform> Runnable for Entry<P> {
     }
 
     fn bind(&self, pool: usize) {
-        self.inspect(|job, can_move| {
-            *can_move = false;
-            job.bind(pool);
+        self.0.0.with(|state| {
+            state.can_move = pool == state.pool;
+            state.job.iter().for_each(|job| job.bind(pool));
         });
     }
 
     fn kind(&self) -> JobKind {
-        self.inspect(|job, _| job.kind()).unwrap_or(JobKind::Moved)
+        self.0.0.with(|state| state.job.as_ref().map_or(JobKind::Moved, Job::kind))
     }
 
     fn reserve(&self) -> JobKind {
-        let reserve = |job: &Job<P>, can_move: &mut bool| {
-            *can_move = false;
-            job.reserve()
-        };
-        self.inspect(reserve).unwrap_or(JobKind::Moved)
+        self.0.0.with(|state| {
+            state.can_move = false;
+            state.job.as_ref().map_or(JobKind::Moved, Job::reserve)
+        })
     }
 }

@@ -132,8 +132,19 @@ impl TaskState {
     /// Sets `flag`, which is `MOVED` or `RESERVED`, if the task is queued and has neither.
     pub(super) fn try_dispatch(&self, flag: usize) -> bool {
         let dispatch = |word| StateBits(word).is_waiting().then_some(word | flag);
-        // Relaxed: the flags only choose the job that may claim the task. They publish nothing.
-        self.0.fetch_update(Relaxed, Relaxed, dispatch).is_ok()
+        // Release and Acquire: pair with each other and with `load`. A waiter that finds the task
+        // reserved by `shutdown_now` must also see that the pool is stopping.
+        self.0.fetch_update(Release, Acquire, dispatch).is_ok()
+    }
+
+    /// Clears `RESERVED`, for a job that has left its pool without being run.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn end_reservation(&self) {
+        if self.load().is_set(RESERVED) {
+            // Release: pairs with `load`, so that a waiter also sees where the job is now.
+            self.0.fetch_and(!RESERVED, Release);
+        }
     }
 
     /// Sets `LAST_RUN` on an unfinished task, and claims it if it is queued. Returns the old value.

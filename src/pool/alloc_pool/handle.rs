@@ -191,18 +191,23 @@ impl<P: Platform> PoolHandle<P> {
     /// Admits a new job, or else applies the pool's rejection policy.
     #[inline(always)]
     pub(crate) fn dispatch(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
-        match AllocEngine::<P>::must_track() {
-            false => self.0.execute(job, priority),
-            true => self.0.execute(self.engine().track(job), priority),
-        }
+        let mut job = Some(job);
+        self.track(job.as_mut());
+        self.0.execute(&mut job, priority).or_else(|reason| Rejected::take_from(&mut job, reason))
     }
 
     /// Admits a new job, or else hands it back.
     #[inline(always)]
-    pub(crate) fn admit(&self, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
-        match AllocEngine::<P>::must_track() {
-            false => self.0.admit(job, 0),
-            true => self.0.admit(self.engine().track(job), 0),
+    pub(crate) fn admit(&self, mut job: Job<P>) -> Result<(), Refusal<Job<P>>> {
+        self.track(Some(&mut job));
+        self.0.admit(job, 0)
+    }
+
+    #[inline(always)]
+    fn track(&self, job: Option<&mut Job<P>>) {
+        // Only a pool's thread, a task or an executor of the user's has a context.
+        if let Some(job) = job.filter(|_| !P::context().is_null()) {
+            self.engine().track(job);
         }
     }
 
@@ -218,8 +223,8 @@ impl<P: Platform> PoolHandle<P> {
         })
     }
 
-    async fn admit_async(&self, job: Job<P>) -> Result<(), Rejected<P>> {
-        let job = self.engine().track(job);
+    async fn admit_async(&self, mut job: Job<P>) -> Result<(), Rejected<P>> {
+        self.track(Some(&mut job));
         let (engine, mut held) = (self.engine(), Some(job));
         let attempt = || try_admit(&mut held, |job| self.0.admit(job, 0));
         engine.storage.not_full.futures.wait(attempt).await.map_err(|it| engine.reject(it))

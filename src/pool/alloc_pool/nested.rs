@@ -83,21 +83,22 @@ impl<P: Platform> PoolThread<P> {
             let is_queued = task.belongs_to(id)
                 && !task.is_timer_ahead()
                 && (runs_itself || self.await_busy_workers(task));
-            if engine.is_stopping() && (task.belongs_to(id) || task.was_handed_back_by(id)) {
-                // `shutdown_now` hands the job back. Its new owner may be waiting for this thread.
-                task.cancel_if_unstarted();
-                return;
+            if !is_queued || is_done() || engine.is_stopping() {
+                break;
             }
-            if !is_queued || is_done() {
-                return;
-            }
-            let Some(job) = self.next_job(task, runs_itself) else { return };
+            let Some(job) = self.next_job(task, runs_itself) else { break };
             if runs_itself {
                 self.run_here(job);
             } else if let Some(lent) = self.run_elsewhere(job) {
                 sleep(&wait.or_until(&|| lent.is_returned()));
                 engine.reclaim(&lent);
             }
+        }
+        // This comes last, since `shutdown_now` may be the reason why the task has left the queue.
+        let is_ours = || task.belongs_to(id) || task.was_handed_back_by(id);
+        if engine.is_stopping() && is_ours() && !is_done() && wait.check().is_ok() {
+            // `shutdown_now` hands the job back. Its new owner may be waiting for this thread.
+            task.cancel_if_unstarted();
         }
     }
 
@@ -279,16 +280,9 @@ impl<P: Platform> ThreadState for PoolThread<P> {
 }
 
 impl<P: Platform> AllocEngine<P> {
-    /// Whether [`track`](Self::track) may have anything to do. Skipping it spares a copy of the job.
-    #[inline(always)]
-    pub(super) fn must_track() -> bool {
-        // Only a pool's thread, a task or an executor of the user's has a context.
-        !P::context().is_null()
-    }
-
     /// Prepares a job that is about to be submitted, so that a waiting worker can find it.
     #[inline(never)]
-    pub(crate) fn track(&self, mut job: Job<P>) -> Job<P> {
+    pub(crate) fn track(&self, job: &mut Job<P>) {
         let mut submitted = None;
         Context::with::<P, _>(|context| {
             if let Some(Intent::Dispatching(inner)) = context.intent()
@@ -296,15 +290,14 @@ impl<P: Platform> AllocEngine<P> {
                 && !inner.is_directly_in(self.id())
                 && let Some(link) = self.storage.link().0
             {
-                inner.link_to(&link, Some(&SharedJob::share(&mut job)));
+                inner.link_to(&link, Some(&SharedJob::share(job, self.id())));
                 submitted = Some(Submitted::Task(inner.clone()));
             }
         });
         PoolThread::note_submitted(self, || {
             let task =
-                submitted.or_else(|| Canceller::of_job(&job, |task| Submitted::Task(task.clone())));
-            task.unwrap_or_else(|| Submitted::Job(SharedJob::share(&mut job)))
+                submitted.or_else(|| Canceller::of_job(job, |task| Submitted::Task(task.clone())));
+            task.unwrap_or_else(|| Submitted::Job(SharedJob::share(job, self.id())))
         });
-        job
     }
 }

@@ -218,27 +218,24 @@ impl<P: Platform> JobQueue<P> {
         }
     }
 
-    /// The slow path of an offer: the inner queue is full, or jobs wait in the overflow.
-    #[inline(always)]
-    fn offer_when_full(&self, job: Job<P>, priority: i32) -> Result<(), PutError<Job<P>>> {
-        match self.empty.since_purge() {
-            0 => Err(PutError::Full(job)),
-            _ => self.offer_in_empty_place(job, priority),
-        }
-    }
-
+    /// The slow path of an offer: the inner queue is full or has an overflow, and holds empty jobs.
     #[cold]
-    fn offer_in_empty_place(&self, job: Job<P>, priority: i32) -> Result<(), PutError<Job<P>>> {
+    fn offer_in_empty_place(
+        &self,
+        job: &mut Option<Job<P>>,
+        priority: i32,
+    ) -> Result<(), PutError<()>> {
         let (empty, len) = (self.empty.queued(), self.queued_jobs());
         if len > SHORT && empty < len / 8 {
-            return self.push(job, priority, empty).map_err(PutError::Full);
+            *job = job.take().and_then(|job| self.push(job, priority, empty).err());
+            return job.is_none().then_some(()).ok_or(PutError::Full(()));
         }
         // Even if this purge finds nothing, another may just have made room.
         self.purge();
         if self.has_overflow() {
-            Err(PutError::Full(job))
+            Err(PutError::Full(()))
         } else {
-            self.inner.offer_job(job, priority)
+            self.inner.offer_job_from(job, priority)
         }
     }
 
@@ -254,16 +251,25 @@ impl<P: Platform> JobQueue<P> {
 }
 
 impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
-    #[inline(always)]
     fn offer_job(&self, job: Job<P>, priority: i32) -> Result<(), PutError<Job<P>>> {
-        if self.has_overflow() {
-            return self.offer_when_full(job, priority);
+        let mut job = Some(job);
+        match (self.offer_job_from(&mut job, priority), job) {
+            (Err(PutError::Closed(())), Some(job)) => Err(PutError::Closed(job)),
+            (_, job) => job.map_or(Ok(()), |job| Err(PutError::Full(job))),
         }
-        // A fresh `Ok` spares the copy of a result that has room for a job.
-        match self.inner.offer_job(job, priority) {
-            Ok(()) => Ok(()),
-            Err(PutError::Full(job)) => self.offer_when_full(job, priority),
-            Err(closed) => Err(closed),
+    }
+
+    #[inline(always)]
+    fn offer_job_from(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), PutError<()>> {
+        let offered = match self.has_overflow() {
+            true => Err(PutError::Full(())),
+            false => self.inner.offer_job_from(job, priority),
+        };
+        match offered {
+            Err(PutError::Full(())) if self.empty.since_purge() > 0 => {
+                self.offer_in_empty_place(job, priority)
+            }
+            _ => offered,
         }
     }
 

@@ -18,7 +18,7 @@ use crate::platform::{
     self, Lock, PanicHandler, Platform, SpawnError, Spawner, ThreadState, Token,
 };
 use crate::pool::engine::{Engine, Event, Limits, PoolStorage};
-use crate::pool::rejected::{Refusal, Rejected};
+use crate::pool::rejected::{Reason, Refusal, Rejected};
 use crate::pool::slot::Nesting;
 use crate::pool::stats::Stats;
 use crate::pool::worker::Worker;
@@ -38,9 +38,11 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
     /// Finds a place for a job now, or hands it back.
     fn admit(&self, job: Job<P>, priority: i32) -> Result<(), Refusal<Job<P>>>;
 
-    /// Admits a job, or else applies the pool's rejection policy.
-    fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
-        self.admit(job, priority).map_err(|refusal| self.engine().reject(refusal))
+    /// Admits a job, or else applies the pool's rejection policy. A refused job stays in `job`.
+    fn execute(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
+        Rejected::in_place(job, |job| {
+            self.admit(job, priority).map_err(|refusal| self.engine().reject(refusal))
+        })
     }
 
     /// Whether that policy is to wait for room.

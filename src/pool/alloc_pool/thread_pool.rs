@@ -9,7 +9,7 @@ use super::settings::{BuildError, Settings};
 use super::stopwatch::PoolQueue;
 use super::storage::{AllocEngine, AllocStorage, PoolKind};
 use crate::platform::{Platform, Spawner};
-use crate::pool::rejected::{Refusal, Rejected};
+use crate::pool::rejected::{Reason, Refusal, Rejected};
 use crate::task::Job;
 
 /// A thread pool for any platform with an allocator. `corepool-std` wraps it for OS threads.
@@ -97,11 +97,16 @@ impl<P: Platform> PoolKind<P> for ThreadPoolKind<P> {
         self.engine.admit(job, priority)
     }
 
-    fn execute(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
-        match self.engine.admit(job, priority) {
-            Ok(()) => Ok(()),
-            Err(refusal) => self.rejection.apply(&self.engine, refusal, priority),
+    fn execute(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
+        let Err(reason) = self.engine.admit_from(job, priority) else { return Ok(()) };
+        if let Rejection::Abort = self.rejection {
+            // A pool that sheds load refuses most jobs, so this path must not copy them.
+            self.engine.count_rejection();
+            return Err(reason);
         }
+        Rejected::in_place(job, |task| {
+            self.rejection.apply(&self.engine, Refusal { task, reason }, priority)
+        })
     }
 
     fn blocks_when_full(&self) -> bool {

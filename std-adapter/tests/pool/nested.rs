@@ -221,3 +221,16 @@ fn a_subtask_still_gets_a_thread_after_shutdown() {
     assert!(pool.await_termination(LONG));
     assert_eq!(pool.stats().spare_threads, 0);
 }
+
+#[test]
+fn a_worker_can_join_a_task_that_another_pool_has_handed_back() {
+    let _watchdog = watchdog();
+    let ((old, gate), new) = (occupied(sized(1, 1, Queue::Linked)), executors::single().unwrap());
+    let (task, rest) = (old.submit(|| 42).unwrap(), old.shutdown_now());
+    let outer = new.submit(move || {
+        rest.into_iter().for_each(|job| own_pool().execute_job(job).unwrap());
+        task.join().unwrap()
+    });
+    assert_eq!(outer.unwrap().join().unwrap(), 42);
+    gate.open();
+}

@@ -353,7 +353,7 @@ fn every_thread_in_await_idle_sees_an_idle_moment() {
             ledger.threads.failure_odds.set(None);
             let threads = random(1..=2) as usize;
             let (settings, queue) = (Settings::new(threads, threads), LinkedBlockingQueue::new());
-            let (queue, hooks) = (PoolQueue::new(queue), Hooks::default());
+            let (queue, hooks) = (PoolQueue::<Sim>::new(queue), Hooks::default());
             let pool = ThreadPool::new(settings, queue, Rejection::Abort, hooks, Flaky(ledger));
             let pool = Rc::new(pool.unwrap());
             let until_cancelled = || _ = Wait::<Sim>::forever().sleep();
