@@ -6,6 +6,9 @@
 //! 2. It offers the job to the queue.
 //! 3. If the queue is full and the pool is below its maximum, it starts a worker for the job.
 //!
+//! A pool that grows first also takes step 1 above its core size, if it has no idle worker. The queue
+//! of a pool that allocates lets a job use the room of a cancelled one: see `alloc_pool/queue.rs`.
+//!
 //! # No job is queued without a worker
 //!
 //! A job cannot be taken back out of a lock-free queue, so a submitter offers it only after it has
@@ -62,7 +65,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             return self.offer_from(job, priority);
         }
         // On a chip the fast path is not worth its flash.
-        if cfg!(target_os = "none") || !self.has_all_it_needs() {
+        if cfg!(target_os = "none") || !self.can_queue_directly() {
             return self.admit_slowly(job, priority);
         }
         let queued = self.queue_from(job, priority);
@@ -101,7 +104,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     /// Whether the pool runs, needs no new worker for a new job, and will keep at least one.
     #[inline]
-    fn has_all_it_needs(&self) -> bool {
+    fn can_queue_directly(&self) -> bool {
         let (seen, limits) = (self.control.load(), self.limits());
         let has_core = seen.is_running() && seen.has_worker() && seen.workers() >= limits.core;
         has_core && !limits.core_can_time_out() && self.storage.outstanding().is_none()

@@ -85,15 +85,8 @@ pub(super) enum Role {
 pub(crate) struct Loan {
     /// The index of that thread's slot, if it has one.
     pub(super) lender: Option<usize>,
-    pub(super) nesting: Nesting,
-}
-
-/// How many tasks are waiting, one for the next, for the task that a thread runs.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Nesting {
+    /// How many tasks are waiting, one for the next, for the job that the spare runs.
     pub(super) depth: u32,
-    /// How many of the innermost of them have submitted nothing, and so wait for an older task.
-    pub(super) chain: u32,
 }
 
 /// The part of a slot that the lock of the [`WorkerSet`] guards.

@@ -17,8 +17,8 @@
 //! becomes a worker instead of it. The count of workers does not change, so `max_threads` still bounds
 //! the tasks that run. A fork/join pool lends nothing. It adds workers, and parks those that are surplus.
 //!
-//! Roles change only under the lock of the `WorkerSet`. Each change that a thread waits for raises the
-//! slot's `handovers`, and is followed by an unpark.
+//! Roles change only under the lock of the `WorkerSet`. A slot's `handovers` counts the changes that a
+//! thread may be waiting for. An unpark follows each of them.
 
 use core::mem::ManuallyDrop;
 
@@ -78,7 +78,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         workers.spares =
             workers.spares + usize::from(role.is_some()) - usize::from(before.is_some());
         if let Some(Role::Reclaimed(_)) = before {
-            // Relaxed: a worker that misses this only takes the lock for nothing.
+            // Relaxed: `try_park` checks the roles again under the lock.
             self.reclaims.fetch_sub(1, Relaxed);
         }
     }
@@ -140,26 +140,28 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     pub(super) fn reclaim(&self, lent: &ReservedSlot<'_, S>) {
         let wait = Wait::<S::Platform>::forever().uncancellable();
         spin_until(&wait, || lent.is_returned());
-        let has_asked = !lent.is_returned()
-            && self.with_workers(|workers| match Self::role(workers, lent.slot) {
+        // A resize or a failed start can free a place too. Both unpark every slot.
+        let has_free_place = || self.control.load().workers() < self.limits().max;
+        while !lent.is_returned() {
+            let has_asked = self.with_workers(|workers| match Self::role(workers, lent.slot) {
                 _ if lent.is_returned() => false,
-                Some(Role::Lent(loan)) if self.control.load().workers() >= self.limits().max => {
+                Some(Role::Lent(loan)) if !has_free_place() => {
                     self.set_role(workers, lent.slot, Some(Role::Reclaimed(loan)));
                     // SeqCst: pairs with the load in `has_reclaims`. If weaker, we could miss a worker
                     // that becomes idle, while it misses this request.
                     self.reclaims.fetch_add(1, SeqCst);
                     true
                 }
+                Some(Role::Reclaimed(_)) if !has_free_place() => false,
                 _ => {
                     self.promote_lent(workers, lent.slot);
                     false
                 }
             });
-        if has_asked && self.has_idle_worker() {
-            self.interrupt_idle_workers();
-        }
-        while !lent.is_returned() {
-            wait.park_unless(|| lent.is_returned());
+            if has_asked && self.has_idle_worker() {
+                self.interrupt_idle_workers();
+            }
+            wait.park_unless(|| lent.is_returned() || has_free_place());
         }
     }
 
@@ -169,6 +171,15 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         // SeqCst: pairs with the stores in `wait_for_work` and `clear_idle`. If weaker, the caller
         // and a worker could each miss the other's change, and both sleep.
         self.slots.iter().any(|slot| slot.is_idle.load(SeqCst))
+    }
+
+    /// How many spares are running a job in a lender's place.
+    pub(super) fn loans(&self, workers: &mut WorkerSet) -> usize {
+        let has_loan = |role| matches!(role, Some(Role::Lent(_) | Role::Reclaimed(_)));
+        match S::FIXED_SIZE || workers.spares == 0 {
+            true => 0,
+            false => self.slots.iter().filter(|slot| has_loan(Self::role(workers, slot))).count(),
+        }
     }
 
     /// How many workers are sure to exist.
@@ -200,6 +211,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
                 return None;
             }
             // The spare is counted first, so that submitters never see the pool without a worker.
+            // That moment with one worker too many must not raise `largest`.
             let largest = workers.largest;
             reclaimed.inspect(|(slot, _)| engine.promote_lent(workers, slot));
             engine.control.unconfirm_worker(workers);
@@ -232,10 +244,11 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
 
     /// Runs the job of a loan. The spare then parks, unless it has become a worker meanwhile.
     pub(super) fn run_lent_job(&mut self) {
-        if let Some(job) = self.first_job.take() {
-            self.run_job(&mut ManuallyDrop::new(job));
-        }
+        let job = self.first_job.take().map(ManuallyDrop::new);
+        let has_run = job.map(|mut job| self.end_job(self.engine.storage.run_job(&mut job)));
         let returned = self.engine.with_workers(|workers| {
+            // A worker that retires sets the jobs against the loans, so both change under the lock.
+            self.engine.sub_outstanding(usize::from(has_run.is_some()));
             // Relaxed: this is only a statistic, which `promote_lent` may have set.
             self.slot.is_active.store(false, Relaxed);
             let loan = self.loan_in(workers)?;

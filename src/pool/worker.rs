@@ -27,7 +27,7 @@
 use core::mem::{self, ManuallyDrop};
 
 use super::engine::{Engine, Event, PoolStorage, SlotOf};
-use super::slot::SlotState;
+use super::slot::{SlotState, WorkerSet};
 use crate::platform::{self, Clock, Instant, Platform};
 use crate::queue::{TakeError, WorkQueue};
 use crate::sync::{Acquire, Relaxed, Release, SeqCst, between_seq_cst, fence};
@@ -195,6 +195,11 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
     pub(super) fn run_job(&self, job: &mut S::Job) {
         let is_counted = self.engine.storage.run_job(job);
         self.engine.sub_outstanding(1);
+        self.end_job(is_counted);
+    }
+
+    #[inline]
+    pub(super) fn end_job(&self, is_counted: bool) {
         // Relaxed: cleared early, so that whoever sees the new count sees the worker as inactive.
         self.slot.is_active.store(false, Relaxed);
         if is_counted {
@@ -283,9 +288,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
             }
             control.unconfirm_worker(workers);
             control.uncount_worker(workers);
-            if exit != Exit::NoMoreWork
-                && self.is_still_needed(workers.confirmed == 0, exit, count - 1)
-            {
+            if exit != Exit::NoMoreWork && self.is_still_needed(workers, exit, count - 1) {
                 control.count_worker(workers);
                 control.confirm_worker(workers);
                 return None;
@@ -307,18 +310,21 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
     }
 
     /// Whether a job relies on this worker, which has just uncounted itself.
-    fn is_still_needed(&self, was_last: bool, exit: Exit, workers_left: usize) -> bool {
+    fn is_still_needed(&self, workers: &mut WorkerSet, exit: Exit, workers_left: usize) -> bool {
         let engine = self.engine;
         // SeqCst, both: they pair with a submitter's `submit_guard`, offer and count of outstanding
         // jobs. If weaker, we could miss a submitter that has just seen us counted, and leave its
         // job without a worker.
         fence(SeqCst);
         let has_submitter = engine.submit_guards.load(SeqCst) > 0;
-        if was_last && (has_submitter || engine.queue().queued_jobs() > 0) {
+        if workers.confirmed == 0 && (has_submitter || engine.queue().queued_jobs() > 0) {
             return true;
         }
         // A submitter that saw all core workers has started none, and the others may all be busy.
         let is_core = workers_left < engine.limits().core;
+        // A job on a spare has a thread, though it has no worker.
+        #[cfg(feature = "alloc")]
+        let workers_left = workers_left + engine.loans(workers);
         exit == Exit::Idle
             && (engine.has_more_jobs_than(workers_left)
                 || (is_core && (has_submitter || engine.queue().needs_worker())))

@@ -32,12 +32,7 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
     /// As for `offer_job`.
     #[inline(always)]
     fn offer_job_from(&self, job: &mut Option<T>, priority: i32) -> Result<(), PutError<()>> {
-        let offered = job.take().map_or(Ok(()), |job| self.offer_job(job, priority));
-        offered.map_err(|error| {
-            let is_closed = matches!(error, PutError::Closed(_));
-            *job = Some(error.into_inner());
-            if is_closed { PutError::Closed(()) } else { PutError::Full(()) }
-        })
+        offer_from(job, |job| self.offer_job(job, priority))
     }
 
     /// Removes the next job that is ready, for the worker in slot `worker`.
@@ -104,4 +99,17 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
     fn has_priorities(&self) -> bool {
         false
     }
+}
+
+/// Offers the job in `place`, and puts it back if it is refused.
+#[inline(always)]
+pub(crate) fn offer_from<T>(
+    place: &mut Option<T>,
+    offer: impl FnOnce(T) -> Result<(), PutError<T>>,
+) -> Result<(), PutError<()>> {
+    place.take().map_or(Ok(()), offer).map_err(|error| {
+        let is_closed = matches!(error, PutError::Closed(_));
+        *place = Some(error.into_inner());
+        if is_closed { PutError::Closed(()) } else { PutError::Full(()) }
+    })
 }

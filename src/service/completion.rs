@@ -9,10 +9,12 @@
 use alloc::collections::btree_map::{BTreeMap, Entry};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::cell::Cell;
+use core::ops::ControlFlow::{Break, Continue};
 use core::time::Duration;
 use core::{fmt, mem};
 
-use super::executor::{Dispatcher, help, is_worker};
+use super::executor::{Dispatcher, help, own_pool};
 use crate::platform::{Instant, Lock, Platform};
 use crate::pool::Rejected;
 use crate::queue::LinkedBlockingQueue;
@@ -73,8 +75,27 @@ enum Admission {
 struct CompletionState<T, P: Platform> {
     outstanding: BTreeMap<u64, Outstanding<T, P>>,
     next_id: u64,
-    /// Workers that wait for this service have already found a thread for every task with a lower id.
-    next_to_help: u64,
+    /// For each pool whose workers have waited for this service, by its address: they have done what
+    /// they can for every task with a lower id.
+    next_to_help: BTreeMap<usize, u64>,
+}
+
+impl<T, P: Platform> CompletionState<T, P> {
+    /// Whether each outstanding task is still being submitted, and has not started. A worker does not
+    /// wait for such a task, since its submitter may be waiting for that worker to make room.
+    fn has_only_unstarted_submissions(&self) -> bool {
+        let mut tasks = self.outstanding.values();
+        tasks.all(|task| task.admission == Admission::Pending && task.handle.task().is_waiting())
+    }
+
+    /// The oldest accepted task that no worker of this pool has helped yet.
+    fn next_to_help(&mut self, pool: usize) -> Option<(u64, Canceller<P>)> {
+        let next = self.next_to_help.entry(pool).or_default();
+        let mut later = self.outstanding.range(*next..);
+        let (&id, task) = later.find(|(_, task)| task.admission == Admission::Accepted)?;
+        *next = id;
+        Some((id, task.handle.canceller()))
+    }
 }
 
 struct CompletionShared<T, P: Platform> {
@@ -100,7 +121,7 @@ impl<T, P: Platform> CompletionShared<T, P> {
                 }
                 Entry::Vacant(_) => None,
             };
-            (task, state.outstanding.is_empty())
+            (task, state.has_only_unstarted_submissions())
         });
         if was_last {
             self.takers.wake_all();
@@ -153,7 +174,11 @@ pub struct CompletionService<'a, T, P: Platform> {
 impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     /// A service with no tasks.
     pub fn new(executor: Dispatcher<'a, P>) -> Self {
-        let state = CompletionState { outstanding: BTreeMap::new(), next_id: 0, next_to_help: 0 };
+        let state = CompletionState {
+            outstanding: BTreeMap::new(),
+            next_id: 0,
+            next_to_help: BTreeMap::new(),
+        };
         let (state, ready) = (Padded::new(Lock::new(state)), LinkedBlockingQueue::new());
         Self {
             executor,
@@ -203,13 +228,17 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
             drop(self.shared.remove(id, |_| false));
             return Err(rejected);
         }
-        let before = self.shared.state.with(|state| {
-            state.next_to_help = state.next_to_help.min(id);
-            let task = state.outstanding.get_mut(&id)?;
-            Some(mem::replace(&mut task.admission, Admission::Accepted))
+        let (before, has_workers) = self.shared.state.with(|state| {
+            state.next_to_help.values_mut().for_each(|next| *next = id.min(*next));
+            let task = state.outstanding.get_mut(&id);
+            let before = task.map(|task| mem::replace(&mut task.admission, Admission::Accepted));
+            (before, !state.next_to_help.is_empty())
         });
         if before == Some(Admission::PendingAndFinished) {
             self.shared.mark_ready(id);
+        } else if has_workers {
+            // A worker that is asleep in `take` may have to lend this task its place.
+            self.shared.takers.wake_all();
         }
         Ok(Ticket { id, canceller })
     }
@@ -219,7 +248,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     /// As in `join`, the wait continues if the calling task is cancelled. A worker of the executor
     /// may call it: if no other worker is free, spare threads run the tasks in its place.
     pub fn take(&self) -> Option<Completed<T>> {
-        self.next_within(&Wait::forever().uncancellable())
+        self.next_within(&Wait::forever().uncancellable(), || {})
             .expect("this wait has no deadline and cannot be cancelled")
     }
 
@@ -234,7 +263,7 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     ///
     /// If the time runs out, or the calling task is cancelled.
     pub fn poll_timeout(&self, timeout: Duration) -> Result<Option<Completed<T>>, WaitError> {
-        self.next_within(&Wait::timeout(timeout))
+        self.next_within(&Wait::timeout(timeout), || {})
     }
 
     /// How many tasks have been submitted and not yet delivered.
@@ -248,45 +277,48 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     }
 
     /// Waits for the next task to finish. Returns `None` if no task is outstanding.
+    ///
+    /// If `wait` ends while the caller has lent its place to a task, it calls `give_up`.
     pub(super) fn next_within(
         &self,
         wait: &Wait<'_, P>,
+        give_up: impl Fn(),
     ) -> Result<Option<Completed<T>>, WaitError> {
-        let (takers, is_ready) = (&self.shared.takers, || !self.shared.ready.is_empty());
+        let (takers, state) = (&self.shared.takers, &self.shared.state);
+        let is_ready = || !self.shared.ready.is_empty();
+        let Some(pool) = own_pool::<P>().filter(|_| wait.deadline() == Instant::NEVER) else {
+            let wait = || takers.wait_with(SpinPolicy::REPLY, wait, || self.try_next(), is_ready);
+            return self.try_next().map_or_else(wait, Ok);
+        };
+        let result_or_task = || match self.try_next() {
+            Some(next) => Some(Break(next)),
+            None => state.with(|state| match state.next_to_help(pool) {
+                Some(task) => Some(Continue(task)),
+                None => state.has_only_unstarted_submissions().then_some(Break(None)),
+            }),
+        };
         loop {
-            if let Some(next) = self.try_next() {
-                return Ok(next);
-            }
-            wait.check()?;
-            let may_help = wait.deadline() == Instant::NEVER && is_worker::<P>();
-            let Some((id, task)) = may_help.then(|| self.next_to_help()).flatten() else {
-                return takers.wait_with(SpinPolicy::REPLY, wait, || self.try_next(), is_ready);
+            let sleep = || takers.wait_with(SpinPolicy::REPLY, wait, result_or_task, is_ready);
+            let (id, task) = match result_or_task().map_or_else(sleep, Ok)? {
+                Break(next) => return Ok(next),
+                Continue(task) => task,
             };
-            help(&task, wait, &is_ready, &mut |wait| {
-                _ = takers.wait_with(
-                    SpinPolicy::REPLY,
-                    wait,
-                    || is_ready().then_some(()),
-                    is_ready,
-                );
+            // Another taker can empty `ready` again, so what `help` has seen must be remembered.
+            let was_ready = Cell::new(false);
+            let is_done = || is_ready().then(|| was_ready.set(true)).is_some();
+            help(&task, wait, &is_done, &mut |lent| {
+                _ = takers.wait_with(SpinPolicy::REPLY, lent, || is_done().then_some(()), is_ready);
+                wait.check().unwrap_or_else(|_| give_up());
             });
-            // Otherwise `help` may have returned before the task had a thread.
-            if !task.is_waiting() || (!is_ready() && wait.check().is_ok()) {
-                self.shared
-                    .state
-                    .with(|state| state.next_to_help += u64::from(state.next_to_help == id));
+            if !was_ready.get() {
+                wait.check()?;
+            }
+            // A call that stopped for a result may have left the task without a thread.
+            if !was_ready.get() || !task.is_waiting() {
+                let skip = |next: &mut u64| *next += u64::from(*next == id);
+                state.with(|state| state.next_to_help.get_mut(&pool).map(skip));
             }
         }
-    }
-
-    /// The oldest accepted task that no waiting worker has helped yet.
-    fn next_to_help(&self) -> Option<(u64, Canceller<P>)> {
-        self.shared.state.with(|state| {
-            let mut later = state.outstanding.range(state.next_to_help..);
-            let (&id, task) = later.find(|(_, task)| task.admission == Admission::Accepted)?;
-            state.next_to_help = id;
-            Some((id, task.handle.canceller()))
-        })
     }
 
     /// Returns `None` if the caller must wait, and `Some(None)` if no task is outstanding.

@@ -94,9 +94,9 @@ pub(super) fn help<P: Platform>(
     PoolThread::with_current(|thread| thread.map(|thread| thread.help(task, wait, is_done, sleep)));
 }
 
-/// Whether the caller works for some pool, and so may have to [`help`] the tasks that it waits for.
-pub(super) fn is_worker<P: Platform>() -> bool {
-    PoolThread::<P>::with_current(|thread| thread.is_some())
+/// The address of the pool that the caller works for, whose tasks it may have to [`help`].
+pub(super) fn own_pool<P: Platform>() -> Option<usize> {
+    PoolThread::<P>::with_current(|thread| Some(thread?.engine().id()))
 }
 
 /// Makes a job of `task`, gives it to `execute`, and returns a handle to its result.

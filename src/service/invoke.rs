@@ -8,7 +8,7 @@ use core::time::Duration;
 use core::{error, fmt};
 
 use super::completion::{Completed, CompletionService};
-use super::executor::{Dispatcher, help, is_worker};
+use super::executor::{Dispatcher, help, own_pool};
 use crate::platform::Platform;
 use crate::pool::{Reason, Rejected};
 use crate::task::arena::Arena;
@@ -125,10 +125,14 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
         executor.dispatch(job, &wait)?;
         group.0.push(handle);
     }
-    if is_worker::<P>() {
+    if own_pool::<P>().is_some() {
         // Tasks that need this worker's place get it in their order.
         for handle in &group.0 {
-            help(handle.task(), &wait, &|| false, &mut |wait| _ = handle.task().sleep(wait));
+            help(handle.task(), &wait, &|| false, &mut |lent| {
+                handle.task().sleep(lent);
+                // The task that has our place may be waiting for its own cancellation.
+                wait.check().unwrap_or_else(|_| group.cancel());
+            });
         }
     }
     group.wait(&wait)?;
@@ -205,7 +209,7 @@ pub fn invoke_any<P: Platform, T: Send + 'static>(
             }
             continue;
         } else {
-            service.0.next_within(wait)?
+            service.0.next_within(wait, || service.0.cancel_all())?
         };
         match completed {
             None => return outcome,

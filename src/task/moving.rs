@@ -36,6 +36,12 @@ impl<P: Platform> Canceller<P> {
         self.0.header().pool.load(Relaxed) == pool
     }
 
+    /// Whether the pool at this address has the task, or a job that may contain it.
+    #[inline]
+    pub(crate) fn is_in(&self, pool: usize) -> bool {
+        self.belongs_to(pool) || self.is_wrapped(pool)
+    }
+
     /// Whether the pool at this address has handed the task back, and no other pool has taken it. A
     /// timer may not know its pool, so for a timer any pool will do.
     pub(crate) fn was_handed_back_by(&self, pool: usize) -> bool {
@@ -49,7 +55,10 @@ impl<P: Platform> Canceller<P> {
         {
             header.links.push(Arc::clone(link), wrapper.map(Arc::downgrade));
         }
-        header.pool.store(link.pool, Relaxed);
+        // A wrapper is only a guess, so it must not hide the pool that is known to have the task.
+        if wrapper.is_none() || self.belongs_to(0) {
+            header.pool.store(link.pool, Relaxed);
+        }
     }
 
     /// Whether the pool at this address holds the task's own job.

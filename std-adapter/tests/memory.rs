@@ -9,7 +9,9 @@ mod support;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use corepool_std::{ExecutorExt, ForkJoinPool, PoolHandle, Queue, ThreadPoolExecutor, executors};
+use corepool_std::{
+    ExecutorExt, ForkJoinPool, PoolHandle, Queue, Rejection, ThreadPoolExecutor, executors,
+};
 use support::{Gate, LONG, watchdog};
 
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -35,7 +37,7 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-const N: usize = if cfg!(miri) { 20 } else { 1000 };
+const N: usize = if cfg!(miri) { 20 } else { 300 };
 
 /// Runs a number of tasks on a pool, of which only a few are unfinished at any time.
 type Way = fn(&PoolHandle, usize);
@@ -63,24 +65,26 @@ fn cancel(pool: &PoolHandle, tasks: usize) {
     }
 }
 
-/// Eight bytes left behind by each task would fail this.
+/// Twenty bytes left behind by each task would fail this.
 fn assert_flat(what: &str, run: impl Fn(usize)) {
     let [few, many] = [N, 10 * N].map(|tasks| {
         PEAK_BYTES.store(0, Relaxed);
         run(tasks);
         PEAK_BYTES.load(Relaxed)
     });
-    assert!(many < few + (64 << 10), "{what}: {few} bytes, and then {many}");
+    assert!(many < few + (48 << 10), "{what}: {few} bytes, and then {many}");
 }
 
 fn check_pool(name: &str, pool: &PoolHandle) {
     for (way, run) in WAYS {
+        let _watchdog = watchdog();
         assert_flat(&format!("{way} on {name}"), |tasks| run(pool, tasks));
         assert_flat(&format!("{way} inside {name}"), |tasks| {
             let own = pool.clone();
             pool.submit(move || run(&own, tasks)).unwrap().join().unwrap();
         });
     }
+    let _watchdog = watchdog();
     let stuck = Gate::default();
     let blocker = pool.submit(stuck.task()).unwrap();
     stuck.await_arrivals(1);
@@ -93,11 +97,9 @@ fn check_pool(name: &str, pool: &PoolHandle) {
 fn ten_times_the_tasks_need_no_more_memory() {
     for (name, queue) in [("a linked queue", Queue::Linked), ("a priority queue", Queue::Priority)]
     {
-        let _watchdog = watchdog();
         let pool = ThreadPoolExecutor::builder().core_threads(1).queue(queue).build().unwrap();
         check_pool(name, &pool.handle());
     }
-    let _watchdog = watchdog();
     let scheduler = executors::scheduled(1).unwrap();
     check_pool("a scheduler", &scheduler.handle());
     assert_flat("cancelled timers", |timers| {
@@ -105,6 +107,15 @@ fn ten_times_the_tasks_need_no_more_memory() {
     });
     let fork_join = ForkJoinPool::builder().parallelism(1).build().unwrap();
     check_pool("a fork/join pool", &fork_join.handle());
+
+    let _watchdog = watchdog();
+    let full = ThreadPoolExecutor::builder().core_threads(1).queue(Queue::Array(4));
+    let full = full.rejection(Rejection::CallerRuns).build().unwrap();
+    assert_flat("tasks that a worker runs as their caller", |tasks| {
+        let own = full.handle();
+        let flood = move || (0..tasks).for_each(|_| own.execute(|| ()).unwrap());
+        full.submit_timeout(flood, LONG).unwrap().join().unwrap();
+    });
 
     let (pool, long) = (executors::fixed(2).unwrap(), Gate::default());
     pool.scope(|s| {

@@ -22,15 +22,18 @@ impl<P: Platform> AllocEngine<P> {
         if self.is_own_thread() {
             return false;
         }
-        let mut first_epoch = None;
+        // Acquire: pairs with the update below, so we see what the finished tasks did.
+        let idle_epoch = || self.storage.idle_epoch.load(Acquire);
+        // This one may be so old that it compares as later.
+        let (stale_epoch, mut first_epoch) = (idle_epoch(), None);
         loop {
             let completed = self.stats().completed;
             // A surplus fork/join worker acknowledges without checking the queue, so we check it.
             let had_backlog = self.queue().has_ready_job();
             let epoch = self.interrupt_idle_workers();
             let first = *first_epoch.get_or_insert(epoch);
-            // Acquire: pairs with the update below, so we see what the finished tasks did.
-            let was_idle = || is_at_least(self.storage.idle_epoch.load(Acquire), first);
+            let is_news = |idle| idle != stale_epoch && is_at_least(idle, first);
+            let was_idle = || is_news(idle_epoch());
             let have_all_acked = || was_idle() || self.have_all_acked(epoch);
             let mut is_acked = self.cold.events.wait_until_even_if_full(wait, have_all_acked);
             // Idle workers acknowledge in a moment, so a short timeout must not hide that they are idle.
@@ -42,8 +45,8 @@ impl<P: Platform> AllocEngine<P> {
                 return true;
             }
             if is_acked && !had_backlog && self.stats().completed == completed {
-                let later = |old| is_at_least(epoch, old).then_some(epoch);
-                // Release: pairs with the load in `was_idle`.
+                let later = |old| (old == stale_epoch || is_at_least(epoch, old)).then_some(epoch);
+                // Release: pairs with the load in `idle_epoch`.
                 let _published = self.storage.idle_epoch.fetch_update(Release, Relaxed, later);
                 self.cold.events.wake_all();
                 return true;

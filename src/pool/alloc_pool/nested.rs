@@ -8,10 +8,8 @@
 //! 3. It moves the task to a spare thread, and lends that thread its place.
 //! 4. If no thread can be had, it runs the task on its own thread. A fork/join worker always does.
 //!
-//! It moves no other job, since that one might wait for the waiter. There are two exceptions. A pool
-//! of one thread first moves what the waiter has submitted earlier, to keep their order. And after
-//! [`LONGEST_CHAIN`] tasks in a row have each waited for an older one, it moves the oldest queued jobs.
-//! That finishes a long chain from its start, instead of using a thread for each link.
+//! It moves no other job, since that one might wait for the waiter. The exception is a pool of one
+//! thread, which first moves what the waiter has submitted earlier, as the queue's order requires.
 
 use core::any::Any;
 use core::mem;
@@ -20,15 +18,13 @@ use super::storage::{AllocEngine, PoolThread, Submitted};
 use crate::platform::{Context, Intent, Platform, ThreadState};
 use crate::pool::engine::{Event, PoolStorage};
 use crate::pool::rejected::{Reason, Refusal};
-use crate::pool::slot::{Loan, Nesting};
+use crate::pool::slot::Loan;
 use crate::pool::spares::sleep_until;
 use crate::pool::start::{Growth, ReservedSlot};
-use crate::queue::{NO_WORKER, WorkQueue};
+use crate::queue::WorkQueue;
 use crate::sync::SHRUNK;
 use crate::task::{Canceller, Job, Runnable, SharedJob};
 use crate::wait::{SpinPolicy, Wait};
-
-const LONGEST_CHAIN: u32 = if SHRUNK { 2 } else { 8 };
 
 /// A task that this many others are waiting for queues its jobs past a full queue's capacity. A task
 /// that resubmits itself would otherwise need one more spare each time.
@@ -46,13 +42,13 @@ impl<P: Platform> PoolThread<P> {
         })
     }
 
-    /// Runs a job, for which `nesting` others are waiting.
-    pub(super) fn with_nesting(nesting: Nesting, job: impl FnOnce()) {
+    /// Runs a job for which `depth` tasks are waiting, one for the next.
+    pub(super) fn at_depth(depth: u32, job: impl FnOnce()) {
         Self::with_current(|thread| {
-            let outer = thread.map(|it| (it, it.nesting.replace(nesting), it.submitted.take()));
+            let outer = thread.map(|it| (it, it.depth.replace(depth), it.submitted.take()));
             job();
-            if let Some((thread, nesting, submitted)) = outer {
-                thread.nesting.set(nesting);
+            if let Some((thread, depth, submitted)) = outer {
+                thread.depth.set(depth);
                 drop(thread.submitted.replace(submitted));
             }
         });
@@ -64,12 +60,13 @@ impl<P: Platform> PoolThread<P> {
         Self::with_current(|thread| drop(thread.map(|thread| thread.submitted.take())));
     }
 
-    fn engine(&self) -> &AllocEngine<P> {
+    pub(crate) fn engine(&self) -> &AllocEngine<P> {
         self.pool.engine()
     }
 
     /// Makes sure that `task` gets a thread, if it is queued in this thread's pool. While this thread's
-    /// place is lent it calls `sleep`. It returns early if `is_done` becomes true, or `wait` ends.
+    /// place is lent it calls `sleep`. It stops if `is_done` becomes true or `wait` ends, but then
+    /// still waits until it has a place again.
     pub(crate) fn help(
         &self,
         task: &Canceller<P>,
@@ -79,14 +76,19 @@ impl<P: Platform> PoolThread<P> {
     ) {
         let (engine, id) = (self.engine(), self.engine().id());
         let runs_itself = self.pool.runs_awaited_tasks();
+        let mut is_own_submission = None;
         while task.is_waiting() && !is_done() && wait.check().is_ok() {
-            let is_queued = task.belongs_to(id)
+            let is_queued = task.is_in(id)
                 && !task.is_timer_ahead()
                 && (runs_itself || self.await_busy_workers(task));
             if !is_queued || is_done() || engine.is_stopping() {
                 break;
             }
-            let Some(job) = self.next_job(task, runs_itself) else { break };
+            let job = match *is_own_submission.get_or_insert_with(|| self.has_submitted(task)) {
+                true => self.take_oldest_submitted(Some(task)),
+                false => self.take(task),
+            };
+            let Some(job) = job else { break };
             if runs_itself {
                 self.run_here(job);
             } else if let Some(lent) = self.run_elsewhere(job) {
@@ -95,7 +97,7 @@ impl<P: Platform> PoolThread<P> {
             }
         }
         // This comes last, since `shutdown_now` may be the reason why the task has left the queue.
-        let is_ours = || task.belongs_to(id) || task.was_handed_back_by(id);
+        let is_ours = || task.is_in(id) || task.was_handed_back_by(id);
         if engine.is_stopping() && is_ours() && !is_done() && wait.check().is_ok() {
             // `shutdown_now` hands the job back. Its new owner may be waiting for this thread.
             task.cancel_if_unstarted();
@@ -124,50 +126,42 @@ impl<P: Platform> PoolThread<P> {
             .unwrap_or(true)
     }
 
-    /// Takes the job that must run next for `task` to finish.
-    fn next_job(&self, task: &Canceller<P>, runs_itself: bool) -> Option<Job<P>> {
+    /// Whether `task` is among those that must keep their order.
+    fn has_submitted(&self, task: &Canceller<P>) -> bool {
+        let submitted = self.submitted.borrow();
+        // The task is usually at one of the two ends.
+        submitted.back().into_iter().chain(&*submitted).any(|it| it.is_task(task))
+    }
+
+    /// Moves `task` out of the queue, if it is still there.
+    fn take(&self, task: &Canceller<P>) -> Option<Job<P>> {
         let engine = self.engine();
-        let is_ours =
-            |it: &Submitted<P>| matches!(it, Submitted::Task(it) if it.is_same_task(task));
-        let has_earlier = {
-            let submitted = self.submitted.borrow();
-            // The task is usually at one of the two ends.
-            submitted.back().is_some_and(is_ours) || submitted.iter().any(is_ours)
-        };
-        if has_earlier && let Some(job) = self.take_oldest_submitted() {
-            return Some(job);
-        }
-        if !runs_itself
-            && self.nesting.get().chain >= LONGEST_CHAIN
-            && let Ok(job) = engine.queue().poll_job(NO_WORKER)
-        {
-            engine.storage.notify(Event::NotFull);
-            return Some(job);
-        }
+        task.is_in(engine.id()).then_some(())?;
         task.take_job(engine.id()).inspect(|_| engine.add_outstanding())
     }
 
-    /// Takes the oldest job that the running task has submitted, and that is still queued.
-    fn take_oldest_submitted(&self) -> Option<Job<P>> {
+    /// Takes the oldest job that the running task has submitted and that is still queued, but none
+    /// that was submitted after `last`.
+    fn take_oldest_submitted(&self, last: Option<&Canceller<P>>) -> Option<Job<P>> {
         let engine = self.engine();
         loop {
             let oldest = self.submitted.borrow_mut().pop_front()?;
-            let job = match oldest {
-                Submitted::Task(task) if task.belongs_to(engine.id()) => task.take_job(engine.id()),
-                Submitted::Task(_) => None,
-                Submitted::Job(job) => job.take().inspect(|_| engine.on_job_emptied()),
+            let job = match &oldest {
+                Submitted::Task(task) => self.take(task),
+                Submitted::Job(job) => job.take().inspect(|_| {
+                    engine.on_job_emptied();
+                    engine.add_outstanding();
+                }),
             };
-            if job.is_some() {
-                engine.add_outstanding();
+            if job.is_some() || last.is_some_and(|last| oldest.is_task(last)) {
                 return job;
             }
         }
     }
 
-    /// The nesting of a job that this thread's task waits for.
-    fn inner_nesting(&self) -> Nesting {
-        let Nesting { depth, chain } = self.nesting.get();
-        Nesting { depth: depth.saturating_add(1), chain: (chain + 1) % (LONGEST_CHAIN + 1) }
+    /// The depth of a job that this thread's task waits for.
+    fn inner_depth(&self) -> u32 {
+        self.depth.get().saturating_add(1)
     }
 
     /// Gives `job` to a new worker or a spare, or else runs it. Returns the spare's slot, if there is one.
@@ -178,7 +172,7 @@ impl<P: Platform> PoolThread<P> {
         {
             return None;
         }
-        let loan = Loan { lender: self.index, nesting: self.inner_nesting() };
+        let loan = Loan { lender: self.index, depth: self.inner_depth() };
         let limit = engine.storage.max_spare_threads;
         let lent = engine.start_worker(Growth::Spare { loan, limit }, &mut job).ok();
         job.into_iter().for_each(|job| self.run_here(job));
@@ -188,11 +182,12 @@ impl<P: Platform> PoolThread<P> {
     /// Runs `job` inside this thread's task. The hooks are left out, as they would end that task's state.
     fn run_here(&self, job: Job<P>) {
         let (engine, mut outcome) = (self.engine(), None);
-        Self::with_nesting(self.inner_nesting(), || {
+        // The job shares this thread's place, so it needs no worker.
+        engine.sub_outstanding(1);
+        Self::at_depth(self.inner_depth(), || {
             let run = || Context::as_task::<P, _>(None, || job.run_entry());
             outcome = Some(P::catch_panic(|| P::with_stack(run)));
         });
-        engine.sub_outstanding(1);
         let kind = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok()).copied();
         if kind.is_some_and(|kind| kind.is_empty()) {
             engine.storage.notify(Event::EmptyJobRemoved);
@@ -217,9 +212,9 @@ impl<P: Platform> PoolThread<P> {
     ) -> Result<(), Refusal<Job<P>>> {
         let engine = self.engine();
         let run = |job| self.run_elsewhere(job).into_iter().for_each(|lent| engine.reclaim(&lent));
-        while self.nesting.get().depth < DEEPEST_SUBMITTER {
-            // In a pool of one thread, earlier jobs go first. Each of them frees a place in the queue.
-            let Some(earlier) = self.take_oldest_submitted() else {
+        while self.depth.get() < DEEPEST_SUBMITTER {
+            // In a pool of one thread, earlier jobs go first. Each of them makes room in the queue.
+            let Some(earlier) = self.take_oldest_submitted(None) else {
                 engine.add_outstanding();
                 run(job);
                 return Ok(());
@@ -244,19 +239,31 @@ impl<P: Platform> PoolThread<P> {
     ) {
         Self::with_current(|thread| {
             let Some(thread) = thread.filter(|it| it.engine().id() == engine.id()) else { return };
-            thread.nesting.update(|nesting| Nesting { chain: 0, ..nesting });
             if engine.limits().max > 1 || thread.pool.runs_awaited_tasks() {
                 return;
             }
             let (submitted, mut list) = (submitted(), thread.submitted.take());
             if list.len() == list.capacity() {
-                // Cancelled tasks must not pile up. Leaving half of the room free makes this rare.
-                list.retain(|it| !matches!(it, Submitted::Task(task) if task.is_finished()));
+                // Jobs that have left the queue must not pile up. Doubling the room makes this rare.
+                list.retain(Submitted::may_be_queued);
                 list.reserve(list.len());
             }
             list.push_back(submitted);
             drop(mem::replace(&mut *thread.submitted.borrow_mut(), list));
         });
+    }
+}
+
+impl<P: Platform> Submitted<P> {
+    fn is_task(&self, task: &Canceller<P>) -> bool {
+        matches!(self, Self::Task(own) if own.is_same_task(task))
+    }
+
+    fn may_be_queued(&self) -> bool {
+        match self {
+            Self::Task(task) => !task.is_finished(),
+            Self::Job(job) => job.can_move(),
+        }
     }
 }
 

@@ -6,11 +6,11 @@
 //! is then constant, and so is the memory for each unfinished task.
 //!
 //! The *overflow* is a list of jobs that the inner queue had no room for. A new job goes there if it
-//! may use the place of an empty job, or if it must not be refused. While the list has jobs, new ones
+//! may use the room of an empty job, or if it must not be refused. While the list has jobs, new ones
 //! go behind them, and each pop *refills* the inner queue from it.
 //!
-//! A submitter checks the overflow and then offers its job, in two steps. If the overflow gets its
-//! first job in between, and a place comes free too, the queue holds one job more than its capacity.
+//! An empty job that a worker has popped counts as room until the worker has looked at it. For that
+//! moment the queue can hold one job more than its capacity.
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
@@ -19,7 +19,7 @@ use core::mem;
 
 use super::stopwatch::{PoolQueue, Stopwatch};
 use crate::platform::{self, Lock, Platform};
-use crate::queue::{PutError, TakeError, WorkQueue};
+use crate::queue::{PutError, TakeError, WorkQueue, offer_from};
 use crate::sync::{AtomicUsize, Padded, Relaxed, SHRUNK, SeqCst, between_seq_cst};
 use crate::task::{Job, JobKind, Runnable};
 use crate::wait::Wait;
@@ -35,7 +35,7 @@ pub(crate) struct JobQueue<P: Platform> {
     /// How many jobs are queued or running, in a pool that grows before it queues.
     pub(super) outstanding: Option<Padded<AtomicUsize>>,
     overflow: Padded<Lock<Overflow<P>, P>>,
-    empty: Padded<EmptyJobs>,
+    empty_jobs: Padded<EmptyJobs>,
 }
 
 struct Overflow<P> {
@@ -45,35 +45,50 @@ struct Overflow<P> {
     is_refilling: bool,
     /// Another thread has made room meanwhile, so that thread must try once more.
     must_retry: bool,
+    /// Only jobs that must not be refused may still be added.
+    is_closed: bool,
     /// `shutdown_now` has emptied the list for good.
     is_drained: bool,
 }
 
-/// Every access is Relaxed. The counts only decide when to purge, and a submitter that waits for room
-/// reads them after the fence with which it registers.
+/// Counts the empty jobs in the queue. Every access is Relaxed: a submitter that waits for room reads
+/// the counts after the fence with which it registers.
+///
+/// A job is counted a moment after it has become empty or has left, so the count can be off for that
+/// moment. It stays off if a job is cancelled on its way in and is then refused. An error that two
+/// purges in a row find is of that kind, and is corrected.
 #[derive(Default)]
 struct EmptyJobs {
     /// How many jobs have become empty.
     total: AtomicUsize,
-    /// The value of `total` when the last purge began.
-    at_purge: AtomicUsize,
-    /// How many of those since then have left the queue.
-    popped: AtomicUsize,
+    /// How many of those have left the queue.
+    removed: AtomicUsize,
+    /// The error that the last purge found, as a signed number.
+    last_error: AtomicUsize,
     /// How many cancelled jobs purges have removed, for the statistics.
     purged: AtomicUsize,
 }
 
 impl EmptyJobs {
     #[inline]
-    fn since_purge(&self) -> usize {
-        let at_purge = self.at_purge.load(Relaxed);
-        let since = self.total.load(Relaxed).wrapping_sub(at_purge);
-        // A purge between the two loads can make the difference negative.
-        since.cast_signed().max(0).cast_unsigned()
+    fn count(&self) -> usize {
+        self.left_of(self.total.load(Relaxed)).max(0).cast_unsigned()
     }
 
-    fn queued(&self) -> usize {
-        self.since_purge().saturating_sub(self.popped.load(Relaxed))
+    #[inline]
+    fn left_of(&self, total: usize) -> isize {
+        total.wrapping_sub(self.removed.load(Relaxed)).cast_signed()
+    }
+
+    /// Counts what a purge has removed, which should be all of the first `total_before` jobs.
+    fn after_purge(&self, total_before: usize, purged: usize) {
+        self.removed.fetch_add(purged, Relaxed);
+        let error =
+            self.left_of(total_before).max(0) + self.left_of(self.total.load(Relaxed)).min(0);
+        let last = self.last_error.swap(0, Relaxed).cast_signed();
+        let confirmed = error.clamp(last.min(0), last.max(0));
+        self.removed.fetch_add(confirmed.cast_unsigned(), Relaxed);
+        self.last_error.store((error - confirmed).cast_unsigned(), Relaxed);
     }
 }
 
@@ -82,15 +97,20 @@ impl<P: Platform> JobQueue<P> {
         PoolQueue { jobs: inner, stopwatch }: PoolQueue<P>,
         grows_first: bool,
     ) -> Self {
-        let jobs = VecDeque::new();
-        let overflow = Overflow { jobs, is_refilling: false, must_retry: false, is_drained: false };
+        let overflow = Overflow {
+            jobs: VecDeque::new(),
+            is_refilling: false,
+            must_retry: false,
+            is_closed: false,
+            is_drained: false,
+        };
         Self {
             inner,
             stopwatch,
             overflow_len: AtomicUsize::new(0),
             outstanding: grows_first.then(|| Padded::new(AtomicUsize::new(0))),
             overflow: Padded::new(Lock::new(overflow)),
-            empty: Padded::new(EmptyJobs::default()),
+            empty_jobs: Padded::new(EmptyJobs::default()),
         }
     }
 
@@ -104,22 +124,20 @@ impl<P: Platform> JobQueue<P> {
 
     /// Counts a job that has just become empty, and purges the queue if half of it is empty.
     pub(super) fn on_job_emptied(&self) {
-        self.empty.total.fetch_add(1, Relaxed);
-        let empty = self.empty.queued();
+        self.empty_jobs.total.fetch_add(1, Relaxed);
+        let empty = self.empty_jobs.count();
         if empty >= SHORT && empty >= self.queued_jobs() / 2 {
             self.purge();
         }
     }
 
     pub(super) fn on_empty_job_popped(&self) {
-        self.empty.popped.fetch_add(1, Relaxed);
+        self.empty_jobs.removed.fetch_add(1, Relaxed);
     }
 
     /// Removes the empty jobs, and says how many there were.
     pub(super) fn purge(&self) -> usize {
-        // The count is read first, so that the next purge finds every job that this one misses.
-        self.empty.at_purge.store(self.empty.total.load(Relaxed), Relaxed);
-        self.empty.popped.store(0, Relaxed);
+        let total_before = self.empty_jobs.total.load(Relaxed);
         let cancelled = Cell::new(0);
         let is_empty = |job: &Job<P>| {
             let kind = job.kind();
@@ -139,7 +157,8 @@ impl<P: Platform> JobQueue<P> {
             self.overflow_len.fetch_sub(removed.len(), Relaxed);
             self.refill();
         }
-        self.empty.purged.fetch_add(cancelled.get().min(purged), Relaxed);
+        self.empty_jobs.after_purge(total_before, purged);
+        self.empty_jobs.purged.fetch_add(cancelled.get().min(purged), Relaxed);
         // SeqCst: pairs with the load in `has_more_jobs_than`, as `sub_outstanding` does. If weaker,
         // an idle worker could still count these jobs, and stay for another keep-alive.
         self.outstanding.as_ref().map(|outstanding| outstanding.fetch_sub(purged, SeqCst));
@@ -148,14 +167,21 @@ impl<P: Platform> JobQueue<P> {
 
     /// Queues a job whatever the capacity, also after `shutdown`. It fails only after `shutdown_now`.
     pub(super) fn force(&self, job: Job<P>, priority: i32) -> Result<(), Job<P>> {
-        self.push(job, priority, usize::MAX)
+        self.push(job, priority, None).map_err(PutError::into_inner)
     }
 
-    /// Adds a job to the overflow, if that holds fewer than `limit`.
-    fn push(&self, job: Job<P>, priority: i32, limit: usize) -> Result<(), Job<P>> {
+    /// Adds a job to the overflow. With a `limit`, that must be open and hold fewer jobs.
+    fn push(
+        &self,
+        job: Job<P>,
+        priority: i32,
+        limit: Option<usize>,
+    ) -> Result<(), PutError<Job<P>>> {
         self.overflow.with(|overflow| {
-            if overflow.is_drained || self.overflow_len.load(Relaxed) >= limit {
-                return Err(job);
+            if overflow.is_drained || (overflow.is_closed && limit.is_some()) {
+                return Err(PutError::Closed(job));
+            } else if limit.is_some_and(|limit| self.overflow_len.load(Relaxed) >= limit) {
+                return Err(PutError::Full(job));
             }
             overflow.jobs.push_back((job, priority));
             // SeqCst: pairs with the load in `has_overflow`. If weaker, a worker could miss this job
@@ -220,15 +246,14 @@ impl<P: Platform> JobQueue<P> {
 
     /// The slow path of an offer: the inner queue is full or has an overflow, and holds empty jobs.
     #[cold]
-    fn offer_in_empty_place(
+    fn offer_instead_of_empty_job(
         &self,
         job: &mut Option<Job<P>>,
         priority: i32,
     ) -> Result<(), PutError<()>> {
-        let (empty, len) = (self.empty.queued(), self.queued_jobs());
+        let (empty, len) = (self.empty_jobs.count(), self.queued_jobs());
         if len > SHORT && empty < len / 8 {
-            *job = job.take().and_then(|job| self.push(job, priority, empty).err());
-            return job.is_none().then_some(()).ok_or(PutError::Full(()));
+            return offer_from(job, |job| self.push(job, priority, Some(empty)));
         }
         // Even if this purge finds nothing, another may just have made room.
         self.purge();
@@ -241,7 +266,11 @@ impl<P: Platform> JobQueue<P> {
 
     /// Finishes a pop that may have to do with the overflow.
     #[cold]
-    fn after_pop(&self, popped: &mut Result<Job<P>, TakeError>) {
+    fn after_pop(&self, worker: usize, popped: &mut Result<Job<P>, TakeError>) {
+        if popped.is_err() {
+            // The inner queue may have filled since that pop, and its jobs are older.
+            *popped = self.inner.poll_job(worker);
+        }
         match popped {
             Ok(_) => self.refill(),
             // The inner queue is a hand-off or is closed, or a refill has just begun.
@@ -266,8 +295,8 @@ impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
             false => self.inner.offer_job_from(job, priority),
         };
         match offered {
-            Err(PutError::Full(())) if self.empty.since_purge() > 0 => {
-                self.offer_in_empty_place(job, priority)
+            Err(PutError::Full(())) if self.empty_jobs.count() > 0 => {
+                self.offer_instead_of_empty_job(job, priority)
             }
             _ => offered,
         }
@@ -275,14 +304,14 @@ impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
 
     #[inline(always)]
     fn poll_job(&self, worker: usize) -> Result<Job<P>, TakeError> {
-        if self.has_overflow() && self.empty.queued() > 0 && self.inner.has_priorities() {
+        if self.has_overflow() && self.empty_jobs.count() > 0 && self.inner.has_priorities() {
             // The most urgent job may be in the overflow, so it must get its place first.
             self.purge();
         }
         let mut popped = self.inner.poll_job(worker);
         between_seq_cst();
         if self.has_overflow() {
-            self.after_pop(&mut popped);
+            self.after_pop(worker, &mut popped);
         }
         popped
     }
@@ -308,6 +337,7 @@ impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
     }
 
     fn close_jobs(&self) {
+        self.overflow.with(|overflow| overflow.is_closed = true);
         self.inner.close_jobs();
     }
 
@@ -326,7 +356,7 @@ impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
     }
 
     fn withdrawn_jobs(&self) -> usize {
-        self.empty.purged.load(Relaxed).wrapping_add(self.inner.withdrawn_jobs())
+        self.empty_jobs.purged.load(Relaxed).wrapping_add(self.inner.withdrawn_jobs())
     }
 
     fn is_bounded(&self) -> bool {

@@ -19,7 +19,6 @@ use crate::platform::{
 };
 use crate::pool::engine::{Engine, Event, Limits, PoolStorage};
 use crate::pool::rejected::{Reason, Refusal, Rejected};
-use crate::pool::slot::Nesting;
 use crate::pool::stats::Stats;
 use crate::pool::worker::Worker;
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
@@ -77,7 +76,8 @@ pub(crate) struct PoolThread<P: Platform> {
     pub(super) pool: Arc<dyn PoolKind<P>>,
     /// The index of the thread's slot, if it has one.
     pub(super) index: Option<usize>,
-    pub(super) nesting: Cell<Nesting>,
+    /// How many tasks are waiting, one for the next, for the task that the thread runs.
+    pub(super) depth: Cell<u32>,
     /// In a pool of one thread, what the running task has submitted, oldest first.
     pub(super) submitted: RefCell<VecDeque<Submitted<P>>>,
 }
@@ -319,12 +319,7 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
     fn with_thread_state(&self, index: Option<usize>, work: impl FnOnce(&dyn ThreadState)) {
         match self.pool.upgrade() {
             Some(pool) => {
-                work(&PoolThread {
-                    pool,
-                    index,
-                    nesting: <_>::default(),
-                    submitted: <_>::default(),
-                });
+                work(&PoolThread { pool, index, depth: Cell::new(0), submitted: <_>::default() });
             }
             None => work(&()),
         }
@@ -338,7 +333,7 @@ fn run_thread<P: Platform>(pool: &dyn PoolKind<P>, mut worker: AllocWorker<'_, P
         hooks.call::<P>(&hooks.on_thread_start);
         loop {
             if let Some(loan) = worker.loan() {
-                PoolThread::<P>::with_nesting(loan.nesting, || worker.run_lent_job());
+                PoolThread::<P>::at_depth(loan.depth, || worker.run_lent_job());
             }
             if worker.parked_at.is_none() {
                 pool.run_worker(&mut worker);

@@ -1,9 +1,9 @@
-//! A batch of items that one thread still fills while another already takes from it.
+//! A batch of items that one thread still fills while a worker already has it.
 //!
-//! Reading the next item can block for any time, so the items before it must be within a worker's
-//! reach. The [`Writer`] therefore publishes each item at once, and *seals* the batch when it is full
-//! or the consumer turns to something else. The [`Reader`] takes the items in order. If the writer
-//! pauses, the reader *closes* the batch, so that its worker is free again.
+//! Reading the next item can block for any time, and the items before it must start all the same. The
+//! [`Writer`] therefore publishes each item at once, and is *done* when it is dropped. The [`Reader`]
+//! waits for that. If it takes longer than [`PAUSE`], the reader *closes* the batch and takes what is
+//! there. It does so before it starts an item, so that no new item lands behind a slow one.
 //!
 //! - **Invariant.** The slots from `taken` up to `published` hold items. Only the writer raises
 //!   `published`. Only the reader raises `taken`.
@@ -23,14 +23,14 @@ use crate::sync::{Acquire, Arc, AtomicBool, AtomicUsize, Padded, Relaxed, Releas
 use crate::wait::{SpinPolicy, Wait, WaitSet};
 
 /// How long a reader waits for more items, before it closes the batch and once more afterwards.
-const PAUSE: Duration = Duration::from_micros(100);
+const PAUSE: Duration = Duration::from_micros(50);
 
 struct Batch<A, P: Platform> {
     slots: Box<[UnsafeCell<MaybeUninit<A>>]>,
-    is_sealed: AtomicBool,
+    is_writer_done: AtomicBool,
     is_closed: AtomicBool,
-    /// Where the reader waits for the seal.
-    sealing: WaitSet<P, 1>,
+    /// Where the reader waits for `is_writer_done`.
+    readers: WaitSet<P, 1>,
     /// Where the reader stopped.
     taken: AtomicUsize,
     published: Padded<AtomicUsize>,
@@ -49,7 +49,7 @@ impl<A, P: Platform> Drop for Batch<A, P> {
     }
 }
 
-/// The end that fills a batch. Dropping it seals the batch.
+/// The end that fills a batch. Drop it to let the reader start.
 pub(super) struct Writer<A, P: Platform> {
     batch: Arc<Batch<A, P>>,
     len: usize,
@@ -67,9 +67,9 @@ pub(super) struct Reader<A, P: Platform> {
 pub(super) fn batch<A, P: Platform>(capacity: usize) -> (Writer<A, P>, Reader<A, P>) {
     let batch = Arc::new(Batch {
         slots: (0..capacity).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect(),
-        is_sealed: AtomicBool::new(false),
+        is_writer_done: AtomicBool::new(false),
         is_closed: AtomicBool::new(false),
-        sealing: WaitSet::new(),
+        readers: WaitSet::new(),
         taken: AtomicUsize::new(0),
         published: Padded::new(AtomicUsize::new(0)),
     });
@@ -77,31 +77,31 @@ pub(super) fn batch<A, P: Platform>(capacity: usize) -> (Writer<A, P>, Reader<A,
 }
 
 impl<A, P: Platform> Writer<A, P> {
-    /// Publishes items for as long as there is room, the batch is open and `next` gives one.
+    /// Publishes items for as long as there is room and `next` gives one. If the batch is closed
+    /// meanwhile, it stops, and returns the item that came too late.
     #[inline]
-    pub(super) fn fill(&mut self, mut next: impl FnMut() -> Option<A>) {
+    pub(super) fn fill(&mut self, mut next: impl FnMut() -> Option<A>) -> Option<A> {
         let batch = &*self.batch;
         for slot in &batch.slots[self.len..] {
-            let Some(item) = next() else { return };
+            let item = next()?;
+            // Relaxed: the flag publishes nothing.
+            if batch.is_closed.load(Relaxed) {
+                return Some(item);
+            }
             // SAFETY: no reader touches a slot before it is published.
             slot.with_mut(|place| _ = unsafe { (*place).write(item) });
             self.len += 1;
             // Release: pairs with the load in `refresh`, and publishes the item.
             batch.published.store(self.len, Release);
-            // The compiler must not check the flag before it has published the item.
-            core::sync::atomic::compiler_fence(crate::sync::SeqCst);
-            // Relaxed: the flag publishes nothing.
-            if batch.is_closed.load(Relaxed) {
-                return;
-            }
         }
+        None
     }
 
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether the reader has stopped taking items.
+    /// Whether the reader wants no more items.
     pub(super) fn is_closed(&self) -> bool {
         // Relaxed: the flag publishes nothing.
         self.batch.is_closed.load(Relaxed)
@@ -110,41 +110,38 @@ impl<A, P: Platform> Writer<A, P> {
 
 impl<A, P: Platform> Drop for Writer<A, P> {
     fn drop(&mut self) {
-        // Release: pairs with the load in `wait_for_more`, which then sees every item.
-        self.batch.is_sealed.store(true, Release);
-        self.batch.sealing.wake_one();
+        // Release: pairs with the load in `wait_for_writer`, which then sees every item.
+        self.batch.is_writer_done.store(true, Release);
+        self.batch.readers.wake_one();
     }
 }
 
 impl<A, P: Platform> Reader<A, P> {
-    /// Lets the iterator give all that is published by now. Returns false if that is nothing.
-    pub(super) fn refresh(&mut self) -> bool {
+    /// Lets the iterator give all that is published by now.
+    pub(super) fn refresh(&mut self) {
         // Acquire: pairs with the store in `fill`.
         self.end = self.batch.published.load(Acquire);
-        self.next < self.end
     }
 
-    /// Waits until the batch is sealed or the writer has paused. Returns false if no item has come.
-    pub(super) fn wait_for_more(&mut self) -> bool {
-        while self.next < self.batch.slots.len() {
-            let batch = &*self.batch;
-            // Acquire: pairs with the store in the writer's `drop`.
-            let sealed = || batch.is_sealed.load(Acquire).then_some(());
-            let wait = || Wait::until(platform::now::<P>().saturating_add(PAUSE)).uncancellable();
-            let sleep =
-                || batch.sealing.wait_with(SpinPolicy::STREAM, &wait(), sealed, || false).ok();
-            let is_sealed = sealed().or_else(sleep).is_some();
-            if self.refresh() || is_sealed || self.close() {
-                break;
-            }
+    /// Waits until no more items will come, and then lets the iterator give them.
+    pub(super) fn wait_for_items(&mut self) {
+        self.refresh();
+        if self.end < self.batch.slots.len() && !self.wait_for_writer() {
+            // Relaxed: the flag publishes nothing.
+            self.batch.is_closed.store(true, Relaxed);
+            self.wait_for_writer();
         }
-        self.next < self.end
+        self.refresh();
     }
 
-    /// Tells the writer to stop, and says whether it had been told before.
-    pub(super) fn close(&self) -> bool {
-        // Relaxed: the flag publishes nothing.
-        self.batch.is_closed.swap(true, Relaxed)
+    /// Returns false if the writer is still not done after a pause.
+    fn wait_for_writer(&self) -> bool {
+        // Acquire: pairs with the store in the writer's `drop`.
+        let done = || self.batch.is_writer_done.load(Acquire).then_some(());
+        let wait = || Wait::until(platform::now::<P>().saturating_add(PAUSE)).uncancellable();
+        let sleep =
+            || self.batch.readers.wait_with(SpinPolicy::STREAM, &wait(), done, || false).ok();
+        done().or_else(sleep).is_some()
     }
 }
 

@@ -13,7 +13,8 @@
 //! increments `stop_requests`. Each batch that has run for [`MAX_BATCH_TIME`] then stops after its
 //! current item, and the consumer submits the remaining items again in smaller batches. A batch that
 //! only waited long in the queue does not stop. If it did, a busy pool would process just one item
-//! each time that a batch passed through its queue.
+//! each time that a batch passed through its queue. A consumer that is blocked in its input asks for
+//! nothing, so the items of a batch then wait for a slow one before them.
 
 mod batch;
 
@@ -28,7 +29,7 @@ use super::executor::{Dispatcher, help};
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
 use crate::sync::{AtomicUsize, Padded, Relaxed};
-use crate::task::{Canceller, TaskError, TaskHandle};
+use crate::task::{TaskError, TaskHandle};
 use crate::wait::Wait;
 
 /// The target time of a batch. It is much more than the cost of a task, and much less than a time
@@ -40,6 +41,9 @@ const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(5);
 const STOP_AFTER: Duration = Duration::from_millis(1);
 /// A batch is small enough that the window holds this many for each core.
 const BATCHES_PER_CORE: usize = 2;
+/// A batch that runs inside its own submission waits in vain for more items. After one such batch,
+/// this many hold a single item, which keeps the cost of those waits small.
+const SINGLE_BATCHES: usize = 1024;
 
 struct MapShared<F> {
     function: F,
@@ -78,29 +82,22 @@ impl<F> MapShared<F> {
     fn run<A, T, P: Platform>(
         &self,
         mut items: Reader<A, P>,
-        capacity: usize,
         stop_requests: usize,
     ) -> BatchOutcome<A, T, P>
     where
         F: Fn(A) -> T,
     {
-        let (mut values, mut time) = (Vec::with_capacity(capacity), Duration::ZERO);
+        items.wait_for_items();
+        let (mut values, start) = (Vec::with_capacity(items.len()), platform::now::<P>());
+        let elapsed = || platform::now::<P>().saturating_duration_since(start);
+        let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
         let outcome = P::catch_panic(|| {
-            let mut has_items = items.refresh();
-            while has_items {
-                // The time spent waiting for items does not count.
-                let (start, before) = (platform::now::<P>(), time);
-                let elapsed = || before + platform::now::<P>().saturating_duration_since(start);
-                let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
-                let is_stopped = items.any(|item| {
-                    values.push((self.function)(item));
-                    self.stop_requests.load(Relaxed) != stop_requests && must_stop()
-                });
-                time = elapsed();
-                has_items = !is_stopped && items.wait_for_more();
-            }
+            items.any(|item| {
+                values.push((self.function)(item));
+                self.stop_requests.load(Relaxed) != stop_requests && must_stop()
+            })
         });
-        items.close();
+        let time = elapsed();
         let unreported =
             |panic| UnreportedPanic(Some(panic), self.panic_handler.clone(), <_>::default());
         BatchOutcome { values, panic: outcome.err().map(unreported), rest: items, time }
@@ -121,6 +118,8 @@ enum Pending<A, T, P: Platform> {
 pub struct Map<'a, I: Iterator, F, T, P: Platform> {
     executor: Dispatcher<'a, P>,
     source: Fuse<I>,
+    /// An item that was read for a batch that had closed. It begins the next one.
+    late_item: Option<I::Item>,
     shared: Arc<Padded<MapShared<F>>>,
     /// The results to yield next. The results of `pending` follow them.
     values: vec::IntoIter<T>,
@@ -129,6 +128,8 @@ pub struct Map<'a, I: Iterator, F, T, P: Platform> {
     free_window: usize,
     batch_size: usize,
     largest_batch: usize,
+    /// How many more batches must finish before `batch_size` may grow again.
+    single_batches: usize,
 }
 
 opaque_debug!(Map<'_, I, F, T, P> where [I: Iterator, F, T, P: Platform]);
@@ -154,11 +155,13 @@ where
         Self {
             executor,
             source: items.fuse(),
+            late_item: None,
             shared: Arc::new(Padded::new(shared)),
             values: Vec::new().into_iter(),
             pending: VecDeque::new(),
             free_window: in_flight,
             batch_size: 1,
+            single_batches: 0,
             largest_batch: if P::Clock::EXISTS { (in_flight / batches).max(1) } else { 1 },
         }
     }
@@ -192,29 +195,28 @@ where
     }
 
     fn read_ahead(&mut self) {
-        while self.free_window >= self.batch_size {
-            let oldest = match self.pending.front() {
-                Some(Pending::Batch { task, .. }) => Some(task.task()),
-                Some(_) => return,
-                None => None,
+        // A batch that returns a late item was not full, so the window has room for that item.
+        while self.free_window >= self.batch_size || self.late_item.is_some() {
+            let has_results = || match self.pending.front() {
+                Some(Pending::Batch { task, .. }) => task.is_finished(),
+                oldest => oldest.is_some(),
             };
-            let has_results = || oldest.is_some_and(Canceller::is_finished);
-            let Some(first) = (!has_results()).then(|| self.source.next()).flatten() else {
-                return;
-            };
-            let (mut writer, reader) = batch(self.batch_size);
+            let mut next = || if has_results() { None } else { self.source.next() };
+            let Some(first) = self.late_item.take().or_else(&mut next) else { return };
+            let (mut writer, reader) = batch(self.batch_size.min(self.free_window));
             let mut first = Some(first);
             writer.fill(|| first.take());
-            let task = self.submit(reader, self.batch_size);
-            // If the source panics, the results of the items before that must still be yielded.
-            let filled = P::catch_panic(|| {
-                if !writer.is_closed() {
-                    writer.fill(|| if has_results() { None } else { self.source.next() });
-                }
-            });
+            let task = Self::submit(&self.executor, &self.shared, reader);
+            let mut filled = Ok(None);
+            if !writer.is_closed() {
+                // If the source panics, the results of the items before that must still be yielded.
+                filled = P::catch_panic(|| writer.fill(next));
+            } else if self.batch_size > 1 {
+                (self.batch_size, self.single_batches) = (1, SINGLE_BATCHES);
+            }
             self.free_window -= writer.len();
             self.pending.push_back(Pending::Batch { items: writer.len(), task });
-            filled.unwrap_or_else(|panic| P::resume_panic(panic));
+            self.late_item = filled.unwrap_or_else(|panic| P::resume_panic(panic));
         }
     }
 
@@ -223,16 +225,20 @@ where
         let items = self.batch_size.min(rest.len());
         let (mut writer, reader) = batch(items);
         writer.fill(|| rest.next());
-        Pending::Batch { items, task: self.submit(reader, items) }
+        Pending::Batch { items, task: Self::submit(&self.executor, &self.shared, reader) }
     }
 
-    fn submit(&self, items: Reader<I::Item, P>, capacity: usize) -> BatchTask<I::Item, T, P> {
-        let shared = Arc::clone(&self.shared);
+    fn submit(
+        executor: &Dispatcher<'_, P>,
+        shared: &Arc<Padded<MapShared<F>>>,
+        items: Reader<I::Item, P>,
+    ) -> BatchTask<I::Item, T, P> {
+        let shared = Arc::clone(shared);
         let stop_requests = shared.stop_requests.load(Relaxed);
-        let (job, task) = self.executor.prepare(move || shared.run(items, capacity, stop_requests));
-        let admitted = match &self.executor.pool {
+        let (job, task) = executor.prepare(move || shared.run(items, stop_requests));
+        let admitted = match &executor.pool {
             Some(pool) => pool.execute_within(job, Wait::forever),
-            None => self.executor.dispatch(job, &Wait::forever()),
+            None => executor.dispatch(job, &Wait::forever()),
         };
         // An executor of the user's cannot be waited for, so the consumer then runs the batch itself.
         if let Some(job) =
@@ -284,6 +290,10 @@ where
 
     /// Sets `batch_size` from a batch that processed `items` in `time`. The size at most doubles.
     fn resize_batches(&mut self, items: usize, time: Duration) {
+        if let Some(left) = self.single_batches.checked_sub(1) {
+            self.single_batches = left;
+            return;
+        }
         let fitting = (BATCH_TIME.as_nanos() * items as u128) / time.as_nanos().max(1);
         let limit = self.largest_batch.min(self.batch_size.saturating_mul(2));
         self.batch_size = fitting.clamp(1, limit as u128) as usize;

@@ -5,7 +5,7 @@ use std::thread;
 
 use corepool_std::{ExecutorExt, PoolHandle, Queue, Rejection, ThreadPoolExecutor};
 
-use crate::support::{Counter, LONG, watchdog};
+use crate::support::{Counter, Gate, LONG, watchdog};
 use crate::{bounded_queues, occupied, sized};
 
 /// A pool that blocks, for each number of threads and each queue that can be full.
@@ -143,4 +143,16 @@ fn an_urgent_task_in_the_place_of_a_cancelled_one_runs_first() {
     let urgent = pool.submit_with_priority(-1, move || runs.get()).unwrap();
     gate.open();
     assert_eq!(urgent.join().unwrap(), 0);
+}
+
+#[test]
+fn a_resize_gives_a_place_to_a_submitter_that_has_lent_its_own() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, Queue::Synchronous).rejection(Rejection::Block).build().unwrap();
+    let (own, gate) = (pool.handle(), Gate::default());
+    let opener = gate.clone();
+    let submitter = pool.submit(move || (own.execute(opener.task()).unwrap(), opener.open()).1);
+    gate.await_arrivals(1);
+    pool.resize(2, 2).unwrap();
+    submitter.unwrap().join().unwrap();
 }

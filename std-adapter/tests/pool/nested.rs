@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use corepool_std::{ExecutorExt, PoolHandle, Queue, TaskHandle, executors};
+use corepool_std::{ExecutorExt, PoolHandle, Queue, TaskHandle, executors, sleep};
 
 use crate::spawning::failing;
 use crate::support::{Counter, Gate, LONG, eventually, watchdog};
@@ -27,6 +27,13 @@ fn nest(depth: usize) -> Vec<ThreadId> {
     let mut threads = inner.map_or_else(Vec::new, |inner| inner.join().unwrap());
     threads.push(thread_id());
     threads
+}
+
+/// Submits tasks that each join the one before, and joins the last.
+fn chain(links: u32) -> u32 {
+    let link =
+        |before: TaskHandle<u32>, _| own_pool().submit(move || before.join().unwrap() + 1).unwrap();
+    (0..links).fold(own_pool().submit(|| 0).unwrap(), link).join().unwrap()
 }
 
 fn distinct(threads: impl IntoIterator<Item = ThreadId>) -> usize {
@@ -167,22 +174,11 @@ fn on_one_thread_the_tasks_of_one_submitter_keep_their_order() {
 #[test]
 fn a_chain_of_200_000_joins_ends_on_every_pool() {
     let links = if cfg!(miri) { 50 } else { 200_000 };
-    let chain = move || {
-        let first: TaskHandle<u32> = own_pool().submit(|| 0).unwrap();
-        let link = |before: TaskHandle<u32>, _| {
-            own_pool().submit(move || before.join().unwrap() + 1).unwrap()
-        };
-        (0..links).fold(first, link).join().unwrap()
-    };
-    for threads in [1, 3] {
-        let (pool, scheduler) =
-            (executors::fixed(threads).unwrap(), executors::scheduled(threads).unwrap());
-        let no_spares = sized(threads, threads, Queue::Linked).max_spare_threads(0);
-        let no_spares = no_spares.build().unwrap();
-        for pool in [pool.handle(), scheduler.handle(), no_spares.handle()] {
-            let _watchdog = watchdog();
-            assert_eq!(pool.submit(chain).unwrap().join().unwrap(), links);
-        }
+    let (one, three) = (executors::single().unwrap(), executors::fixed(3).unwrap());
+    let scheduler = executors::scheduled(2).unwrap();
+    for pool in [one.handle(), three.handle(), scheduler.handle()] {
+        let _watchdog = watchdog();
+        assert_eq!(pool.submit(move || chain(links)).unwrap().join().unwrap(), links);
     }
 }
 
@@ -233,4 +229,37 @@ fn a_worker_can_join_a_task_that_another_pool_has_handed_back() {
     });
     assert_eq!(outer.unwrap().join().unwrap(), 42);
     gate.open();
+}
+
+#[test]
+fn a_long_chain_never_starts_a_task_that_waits_for_its_waiter() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (executors::fixed(2).unwrap(), Gate::default());
+    let pass = gate.task();
+    let first = pool.submit(move || (pass(), chain(40)).1).unwrap();
+    let second = pool.submit(move || first.join().unwrap()).unwrap();
+    let third = pool.submit(move || second.join().unwrap()).unwrap();
+    gate.open();
+    assert_eq!(third.join().unwrap(), 40);
+}
+
+#[test]
+fn cancelling_a_waiter_reaches_the_task_that_has_its_place() {
+    let _watchdog = watchdog();
+    let pool = executors::single().unwrap();
+    for is_any in [false, true] {
+        let started = Gate::default();
+        let announce = started.clone();
+        let outer = pool.submit(move || {
+            let tasks = [move || (announce.open(), sleep(Duration::MAX)).1];
+            match is_any {
+                true => drop(own_pool().invoke_any(tasks)),
+                false => drop(own_pool().invoke_all(tasks)),
+            }
+        });
+        started.pass();
+        let outer = outer.unwrap();
+        outer.cancel();
+        outer.join().unwrap();
+    }
 }

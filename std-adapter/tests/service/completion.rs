@@ -1,5 +1,6 @@
 //! The completion service.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -7,8 +8,8 @@ use corepool_std::{
     CompletionService, Executor, Job, Queue, Reason, Rejected, Rejection, WaitError, executors,
 };
 
-use crate::pools::{counting_panics, every_kind, held};
-use crate::support::{Counter, Gate, LONG, watchdog};
+use crate::pools::{counting_panics, every_kind, held, one_thread};
+use crate::support::{Counter, Gate, LONG, eventually, watchdog};
 
 #[test]
 fn results_come_in_the_order_in_which_tasks_finish() {
@@ -101,4 +102,46 @@ fn a_task_that_was_refused_while_a_taker_waited_is_not_delivered() {
         executor.0.open();
         assert!(taker.join().unwrap());
     });
+}
+
+#[test]
+fn a_worker_finds_a_thread_for_tasks_that_another_pools_worker_has_passed_over() {
+    let _watchdog = watchdog();
+    let (pool, other) = (executors::single().unwrap(), executors::single().unwrap());
+    let service = Arc::new(CompletionService::new(pool.handle()));
+    let (gate, own, foreign) = (Gate::default(), Arc::clone(&service), Arc::clone(&service));
+    let pass = gate.task();
+    let own = pool.submit(move || (pass(), own.take().is_some()).1).unwrap();
+    (0..2).for_each(|_| drop(service.submit(|| ()).unwrap()));
+    let foreign = other.submit(move || foreign.take().is_some()).unwrap();
+    assert!(!foreign.wait_timeout(Duration::from_millis(20)));
+    gate.open();
+    assert!(own.join().unwrap() && foreign.join().unwrap());
+}
+
+#[test]
+fn a_worker_does_not_wait_for_a_task_whose_submitter_waits_for_that_worker() {
+    let _watchdog = watchdog();
+    let pool = one_thread(Queue::Synchronous, Rejection::Block).build().unwrap();
+    let service = Arc::new(CompletionService::new(pool.handle()));
+    let shared = Arc::clone(&service);
+    let taker = pool.submit(move || {
+        eventually(|| shared.outstanding() == 1);
+        shared.take().is_none()
+    });
+    service.submit(|| ()).unwrap();
+    assert!(taker.unwrap().join().unwrap() && service.take().is_some());
+}
+
+#[test]
+fn a_worker_that_is_asleep_in_take_finds_a_thread_for_a_new_task() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (executors::fixed(2).unwrap(), Gate::default());
+    let service = Arc::new(CompletionService::new(pool.handle()));
+    service.submit(gate.task()).unwrap();
+    let shared = Arc::clone(&service);
+    let taker = pool.submit(move || shared.take().is_some()).unwrap();
+    assert!(!taker.wait_timeout(Duration::from_millis(20)));
+    service.submit(move || gate.open()).unwrap();
+    assert!(taker.join().unwrap());
 }

@@ -9,7 +9,7 @@ use corepool_std::{
 };
 
 use crate::pools::{BOUNDED, counting_panics, every_kind, one_thread, until_cancelled};
-use crate::support::{Counter, LONG, eventually, watchdog};
+use crate::support::{Counter, Gate, LONG, eventually, watchdog};
 
 #[test]
 fn results_keep_their_order_and_reading_stays_within_the_window() {
@@ -169,4 +169,24 @@ fn a_finished_result_is_yielded_before_more_input_is_read() {
         assert_eq!(result.unwrap(), yielded);
         assert!(read.get() <= yielded + 2, "{} were read for result {yielded}", read.get());
     }
+}
+
+#[test]
+fn an_item_that_comes_after_a_pause_does_not_wait_behind_a_slow_one() {
+    const SLOW: usize = 5000;
+    let _watchdog = watchdog();
+    let (pool, gate) = (executors::fixed(2).unwrap(), Gate::default());
+    // The input pauses until the slow item has started, and again until the next one has run.
+    let source = (0..SLOW + 3).inspect(|&n| match n.checked_sub(SLOW) {
+        Some(1) => gate.await_arrivals(1),
+        Some(2) => gate.pass(),
+        _ => {}
+    });
+    let shared = gate.clone();
+    let results = pool.map(source, 4096, move |n| match n.checked_sub(SLOW) {
+        Some(0) => shared.pass(),
+        Some(1) => shared.open(),
+        _ => {}
+    });
+    assert_eq!(results.flatten().count(), SLOW + 3);
 }

@@ -134,3 +134,25 @@ fn a_wrapped_task_that_a_policy_drops_ends_as_discarded() {
     assert!(Wrapping(pool.handle()).submit(|| ()).unwrap().join().unwrap_err().is_discarded());
     gate.open();
 }
+
+#[test]
+fn an_executor_that_also_submits_to_a_second_pool_keeps_nested_waits() {
+    struct Audited<E>(E, PoolHandle);
+
+    impl<E: Executor> Executor for Audited<E> {
+        fn execute_job(&self, job: Job) -> Result<(), Rejected> {
+            self.1.execute(|| {})?;
+            self.0.execute_job(job)?;
+            self.1.execute(|| {})
+        }
+    }
+
+    let _watchdog = watchdog();
+    let (pool, audit) = (executors::single().unwrap(), executors::single().unwrap());
+    let direct = Audited(pool.handle(), audit.handle());
+    let wrapped = Audited(Wrapping(pool.handle()), audit.handle());
+    let sum = move || {
+        direct.submit(|| 1).unwrap().join().unwrap() + wrapped.submit(|| 2).unwrap().join().unwrap()
+    };
+    assert_eq!(pool.submit(sum).unwrap().join().unwrap(), 3);
+}

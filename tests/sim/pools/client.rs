@@ -136,7 +136,10 @@ impl Client {
         call: impl FnOnce() -> Result<T, E>,
     ) -> Option<Result<T, E>> {
         let ledger = self.ledger;
-        let is_family = ledger.finishes_families.get() && ledger.threads.is_worker(Sim::unparker());
+        let is_worker = ledger.threads.is_worker(Sim::unparker());
+        let is_family = ledger.finishes_families.get() && is_worker;
+        // A worker that can have no spare runs the task itself, and does not wait.
+        let waits_for_room = waits_for_room && !(is_worker && ledger.may_nest_tasks.get());
         let was_shut_down =
             if is_family { &ledger.has_stopped } else { &ledger.has_shut_down }.get();
         ledger.tasks_given.update(|given| given + 1);
@@ -262,6 +265,10 @@ impl Client {
             Err(TaskError::Cancelled) => !has_run || entry.is_periodic.get(),
         };
         assert!(is_true, "a handle says {fate:?} of {entry:?}");
+        // A worker cancels a task that `shutdown_now` hands back, if it joins it.
+        if self.ledger.has_stopped.get() || self.ledger.jobs_outside.get() > 0 {
+            entry.is_excused.set(true);
+        }
         self.ledger.coverage.note(match fate {
             Ok(_) => "joined",
             Err(TaskError::Panicked(_)) => "joined a panic",

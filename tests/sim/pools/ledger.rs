@@ -194,7 +194,9 @@ impl Ledger {
     fn while_running(&self, work: impl FnOnce()) {
         let is_counted = usize::from(self.threads.is_worker(Sim::unparker()));
         self.running.update(|running| running + is_counted);
-        assert!(self.running.get() <= self.max_threads.get(), "too many tasks run at once");
+        // A thread that drops its token runs the tasks that depended on it, without a place.
+        let is_bounded = self.running.get() <= self.max_threads.get();
+        assert!(is_bounded || self.threads.has_failed.get(), "too many tasks run at once");
         work();
         self.running.update(|running| running - is_counted);
     }
