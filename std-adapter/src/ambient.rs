@@ -12,8 +12,9 @@ thread_local! {
     pub(crate) static CONTEXT: Cell<*const Context> = const { Cell::new(ptr::null()) };
 }
 
-/// A year before first use where `Instant` reaches that far, so that past deadlines keep their order.
+/// More than a year before first use, so that past deadlines keep their order. On Windows no `Instant`
+/// is earlier than the machine's start, so we go back in ever smaller steps, as far as we can.
 pub(crate) static CLOCK_START: LazyLock<Instant> = LazyLock::new(|| {
-    let now = Instant::now();
-    now.checked_sub(Duration::from_secs(365 * 24 * 3600)).unwrap_or(now)
+    let steps = (0..55).rev().map(|bit| Duration::from_nanos(1 << bit));
+    steps.fold(Instant::now(), |start, step| start.checked_sub(step).unwrap_or(start))
 });

@@ -91,7 +91,8 @@ fn forks_that_another_thread_joins_leave_the_workers_deque() {
     });
 }
 
-const LINKS: usize = 200_000;
+/// The long chain needs a gigabyte of stack, which is too much for an emulator or a 32-bit process.
+const LINKS: usize = if cfg!(all(unix, target_arch = "x86_64")) { 200_000 } else { 20_000 };
 
 #[test]
 fn a_long_chain_of_forks_that_join_each_other_finishes() {

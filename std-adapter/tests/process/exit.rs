@@ -43,3 +43,15 @@ fn a_pool_in_a_thread_local_lets_the_process_end() {
         std::process::exit(0);
     });
 }
+
+#[test]
+#[cfg(windows)]
+fn on_windows_the_thread_does_not_wait_for_the_pool() {
+    let _watchdog = watchdog();
+    let (pool, gate) = (executors::single().unwrap(), crate::support::Gate::default());
+    let task = pool.submit(gate.task()).unwrap();
+    thread::spawn(move || POOLS.set(vec![Box::new(pool)])).join().unwrap();
+    assert!(!task.is_finished());
+    gate.open();
+    task.join().unwrap();
+}
