@@ -310,8 +310,8 @@ mod tests {
         let head = AtomicPtr::new(read_segment());
         let count = || {
             let link = |link: &AtomicPtr<Segment<u8>>| ptr::NonNull::new(link.load(Relaxed));
-            // SAFETY: a segment on the stack is alive.
             core::iter::successors(link(&retired.top), |it| {
+                // SAFETY: a segment on the stack is alive.
                 link(unsafe { &it.as_ref().next_retired })
             })
             .count()
