@@ -120,6 +120,11 @@ impl<P: Platform> Time for Option<ManualClock<P>> {
         self.as_ref().map_or_else(platform::now::<P>, ManualClock::now)
     }
 
+    #[inline]
+    fn is_manual(&self) -> bool {
+        self.is_some()
+    }
+
     fn alarm_for(&self, deadline: Instant) -> Instant {
         if self.is_some() { Instant::NEVER } else { deadline }
     }

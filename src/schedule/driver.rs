@@ -88,7 +88,8 @@ where
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
         let now = self.queue().time.now();
-        let (timer, handle) = Timer::once(alloc, driver, id, deadline_from(now, due), task);
+        let (timer, handle) =
+            Timer::once(alloc, driver, id, deadline_from(&self.queue().time, now, due), task);
         let admitted = match caller {
             Caller::Thread => self.admit_timer(timer, now),
             Caller::Interrupt => self.offer_timer(timer, now),
@@ -104,7 +105,7 @@ where
         mut task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
         let now = self.queue().time.now();
-        let timing = (deadline_from(now, first), period);
+        let timing = (deadline_from(&self.queue().time, now, first), period);
         let run = move || task().into_flow();
         let (timer, handle) = Timer::periodic(alloc, driver, self.pool_id(), timing, run);
         let admitted = match period.nanos() {
@@ -124,7 +125,7 @@ where
     }
 
     pub(super) fn deadline_for(&self, due: impl Deadline<P>) -> Instant {
-        deadline_from(self.queue().time.now(), due)
+        deadline_from(&self.queue().time, self.queue().time.now(), due)
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
@@ -232,8 +233,8 @@ where
 
 /// A moment in the past counts as now, so that the task does not overtake tasks that are already due.
 #[inline]
-fn deadline_from<P>(now: Instant, due: impl Deadline<P>) -> Instant {
-    due.resolve(|| now).max(now)
+fn deadline_from<P>(time: &impl Time, now: Instant, due: impl Deadline<P>) -> Instant {
+    if time.is_manual() { due.resolve_exactly(now) } else { due.resolve(|| now) }.max(now)
 }
 
 /// The first of `next` and the multiples of `period` after it that is not before `now`.
@@ -303,8 +304,13 @@ where
             return Err(timer);
         }
         let now = self.queue().time.now();
-        let start =
-            if period.is_rate() { timer.deadline } else { now.saturating_add(clock_lag::<P>(now)) };
+        let start = if period.is_rate() {
+            timer.deadline
+        } else if self.queue().time.is_manual() {
+            now
+        } else {
+            now.saturating_add(clock_lag::<P>(now))
+        };
         timer.deadline = Instant::from_nanos(start.as_nanos().saturating_add(length));
         if (timer.deadline < now || self.engine.is_shutdown())
             && let Some(adjust) = self.adjust.with(|adjust| *adjust)

@@ -13,7 +13,7 @@
 //!
 //! # Who may access what
 //!
-//! 1. The list, a node's `thread`, and a slot that is `WAITING` or `WOKEN` are accessed only in the
+//! 1. The list, a node's `thread`, and a slot that is `WAITING` or `WOKEN` are used only in the
 //!    platform's critical section. The section orders those accesses, so they are `Relaxed`.
 //! 2. A pass clones a handle in the section, and uses the clone after it. An RTOS may forbid its own
 //!    calls in a critical section.
@@ -139,10 +139,12 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
         }
     }
 
-    pub(super) fn has_threads(self) -> bool {
-        // SeqCst: pairs with the fence in `while_listed`. If weaker, the caller could miss a waiter
-        // that misses the caller's change.
+    /// Whether a thread is listed, or a listener has yet to be woken.
+    pub(super) fn has_waiters(self) -> bool {
+        // SeqCst, both: they pair with the fences in `while_listed` and `register`. If weaker, the
+        // caller could miss a waiter that misses the caller's change.
         self.head.load(SeqCst) & !FLAGS != 0
+            || self.slots.iter().any(|slot| slot.state.load(SeqCst) == WAITING)
     }
 
     /// Makes a pass. If it `notifies`, it first marks every waiter.
@@ -163,7 +165,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
             let handle = critical_section::<P, _>(|| {
                 (slot.state.load(Relaxed) == WOKEN).then(|| abort_on_panic(clone))
             });
-            handle.map(WakeHandle::wake);
+            handle.into_iter().for_each(WakeHandle::wake);
         }
     }
 

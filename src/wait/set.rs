@@ -162,7 +162,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
         if P::STRICT_PRIORITIES {
-            return self.broadcast().has_threads();
+            return self.broadcast().has_waiters();
         }
         // SeqCst: pairs with the fences in `register` and `pass_on_wake_up`. If weaker, the caller
         // could miss a waiter that misses the caller's change.

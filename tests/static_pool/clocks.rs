@@ -108,3 +108,18 @@ fn ticks_and_instants_convert_both_ways() {
         assert_eq!(Instant::from_ticks(u64::MAX, hz), Instant::NEVER);
     }
 }
+
+#[cfg(feature = "alloc")]
+#[test]
+fn a_manual_clock_has_no_tick_to_allow_for() {
+    use corepool::pool::Settings;
+    use corepool::raw::{Hooks, Scheduler};
+    use corepool::schedule::ManualClock;
+
+    let clock = ManualClock::<Bare<Threads, Undeclared>>::new();
+    let timers =
+        Scheduler::new(Settings::new(1, 1), Some(&clock), Hooks::default(), Threads).unwrap();
+    let timer = timers.schedule(Duration::from_secs(1), || ()).unwrap();
+    assert_eq!(timer.time_left(), Duration::from_secs(1));
+    timer.cancel();
+}

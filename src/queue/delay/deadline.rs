@@ -10,6 +10,15 @@ pub trait Deadline<P> {
     /// Converts this to an instant. `now` reads the clock. A moment that is too far away for the
     /// clock becomes [`Instant::NEVER`].
     fn resolve(self, now: impl FnOnce() -> Instant) -> Instant;
+
+    /// [`resolve`](Self::resolve) on a manual clock, which has no tick in progress to allow for.
+    #[doc(hidden)]
+    fn resolve_exactly(self, now: Instant) -> Instant
+    where
+        Self: Sized,
+    {
+        self.resolve(|| now)
+    }
 }
 
 impl<P> Deadline<P> for Instant {
@@ -23,6 +32,10 @@ impl<P: Platform> Deadline<P> for Duration {
     #[inline]
     fn resolve(self, now: impl FnOnce() -> Instant) -> Instant {
         platform::deadline_after::<P>(now(), self)
+    }
+
+    fn resolve_exactly(self, now: Instant) -> Instant {
+        now.saturating_add(self)
     }
 }
 

@@ -49,6 +49,12 @@ pub(crate) trait DeadlineSet {
 pub(crate) trait Time {
     fn now(&self) -> Instant;
 
+    /// Whether this is a manual clock, whose readings are exact whatever the platform's tick.
+    #[inline]
+    fn is_manual(&self) -> bool {
+        false
+    }
+
     /// The moment on the platform's clock at which a taker should wake for `deadline`.
     fn alarm_for(&self, deadline: Instant) -> Instant {
         deadline
