@@ -37,6 +37,7 @@
 //! |---|---|
 //! | `alloc` | Unbounded queues, channels, closures of any size, and pools on the heap |
 //! | `futures` | `Stream` and `Sink` for the ends of a channel. It turns `alloc` on. |
+//! | `std` | `alloc`, and conversions from the errors to `std::io::Error` |
 //! | `defmt` | `defmt::Format` for errors and statistics |
 
 #![no_std]
@@ -55,6 +56,8 @@ cfg_arc! {
     pub mod channel;
 }
 pub mod forkjoin;
+#[cfg(feature = "std")]
+mod io_error;
 pub mod lockfree;
 pub mod platform;
 pub mod pool;

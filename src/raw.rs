@@ -8,7 +8,7 @@ pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};
 
 cfg_arc! {
     pub use crate::forkjoin::alloc_pool::{ForkJoinPool, ForkJoinSettings};
-    pub use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, StampedJob, ThreadPool};
+    pub use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, ThreadPool};
     pub use crate::schedule::alloc_scheduler::Scheduler;
     pub use crate::service::completion::CompletionService;
     pub use crate::service::executor::{Dispatcher, submit};

@@ -103,6 +103,7 @@ public class Peer {
             case "saturated" -> Saturated.open(words);
             case "once" -> Pools.usedOnce(words.nextInt());
             case "forkjoin" -> ForkJoin.open(words);
+            case "stages" -> Stages.open(words);
             case "timers" -> Timers.open(words);
             default -> throw new IllegalArgumentException(family);
         };

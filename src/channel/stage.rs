@@ -28,6 +28,7 @@ use super::pipeline::Pipeline;
 use super::receiver::Receiver;
 use super::sender::Sender;
 use crate::platform::{Lock, Platform, contain};
+use crate::pool::AsPool;
 use crate::pool::{PoolHandle, Reason};
 use crate::queue::BlockingQueue;
 use crate::sync::{AcqRel, AtomicUsize};
@@ -67,9 +68,9 @@ impl<P: Platform> PipelineStage<P> {
     ///
     /// If `in_flight` is zero.
     #[track_caller]
-    pub fn ordered(pool: &impl AsRef<PoolHandle<P>>, in_flight: usize) -> Self {
+    pub fn ordered(pool: &impl AsPool<P>, in_flight: usize) -> Self {
         assert!(in_flight > 0, "in_flight: 0 would map nothing; use at least 1");
-        Self { pool: pool.as_ref().clone(), in_flight, is_ordered: true }
+        Self { pool: pool.as_pool_handle().clone(), in_flight, is_ordered: true }
     }
 
     /// Like [`ordered`](Self::ordered), but each result comes as soon as it is ready.
@@ -78,7 +79,7 @@ impl<P: Platform> PipelineStage<P> {
     ///
     /// If `in_flight` is zero.
     #[track_caller]
-    pub fn unordered(pool: &impl AsRef<PoolHandle<P>>, in_flight: usize) -> Self {
+    pub fn unordered(pool: &impl AsPool<P>, in_flight: usize) -> Self {
         Self { is_ordered: false, ..Self::ordered(pool, in_flight) }
     }
 
@@ -311,7 +312,9 @@ impl<T: Send + 'static, U: Output, P: Platform> Driver<T, U, P> {
             Report { stage: Arc::clone(stage), number, outcome: Err(TaskError::Cancelled) };
         let run = move || {
             let mut report = report;
-            let outcome = P::catch_panic(|| (report.stage.function)(item));
+            let outcome = crate::platform::Context::catch_task_panic::<P, _>(|| {
+                (report.stage.function)(item)
+            });
             report.outcome = outcome.map_err(TaskError::Panicked);
         };
         let pool = &self.settings.pool;

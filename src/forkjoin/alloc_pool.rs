@@ -41,6 +41,8 @@ pub struct ForkJoinSettings {
     pub process_barrier: bool,
     /// Whether the pool ignores `shutdown` and `shutdown_now`, as one that a whole program shares does.
     pub is_common: bool,
+    /// Whether the statistics tell how long tasks wait and run.
+    pub measure_times: bool,
 }
 
 impl ForkJoinSettings {
@@ -54,6 +56,7 @@ impl ForkJoinSettings {
             fifo: false,
             process_barrier: true,
             is_common: false,
+            measure_times: false,
         }
     }
 
@@ -92,6 +95,7 @@ impl<P: Platform> ForkJoinPool<P> {
         let _ = settings.process_barrier && P::has_barrier();
         let mut sizes = Settings::new(0, settings.parallelism + settings.max_spare_threads);
         sizes.keep_alive = settings.keep_alive;
+        sizes.measure_times = settings.measure_times;
         let shared = Arc::new(SharedQueue::new());
         let queue = PoolQueue::shared(Arc::clone(&shared));
         let kind = AllocStorage::build(sizes, queue, hooks, spawner, |engine| {

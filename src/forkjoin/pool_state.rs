@@ -118,8 +118,11 @@ impl<P: Platform> ForkJoinKind<P> {
     /// Whether a worker might find work. After `shutdown_now` it takes only jobs of joins and scopes.
     pub(super) fn has_work(&self) -> bool {
         let shared = &*self.shared;
-        let has_task =
-            || !shared.submissions.is_empty() || shared.local_queues().any(|it| !it.is_empty());
+        let has_task = || {
+            !shared.submissions.is_empty()
+                || self.engine.queue().has_overflow()
+                || shared.local_queues().any(|it| !it.is_empty())
+        };
         (!self.engine.is_stopping() && has_task()) || shared.registry.has_work()
     }
 

@@ -148,8 +148,11 @@ impl<'a, P: Platform> Source<'a, P> {
             false => self.cx.local_queue().next().map(Work::Task),
         };
         // A poll writes to the queue even if it is empty, which would slow the next submitter.
-        let submitted =
-            || (!submissions.is_empty()).then(|| submissions.poll().ok())?.map(Work::Task);
+        let submitted = || {
+            let job = (!submissions.is_empty()).then(|| submissions.poll().ok()).flatten();
+            // After a shutdown, stages and keys from outside wait in the overflow.
+            job.or_else(|| self.pool.engine.queue().poll_overflow()).map(Work::Task)
+        };
         let stolen = || {
             steal_job().or_else(|| {
                 let mut others = registry.victims(own).filter(|it| !core::ptr::eq(*it, own));

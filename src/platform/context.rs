@@ -32,6 +32,14 @@ pub(crate) trait ThreadState: Any {
     fn wait_for(&self, _task: &dyn Any, _is_cancellable: bool) -> bool {
         false
     }
+
+    /// Records that the thread's task sleeps, or has woken up.
+    #[cfg(feature = "alloc")]
+    fn set_waiting(&self, _is_waiting: bool) {}
+
+    /// Records that a task has panicked on this thread.
+    #[cfg(feature = "alloc")]
+    fn count_panic(&self) {}
 }
 
 impl ThreadState for () {}

@@ -133,6 +133,19 @@ impl Context {
         self.task
     }
 
+    /// Catches the panic of a task's own code, and counts it for the pool that this thread works for.
+    #[inline(always)]
+    pub(crate) fn catch_task_panic<P: Platform, R>(
+        task: impl FnOnce() -> R,
+    ) -> Result<R, super::Panic> {
+        let outcome = P::catch_panic(task);
+        #[cfg(feature = "alloc")]
+        if outcome.is_err() {
+            Self::with::<P, _>(|context| context.pool().map(|pool| pool.thread().count_panic()));
+        }
+        outcome
+    }
+
     /// Whether the calling thread is a worker of the pool with this id.
     #[inline]
     pub(crate) fn works_for<P: Platform>(pool: usize) -> bool {

@@ -113,19 +113,6 @@ pub unsafe trait Platform: Sized + 'static {
     fn barrier() -> bool {
         false
     }
-
-    /// Whether the calling thread has a task context: state that should follow the tasks that it
-    /// submits, such as a tracing span.
-    #[inline]
-    fn has_task_context() -> bool {
-        false
-    }
-
-    /// Wraps a task so that it runs with the calling thread's task context.
-    #[inline]
-    fn with_task_context<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
-        task
-    }
 }
 
 /// Mutual exclusion for a few instructions.

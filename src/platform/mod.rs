@@ -36,7 +36,7 @@ pub(crate) use panic_handler::{PanicHandler, contain};
 pub use parker::WfeParker;
 pub use parker::{Parker, SpinParker};
 #[cfg(feature = "alloc")]
-pub use spawner::ForkHook;
+pub use spawner::{ForkHook, ThreadIdentity};
 pub(crate) use spawner::{Launch, TokenFate};
 pub use spawner::{NoSpawner, SpawnError, Spawner, Token, WorkerSource};
 #[doc(hidden)]

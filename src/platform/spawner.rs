@@ -45,10 +45,32 @@ pub trait Spawner: Sync {
         true
     }
 
+    /// The name of the pool that owns this spawner, for its `Debug` and its dump.
+    #[cfg(feature = "alloc")]
+    fn name(&self) -> Option<&str> {
+        None
+    }
+
+    /// Describes the calling thread, which this spawner has started, for a dump.
+    #[cfg(feature = "alloc")]
+    fn identify_thread(&self) -> ThreadIdentity {
+        ThreadIdentity::default()
+    }
+
     /// Receives the hook of the allocated pool that owns this spawner. A port to a system with
     /// `fork()` keeps it, and runs it in each child.
     #[cfg(feature = "alloc")]
     fn keep_fork_hook(&self, _hook: ForkHook) {}
+}
+
+/// How people and the system's tools know a thread.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Debug, Default)]
+pub struct ThreadIdentity {
+    /// The thread's name.
+    pub name: Option<alloc::string::String>,
+    /// The id that the operating system has given it.
+    pub os_id: Option<u64>,
 }
 
 /// Tells a pool that its threads are gone. It then refuses tasks, and waits for nothing.

@@ -29,6 +29,10 @@ impl<S: PoolStorage, const SLOTS: usize> CurrentPool for WorkerContext<'_, S, SL
     }
 
     fn while_blocked(&self, sleep: &mut dyn FnMut()) {
+        #[cfg(feature = "alloc")]
+        self.thread.set_waiting(true);
+        #[cfg(feature = "alloc")]
+        let _woken = crate::queue::OnDrop(|| self.thread.set_waiting(false));
         (self.while_blocked)(sleep);
     }
 

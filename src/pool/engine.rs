@@ -5,6 +5,7 @@
 use core::ptr;
 use core::time::Duration;
 
+use super::activity::ActivityRef;
 use super::control::Control;
 use super::slot::{WorkerSet, WorkerSlot};
 use crate::lockfree::Table;
@@ -61,6 +62,22 @@ pub(crate) trait PoolStorage: Sync + Sized + 'static {
             self.panic_handler().report::<Self::Platform>(panic);
         }
         true
+    }
+
+    /// [`run_job`](Self::run_job) on a thread that has a slot.
+    #[inline(always)]
+    fn run_workers_job(
+        &self,
+        job: &mut Self::Job,
+        _activity: &ActivityRef<'_, Self::Platform>,
+    ) -> bool {
+        self.run_job(job)
+    }
+
+    /// Takes a job out of the queue, for `DiscardOldest`.
+    #[inline(always)]
+    fn evict_job(&self, priority: i32) -> Option<Self::Job> {
+        self.queue().evict_job(priority)
     }
 
     /// Whether jobs are waiting that the queue had no room for.

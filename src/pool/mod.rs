@@ -17,11 +17,14 @@
 //! | How a worker starts | `start` |
 //! | How a worker runs jobs, waits and exits | `worker` |
 //! | What a worker does while it waits for a task | `alloc_pool/nested`, `spares` |
+//! | How a stage or a keyed task gets a thread | `alloc_pool/forced`, `alloc_pool/keyed`, `alloc_pool/watching` |
+//! | What a dump shows | `activity`, `alloc_pool/dump` |
 //! | Shutdown and termination | `lifecycle` |
 //! | A setting or a hook | `static_pool/config`, `alloc_pool/settings`, `alloc_pool/hooks` |
 //! | A way to submit | `static_pool`, `alloc_pool/handle` |
 //! | What one kind of pool does differently | Its implementation of `PoolKind` |
 
+mod activity;
 mod admission;
 mod context;
 mod control;
@@ -55,6 +58,7 @@ cfg_arc! {
 
     pub(crate) use alloc_pool::{AllocEngine, AllocStorage, AllocWorker, PoolKind, PoolThread};
     pub use alloc_pool::{BuildError, MAX_THREADS, PoolHandle, PoolView, Rejection, Settings};
+    pub use alloc_pool::{AsPool, CloseReport, Dump, KeyHashing, Keyed, WorkerDump, WorkerState};
     pub(crate) use start::{Growth, NotStarted};
     pub(crate) use worker::WorkSource;
 }

@@ -3,7 +3,6 @@
 use super::engine::{Engine, PoolStorage};
 use super::rejected::{Reason, Refusal, Rejected};
 use crate::platform::{Context, Intent, Platform};
-use crate::queue::WorkQueue;
 use crate::sync::Relaxed;
 use crate::task::{Abandoned, Job};
 
@@ -49,7 +48,7 @@ where
     /// Admits a job by discarding queued ones. If the queue gives up none, the job is discarded.
     fn admit_by_evicting(&self, mut job: S::Job, priority: i32) -> Result<(), Refusal<S::Job>> {
         loop {
-            let victim = self.queue().evict_job(priority);
+            let victim = self.storage.evict_job(priority);
             let is_last_try = victim.is_none();
             if victim.is_some() {
                 self.sub_outstanding(1);

@@ -8,6 +8,7 @@
 //!
 //! The spawner may return before or after step 3. If it fails, the starter takes the job back.
 
+use super::activity::ActivityRef;
 use super::control::RunState;
 use super::engine::{Engine, Event, PoolStorage, SlotOf};
 use super::rejected::Reason;
@@ -295,7 +296,15 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         });
         if let Some(first_job) = taken {
             self.cold.events.wake_all();
-            body(Worker { engine: self, index, slot, kind, first_job, parked_at: None });
+            body(Worker {
+                engine: self,
+                index,
+                slot,
+                kind,
+                first_job,
+                parked_at: None,
+                activity: ActivityRef::NONE,
+            });
             // The worker took this guard as it retired, so that its stop hook comes before termination.
             self.release_termination_guard(0);
         }

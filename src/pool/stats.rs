@@ -27,7 +27,7 @@ pub struct Stats {
     /// Workers inside a task or its hooks.
     #[doc(alias = "getActiveCount")]
     pub active: usize,
-    /// Tasks in the queue.
+    /// Tasks in the queue, and keyed tasks that wait for their turn.
     pub queued: usize,
     /// Tasks that a worker has finished with, including those that panicked or were cancelled.
     #[doc(alias = "getCompletedTaskCount")]
@@ -40,6 +40,15 @@ pub struct Stats {
     /// Halves, forks and tasks that a fork/join worker took from another's deque.
     #[doc(alias = "getStealCount")]
     pub steals: u64,
+    /// Tasks that have panicked on the pool's threads, with or without a handle. It is 0 for a static pool.
+    #[cfg(feature = "alloc")]
+    pub panicked: u64,
+    /// Threads and futures that wait for room. It is 0 for a static pool.
+    #[cfg(feature = "alloc")]
+    pub waiting_submitters: usize,
+    /// The oldest of the running tasks has run for at least this long. It is 0 for a static pool.
+    #[cfg(feature = "alloc")]
+    pub longest_running: Duration,
     /// How long tasks have waited and run, if the pool was built to measure that.
     pub times: Option<TaskTimes>,
     /// Tells this pool from every other that the process has built. It is 0 for a static pool.
@@ -55,7 +64,8 @@ pub struct Stats {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct TaskTimes {
-    /// The time in the queue. A task that starts a thread of its own never enters the queue.
+    /// The time from a task's submission to its start. For a timer it counts from the deadline, and for
+    /// a stage from when that became ready. A task that a waiting worker moves may be left out.
     pub queue_wait: TimeSummary,
     /// The time from a task's start to its end, without its hooks.
     pub run: TimeSummary,
@@ -95,7 +105,18 @@ impl fmt::Display for Stats {
             f,
             "{threads} threads (at most {largest_threads}), {active} active, {queued} queued, "
         )?;
-        write!(f, "{completed} completed, {rejected} rejected")
+        write!(f, "{completed} completed, {rejected} rejected")?;
+        #[cfg(feature = "alloc")]
+        for (count, what) in [
+            (self.panicked, "panicked"),
+            (self.spare_threads as u64, "spare threads"),
+            (self.waiting_submitters as u64, "waiting to submit"),
+        ] {
+            if count > 0 {
+                write!(f, ", {count} {what}")?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -122,19 +143,29 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             steals: 0,
             times: None,
             #[cfg(feature = "alloc")]
+            panicked: 0,
+            #[cfg(feature = "alloc")]
+            waiting_submitters: 0,
+            #[cfg(feature = "alloc")]
+            longest_running: Duration::ZERO,
+            #[cfg(feature = "alloc")]
             pool_number: 0,
         }
     }
 
     /// Writes the state and the counts, for a pool's `Debug`.
     pub(crate) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe_in(&mut f.debug_struct(name))
+    }
+
+    pub(super) fn describe_in(&self, fields: &mut fmt::DebugStruct<'_, '_>) -> fmt::Result {
         let state = match self.control.load() {
             seen if seen.has_reached(RunState::Terminated) => "terminated",
             seen if seen.has_reached(RunState::Shutdown) => "shutting down",
             _ => "running",
         };
         let stats = self.stats();
-        f.debug_struct(name)
+        fields
             .field("state", &state)
             .field("threads", &stats.threads)
             .field("active", &stats.active)

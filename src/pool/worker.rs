@@ -26,6 +26,7 @@
 
 use core::mem::{self, ManuallyDrop};
 
+use super::activity::ActivityRef;
 use super::engine::{Engine, Event, PoolStorage, SlotOf};
 use super::slot::{SlotState, WorkerSet};
 use crate::platform::{self, Clock, Instant, Platform};
@@ -99,6 +100,7 @@ pub(crate) struct Worker<'a, S: PoolStorage, const SLOTS: usize> {
     pub(super) first_job: Option<S::Job>,
     /// If the thread has become a parked spare, the slot's `handovers` at that moment.
     pub(super) parked_at: Option<usize>,
+    pub(super) activity: ActivityRef<'a, S::Platform>,
 }
 
 /// What a worker remembers between two jobs.
@@ -185,6 +187,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
 
     #[inline]
     fn while_active(&self, work: impl FnOnce()) {
+        self.activity.begin();
         // Relaxed, both: this is only a statistic.
         self.slot.is_active.store(true, Relaxed);
         work();
@@ -193,7 +196,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
 
     #[inline]
     pub(super) fn run_job(&self, job: &mut S::Job) {
-        let is_counted = self.engine.storage.run_job(job);
+        let is_counted = self.engine.storage.run_workers_job(job, &self.activity);
         self.engine.sub_outstanding(1);
         self.end_job(is_counted);
     }
@@ -237,6 +240,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
             Instant::NEVER
         };
         let is_interrupted = || {
+            self.activity.on_wait_check();
             // The queue calls this once an offer can reach us, which is room in a hand-off queue.
             engine.storage.notify(Event::NotFull);
             // Relaxed: the unpark in `interrupt_idle_workers` orders it, and `serve` reads it again.

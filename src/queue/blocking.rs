@@ -47,7 +47,7 @@ use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 pub struct Blocking<C, P: Platform, const TAKERS: usize = 0, const PUTTERS: usize = TAKERS> {
     pub(super) takers: Padded<WaitSet<P, TAKERS>>,
     pub(super) putters: Padded<WaitSet<P, PUTTERS>>,
-    container: C,
+    pub(super) container: C,
 }
 
 opaque_debug!(

@@ -34,6 +34,11 @@ impl<T, P: Platform> LinkedBlockingQueue<T, P> {
     pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
         Ok(Self(Blocking::new(SegmentQueue::bounded(capacity)?)))
     }
+
+    /// Changes the bound, if the queue has one. Items above a smaller one stay.
+    pub(crate) fn set_capacity(&self, capacity: usize) -> Result<(), CapacityError> {
+        self.0.container.set_capacity(capacity).inspect(|()| self.0.putters.wake_all())
+    }
 }
 
 impl_default!([T, P: Platform] LinkedBlockingQueue<T, P>);

@@ -1,30 +1,26 @@
-//! [`Scheduler`]: the scheduler that allocates. It is a [`Driver`] over [`Batched`] storage.
+//! [`Scheduler`]: the scheduler that allocates. It is a [`Driver`] over `Batched` storage.
 
 use alloc::sync::Arc;
 use core::time::Duration;
 
-use super::batches::Batched;
 use super::clock::{Driven, ManualClock};
 use super::driver::{Driver, QueueAccess, Scheduled};
+use super::handle::{AllocDriver, AsScheduler, SchedulingHandle};
 use super::options::{Repeat, ScheduleOptions};
 use super::queue::TimerQueue;
 use crate::platform::{Clock, Instant, Platform, Spawner};
-use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, PoolThread, Submitted, owned_pool};
+use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
 use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Refusal, Settings};
 use crate::queue::delay::{Time, time_left};
 use crate::queue::{Deadline, WorkQueue};
-use crate::task::timer::{Period, SharedLink};
-use crate::task::{BoxAlloc, Job};
-
-type AllocQueue<P> = TimerQueue<P, Batched<P>, 0>;
-type AllocDriver<P> = Driver<AllocStorage<P>, Arc<AllocQueue<P>>, 0>;
+use crate::task::Job;
 
 /// A pool that also takes delayed and periodic tasks. `corepool-std` wraps it for OS threads.
 ///
 /// Dropping it cancels the periodic tasks and those that are not yet due, and finishes the rest.
 #[doc(alias = "ScheduledThreadPoolExecutor")]
 pub struct Scheduler<P: Platform> {
-    driver: Arc<AllocDriver<P>>,
+    handle: SchedulingHandle<P>,
     owner: PoolOwner<P>,
 }
 
@@ -46,18 +42,23 @@ impl<P: Platform> Scheduler<P> {
         if settings.grow_first {
             return Err(BuildError::new("grow_first", "a scheduler has one size; turn it off"));
         }
+        if settings.measure_times && clock.is_some() {
+            let problem = "a manual clock's deadlines are not real times; turn one of the two off";
+            return Err(BuildError::new("measure_times", problem));
+        }
         settings.check(false)?;
         let access = Arc::new(TimerQueue::new(clock.cloned()));
         let queue = PoolQueue::shared(Arc::clone(&access));
         let kind = |engine| Driver::new(engine, access);
         let driver = AllocStorage::build(settings, queue, hooks, spawner, kind);
         clock.inspect(|clock| clock.drive(&driver));
-        Ok(Self { owner: PoolOwner::new(Arc::clone(&driver)), driver })
+        let owner = PoolOwner::new(Arc::clone(&driver));
+        Ok(Self { handle: SchedulingHandle { driver, pool: owner.handle() }, owner })
     }
 
     /// The settings in force.
     pub fn settings(&self) -> Settings {
-        self.driver.engine.settings()
+        self.handle.driver.engine.settings()
     }
 
     /// Sets the number of core workers. With 0, one worker runs for as long as tasks wait.
@@ -66,12 +67,12 @@ impl<P: Platform> Scheduler<P> {
     ///
     /// If the scheduler could not have been built with it. It then keeps its old size.
     pub fn resize(&self, threads: usize) -> Result<(), BuildError> {
-        self.driver.engine.resize(threads, threads.max(1))
+        self.handle.driver.engine.resize(threads, threads.max(1))
     }
 
     /// Starts all core workers now, and returns how many it started.
     pub fn prestart(&self) -> usize {
-        let engine = &self.driver.engine;
+        let engine = &self.handle.driver.engine;
         engine.unless_inherited(|| engine.prestart(usize::MAX)).unwrap_or(0)
     }
 
@@ -86,11 +87,7 @@ impl<P: Platform> Scheduler<P> {
         due: impl Deadline<P>,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Scheduled<T, P> {
-        let owner = (BoxAlloc, SharedLink::new(&self.driver));
-        if P::has_task_context() {
-            return self.track(self.driver.schedule_once(owner, due, P::with_task_context(task)));
-        }
-        self.track(self.driver.schedule_once(owner, due, task))
+        self.handle.schedule(due, task)
     }
 
     /// Runs `task` at `first`, and then at each multiple of `period` after that.
@@ -104,13 +101,7 @@ impl<P: Platform> Scheduler<P> {
         period: Duration,
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
-        let period = Period::rate(period);
-        self.track(self.driver.schedule_series(
-            (BoxAlloc, SharedLink::new(&self.driver)),
-            first,
-            period,
-            task,
-        ))
+        self.handle.schedule_at_fixed_rate(first, period, task)
     }
 
     /// Runs `task` at `first`, and then `delay` after the end of each run.
@@ -124,39 +115,36 @@ impl<P: Platform> Scheduler<P> {
         delay: Duration,
         task: impl FnMut() -> R + Send + 'static,
     ) -> Scheduled<R::Output, P> {
-        let period = Period::delay(delay);
-        self.track(self.driver.schedule_series(
-            (BoxAlloc, SharedLink::new(&self.driver)),
-            first,
-            period,
-            task,
-        ))
-    }
-
-    /// Lets a worker that joins a later task of the calling one run this timer first.
-    #[inline]
-    fn track<T>(&self, scheduled: Scheduled<T, P>) -> Scheduled<T, P> {
-        scheduled.inspect(|timer| {
-            PoolThread::note_submitted(&self.driver.engine, || Submitted::Task(timer.canceller()));
-        })
+        self.handle.schedule_with_fixed_delay(first, delay, task)
     }
 
     /// The time until the first task is due, which is zero if it is, or `None` if none waits.
     pub fn next_delay(&self) -> Option<Duration> {
-        let queue = self.driver.queue();
-        let deadline = self.driver.engine.unless_inherited(|| queue.first_deadline())??;
+        let queue = self.handle.driver.queue();
+        let deadline = self.handle.driver.engine.unless_inherited(|| queue.first_deadline())??;
         Some(time_left(deadline, queue.time.now()))
     }
 
     /// The current options.
     pub fn options(&self) -> ScheduleOptions {
-        self.driver.engine.unless_inherited(|| self.driver.options()).unwrap_or_default()
+        self.handle
+            .driver
+            .engine
+            .unless_inherited(|| self.handle.driver.options())
+            .unwrap_or_default()
     }
 
     /// Sets the options, which also apply to tasks that are already scheduled. After `shutdown`,
     /// tasks that the new options do not keep are cancelled at once.
     pub fn set_options(&self, options: ScheduleOptions) {
-        self.driver.engine.unless_inherited(|| self.driver.set_options(options));
+        self.handle.driver.engine.unless_inherited(|| self.handle.driver.set_options(options));
+    }
+}
+
+impl<P: Platform> AsScheduler<P> for Scheduler<P> {
+    #[inline]
+    fn as_scheduling_handle(&self) -> &SchedulingHandle<P> {
+        &self.handle
     }
 }
 

@@ -300,7 +300,7 @@ where
 
     fn reschedule(&self, mut timer: Timer<P>, period: Period) -> Result<(), Timer<P>> {
         let length = period.nanos();
-        if !timer.belongs_to(self.engine.id()) || length == 0 {
+        if !timer.belongs_to(self.engine.id()) {
             return Err(timer);
         }
         let now = self.queue().time.now();

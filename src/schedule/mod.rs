@@ -23,6 +23,8 @@ cfg_arc! {
     pub(crate) mod alloc_scheduler;
     mod batches;
     mod clock;
+    mod handle;
 
     pub use clock::ManualClock;
+    pub use handle::{AsScheduler, SchedulingHandle};
 }

@@ -7,7 +7,9 @@ pub(crate) mod executor;
 pub(crate) mod invoke;
 pub(crate) mod map;
 mod scope;
+mod stages;
 
 pub use completion::{Completed, Ticket};
 pub use invoke::InvokeError;
 pub use scope::{Scope, ScopedHandle};
+pub use stages::{when_all, when_any};

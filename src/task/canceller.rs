@@ -28,6 +28,10 @@ impl<P: Platform> Clone for Canceller<P> {
 impl<P: Platform> Canceller<P> {
     /// The same as [`TaskHandle::cancel`](super::TaskHandle::cancel).
     pub fn cancel(&self) -> bool {
+        #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+        if self.deferred().is_some() {
+            return !self.is_inherited() && self.cancel_deferred(true);
+        }
         let is_cancelled = self.cancel_if_unstarted();
         if !self.is_finished() {
             self.0.notify(self.0.state().request_cancel());
@@ -39,6 +43,10 @@ impl<P: Platform> Canceller<P> {
     pub fn cancel_if_unstarted(&self) -> bool {
         if self.is_inherited() {
             return false;
+        }
+        #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+        if self.deferred().is_some() {
+            return self.cancel_deferred(false);
         }
         if self.0.header().vtable.timing != Timing::Immediate {
             return self.cancel_timer();
@@ -72,7 +80,11 @@ impl<P: Platform> Canceller<P> {
         /// Whether the task's pool is in the parent of this process, so that it will not finish here.
         #[inline]
         pub(super) fn is_inherited(&self) -> bool {
-            super::inherited::InheritedPool::contains(|| self.0.header().pool.load(Relaxed))
+            let header = self.0.header();
+            super::inherited::InheritedPool::contains(|| match header.pool.load(Relaxed) {
+                0 if header.vtable.is_deferred => header.links.first_pool(),
+                pool => pool,
+            })
         }
     }
 
@@ -104,7 +116,10 @@ impl<P: Platform> Canceller<P> {
             // SAFETY: `end_runs` claimed the task, so the payload holds the closure.
             unsafe { task.clear(Phase::Claimed) };
             // This gives up the reference in `entry`, which is never dropped.
-            task.notify(task.state().finish_and_release(Phase::Cancelled));
+            let before = task.state().finish_and_release(Phase::Cancelled);
+            task.notify(before);
+            // SAFETY: this thread has just finished the task.
+            unsafe { task.after_finish(before, false) };
         } else {
             // SAFETY: `end_runs` claimed the task, so the payload holds the closure.
             unsafe { task.abandon_claimed(Abandoned::Cancelled) };

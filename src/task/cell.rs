@@ -14,13 +14,13 @@ use super::state::{Phase, TaskState};
 use super::task_alloc::TaskAlloc;
 use super::task_ref::{Extension, TaskHeader, TaskJob, TaskLinks, TaskRef, TaskVTable, Timing};
 use super::waiters::TaskWaiters;
-use crate::platform::{Panic, Platform};
+use crate::platform::{Context, Panic, Platform};
 use crate::sync::{AtomicUsize, UnsafeCell};
 
 /// The two ends of a task that has not been submitted yet.
 pub(super) type NewTask<T, P, const BYTES: usize = 32> = (Job<P, BYTES>, TaskHandle<T, P>);
 
-/// The task's phase says which field is valid. In `Cancelled` and `Discarded`, none is.
+/// The task's phase says which field is valid. In `Cancelled`, `Discarded` and `TimedOut`, none is.
 pub(super) union Payload<F, T> {
     pub(super) closure: ManuallyDrop<F>,
     value: ManuallyDrop<T>,
@@ -42,7 +42,20 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
         timing: Timing,
     ) -> TaskVTable<P> {
         let (free, extension) = (Self::free::<A>, Self::extension);
-        TaskVTable { run, clear: Self::clear, take: Self::take, free, extension, timing }
+        TaskVTable {
+            run,
+            clear: Self::clear,
+            take: Self::take,
+            free,
+            extension,
+            timing,
+            #[cfg(feature = "alloc")]
+            name: core::any::type_name::<F>,
+            #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+            is_deferred: false,
+            #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+            on_input: None,
+        }
     }
 
     /// Allocates a cell. Returns the reference for its job, and its handle.
@@ -95,7 +108,10 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
         // SAFETY: the closure is moved out once, which leaves the payload empty for the outcome.
         unsafe {
             let task = Self::with_payload(header, |it| ManuallyDrop::take(&mut it.closure));
-            Self::store_outcome(header, TaskRef::enter(header, || P::catch_panic(task)))
+            Self::store_outcome(
+                header,
+                TaskRef::enter(header, || Context::catch_task_panic::<P, _>(task)),
+            )
         }
     }
 
@@ -123,12 +139,34 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
         unsafe { Self::with_payload(header, store) }
     }
 
+    /// Like [`Self::store_outcome`], for any result that a handle can give.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::with_payload`].
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) unsafe fn store_result(
+        header: NonNull<TaskHeader<P>>,
+        result: Result<T, TaskError>,
+    ) -> Phase {
+        let outcome = match result {
+            Ok(value) => Ok(value),
+            Err(TaskError::Panicked(panic)) => Err(panic),
+            Err(TaskError::Cancelled) => return Phase::Cancelled,
+            Err(TaskError::Discarded) => return Phase::Discarded,
+            Err(TaskError::TimedOut) => return Phase::TimedOut,
+        };
+        // SAFETY: this function has the same requirements.
+        unsafe { Self::store_outcome(header, outcome) }
+    }
+
     /// Drops the payload, which may unwind. A stored panic goes to the panic handler instead.
     ///
     /// # Safety
     ///
     /// As for [`Self::with_payload`], and `phase` describes the payload.
-    unsafe fn clear(header: NonNull<TaskHeader<P>>, phase: Phase) {
+    pub(super) unsafe fn clear(header: NonNull<TaskHeader<P>>, phase: Phase) {
         // SAFETY: `phase` says which field is valid.
         unsafe {
             Self::with_payload(header, |payload| match phase {
@@ -142,7 +180,7 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
                         _ => header.links.panic_handler().report::<P>(panic),
                     }
                 }
-                Phase::Cancelled | Phase::Discarded => {}
+                _ => {}
             });
         }
     }
@@ -159,6 +197,8 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
                 Phase::Returned => Ok(ManuallyDrop::take(&mut payload.value)),
                 Phase::Panicked => Err(TaskError::Panicked(ManuallyDrop::take(&mut payload.panic))),
                 Phase::Discarded => Err(TaskError::Discarded),
+                #[cfg(feature = "alloc")]
+                Phase::TimedOut => Err(TaskError::TimedOut),
                 _ => Err(TaskError::Cancelled),
             });
             result.cast::<Result<T, TaskError>>().write(outcome);
@@ -213,7 +253,7 @@ where
     }
 }
 
-/// Like [`new_task`], but the task runs in the calling thread's task context, if there is one.
+/// Like [`new_task`], but the task runs in the context that its pool's hooks capture, if any.
 ///
 /// # Safety
 ///
@@ -227,8 +267,10 @@ unsafe fn new_with_context<P: Platform, T: Send, const BORROWS: bool>(
 ) -> NewTask<T, P> {
     // SAFETY: this function has the same requirements.
     unsafe {
-        if P::has_task_context() {
-            return new_task::<P, _, _, T, 32, BORROWS>(alloc, P::with_task_context(task), pool_id);
+        #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+        if let Some(context) = pool_id.link.capture_context() {
+            let task = || context.run::<P, T>(task);
+            return new_task::<P, _, _, T, 32, BORROWS>(alloc, task, pool_id);
         }
         new_task::<P, _, _, T, 32, BORROWS>(alloc, task, pool_id)
     }

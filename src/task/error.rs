@@ -15,6 +15,7 @@ use crate::platform::Panic;
 /// ```
 #[derive(Debug)]
 #[doc(alias = "ExecutionException", alias = "CancellationException")]
+#[non_exhaustive]
 pub enum TaskError {
     /// The task ran, and panicked.
     Panicked(Panic),
@@ -22,6 +23,10 @@ pub enum TaskError {
     Cancelled,
     /// A rejection policy discarded the task before it started.
     Discarded,
+    /// The time of a `timeout` or a `join_timeout` ran out.
+    #[cfg(feature = "alloc")]
+    #[doc(alias = "TimeoutException")]
+    TimedOut,
 }
 
 impl TaskError {
@@ -38,6 +43,12 @@ impl TaskError {
     /// Whether a rejection policy discarded the task.
     pub fn is_discarded(&self) -> bool {
         matches!(self, Self::Discarded)
+    }
+
+    /// Whether the time ran out.
+    #[cfg(feature = "alloc")]
+    pub fn is_timed_out(&self) -> bool {
+        matches!(self, Self::TimedOut)
     }
 
     /// The value that the task panicked with, for `std::panic::resume_unwind`.
@@ -59,6 +70,8 @@ impl TaskError {
             Self::Panicked(_) => "the task panicked",
             Self::Cancelled => "the task was cancelled before it started",
             Self::Discarded => "the task was discarded by the rejection policy",
+            #[cfg(feature = "alloc")]
+            Self::TimedOut => "the task did not finish in time",
         }
     }
 }

@@ -89,6 +89,43 @@ impl<T, P: Platform> TaskHandle<T, P> {
         self.is_finished() || self.wait(&Wait::timeout(timeout))
     }
 
+    /// Like [`join`](Self::join), but waits at most `timeout`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (promise, mut answer) = corepool_std::promise();
+    /// assert!(answer.join_timeout(Duration::from_millis(1)).unwrap_err().is_timed_out());
+    /// promise.set(42);
+    /// assert_eq!(answer.join_timeout(Duration::from_secs(1))?, 42);
+    /// # Ok::<(), corepool_std::TaskError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`join`](Self::join). If the time runs out, the error is [`TaskError::TimedOut`]. The task
+    /// then goes on, and this handle can wait for it again.
+    ///
+    /// # Panics
+    ///
+    /// If the result has already been taken.
+    #[cfg(feature = "alloc")]
+    pub fn join_timeout(&mut self, timeout: Duration) -> Result<T, TaskError> {
+        if !self.is_finished() && !self.wait(&Wait::timeout(timeout).uncancellable()) {
+            return Err(TaskError::TimedOut);
+        }
+        self.take_finished()
+    }
+
+    /// Takes the result of a task that has finished.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn take_finished(&mut self) -> Result<T, TaskError> {
+        assert!(self.is_finished(), "the task has not finished");
+        // SAFETY: the task is finished or inherited.
+        unsafe { self.take_outcome() }
+    }
+
     /// Whether [`join`](Self::join) would return at once.
     #[doc(alias = "isDone")]
     #[inline]
@@ -186,6 +223,31 @@ impl<T, P: Platform> TaskHandle<T, P> {
         unsafe { stop_listening(&self.task, &mut self.listener) };
     }
 }
+
+cfg_arc! {
+    impl<T: Send + 'static, P: Platform> TaskHandle<T, P> {
+        pub(crate) fn has_taken_result(&self) -> bool {
+            self.has_taken_outcome
+        }
+
+        /// Ends an `.await` and `cancel_on_drop`. Returns whether the handle would have cancelled on drop.
+        #[inline]
+        pub(crate) fn reset(&mut self) -> bool {
+            assert!(!self.has_taken_outcome, "the task's result has already been taken");
+            self.stop_listening();
+            self.cancel_on_drop.take().is_some()
+        }
+
+        #[inline]
+        pub(crate) fn cancel_on_drop_if(self, cancels: bool) -> Self {
+            if cancels { self.cancel_on_drop() } else { self }
+        }
+    }
+}
+
+// A handle is valid in every state that a panic can leave it in.
+impl<T, P: Platform> core::panic::UnwindSafe for TaskHandle<T, P> {}
+impl<T, P: Platform> core::panic::RefUnwindSafe for TaskHandle<T, P> {}
 
 impl<T, P: Platform> Future for TaskHandle<T, P> {
     type Output = Result<T, TaskError>;

@@ -10,6 +10,10 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 
+#[cfg(feature = "alloc")]
+use super::name::NameSlot;
+#[cfg(feature = "alloc")]
+use crate::platform::Instant;
 use crate::platform::{Context, Platform};
 
 /// Why a task will never run.
@@ -32,6 +36,10 @@ pub enum JobKind {
     Spent,
     /// A waiting worker has taken the task out of this job, and counts it. The pool drops the job.
     Moved,
+    /// The job is no task. It runs the tasks of a key, and counts each of them itself.
+    Batch,
+    /// The job has run, and has made a stage the next job of its worker.
+    Continued,
 }
 
 impl JobKind {
@@ -39,6 +47,12 @@ impl JobKind {
     #[inline]
     pub(crate) fn is_moved(self) -> bool {
         cfg!(feature = "alloc") && self == Self::Moved
+    }
+
+    /// Whether the thread that runs the job counts it as a task, and calls the hooks for it.
+    #[inline]
+    pub(crate) fn is_task(self) -> bool {
+        !matches!(self, Self::Moved | Self::Batch)
     }
 
     /// Whether the job has nothing left to run.
@@ -58,6 +72,21 @@ pub trait Runnable: Send + Sized {
     fn run_entry(self) -> JobKind {
         self.run();
         JobKind::Owned
+    }
+
+    /// Like `run_entry`. With a `slot`, the caller is a worker whose job ends with this call, and the
+    /// task's name goes there. Only then can the result be `Continued`.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    fn run_named(self, slot: Option<&NameSlot>) -> JobKind {
+        slot.inspect(|slot| slot.set(Some(core::any::type_name::<Self>)));
+        self.run_entry()
+    }
+
+    /// When the job was submitted or became due, if it knows.
+    #[cfg(feature = "alloc")]
+    fn queued_at(&self) -> Option<Instant> {
+        None
     }
 
     /// Drops the task without running it. Its handle, if it has one, reports `why`.
@@ -103,6 +132,26 @@ impl<R: Runnable> Runnable for alloc::boxed::Box<R> {
         R::run(*self);
     }
 
+    fn run_entry(self) -> JobKind {
+        R::run_entry(*self)
+    }
+
+    fn run_named(self, slot: Option<&NameSlot>) -> JobKind {
+        R::run_named(*self, slot)
+    }
+
+    fn queued_at(&self) -> Option<Instant> {
+        R::queued_at(self)
+    }
+
+    fn reserve(&self) -> JobKind {
+        R::reserve(self)
+    }
+
+    fn header(&self) -> Option<NonNull<()>> {
+        R::header(self)
+    }
+
     fn abandon(self, why: Abandoned) {
         R::abandon(*self, why);
     }
@@ -145,7 +194,8 @@ impl<const BYTES: usize> InlineBytes<BYTES> {
 /// a vtable does.
 #[derive(Clone, Copy)]
 enum Action {
-    Run,
+    /// The pointer is null, or the slot for `run_named`.
+    Run(#[cfg(feature = "alloc")] *const NameSlot),
     Abandon(Abandoned),
     Bind(usize),
     Inspect,
@@ -154,6 +204,16 @@ enum Action {
     /// Writes the result of `header` to this place.
     #[cfg(feature = "alloc")]
     Header(*mut Option<NonNull<()>>),
+    /// Writes the result of `queued_at` to this place.
+    #[cfg(feature = "alloc")]
+    QueuedAt(*mut Option<Instant>),
+}
+
+impl Action {
+    const RUN: Self = Self::Run(
+        #[cfg(feature = "alloc")]
+        core::ptr::null(),
+    );
 }
 
 /// Calls the method that `action` selects. The result has a meaning only if that method returns a kind.
@@ -166,7 +226,12 @@ unsafe fn act<R: Runnable>(bytes: *const (), action: Action) -> JobKind {
     // SAFETY: the caller guarantees that `task` is valid, and that it is moved out only once.
     unsafe {
         match action {
-            Action::Run => return task.read().run_entry(),
+            #[cfg(feature = "alloc")]
+            Action::Run(slot) => return task.read().run_named(slot.as_ref()),
+            #[cfg(not(feature = "alloc"))]
+            Action::Run() => return task.read().run_entry(),
+            #[cfg(feature = "alloc")]
+            Action::QueuedAt(place) => place.write((*task).queued_at()),
             Action::Abandon(why) => task.read().abandon(why),
             Action::Bind(pool) => (*task).bind(pool),
             Action::Inspect => return (*task).kind(),
@@ -212,12 +277,7 @@ impl<P: Platform, const BYTES: usize> Job<P, BYTES> {
     #[inline]
     pub fn new(task: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: the closure is `'static`.
-        unsafe {
-            if P::has_task_context() {
-                return Self::from_runnable(Closure(P::with_task_context(task)));
-            }
-            Self::from_runnable(Closure(task))
-        }
+        unsafe { Self::from_runnable(Closure(task)) }
     }
 
     /// Wraps a closure without allocating. One that does not fit is a compile error.
@@ -311,7 +371,21 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
     #[inline]
     fn run_entry(self) -> JobKind {
         // SAFETY: `ManuallyDrop` prevents any further use of the job.
-        unsafe { ManuallyDrop::new(self).act(Action::Run) }
+        unsafe { ManuallyDrop::new(self).act(Action::RUN) }
+    }
+
+    #[cfg(feature = "alloc")]
+    #[inline]
+    fn run_named(self, slot: Option<&NameSlot>) -> JobKind {
+        ManuallyDrop::new(self).run_in_place_named(slot)
+    }
+
+    #[cfg(feature = "alloc")]
+    fn queued_at(&self) -> Option<Instant> {
+        let mut at = None;
+        // SAFETY: this action does not move the value out, and `at` is valid for a write.
+        unsafe { self.act(Action::QueuedAt(&raw mut at)) };
+        at
     }
 
     fn abandon(self, why: Abandoned) {
@@ -344,12 +418,27 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
     }
 }
 
+impl<P, const BYTES: usize> Job<P, BYTES> {
+    /// `action` is a `Run`, whose pointer is valid or null.
+    #[inline(always)]
+    fn run_and_empty(&mut self, action: Action) -> JobKind {
+        let act = core::mem::replace(&mut self.act, |_, _| JobKind::Spent);
+        // SAFETY: `store` chose `act` for the type in `self.bytes`. Its replacement never reads them.
+        unsafe { act((&raw const self.bytes).cast(), action) }
+    }
+
+    /// Like `run_in_place`, but does `run_named`.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn run_in_place_named(&mut self, slot: Option<&NameSlot>) -> JobKind {
+        self.run_and_empty(Action::Run(slot.map_or(core::ptr::null(), core::ptr::from_ref)))
+    }
+}
+
 impl<P, const BYTES: usize> RunInPlace for Job<P, BYTES> {
     #[inline]
     fn run_in_place(&mut self) -> JobKind {
-        let act = core::mem::replace(&mut self.act, |_, _| JobKind::Spent);
-        // SAFETY: `store` chose `act` for the type in `self.bytes`. Its replacement never reads them.
-        unsafe { act((&raw const self.bytes).cast(), Action::Run) }
+        self.run_and_empty(Action::RUN)
     }
 }
 

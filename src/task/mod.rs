@@ -7,6 +7,7 @@
 //
 // | File | Contents |
 // |---|---|
+// | `name`, `context` | A task's name for a dump, and the state that follows it to its worker |
 // | `error`, `job`, `pool_id` | `TaskError`, `Job`, and the identity of a task's pool |
 // | `shared_job`, `links` | A job that a waiter can take, and the pools that have had a task |
 // | `state`, `waiters` | A cell's atomic state word, and its wait set |
@@ -14,6 +15,7 @@
 // | `canceller`, `moving`, `adaptive_spin`, `handle` | Cancelling, moving, joining and awaiting |
 // | `task_alloc`, `arena`, `shared_arena` | Memory for cells and for large closures |
 // | `cell`, `slot` | The typed cell, and static memory for one |
+// | `deferred`, `stage`, `promise` | Tasks that wait for other tasks, for a key, or for their owner |
 // | `timer` | A task that has a deadline |
 
 mod adaptive_spin;
@@ -24,6 +26,8 @@ mod cell;
 mod error;
 mod handle;
 mod job;
+#[cfg(feature = "alloc")]
+mod name;
 mod pool_id;
 #[cfg(feature = "alloc")]
 mod shared_arena;
@@ -45,15 +49,25 @@ pub(crate) use task_alloc::TaskAlloc;
 #[cfg(feature = "alloc")]
 pub(crate) use {
     cell::{new_borrowing, new_in},
+    name::NameSlot,
     shared_arena::SharedArena,
     task_alloc::BoxAlloc,
 };
 
 cfg_arc! {
+    mod context;
+    mod deferred;
     mod links;
     mod moving;
+    mod promise;
     mod shared_job;
+    mod stage;
 
+    pub use context::ContextHooks;
+    pub(crate) use context::TaskContext;
+    pub(crate) use deferred::{Deferred, Watcher, new_deferred};
+    pub use promise::Promise;
+    pub(crate) use stage::{Rule, StagePool, new_stage};
     pub(crate) use pool_id::PoolLink;
     pub(crate) use shared_job::SharedJob;
 }

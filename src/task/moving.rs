@@ -30,6 +30,11 @@ impl<P: Platform> Canceller<P> {
         ptr::eq(self.0.header(), other.0.header())
     }
 
+    /// Whether the task was made for a pool. A timer always was, though it may not know which.
+    pub(crate) fn has_pool_link(&self) -> bool {
+        self.is_timer() || self.0.header().links.first_pool() != 0
+    }
+
     /// Whether the pool at this address has the task now.
     #[inline]
     pub(crate) fn belongs_to(&self, pool: usize) -> bool {
@@ -74,6 +79,11 @@ impl<P: Platform> Canceller<P> {
     /// Whether the task is a timer whose entry is not due yet.
     pub(crate) fn is_timer_ahead(&self) -> bool {
         self.is_timer() && self.0.extension().alarm().is_some_and(|at| at != Instant::ZERO)
+    }
+
+    /// If the task is a timer with an entry, when to check it again. That is `Instant::ZERO` if it is due.
+    pub(crate) fn alarm(&self) -> Option<Instant> {
+        self.0.extension().alarm()
     }
 
     /// Whether the task has not started, and no thread has undertaken to run it.

@@ -31,11 +31,17 @@ cfg_arc! {
         /// The pool's address. No other pool can get it, since `on_spent` holds a weak reference.
         pub(crate) pool: usize,
         pub(crate) panic_handler: PanicHandler,
+        pub(crate) context_hooks: super::context::ContextHooks,
         /// Tells the pool, if it still exists, that one of its queued jobs has become spent.
         pub(crate) on_spent: alloc::boxed::Box<dyn Fn() + Send + Sync>,
     }
 
     impl PoolRef {
+        #[inline]
+        pub(crate) fn capture_context(&self) -> Option<super::context::TaskContext> {
+            self.0.as_ref().and_then(|link| link.context_hooks.capture(|| link.panic_handler.clone()))
+        }
+
         pub(crate) fn panic_handler(&self) -> PanicHandler {
             self.0.as_ref().map(|link| link.panic_handler.clone()).unwrap_or_default()
         }

@@ -59,6 +59,14 @@ impl<P: Platform> Runnable for Entry<P> {
         self.into_job().map_or(JobKind::Moved, Runnable::run_entry)
     }
 
+    fn run_named(self, slot: Option<&super::name::NameSlot>) -> JobKind {
+        self.into_job().map_or(JobKind::Moved, |job| job.run_named(slot))
+    }
+
+    fn queued_at(&self) -> Option<crate::platform::Instant> {
+        self.0.0.with(|state| state.job.as_ref()?.queued_at())
+    }
+
     fn abandon(self, why: Abandoned) {
         self.into_job().into_iter().for_each(|job| job.abandon(why));
     }

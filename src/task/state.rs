@@ -1,15 +1,15 @@
 //! A task's state word.
 //!
-//! A [`TaskState`] is one atomic word that holds a [`Phase`], six flags and the number of references
+//! A [`TaskState`] is one atomic word that holds a [`Phase`], seven flags and the number of references
 //! to the task's cell. [`StateBits`] is a value of that word.
 //!
 //! ```text
 //!             claim             finish
-//!   Queued ─────────▶ Claimed ─────────▶ Returned | Panicked | Cancelled | Discarded
+//!   Queued ─────────▶ Claimed ─────────▶ Returned | Panicked | Cancelled | Discarded | TimedOut
 //! ```
 //!
 //! A thread *claims* a task to get exclusive access to the closure, which it then runs or drops. The
-//! last four phases are *finished*. After each run of a periodic task, `requeue` changes `Claimed`
+//! last five phases are *finished*. After each run of a periodic task, `requeue` changes `Claimed`
 //! back to `Queued`, unless `LAST_RUN` is set.
 //!
 //! - **Invariant.** Only one thread can change `Queued` to `Claimed`. So a closure is either run or
@@ -33,8 +33,10 @@ pub(super) const LAST_RUN: usize = 1 << 6;
 pub(super) const MOVED: usize = 1 << 7;
 /// A worker is about to run the job from the queue, so `MOVED` may not be set.
 pub(super) const RESERVED: usize = 1 << 8;
+/// A stage owns the handle, and must be notified when the task finishes. Only `alloc` has stages.
+pub(super) const HAS_DEPENDENT: usize = if cfg!(feature = "alloc") { 1 << 9 } else { 0 };
 /// One unit of the reference count, which fills the remaining bits.
-const REFERENCE: usize = 1 << 9;
+const REFERENCE: usize = (1 << 9) + HAS_DEPENDENT;
 /// A queued task, with one reference for its job and one for its handle.
 const INITIAL: StateBits = StateBits(HAS_HANDLE | (2 * REFERENCE));
 
@@ -46,6 +48,8 @@ pub(super) enum Phase {
     Panicked,
     Cancelled,
     Discarded,
+    #[cfg(feature = "alloc")]
+    TimedOut,
 }
 
 /// The value of the state word at one moment.
@@ -61,6 +65,8 @@ impl StateBits {
             2 => Phase::Returned,
             3 => Phase::Panicked,
             4 => Phase::Cancelled,
+            #[cfg(feature = "alloc")]
+            6 => Phase::TimedOut,
             _ => Phase::Discarded,
         }
     }
@@ -204,7 +210,8 @@ impl TaskState {
             .is_ok()
     }
 
-    /// Does `finish` and `release` in one step if the handle exists, and then returns the old value.
+    /// Does `finish` and `release` in one step if the handle exists and no stage owns it. It then
+    /// returns the old value.
     ///
     /// # Safety
     ///
@@ -215,7 +222,8 @@ impl TaskState {
         let word = unsafe { &(*this).0 };
         let finished = |word| {
             let seen = StateBits(word);
-            seen.is_set(HAS_HANDLE).then(|| seen.with_phase(outcome) - REFERENCE)
+            (seen.is_set(HAS_HANDLE) && !seen.is_set(HAS_DEPENDENT))
+                .then(|| seen.with_phase(outcome) - REFERENCE)
         };
         // Release: pairs with the Acquire in `load` and `drop_handle`, which read the outcome, and
         // with the one in `release`, which frees the cell.
@@ -233,6 +241,20 @@ impl TaskState {
         // Relaxed: every change of the word is a read-modify-write. A later one returns this flag,
         // and the caller's next load sees an earlier one.
         self.0.fetch_or(HAS_WAITERS, Relaxed);
+    }
+
+    /// Sets `HAS_DEPENDENT`. Returns the old value.
+    ///
+    /// # Safety
+    ///
+    /// The word stays alive until the flag is set. Its cell may be freed before this returns.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) unsafe fn set_has_dependent(this: *const Self) -> StateBits {
+        // Release: pairs with the load in `notify_dependent`, and publishes the stage.
+        // Acquire: pairs with the `finish` methods, for a caller that finds the task finished.
+        // SAFETY: the caller keeps the word alive.
+        StateBits(unsafe { &(*this).0 }.fetch_or(HAS_DEPENDENT, AcqRel))
     }
 
     /// Clears `HAS_HANDLE`, unless the task is finished. Returns the old value.

@@ -82,6 +82,14 @@ pub(super) struct TaskVTable<P: Platform> {
     pub(super) free: unsafe fn(NonNull<TaskHeader<P>>),
     pub(super) extension: unsafe fn(&TaskRef<P>) -> &dyn Extension<P>,
     pub(super) timing: Timing,
+    #[cfg(feature = "alloc")]
+    pub(super) name: super::name::TaskName,
+    /// Whether [`Extension::deferred`] gives anything.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(super) is_deferred: bool,
+    /// Only a stage has this.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(super) on_input: Option<super::deferred::OnInput<P>>,
 }
 
 /// The part of a cell that depends on the kind of task, and not on its closure.
@@ -90,6 +98,12 @@ pub(super) struct TaskVTable<P: Platform> {
 /// for a task that never has one.
 pub(super) trait Extension<P: Platform>: 'static {
     fn waiters(&self) -> &dyn Waiters<P>;
+
+    /// What a stage or a keyed task waits for.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    fn deferred(&self) -> Option<&dyn super::deferred::Deferred<P>> {
+        None
+    }
 
     /// Removes the task's entry if there is one, and returns the reference that the entry held.
     fn remove_entry(&self) -> Option<TaskRef<P>> {
@@ -216,12 +230,40 @@ impl<P: Platform> TaskRef<P> {
     ///
     /// The caller has claimed the task, and `outcome` is a finished phase that describes the payload.
     pub(super) unsafe fn finish(&self, outcome: Phase) {
+        // SAFETY: this function has the same requirements, and this thread has finished the task.
+        unsafe { self.after_finish(self.publish(outcome), false) };
+    }
+
+    /// Notifies the dependent, if `before` shows one. `ends_job` is as for `Runnable::run_named`.
+    ///
+    /// # Safety
+    ///
+    /// The caller has finished the task, when its state word was `before`.
+    #[inline(always)]
+    #[allow(unused_variables, reason = "only builds with `Arc` have stages")]
+    pub(super) unsafe fn after_finish(&self, before: StateBits, ends_job: bool) -> JobKind {
+        #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+        if before.is_set(super::state::HAS_DEPENDENT) {
+            // SAFETY: the dependent came before the finish, so it is this thread that must notify it.
+            return unsafe { self.notify_dependents(ends_job) };
+        }
+        JobKind::Owned
+    }
+
+    /// [`finish`](Self::finish), but the caller notifies the dependent. Returns the old state word.
+    ///
+    /// # Safety
+    ///
+    /// As for [`finish`](Self::finish).
+    #[inline]
+    pub(super) unsafe fn publish(&self, outcome: Phase) -> StateBits {
         let before = self.state().finish(outcome);
         self.notify(before);
         if !before.is_set(HAS_HANDLE) {
             // SAFETY: the handle was dropped first, so this thread may access the payload (rule 3).
             unsafe { self.clear(outcome) };
         }
+        before
     }
 
     /// Drops the payload. A panic in its destructor goes to the panic handler.
@@ -283,6 +325,29 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> TaskJob<P, BORROWS,
     /// This job has lost the task once this flag is set.
     const LOST: usize = if IS_ENTRY && cfg!(feature = "alloc") { MOVED } else { 0 };
 
+    /// `on_claim` returns whether the caller is a worker whose job ends with this call.
+    #[inline(always)]
+    fn claim_and_run(self, on_claim: impl FnOnce(&TaskHeader<P>) -> bool) -> JobKind {
+        let task = self.0;
+        if let Err(state) = task.state().claim_unless(Self::LOST) {
+            return Self::kind_of(state);
+        }
+        let ends_job = on_claim(task.header());
+        // SAFETY: this thread has claimed the task. If `try_finish_and_release` gives up the
+        // reference, `task` is forgotten.
+        unsafe {
+            let outcome = task.run();
+            if TaskState::try_finish_and_release(&raw const (*task.0.as_ptr()).state, outcome) {
+                mem::forget(task);
+            } else if cfg!(feature = "alloc") {
+                return task.after_finish(task.publish(outcome), ends_job);
+            } else {
+                task.finish(outcome);
+            }
+        }
+        JobKind::Owned
+    }
+
     fn kind_of(state: StateBits) -> JobKind {
         match state.phase() {
             _ if state.is_set(Self::LOST) => JobKind::Moved,
@@ -303,21 +368,13 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
 
     #[inline]
     fn run_entry(self) -> JobKind {
-        let task = self.0;
-        if let Err(state) = task.state().claim_unless(Self::LOST) {
-            return Self::kind_of(state);
-        }
-        // SAFETY: this thread has claimed the task. If `try_finish_and_release` gives up the
-        // reference, `task` is forgotten.
-        unsafe {
-            let outcome = task.run();
-            if TaskState::try_finish_and_release(&raw const (*task.0.as_ptr()).state, outcome) {
-                mem::forget(task);
-            } else {
-                task.finish(outcome);
-            }
-        }
-        JobKind::Owned
+        self.claim_and_run(|_| false)
+    }
+
+    #[cfg(feature = "alloc")]
+    #[inline]
+    fn run_named(self, slot: Option<&super::name::NameSlot>) -> JobKind {
+        self.claim_and_run(|header| slot.inspect(|it| it.set(Some(header.vtable.name))).is_some())
     }
 
     fn abandon(self, why: Abandoned) {

@@ -3,8 +3,9 @@
 /// Gives them to a type whose field `pool` dereferences to a `corepool::raw::PoolOwner`.
 macro_rules! every_pool {
     ($name:ident) => {
-        impl AsRef<$crate::PoolHandle> for $name {
-            fn as_ref(&self) -> &$crate::PoolHandle {
+        impl $crate::AsPool<$crate::Std> for $name {
+            #[inline]
+            fn as_pool_handle(&self) -> &$crate::PoolHandle {
                 &self.pool
             }
         }
@@ -139,6 +140,37 @@ macro_rules! every_pool {
             /// The pool's counters.
             pub fn stats(&self) -> $crate::Stats {
                 self.pool.stats()
+            }
+
+            /// A way to submit tasks so that those with equal keys run one at a time, in order. At most
+            /// `limit` of them wait, whatever the capacity of the pool's own queue.
+            ///
+            /// # Errors
+            ///
+            /// If `limit` is zero.
+            pub fn keyed<K: std::hash::Hash + Eq + Send + 'static>(
+                &self,
+                limit: usize,
+            ) -> Result<$crate::Keyed<K>, $crate::BuildError> {
+                self.pool.keyed(limit)
+            }
+
+            /// What each of the pool's threads is doing, and for at least how long. It prints as a
+            /// table. It needs no setting, and stops no thread.
+            #[doc(alias = "jstack")]
+            pub fn dump(&self) -> $crate::Dump {
+                self.pool.dump()
+            }
+
+            /// Ends the pool within a time limit, and reports what became of its tasks.
+            ///
+            /// It shuts down as a drop does, and waits at most `grace`. It then cancels the unstarted
+            /// tasks and asks the running ones to stop. They get another `grace`, but at least 0.1 s
+            /// and at most 1 s. Threads that are still in a task are left to end by themselves.
+            ///
+            /// On one of the pool's own threads it neither waits nor cancels tasks.
+            pub fn close(self, grace: std::time::Duration) -> $crate::CloseReport {
+                self.pool.close(grace)
             }
 
             /// Shuts the pool down and lets go of it without waiting, for when a task is stuck.

@@ -19,6 +19,9 @@
 //! | Run tasks, with a bounded backlog | [`ThreadPoolExecutor`], [`Queue`], [`Rejection`] |
 //! | Get a pool in one call | [`executors`] |
 //! | Wait for a task, or cancel it | [`TaskHandle`], [`is_cancelled`], [`sleep`] |
+//! | Go on from a result without blocking | [`TaskHandle::then`](corepool::task::TaskHandle::then), [`when_all`], [`when_any`], [`promise`] |
+//! | Keep the tasks of one key in order | [`Keyed`] |
+//! | See why a pool is stuck | [`Dump`], [`Stats`] |
 //! | Run tasks later, or again and again | [`ScheduledThreadPoolExecutor`], [`ManualClock`] |
 //! | Split work that borrows | [`join`], [`ForkJoinPool`] |
 //! | Accept any pool | [`Executor`], [`ExecutorService`], [`PoolHandle`] |
@@ -57,14 +60,17 @@ mod service;
 mod short_name;
 #[cfg(feature = "tracing")]
 mod span;
+mod stages;
 mod task;
 #[cfg(windows)]
 mod thread_exit;
+mod thread_id;
 mod threads;
 
 pub use corepool::platform::Panic;
 pub use corepool::pool::{
-    BuildError, MAX_THREADS, Reason, Settings, Stats, TaskTimes, TimeSummary,
+    AsPool, BuildError, CloseReport, Dump, MAX_THREADS, Reason, Settings, Stats, TaskTimes,
+    TimeSummary, WorkerDump, WorkerState,
 };
 pub use corepool::task::TaskError;
 pub use corepool::wait::WaitError;
@@ -77,5 +83,6 @@ pub use pool::*;
 pub use queues::*;
 pub use scheduled::*;
 pub use service::*;
+pub use stages::*;
 pub use task::*;
 pub use threads::Worker;

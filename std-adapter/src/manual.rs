@@ -8,10 +8,12 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    diagnosis: "docs/diagnosis.md",
     fork_join: "docs/fork-join.md",
     process: "docs/process.md",
     queues: "docs/queues.md",
     scheduling: "docs/scheduling.md",
     services: "docs/services.md",
+    stages: "docs/stages.md",
     thread_pool: "docs/thread-pool.md",
 }

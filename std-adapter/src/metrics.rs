@@ -8,11 +8,12 @@ use metrics::{counter, gauge};
 
 use crate::{Stats, fork};
 
-const COUNTERS: [&str; 6] = [
+const COUNTERS: [&str; 7] = [
     "corepool_completed_total",
     "corepool_rejected_total",
     "corepool_removed_total",
     "corepool_steals_total",
+    "corepool_panicked_total",
     "corepool_queue_wait_seconds_count",
     "corepool_run_seconds_count",
 ];
@@ -42,8 +43,15 @@ impl History {
         let mut last = known.and_then(|at| self.pools.remove(at)).unwrap_or_default().1;
         let times = stats.times.unwrap_or_default();
         let (wait, run) = (times.queue_wait, times.run);
-        let counts =
-            [stats.completed, stats.rejected, stats.removed, stats.steals, wait.count, run.count];
+        let counts = [
+            stats.completed,
+            stats.rejected,
+            stats.removed,
+            stats.steals,
+            stats.panicked,
+            wait.count,
+            run.count,
+        ];
         for ((sum, last), now) in self.sum.counts.iter_mut().zip(&mut last.counts).zip(counts) {
             // A pool counts in words, which wrap. A step back comes from an older snapshot.
             let growth = (now.wrapping_sub(*last) as isize).max(0) as u64;
@@ -74,8 +82,8 @@ fn record(pool: &str, stats: &Stats) -> Totals {
 ///
 /// | Kind | Names, each after `corepool_` |
 /// |---|---|
-/// | Gauges | `threads`, `largest_threads`, `active`, `queued` |
-/// | Counters | `completed_total`, `rejected_total`, `removed_total`, `steals_total` |
+/// | Gauges | `threads`, `largest_threads`, `spare_threads`, `active`, `queued`, `waiting_submitters`, `longest_running_seconds` |
+/// | Counters | `completed_total`, `rejected_total`, `removed_total`, `steals_total`, `panicked_total` |
 /// | With `measure_times` | `queue_wait_seconds` and `run_seconds`, each with `_count`, `_sum` and `_max` |
 ///
 /// ```
@@ -89,6 +97,9 @@ pub fn publish_metrics(pool: &str, stats: &Stats) {
     gauge!("corepool_largest_threads", &labels).set(stats.largest_threads as f64);
     gauge!("corepool_active", &labels).set(stats.active as f64);
     gauge!("corepool_queued", &labels).set(stats.queued as f64);
+    gauge!("corepool_spare_threads", &labels).set(stats.spare_threads as f64);
+    gauge!("corepool_waiting_submitters", &labels).set(stats.waiting_submitters as f64);
+    gauge!("corepool_longest_running_seconds", &labels).set(stats.longest_running);
     let totals = record(pool, stats);
     let shown = COUNTERS.len() - if stats.times.is_some() { 0 } else { totals.times.len() };
     for (name, count) in COUNTERS.into_iter().zip(totals.counts).take(shown) {

@@ -48,6 +48,10 @@ impl Parker for Std {
     }
 }
 
+impl corepool::pool::KeyHashing for Std {
+    type KeyHasher = std::hash::RandomState;
+}
+
 impl Clock for Std {
     #[inline]
     fn now() -> Instant {
@@ -138,19 +142,5 @@ unsafe impl Platform for Std {
 
     fn barrier() -> bool {
         crate::barrier::run()
-    }
-
-    #[cfg(feature = "tracing")]
-    #[inline]
-    fn has_task_context() -> bool {
-        // Without a subscriber this is one load of a static.
-        tracing::level_filters::LevelFilter::current().into_level().is_some()
-            && !tracing::Span::current().is_none()
-    }
-
-    #[cfg(feature = "tracing")]
-    fn with_task_context<T>(task: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
-        let span = crate::span::TaskSpan::current();
-        move || span.in_scope(task)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Span, dispatcher};
 
 /// A span and its subscriber. A worker knows only the global subscriber, so one that the submitter
@@ -12,8 +13,12 @@ pub(crate) struct TaskSpan {
 }
 
 impl TaskSpan {
-    pub(crate) fn current() -> Self {
-        Self { span: Span::current(), subscriber: dispatcher::get_default(Dispatch::clone) }
+    /// The calling thread's span, if it is in one.
+    pub(crate) fn current() -> Option<Self> {
+        // Without a subscriber this is one load of a static.
+        LevelFilter::current().into_level()?;
+        let span = Some(Span::current()).filter(|span| !span.is_none())?;
+        Some(Self { span, subscriber: dispatcher::get_default(Dispatch::clone) })
     }
 
     pub(crate) fn in_scope<T>(mut self, task: impl FnOnce() -> T) -> T {

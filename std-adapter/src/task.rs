@@ -28,6 +28,9 @@ pub type SubmitError<T> = corepool::pool::SubmitError<T, Std>;
 /// A cloneable way to submit to a pool. It cannot shut the pool down, and does not keep it running.
 pub type PoolHandle = corepool::pool::PoolHandle<Std>;
 
+/// Submits tasks so that those with equal keys run one at a time, in order. See a pool's `keyed`.
+pub type Keyed<K> = corepool::pool::Keyed<K, Std, std::hash::RandomState>;
+
 /// Whether the task on the calling thread has been asked to stop, by `cancel` or `shutdown_now`.
 ///
 /// ```

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io, mem};
 
-use corepool::platform::{ForkHook, SpawnError, Spawner, Token};
+use corepool::platform::{ForkHook, SpawnError, Spawner, ThreadIdentity, Token};
 use corepool::pool::BuildError;
+use corepool::raw::Hooks;
 
 use crate::fork::{self, Registration};
 use crate::placement::Placement;
@@ -104,6 +105,15 @@ impl Spawner for Threads {
     #[cfg(windows)]
     fn can_wait(&self) -> bool {
         !crate::thread_exit::is_under_way()
+    }
+
+    fn name(&self) -> Option<&str> {
+        Some(&self.prefix)
+    }
+
+    fn identify_thread(&self) -> ThreadIdentity {
+        let name = thread::current().name().map(String::from);
+        ThreadIdentity { name, os_id: crate::thread_id::current() }
     }
 
     fn keep_fork_hook(&self, hook: ForkHook) {
@@ -250,7 +260,16 @@ impl fmt::Debug for Worker {
     }
 }
 
-/// Gives a builder with the fields `threads` and `hooks` the settings that every pool has.
+/// The hooks that every builder starts with.
+pub(crate) fn default_hooks() -> Hooks {
+    #[allow(unused_mut, reason = "only a feature adds one")]
+    let mut hooks = Hooks::default();
+    #[cfg(feature = "tracing")]
+    hooks.context.push(crate::span::TaskSpan::current, |span, task| span.in_scope(task));
+    hooks
+}
+
+/// Gives a builder with the fields `settings`, `threads` and `hooks` the settings that every pool has.
 macro_rules! every_builder {
     ($builder:ty) => {
         impl $builder {
@@ -284,20 +303,20 @@ macro_rules! every_builder {
 
             /// Runs `hook` on each new worker, before its first task.
             pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-                self.hooks.on_thread_start = Some(Box::new(hook));
+                self.hooks.on_thread_start = Some(std::sync::Arc::new(hook));
                 self
             }
 
             /// Runs `hook` on each worker after its last task, even if the start hook panicked.
             pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-                self.hooks.on_thread_stop = Some(Box::new(hook));
+                self.hooks.on_thread_stop = Some(std::sync::Arc::new(hook));
                 self
             }
 
             /// Runs `hook` on the worker before each task. The task runs even if the hook panics.
             #[doc(alias = "beforeExecute")]
             pub fn before_task(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-                self.hooks.before_task = Some(Box::new(hook));
+                self.hooks.before_task = Some(std::sync::Arc::new(hook));
                 self
             }
 
@@ -307,7 +326,47 @@ macro_rules! every_builder {
                 mut self,
                 hook: impl Fn(Option<&$crate::Panic>) + Send + Sync + 'static,
             ) -> Self {
-                self.hooks.after_task = Some(Box::new(hook));
+                self.hooks.after_task = Some(std::sync::Arc::new(hook));
+                self
+            }
+
+            /// Carries a value, such as a request id, from each submitter to its task.
+            ///
+            /// `capture` runs on the submitter. If it gives a value, `enter` gets that on the task's
+            /// thread, with a closure that runs the task. The closure returns even if the task panics.
+            /// Each call adds a hook, which is entered inside the earlier ones. Periodic tasks and the
+            /// parts of a fork/join task carry no value.
+            ///
+            /// ```
+            /// use std::cell::Cell;
+            ///
+            /// thread_local!(static REQUEST: Cell<Option<u64>> = const { Cell::new(None) });
+            ///
+            #[doc = concat!("let pool = corepool_std::", stringify!($builder), "::default()")]
+            ///     .task_context(|| REQUEST.get(), |id, task| {
+            ///         let outer = REQUEST.replace(Some(id));
+            ///         task();
+            ///         REQUEST.set(outer);
+            ///     })
+            ///     .build()?;
+            /// REQUEST.set(Some(7));
+            /// assert_eq!(pool.submit(|| REQUEST.get())?.join()?, Some(7));
+            /// # Ok::<(), Box<dyn std::error::Error>>(())
+            /// ```
+            #[doc(alias = "TaskDecorator", alias = "MDC")]
+            pub fn task_context<C: Send + 'static>(
+                mut self,
+                capture: impl Fn() -> Option<C> + Send + Sync + 'static,
+                enter: impl Fn(C, &mut dyn FnMut()) + Send + Sync + 'static,
+            ) -> Self {
+                self.hooks.context.push(capture, enter);
+                self
+            }
+
+            /// Whether the statistics tell how long tasks wait and run: see [`TaskTimes`](crate::TaskTimes).
+            /// It costs each task three readings of the clock and an allocation. The default is false.
+            pub fn measure_times(mut self, measure_times: bool) -> Self {
+                self.settings.measure_times = measure_times;
                 self
             }
 
@@ -328,7 +387,7 @@ macro_rules! every_builder {
             /// terminated.
             #[doc(alias = "terminated")]
             pub fn on_terminated(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-                self.hooks.on_terminated = Some(Box::new(hook));
+                self.hooks.on_terminated = Some(std::sync::Arc::new(hook));
                 self
             }
         }

@@ -15,6 +15,7 @@ mod observers;
 mod pool;
 mod scheduler;
 mod service;
+mod stages;
 mod support;
 mod task;
 mod wait_set;

@@ -10,6 +10,8 @@ mod pool;
 mod queues;
 #[cfg(feature = "service")]
 mod service;
+#[cfg(feature = "stages")]
+mod stages;
 #[cfg(feature = "timers")]
 mod timers;
 #[cfg(feature = "wide")]
@@ -30,6 +32,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("timers", timers::rows),
     #[cfg(feature = "service")]
     ("service", service::rows),
+    #[cfg(feature = "stages")]
+    ("stages", stages::rows),
     #[cfg(feature = "wide")]
     ("wide", wide::rows),
     #[cfg(feature = "busy")]

@@ -113,8 +113,8 @@ struct Consumers<T> {
 
 struct Producers<T> {
     end: QueueEnd<T>,
-    /// A position up to which the capacity had room, so that producers rarely read the head.
-    capacity_limit: AtomicUsize,
+    /// A position that the head has reached, so that producers rarely read the head itself.
+    seen_head: AtomicUsize,
 }
 
 /// A FIFO [`Container`] that allocates as it fills and frees as it drains, with or without a bound.
@@ -133,7 +133,8 @@ pub struct SegmentQueue<T> {
     head: Padded<Consumers<T>>,
     tail: Padded<Producers<T>>,
     spare: Padded<SpareSegment<T>>,
-    capacity: Option<usize>,
+    /// Relaxed, and hidden from the models: whoever changes it then wakes the producers, with a fence.
+    capacity: Option<core::sync::atomic::AtomicUsize>,
     items: PhantomData<ItemCell<T>>,
 }
 
@@ -176,28 +177,35 @@ impl<T> SegmentQueue<T> {
         let tail = QueueEnd::new(position, start.wrapping_add(Segment::<T>::SPAN), segment);
         Self {
             head: Padded::new(Consumers { end: head, retired: RetiredSegments::none() }),
-            tail: Padded::new(Producers { end: tail, capacity_limit: AtomicUsize::new(position) }),
+            tail: Padded::new(Producers { end: tail, seen_head: AtomicUsize::new(position) }),
             spare: Padded::new(SpareSegment::none()),
-            capacity,
+            capacity: capacity.map(<_>::from),
             items: PhantomData,
         }
+    }
+
+    /// Changes the bound, if the queue has one. Items above a smaller one stay.
+    pub(crate) fn set_capacity(&self, capacity: usize) -> Result<(), CapacityError> {
+        let capacity = CapacityError::check(capacity)?;
+        self.capacity.iter().for_each(|bound| bound.store(capacity, Relaxed));
+        Ok(())
     }
 
     /// How many items the capacity lets in at `tail`.
     #[inline(always)]
     fn free_slots_at(&self, tail: usize) -> usize {
-        let Some(capacity) = self.capacity else { return usize::MAX };
-        // Relaxed: `capacity_limit` guards no memory, and an old value only costs a load of the head.
-        let known = slots_between(tail, self.tail.capacity_limit.load(Relaxed));
+        let Some(capacity) = &self.capacity else { return usize::MAX };
+        let span = capacity.load(Relaxed) * STEP;
+        // Relaxed: `seen_head` guards no memory, and an old value only costs a load of the head.
+        let known = slots_between(tail, self.tail.seen_head.load(Relaxed).wrapping_add(span));
         if known > 0 {
             return known;
         }
         // SeqCst: pairs with a consumer's CAS in `claim`. If weaker, a push could report `Full`
         // after a pop that came first in the `SeqCst` order.
         let head = self.head.end.position.load(SeqCst) & !FLAG;
-        let room = head.wrapping_add(capacity * STEP);
-        self.tail.capacity_limit.store(room, Relaxed);
-        slots_between(tail, room)
+        self.tail.seen_head.store(head, Relaxed);
+        slots_between(tail, head.wrapping_add(span))
     }
 
     #[inline(always)]
@@ -363,7 +371,7 @@ impl<T> Container for SegmentQueue<T> {
     }
 
     fn capacity(&self) -> Option<usize> {
-        self.capacity
+        self.capacity.as_ref().map(|capacity| capacity.load(Relaxed))
     }
 
     fn purge(&self, is_spent: &dyn Fn(&T) -> bool) -> Result<usize, Busy> {

@@ -52,7 +52,7 @@ impl<P: Platform> AllocEngine<P> {
                 _ => Err(refusal),
             });
         }
-        let mut held = Some(refusal.task);
+        let (mut held, _counted) = (Some(refusal.task), self.count_waiting_submitter());
         let attempt = || try_admit(&mut held, |job| self.admit(job, priority));
         // A queue cannot say whether it has room for more, so each waiter that leaves wakes the next.
         self.storage.not_full.wait(wait, attempt, || true).unwrap_or_else(|why| {

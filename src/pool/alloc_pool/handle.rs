@@ -1,7 +1,10 @@
 //! Every way to submit to a pool, of any kind.
 
+use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::fmt;
+use core::future::poll_fn;
+use core::pin::pin;
 use core::time::Duration;
 
 use super::backpressure::try_admit;
@@ -10,7 +13,7 @@ use crate::platform::Platform;
 use crate::pool::rejected::{Reason, Refusal, Rejected, SubmitError};
 use crate::pool::stats::Stats;
 use crate::queue::WorkQueue;
-use crate::task::{self, BoxAlloc, Job, TaskHandle};
+use crate::task::{self, BoxAlloc, Canceller, Job, TaskHandle};
 use crate::wait::Wait;
 
 /// A cloneable way to submit to a pool. It cannot shut the pool down, and does not keep it running.
@@ -50,6 +53,11 @@ impl<P: Platform> PoolHandle<P> {
     ///
     /// As for [`execute`](Self::execute).
     pub fn execute_job(&self, job: Job<P>) -> Result<(), Rejected<P>> {
+        // A task that a pool has made, and then handed back, keeps the context that it had.
+        let has_context = Canceller::of_job(&job, Canceller::has_pool_link) == Some(true);
+        if let Some(context) = (!has_context).then(|| self.engine().capture_context()).flatten() {
+            return self.dispatch(Job::new(|| context.run::<P, _>(|| job.run())), 0);
+        }
         self.engine().adopt(&job);
         self.dispatch(job, 0)
     }
@@ -114,12 +122,45 @@ impl<P: Platform> PoolHandle<P> {
         priority: i32,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
-        let (task, handle) = self.new_task(task);
-        let admitted = match self.engine().queue().has_priorities() {
+        let (job, handle) = self.new_task(task);
+        SubmitError::unless(self.dispatch_with_priority(job, priority), handle)
+    }
+
+    /// [`execute`](Self::execute) with a priority, as in [`submit_with_priority`](Self::submit_with_priority).
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute`](Self::execute), and if the queue has no priorities.
+    pub fn execute_with_priority(
+        &self,
+        priority: i32,
+        task: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Rejected<P>> {
+        self.dispatch_with_priority(self.job(task), priority)
+    }
+
+    fn dispatch_with_priority(&self, task: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
+        match self.engine().queue().has_priorities() {
             true => self.dispatch(task, priority),
             false => Err(self.engine().reject(Refusal { task, reason: Reason::NoPriorities })),
-        };
-        SubmitError::unless(admitted, handle)
+        }
+    }
+
+    /// Like [`try_execute`](Self::try_execute), with a handle to the result.
+    ///
+    /// # Errors
+    ///
+    /// The task, if there is no place for it now.
+    #[inline]
+    pub fn try_submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
+        let (job, handle) = self.new_task(task);
+        SubmitError::unless(
+            self.admit(job).map_err(|refusal| self.engine().reject(refusal)),
+            handle,
+        )
     }
 
     /// Like [`execute_timeout`](Self::execute_timeout), with a handle to the result.
@@ -176,8 +217,12 @@ impl<P: Platform> PoolHandle<P> {
     }
 
     #[inline]
-    fn job(&self, task: impl FnOnce() + Send + 'static) -> Job<P> {
-        self.engine().storage.shared_arena.job(task)
+    pub(super) fn job(&self, task: impl FnOnce() + Send + 'static) -> Job<P> {
+        let engine = self.engine();
+        match engine.capture_context() {
+            None => engine.storage.shared_arena.job(task),
+            Some(context) => Job::new(|| context.run::<P, _>(task)),
+        }
     }
 
     #[inline]
@@ -205,8 +250,10 @@ impl<P: Platform> PoolHandle<P> {
 
     #[inline(always)]
     fn track(&self, job: Option<&mut Job<P>>) {
+        let Some(job) = job else { return };
+        self.engine().stamp_in_place(job);
         // Only a pool's thread, a task or an executor of the user's has a context.
-        if let Some(job) = job.filter(|_| !P::context().is_null()) {
+        if !P::context().is_null() {
             self.engine().track(job);
         }
     }
@@ -227,15 +274,48 @@ impl<P: Platform> PoolHandle<P> {
         self.track(Some(&mut job));
         let (engine, mut held) = (self.engine(), Some(job));
         let attempt = || try_admit(&mut held, |job| self.0.admit(job, 0));
-        engine.storage.not_full.futures.wait(attempt).await.map_err(|it| engine.reject(it))
+        let (mut admitted, mut counted) =
+            (pin!(engine.storage.not_full.futures.wait(attempt)), None);
+        let count_if_pending = poll_fn(|cx| {
+            let poll = admitted.as_mut().poll(cx);
+            if poll.is_pending() {
+                counted.get_or_insert_with(|| engine.count_waiting_submitter());
+            }
+            poll
+        });
+        count_if_pending.await.map_err(|it| engine.reject(it))
     }
 }
 
-impl<P: Platform> AsRef<Self> for PoolHandle<P> {
-    fn as_ref(&self) -> &Self {
+/// Any pool or handle, also behind `&`, `Box` or `Arc`.
+pub trait AsPool<P: Platform> {
+    /// The pool's handle.
+    fn as_pool_handle(&self) -> &PoolHandle<P>;
+}
+
+impl<P: Platform> AsPool<P> for PoolHandle<P> {
+    #[inline]
+    fn as_pool_handle(&self) -> &Self {
         self
     }
 }
+
+macro_rules! forward_to_pointee {
+    ($($pointer:ty),*) => {$(
+        impl<P: Platform, E: AsPool<P> + ?Sized> AsPool<P> for $pointer {
+            #[inline]
+            fn as_pool_handle(&self) -> &PoolHandle<P> {
+                E::as_pool_handle(self)
+            }
+        }
+    )*};
+}
+
+forward_to_pointee!(&E, Box<E>, Arc<E>);
+
+// A panic costs one task, and leaves the pool as it was.
+impl<P: Platform> core::panic::UnwindSafe for PoolHandle<P> {}
+impl<P: Platform> core::panic::RefUnwindSafe for PoolHandle<P> {}
 
 impl<P: Platform> Clone for PoolHandle<P> {
     fn clone(&self) -> Self {

@@ -1,15 +1,15 @@
 //! The user's code that a pool calls around its own work.
 
-use alloc::boxed::Box;
 use alloc::sync::Arc;
 
-use crate::platform::{Panic, PanicHandler, Platform};
+use crate::platform::{Context, Panic, PanicHandler, Platform};
+use crate::task::ContextHooks;
 
-type Hook = Option<Box<dyn Fn() + Send + Sync>>;
-type AfterTask = Option<Box<dyn Fn(Option<&Panic>) + Send + Sync>>;
+type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
+type AfterTask = Option<Arc<dyn Fn(Option<&Panic>) + Send + Sync>>;
 
 /// What a pool calls around its own work. A hook's panic goes to `on_panic`, and changes nothing else.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Hooks {
     /// Runs on each new thread, a worker or a spare, before its first task.
@@ -24,31 +24,13 @@ pub struct Hooks {
     pub on_terminated: Hook,
     /// Gets each panic that no handle will see.
     pub on_panic: Option<Arc<dyn Fn(Panic) + Send + Sync>>,
+    /// Carry state from each submitter to its task.
+    pub context: ContextHooks,
 }
 
 opaque_debug!(Hooks);
 
 impl Hooks {
-    /// Hooks that call these, so that several pools can have the same ones.
-    pub fn share(self: &Arc<Self>) -> Self {
-        let share = |select: fn(&Self) -> &Hook| -> Hook {
-            let hooks = select(self).as_ref().map(|_| Arc::clone(self))?;
-            Some(Box::new(move || select(&hooks).iter().for_each(|hook| hook())))
-        };
-        let after_task = || -> AfterTask {
-            let hooks = self.after_task.as_ref().map(|_| Arc::clone(self))?;
-            Some(Box::new(move |panic| hooks.after_task.iter().for_each(|hook| hook(panic))))
-        };
-        Self {
-            on_thread_start: share(|hooks| &hooks.on_thread_start),
-            on_thread_stop: share(|hooks| &hooks.on_thread_stop),
-            before_task: share(|hooks| &hooks.before_task),
-            after_task: after_task(),
-            on_terminated: share(|hooks| &hooks.on_terminated),
-            on_panic: self.on_panic.clone(),
-        }
-    }
-
     #[inline]
     pub(super) fn panic_handler(&self) -> PanicHandler {
         PanicHandler { hook: self.on_panic.clone() }
@@ -62,7 +44,7 @@ impl Hooks {
     #[inline]
     pub(super) fn around_task<P: Platform>(&self, task: impl FnOnce()) {
         self.call::<P>(&self.before_task);
-        let outcome = P::catch_panic(task);
+        let outcome = Context::catch_task_panic::<P, _>(task);
         if let Some(hook) = &self.after_task {
             self.report::<P>(P::catch_panic(|| hook(outcome.as_ref().err())));
         }
@@ -72,7 +54,7 @@ impl Hooks {
     #[inline]
     pub(super) fn call<P: Platform>(&self, hook: &Hook) {
         if let Some(hook) = hook {
-            self.report::<P>(P::catch_panic(hook));
+            self.report::<P>(P::catch_panic(&**hook));
         }
     }
 

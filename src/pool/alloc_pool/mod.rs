@@ -8,13 +8,17 @@
 //! | [`PoolKind`] | What a scheduler or a fork/join pool does differently. |
 
 mod backpressure;
+mod dump;
+mod forced;
 mod fork;
 mod fork_state;
 mod handle;
 mod hooks;
 mod idle;
+mod keyed;
 mod nested;
 mod owner;
+mod pool_queue;
 mod queue;
 mod rejection;
 mod resize;
@@ -22,13 +26,16 @@ mod settings;
 mod stopwatch;
 mod storage;
 mod thread_pool;
+mod watching;
 
-pub use handle::PoolHandle;
+pub use dump::{CloseReport, Dump, WorkerDump, WorkerState};
+pub use handle::{AsPool, PoolHandle};
 pub use hooks::Hooks;
+pub use keyed::{KeyHashing, Keyed};
 pub use owner::PoolOwner;
 pub(crate) use owner::owned_pool;
+pub use pool_queue::PoolQueue;
 pub use rejection::{PoolView, Rejection};
 pub use settings::{BuildError, MAX_THREADS, Settings};
-pub use stopwatch::{PoolQueue, StampedJob};
 pub(crate) use storage::{AllocEngine, AllocStorage, AllocWorker, PoolKind, PoolThread, Submitted};
 pub use thread_pool::ThreadPool;

@@ -22,7 +22,7 @@ use crate::pool::slot::Loan;
 use crate::pool::spares::sleep_until;
 use crate::pool::start::{Growth, ReservedSlot};
 use crate::queue::WorkQueue;
-use crate::sync::SHRUNK;
+use crate::sync::{Relaxed, SHRUNK};
 use crate::task::{Canceller, Job, Runnable, SharedJob};
 use crate::wait::{SpinPolicy, Wait};
 
@@ -60,6 +60,7 @@ impl<P: Platform> PoolThread<P> {
         Self::with_current(|thread| drop(thread.map(|thread| thread.submitted.take())));
     }
 
+    #[inline]
     pub(crate) fn engine(&self) -> &AllocEngine<P> {
         self.pool.engine()
     }
@@ -77,10 +78,12 @@ impl<P: Platform> PoolThread<P> {
         let (engine, id) = (self.engine(), self.engine().id());
         let runs_itself = self.pool.runs_awaited_tasks();
         let mut is_own_submission = None;
+        let is_in_queue = || task.is_waiting() && engine.queue().queued_jobs() > 0;
+        self.note_join();
         while task.is_waiting() && !is_done() && wait.check().is_ok() {
             let is_queued = task.is_in(id)
                 && !task.is_timer_ahead()
-                && (runs_itself || self.await_busy_workers(task));
+                && (runs_itself || self.await_busy_workers(is_in_queue));
             if !is_queued || is_done() || engine.is_stopping() {
                 break;
             }
@@ -89,12 +92,7 @@ impl<P: Platform> PoolThread<P> {
                 false => self.take(task),
             };
             let Some(job) = job else { break };
-            if runs_itself {
-                self.run_here(job);
-            } else if let Some(lent) = self.run_elsewhere(job) {
-                sleep(&wait.or_until(&|| lent.is_returned()));
-                engine.reclaim(&lent);
-            }
+            self.run_awaited(job, wait, sleep);
         }
         // This comes last, since `shutdown_now` may be the reason why the task has left the queue.
         let is_ours = || task.is_in(id) || task.was_handed_back_by(id);
@@ -104,15 +102,31 @@ impl<P: Platform> PoolThread<P> {
         }
     }
 
-    /// Waits until no worker is idle. Returns false if `task` has left the queue instead.
-    fn await_busy_workers(&self, task: &Canceller<P>) -> bool {
+    /// Has a job run that this thread has moved. While this thread's place is lent it calls `sleep`.
+    #[inline]
+    pub(super) fn run_awaited(&self, job: Job<P>, wait: &Wait<'_, P>, sleep: Sleep<'_, P>) {
+        if self.pool.runs_awaited_tasks() {
+            self.run_here(job);
+        } else if let Some(lent) = self.run_elsewhere(job) {
+            sleep(&wait.or_until(&|| lent.is_returned()));
+            self.engine().reclaim(&lent);
+        }
+    }
+
+    /// Whether a submitter on this thread may lend its place to make room.
+    pub(super) fn may_lend_again(&self) -> bool {
+        self.depth.get() < DEEPEST_SUBMITTER
+    }
+
+    /// Waits until no worker is idle. Returns false if the awaited job has left the queue instead.
+    pub(super) fn await_busy_workers(&self, is_queued: impl Fn() -> bool) -> bool {
         let engine = self.engine();
         if let Some(own) = self.index.and_then(|index| engine.slots.get(index)) {
             // A start hook can wait for a task, and this thread must not rely on itself.
             engine.clear_idle(own);
         }
         let outcome = || {
-            if !task.is_waiting() || engine.queue().queued_jobs() == 0 || engine.is_stopping() {
+            if !is_queued() || engine.is_stopping() {
                 return Some(false);
             }
             (!engine.has_idle_worker() || !engine.queue().has_ready_job()).then_some(true)
@@ -186,19 +200,15 @@ impl<P: Platform> PoolThread<P> {
         engine.sub_outstanding(1);
         Self::at_depth(self.inner_depth(), || {
             let run = || Context::as_task::<P, _>(None, || job.run_entry());
-            outcome = Some(P::catch_panic(|| P::with_stack(run)));
+            outcome = Some(Context::catch_task_panic::<P, _>(|| P::with_stack(run)));
         });
         let kind = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok()).copied();
         if kind.is_some_and(|kind| kind.is_empty()) {
             engine.storage.notify(Event::EmptyJobRemoved);
         }
         outcome.into_iter().for_each(|outcome| engine.report(outcome.map(drop)));
-        match self.index.and_then(|index| engine.slots.get(index)) {
-            _ if kind.is_some_and(|kind| kind.is_moved()) => {}
-            Some(slot) => slot.count_completed(),
-            None => engine.with_workers(|it| {
-                it.completed_without_slot = it.completed_without_slot.wrapping_add(1)
-            }),
+        if kind.is_none_or(|kind| kind.is_task()) {
+            self.count_completed();
         }
     }
 
@@ -212,7 +222,7 @@ impl<P: Platform> PoolThread<P> {
     ) -> Result<(), Refusal<Job<P>>> {
         let engine = self.engine();
         let run = |job| self.run_elsewhere(job).into_iter().for_each(|lent| engine.reclaim(&lent));
-        while self.depth.get() < DEEPEST_SUBMITTER {
+        while self.may_lend_again() {
             // In a pool of one thread, earlier jobs go first. Each of them makes room in the queue.
             let Some(earlier) = self.take_oldest_submitted(None) else {
                 engine.add_outstanding();
@@ -268,9 +278,23 @@ impl<P: Platform> Submitted<P> {
 }
 
 impl<P: Platform> ThreadState for PoolThread<P> {
+    fn set_waiting(&self, is_waiting: bool) {
+        // Relaxed: this is only a statistic.
+        self.activity().inspect(|activity| activity.is_waiting.store(is_waiting, Relaxed));
+    }
+
+    fn count_panic(&self) {
+        // Relaxed: this is only a statistic.
+        self.engine().storage.panicked.fetch_add(1, Relaxed);
+    }
+
     fn wait_for(&self, task: &dyn Any, is_cancellable: bool) -> bool {
         let Some(task) = task.downcast_ref::<Canceller<P>>() else { return false };
         let wait = if is_cancellable { Wait::forever() } else { Wait::forever().uncancellable() };
+        if task.deferred().is_some() {
+            self.wait_for_deferred(task, &wait);
+            return true;
+        }
         let engine = self.engine();
         loop {
             // The task ends on the spare, so the end of the loan is all that there is to wait for.

@@ -6,11 +6,12 @@ use core::fmt;
 use core::ops::Deref;
 use core::time::Duration;
 
+use super::dump::{CloseReport, Dump};
 use super::fork;
 use super::handle::PoolHandle;
 use super::storage::PoolKind;
 use crate::platform::Platform;
-use crate::task::Job;
+use crate::task::{Abandoned, Job};
 use crate::wait::Wait;
 
 /// The one owner of a pool. It dereferences to the pool's [`PoolHandle`].
@@ -40,7 +41,7 @@ impl<P: Platform> PoolOwner<P> {
     /// Refuses new tasks, and lets the queued ones finish. It does not wait.
     pub fn shutdown(&self) {
         if !self.ignores_shutdown {
-            self.engine().unless_inherited(|| self.handle.0.shutdown());
+            self.engine().unless_inherited(|| self.begin_shutdown());
         }
     }
 
@@ -49,7 +50,14 @@ impl<P: Platform> PoolOwner<P> {
         let mut unstarted = Vec::new();
         if !self.ignores_shutdown {
             let engine = self.engine();
-            engine.unless_inherited(|| engine.shutdown_now(|job| unstarted.push(job)));
+            engine.unless_inherited(|| {
+                let keyed = engine.storage.keyed.drain();
+                engine.shutdown_now(|job| unstarted.push(job));
+                // Keyed tasks were never counted as outstanding, and `count_removed` uncounts these.
+                keyed.iter().for_each(|_| engine.add_outstanding());
+                engine.count_removed(keyed.len());
+                unstarted.extend(keyed);
+            });
         }
         unstarted
     }
@@ -72,6 +80,39 @@ impl<P: Platform> PoolOwner<P> {
     /// Whether the pool has shut down and its last worker has left.
     pub fn is_terminated(&self) -> bool {
         self.engine().is_terminated()
+    }
+
+    fn begin_shutdown(&self) {
+        self.engine().storage.keyed.close();
+        self.handle.0.shutdown();
+    }
+
+    /// Shuts down, waits for `grace`, cancels what is left, and lets go of what does not stop.
+    pub(crate) fn close(&mut self, grace: Duration) -> CloseReport {
+        // How long tasks get to notice that they are cancelled.
+        let notice = grace.clamp(Duration::from_millis(100), Duration::from_secs(1));
+        let (engine, before) = (self.engine(), self.stats());
+        let waits = |time| engine.await_termination(&Wait::timeout(time).uncancellable());
+        let close = || {
+            self.begin_shutdown();
+            self.handle.0.on_drop();
+            let can_wait = !engine.is_own_thread() && engine.storage.spawner.can_wait();
+            if can_wait && !waits(grace) {
+                self.shutdown_now()
+                    .into_iter()
+                    .for_each(|job| engine.abandon(job, Abandoned::Cancelled));
+                waits(notice);
+            }
+        };
+        engine.unless_inherited(close);
+        let Dump { stats, mut workers, .. } = self.dump();
+        workers.retain(|worker| worker.state.has_task());
+        self.is_detached = !self.is_terminated();
+        CloseReport {
+            finished: stats.completed.wrapping_sub(before.completed),
+            cancelled: stats.removed.wrapping_sub(before.removed),
+            left_running: workers,
+        }
     }
 
     /// Makes dropping this owner return without waiting. The pool's threads then end by themselves.
@@ -102,7 +143,7 @@ impl<P: Platform> Drop for PoolOwner<P> {
     fn drop(&mut self) {
         let (pool, engine) = (&self.handle.0, self.handle.engine());
         engine.unless_inherited(|| {
-            pool.shutdown();
+            self.begin_shutdown();
             if self.is_detached {
                 return;
             }
@@ -132,7 +173,22 @@ macro_rules! owned_pool {
             pub fn detach(mut self) {
                 self.owner.detach();
             }
+
+            /// Shuts the pool down and waits for `grace`. It then cancels what is left, and lets go of
+            /// the threads that do not stop.
+            pub fn close(mut self, grace: core::time::Duration) -> $crate::pool::CloseReport {
+                self.owner.close(grace)
+            }
         }
+
+        impl<P: Platform> $crate::pool::AsPool<P> for $name<P> {
+            fn as_pool_handle(&self) -> &$crate::pool::PoolHandle<P> {
+                self
+            }
+        }
+
+        impl<P: Platform> core::panic::UnwindSafe for $name<P> {}
+        impl<P: Platform> core::panic::RefUnwindSafe for $name<P> {}
 
         opaque_debug!($name<P> where [P: Platform]);
     };

@@ -17,9 +17,10 @@ use alloc::sync::Arc;
 use core::cell::Cell;
 use core::mem;
 
-use super::stopwatch::{PoolQueue, Stopwatch};
+use super::pool_queue::PoolQueue;
+use super::settings::BuildError;
 use crate::platform::{self, Lock, Platform};
-use crate::queue::{PutError, TakeError, WorkQueue, offer_from};
+use crate::queue::{LinkedBlockingQueue, PutError, TakeError, WorkQueue, offer_from};
 use crate::sync::{AtomicUsize, Padded, Relaxed, SHRUNK, SeqCst, between_seq_cst};
 use crate::task::{Job, JobKind, Runnable};
 use crate::wait::Wait;
@@ -29,7 +30,7 @@ const SHORT: usize = if SHRUNK { 2 } else { 64 };
 
 pub(crate) struct JobQueue<P: Platform> {
     inner: Arc<dyn WorkQueue<Job<P>, P>>,
-    pub(super) stopwatch: Option<Arc<Stopwatch<P>>>,
+    resizable: Option<Arc<LinkedBlockingQueue<Job<P>, P>>>,
     /// How many jobs are in the overflow, or are on their way from there to the inner queue.
     overflow_len: AtomicUsize,
     /// How many jobs are queued or running, in a pool that grows before it queues.
@@ -94,7 +95,7 @@ impl EmptyJobs {
 
 impl<P: Platform> JobQueue<P> {
     pub(super) fn new(
-        PoolQueue { jobs: inner, stopwatch }: PoolQueue<P>,
+        PoolQueue { jobs: inner, resizable }: PoolQueue<P>,
         grows_first: bool,
     ) -> Self {
         let overflow = Overflow {
@@ -106,7 +107,7 @@ impl<P: Platform> JobQueue<P> {
         };
         Self {
             inner,
-            stopwatch,
+            resizable,
             overflow_len: AtomicUsize::new(0),
             outstanding: grows_first.then(|| Padded::new(AtomicUsize::new(0))),
             overflow: Padded::new(Lock::new(overflow)),
@@ -115,11 +116,25 @@ impl<P: Platform> JobQueue<P> {
     }
 
     #[inline]
-    pub(super) fn has_overflow(&self) -> bool {
+    pub(crate) fn has_overflow(&self) -> bool {
         // SeqCst: pairs with the addition in `push`. Either a worker sees the job after its pop, or
         // the `refill` after that `push` finds the room. If weaker, the job could wait beside an
         // idle worker.
         self.overflow_len.load(SeqCst) > 0
+    }
+
+    pub(super) fn set_capacity(&self, capacity: usize) -> Result<(), BuildError> {
+        let fixed = || BuildError::new("queue", "its capacity cannot change; use `LinkedBounded`");
+        let queue = self.resizable.as_ref().ok_or_else(fixed)?;
+        queue.set_capacity(capacity).map_err(|error| BuildError::new("queue", error))?;
+        self.refill();
+        Ok(())
+    }
+
+    /// Takes a job from the overflow, for a worker that does not take its other jobs through this queue.
+    #[inline]
+    pub(crate) fn poll_overflow(&self) -> Option<Job<P>> {
+        self.has_overflow().then(|| self.pop_overflow(false))?
     }
 
     /// Counts a job that has just become empty, and purges the queue if half of it is empty.

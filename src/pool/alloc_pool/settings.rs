@@ -26,6 +26,8 @@ pub struct Settings {
     pub grow_first: bool,
     /// Whether the sizes may change later.
     pub is_resizable: bool,
+    /// Whether the statistics tell how long tasks wait and run.
+    pub measure_times: bool,
 }
 
 impl Settings {
@@ -39,6 +41,7 @@ impl Settings {
             core_timeout: false,
             grow_first: false,
             is_resizable: true,
+            measure_times: false,
         }
     }
 

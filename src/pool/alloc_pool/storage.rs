@@ -11,19 +11,23 @@ use core::time::Duration;
 
 use super::fork_state::ForkState;
 use super::hooks::Hooks;
+use super::keyed::{HeldKey, KeyedRegistry};
+use super::pool_queue::PoolQueue;
 use super::queue::JobQueue;
 use super::settings::Settings;
-use super::stopwatch::PoolQueue;
+use super::stopwatch::Stopwatch;
+use crate::lockfree::Table;
 use crate::platform::{
     self, Lock, PanicHandler, Platform, SpawnError, Spawner, ThreadState, Token,
 };
+use crate::pool::activity::{Activity, ActivityRef};
 use crate::pool::engine::{Engine, Event, Limits, PoolStorage};
 use crate::pool::rejected::{Reason, Refusal, Rejected};
 use crate::pool::stats::Stats;
 use crate::pool::worker::Worker;
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
 use crate::task::{
-    Canceller, Job, JobKind, PoolLink, PoolRef, RunInPlace, Runnable, SharedArena, SharedJob,
+    Canceller, Job, JobKind, PoolLink, PoolRef, Runnable, SharedArena, SharedJob, TaskContext,
 };
 use crate::wait::{NotFull, WaitQueue, WaitSet};
 
@@ -80,6 +84,28 @@ pub(crate) struct PoolThread<P: Platform> {
     pub(super) depth: Cell<u32>,
     /// In a pool of one thread, what the running task has submitted, oldest first.
     pub(super) submitted: RefCell<VecDeque<Submitted<P>>>,
+    /// The job that this worker runs next. See the module `forced`.
+    pub(super) successor: Cell<Option<Job<P>>>,
+    pub(in crate::pool) held_key: Cell<Option<HeldKey>>,
+}
+
+impl<P: Platform> PoolThread<P> {
+    #[inline]
+    pub(super) fn activity(&self) -> Option<&Activity<P>> {
+        self.pool.engine().storage.activities.get(self.index?).map(|activity| &**activity)
+    }
+
+    /// Counts a task that this thread has finished outside the worker's loop.
+    #[inline]
+    pub(super) fn count_completed(&self) {
+        let engine = self.pool.engine();
+        match self.index.and_then(|index| engine.slots.get(index)) {
+            Some(slot) => slot.count_completed(),
+            None => engine.with_workers(|it| {
+                it.completed_without_slot = it.completed_without_slot.wrapping_add(1);
+            }),
+        }
+    }
 }
 
 /// A way to take a job out of the queue.
@@ -113,6 +139,13 @@ pub(crate) struct AllocStorage<P: Platform> {
     pub(super) shared_arena: Padded<SharedArena>,
     /// The latest epoch in which `await_idle` has found the pool idle.
     pub(super) idle_epoch: AtomicUsize,
+    pub(super) stopwatch: Option<Stopwatch<P>>,
+    pub(super) keyed: Padded<KeyedRegistry<P>>,
+    /// What the thread of each slot is doing.
+    pub(super) activities: Table<Padded<Activity<P>>, 0>,
+    /// These two are only statistics, so every access is Relaxed and the models do not see it.
+    pub(super) panicked: core::sync::atomic::AtomicUsize,
+    waiting_submitters: Padded<core::sync::atomic::AtomicUsize>,
     pub(super) fork: ForkState,
     /// See [`Stats::pool_number`].
     number: usize,
@@ -146,6 +179,11 @@ impl<P: Platform> AllocStorage<P> {
                 awaiting_termination: WaitQueue::new(),
                 shared_arena: Padded::new(SharedArena::new()),
                 idle_epoch: AtomicUsize::new(0),
+                stopwatch: settings.measure_times.then(Stopwatch::new),
+                keyed: Padded::new(KeyedRegistry::new()),
+                activities: Table::new([]),
+                panicked: <_>::default(),
+                waiting_submitters: <_>::default(),
                 fork: ForkState::new(settings),
                 // Relaxed: the numbers only have to differ.
                 number: POOLS.fetch_add(1, Relaxed),
@@ -157,11 +195,39 @@ impl<P: Platform> AllocStorage<P> {
         let on_spent =
             Box::new(move || weak.upgrade().iter().for_each(|it| it.engine().on_job_emptied()));
         let panic_handler = engine.storage.panic_handler();
-        engine
-            .storage
-            .link
-            .call_once(|| Arc::new(PoolLink { pool: engine.id(), panic_handler, on_spent }));
+        let context_hooks = engine.storage.hooks.context.clone();
+        engine.storage.link.call_once(|| {
+            Arc::new(PoolLink { pool: engine.id(), panic_handler, context_hooks, on_spent })
+        });
         pool
+    }
+
+    /// Runs a job inside the hooks, and reports its panic. It leaves a successor to the caller.
+    #[inline(always)]
+    pub(super) fn run_with_hooks(
+        &self,
+        job: &mut Job<P>,
+        activity: Option<&Activity<P>>,
+    ) -> JobKind {
+        let (name, mut kind) = (activity.map(|activity| &activity.name), JobKind::Owned);
+        if self.hooks.has_task_hooks() && !job.reserve().is_task() {
+            // The hooks are called by the spare that has the task, or for each task of a batch.
+            kind = job.run_in_place_named(name);
+        } else {
+            self.hooks.around_task::<P>(|| {
+                kind = match &self.stopwatch {
+                    None => job.run_in_place_named(name),
+                    Some(stopwatch) => stopwatch.time(job, name),
+                };
+            });
+        }
+        if kind.is_empty() {
+            self.queue.on_empty_job_popped();
+        }
+        if self.max_threads.load(Relaxed) == 1 {
+            PoolThread::<P>::forget_submitted();
+        }
+        kind
     }
 
     /// Copies the sizes from `settings`. If other threads can see the pool, the caller holds their lock.
@@ -195,16 +261,37 @@ impl<P: Platform> AllocEngine<P> {
     }
 
     /// Writes the state and the counts, for a pool's `Debug`.
-    pub(super) fn describe_pool(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.unless_inherited(|| self.describe(name, f))
-            .unwrap_or_else(|| f.debug_struct(name).field("state", &"inherited").finish())
+    pub(crate) fn describe_pool(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fields = &mut f.debug_struct(name);
+        self.storage.spawner.name().map(|name| fields.field("name", &name));
+        self.unless_inherited(|| self.describe_in(fields))
+            .unwrap_or_else(|| fields.field("state", &"inherited").finish())
+    }
+
+    /// What the pool's hooks capture on the calling thread, for a task that it submits.
+    #[inline]
+    pub(crate) fn capture_context(&self) -> Option<TaskContext> {
+        self.storage.hooks.context.capture(|| self.storage.panic_handler())
+    }
+
+    /// Counts the caller as a submitter that waits for room, until the result is dropped.
+    pub(super) fn count_waiting_submitter(&self) -> impl Sized {
+        self.storage.waiting_submitters.fetch_add(1, Relaxed);
+        crate::queue::OnDrop(|| _ = self.storage.waiting_submitters.fetch_sub(1, Relaxed))
     }
 
     /// The engine's counters, and the times if the pool measures them.
     pub(crate) fn full_stats(&self) -> Stats {
         let read = || {
-            let times = self.storage.queue.stopwatch.as_ref().map(|stopwatch| stopwatch.read());
-            Stats { times, ..self.stats() }
+            let (storage, stats) = (&self.storage, self.stats());
+            Stats {
+                queued: stats.queued + storage.keyed.uncounted_tasks(),
+                panicked: storage.panicked.load(Relaxed) as u64,
+                waiting_submitters: storage.waiting_submitters.load(Relaxed),
+                longest_running: self.longest_running(),
+                times: storage.stopwatch.as_ref().map(Stopwatch::read),
+                ..stats
+            }
         };
         Stats {
             pool_number: self.storage.number,
@@ -259,25 +346,21 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
 
     #[inline]
     fn run_job(&self, job: &mut Job<P>) -> bool {
-        let mut kind = JobKind::Owned;
-        if self.hooks.has_task_hooks() && job.reserve().is_moved() {
-            // The spare that has the task calls the hooks.
-            kind = job.run_in_place();
-        } else {
-            self.hooks.around_task::<P>(|| {
-                kind = match &self.queue.stopwatch {
-                    None => job.run_in_place(),
-                    Some(stopwatch) => stopwatch.time(job),
-                };
-            });
+        self.run_workers_job(job, &ActivityRef::NONE)
+    }
+
+    #[inline]
+    fn run_workers_job(&self, job: &mut Job<P>, activity: &ActivityRef<'_, P>) -> bool {
+        match self.run_with_hooks(job, activity.0) {
+            JobKind::Continued => PoolThread::<P>::with_current(|thread| {
+                thread.is_none_or(|it| it.run_successors().is_task())
+            }),
+            kind => kind.is_task(),
         }
-        if kind.is_empty() {
-            self.queue.on_empty_job_popped();
-        }
-        if self.max_threads.load(Relaxed) == 1 {
-            PoolThread::<P>::forget_submitted();
-        }
-        !kind.is_moved()
+    }
+
+    fn evict_job(&self, priority: i32) -> Option<Job<P>> {
+        self.pool.upgrade()?.engine().evict_unforced(priority)
     }
 
     #[inline]
@@ -319,7 +402,14 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
     fn with_thread_state(&self, index: Option<usize>, work: impl FnOnce(&dyn ThreadState)) {
         match self.pool.upgrade() {
             Some(pool) => {
-                work(&PoolThread { pool, index, depth: Cell::new(0), submitted: <_>::default() });
+                work(&PoolThread {
+                    pool,
+                    index,
+                    depth: Cell::new(0),
+                    submitted: <_>::default(),
+                    successor: <_>::default(),
+                    held_key: <_>::default(),
+                });
             }
             None => work(&()),
         }
@@ -329,10 +419,16 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
 /// The whole life of a thread, which may be a worker at one time and a spare at another.
 fn run_thread<P: Platform>(pool: &dyn PoolKind<P>, mut worker: AllocWorker<'_, P>) {
     let (engine, hooks) = (pool.engine(), &pool.engine().storage.hooks);
+    let activity =
+        worker.engine.storage.activities.get_or_grow(worker.index).expect("the table grows");
+    activity.take_over(engine.storage.spawner.identify_thread());
+    worker.activity = ActivityRef(Some(activity));
     engine.in_context(Some(worker.index), || {
         hooks.call::<P>(&hooks.on_thread_start);
         loop {
+            activity.stamp_next();
             if let Some(loan) = worker.loan() {
+                activity.begin();
                 PoolThread::<P>::at_depth(loan.depth, || worker.run_lent_job());
             }
             if worker.parked_at.is_none() {

@@ -4,9 +4,9 @@ use core::time::Duration;
 
 use super::hooks::Hooks;
 use super::owner::{PoolOwner, owned_pool};
+use super::pool_queue::PoolQueue;
 use super::rejection::Rejection;
 use super::settings::{BuildError, Settings};
-use super::stopwatch::PoolQueue;
 use super::storage::{AllocEngine, AllocStorage, PoolKind};
 use crate::platform::{Platform, Spawner};
 use crate::pool::rejected::{Reason, Refusal, Rejected};
@@ -70,6 +70,21 @@ impl<P: Platform> ThreadPool<P> {
     /// If it is turned on while the keep-alive is zero.
     pub fn set_core_timeout(&self, core_timeout: bool) -> Result<(), BuildError> {
         self.engine().change_settings(|settings| Settings { core_timeout, ..settings })
+    }
+
+    /// Sets the capacity of a queue from [`PoolQueue::resizable`]. Queued tasks stay, even above it.
+    ///
+    /// # Errors
+    ///
+    /// If the pool has another kind of queue, or the capacity is zero or above the limit.
+    pub fn set_queue_capacity(&self, capacity: usize) -> Result<(), BuildError> {
+        let engine = self.engine();
+        let change = || {
+            engine.queue().set_capacity(capacity)?;
+            engine.storage.not_full.wake_all();
+            Ok(())
+        };
+        engine.unless_inherited(change).unwrap_or(Ok(()))
     }
 
     /// Starts idle core workers, at most `limit`, and says how many.

@@ -91,7 +91,7 @@ impl<F> MapShared<F> {
         let (mut values, start) = (Vec::with_capacity(items.len()), platform::now::<P>());
         let elapsed = || platform::now::<P>().saturating_duration_since(start);
         let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
-        let outcome = P::catch_panic(|| {
+        let outcome = Context::catch_task_panic::<P, _>(|| {
             items.any(|item| {
                 values.push((self.function)(item));
                 self.stop_requests.load(Relaxed) != stop_requests && must_stop()
@@ -297,6 +297,31 @@ where
         let fitting = (BATCH_TIME.as_nanos() * items as u128) / time.as_nanos().max(1);
         let limit = self.largest_batch.min(self.batch_size.saturating_mul(2));
         self.batch_size = fitting.clamp(1, limit as u128) as usize;
+    }
+}
+
+impl<P: Platform> crate::pool::PoolHandle<P> {
+    /// Applies `function` to each item in parallel, as a pool's `map` does. The iterator does not borrow
+    /// this handle, so a function can return it.
+    ///
+    /// # Panics
+    ///
+    /// If `in_flight` is zero.
+    #[track_caller]
+    pub fn map<I, F, T>(
+        &self,
+        items: I,
+        in_flight: usize,
+        function: F,
+    ) -> Map<'static, I::IntoIter, F, T, P>
+    where
+        I: IntoIterator<Item: Send + 'static>,
+        F: Fn(I::Item) -> T + Send + Sync + 'static,
+        T: Send + 'static,
+    {
+        let pool = self.clone();
+        let executor = Dispatcher::new(Some(self.clone()), move |job| pool.execute_job(job));
+        Map::new(executor, items.into_iter(), in_flight, function)
     }
 }
 

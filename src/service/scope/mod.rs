@@ -187,7 +187,9 @@ impl<'env, F, P: Platform> ScopedJob<'env, F, P> {
     unsafe fn end(&self, consume: impl FnOnce(F)) {
         // SAFETY: `shared` stays valid until the call of `done`, and `task` is read only once.
         unsafe {
-            if let Err(panic) = P::catch_panic(|| consume(self.task.assume_init_read())) {
+            if let Err(panic) =
+                Context::catch_task_panic::<P, _>(|| consume(self.task.assume_init_read()))
+            {
                 self.shared.as_ref().report(panic);
             }
             ScopeCounter::done(sync::Arc::as_ptr(&(*self.shared.as_ptr()).counter));
@@ -287,11 +289,21 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     #[doc(alias = "spawn")]
     #[inline]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Reason> {
+        // For an owner that is a worker, the task gets a cell, and that captures the context.
+        let has_cell = self.shared.is_owner_a_worker;
+        match (!has_cell).then(|| self.shared.pool.engine().capture_context()).flatten() {
+            None => self.execute_as_is(task),
+            Some(context) => self.execute_as_is(|| context.run::<P, _>(task)),
+        }
+    }
+
+    #[inline]
+    fn execute_as_is(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), Reason> {
         // SAFETY: only the body and its tasks can reach `self`. The scope does not end until the
         // `ScopedJob` has been run or dropped, so the borrows of `task` stay valid.
         unsafe {
             let job = MustRun(ManuallyDrop::new(ScopedJob::new(task, &self.shared)));
-            if self.shared.is_owner_a_worker || P::has_task_context() {
+            if self.shared.is_owner_a_worker {
                 return self.execute_with_handle(job).map(drop);
             }
             self.shared.pool.dispatch(Job::from_runnable(job), 0).map_err(refuse)
@@ -310,7 +322,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         let slot = Arc::new(ResultSlot { outcome: Lock::new(None), shared: &self.shared });
         let task_slot = Arc::clone(&slot);
         let task = move || {
-            let outcome = P::catch_panic(task);
+            let outcome = Context::catch_task_panic::<P, _>(task);
             task_slot.outcome.with(|empty| *empty = Some(outcome));
         };
         // SAFETY: only the body and its tasks can reach `self`, and the job is a `ScopedJob`.

@@ -26,6 +26,12 @@ pub(crate) trait DriverRef<P: Platform>:
 
     fn waiters(&self) -> &dyn Waiters<P>;
 
+    /// The period before the next run, given the one that the timer was made with.
+    #[inline(always)]
+    fn next_period(&self, fixed: Period) -> Period {
+        fixed
+    }
+
     /// # Safety
     ///
     /// The timer's cell has a link of this type, and the caller has claimed the task.
@@ -55,8 +61,9 @@ impl<P: Platform, L: DriverRef<P>, const N: usize> Extension<P> for TimerFields<
 
     fn add_next_entry(&self, task: TaskRef<P>, deadline: Instant, rank: Rank) -> bool {
         let timer = Timer { deadline, rank, job: TaskJob(task) };
-        let add = |&period| self.driver.reschedule(timer, period).is_ok();
-        !L::IS_IN_SLOT && self.period.first().is_some_and(add)
+        // A series that was refused for its period of zero makes one run.
+        let add = |&period| self.driver.reschedule(timer, self.driver.next_period(period)).is_ok();
+        !L::IS_IN_SLOT && self.period.first().filter(|it| it.nanos() > 0).is_some_and(add)
     }
 
     #[cfg(feature = "alloc")]
@@ -162,7 +169,7 @@ impl<P: Platform, F: FnMut() -> ControlFlow<T> + Send, T: Send, L: DriverRef<P>>
         unsafe {
             let driver = &header.cast::<Self>().as_ref().extension.driver;
             let run = || Self::with_payload(header, |payload| (*payload.closure)());
-            let outcome = match TaskRef::enter(header, || P::catch_panic(run)) {
+            let outcome = match TaskRef::enter(header, || Context::catch_task_panic::<P, _>(run)) {
                 Ok(ControlFlow::Continue(())) => return Phase::Queued,
                 Ok(ControlFlow::Break(value)) => Ok(value),
                 Err(panic) if driver.continues_after_panic() => {

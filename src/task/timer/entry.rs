@@ -189,6 +189,18 @@ impl<P: Platform> Runnable for Timer<P> {
         }
     }
 
+    #[cfg(feature = "alloc")]
+    #[inline]
+    fn run_named(self, slot: Option<&crate::task::NameSlot>) -> JobKind {
+        slot.inspect(|slot| slot.set(Some(self.task().header().vtable.name)));
+        self.run_entry()
+    }
+
+    #[cfg(feature = "alloc")]
+    fn queued_at(&self) -> Option<Instant> {
+        Some(self.deadline)
+    }
+
     fn abandon(self, why: Abandoned) {
         self.job.abandon(why);
     }

@@ -37,5 +37,5 @@ pub(crate) use super::task_ref::Rank;
 cfg_arc! {
     mod shared;
 
-    pub(crate) use shared::SharedLink;
+    pub(crate) use shared::{SharedLink, VariableLink};
 }

@@ -152,7 +152,10 @@ impl<P: Platform, D: SlotDriver<P>> DriverRef<P> for SlotLink<D> {
             let mut outcome = timer.task().run();
             if outcome == Phase::Queued {
                 let [period] = (*Self::fields::<P, 1>(header)).period;
-                let Err(refused) = driver.reschedule(timer, period) else { return };
+                // A series that was refused for its period of zero makes one run.
+                let next =
+                    if period.nanos() == 0 { Err(timer) } else { driver.reschedule(timer, period) };
+                let Err(refused) = next else { return };
                 (timer, outcome) = (refused, Phase::Cancelled);
                 timer.task().clear(Phase::Claimed);
             }

@@ -9,7 +9,7 @@ use corepool::raw::{self, ForkJoinSettings, Hooks};
 use super::ForkJoinPool;
 use crate::BuildError;
 use crate::placement::cpu_count;
-use crate::threads::{ThreadSettings, every_builder};
+use crate::threads::{ThreadSettings, default_hooks, every_builder};
 
 /// The settings of a [`ForkJoinPool`].
 ///
@@ -23,6 +23,7 @@ use crate::threads::{ThreadSettings, every_builder};
 /// assert_eq!(name.as_deref(), Some("render-1"));
 /// # Ok::<(), corepool_std::BuildError>(())
 /// ```
+#[derive(Clone)]
 #[must_use = "a builder does nothing until `build`"]
 pub struct ForkJoinBuilder {
     pub(super) settings: ForkJoinSettings,
@@ -35,7 +36,7 @@ impl Default for ForkJoinBuilder {
         Self {
             settings: ForkJoinSettings::new(cpu_count().min(MAX_PARALLELISM)),
             threads: ThreadSettings::default(),
-            hooks: Hooks::default(),
+            hooks: default_hooks(),
         }
     }
 }

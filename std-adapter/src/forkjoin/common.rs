@@ -1,7 +1,6 @@
 //! The pool that a whole program shares, and the calls that need no pool named.
 
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
@@ -19,7 +18,7 @@ struct Common {
     pool: ForkJoinPool,
     settings: ForkJoinSettings,
     threads: ThreadSettings,
-    hooks: Arc<Hooks>,
+    hooks: Hooks,
 }
 
 impl Common {
@@ -33,9 +32,9 @@ impl Common {
     fn new(
         settings: ForkJoinSettings,
         threads: ThreadSettings,
-        hooks: Arc<Hooks>,
+        hooks: Hooks,
     ) -> Result<Self, BuildError> {
-        let builder = ForkJoinBuilder { settings, threads: threads.clone(), hooks: hooks.share() };
+        let builder = ForkJoinBuilder { settings, threads: threads.clone(), hooks: hooks.clone() };
         Ok(Self { pool: builder.build()?, settings, threads, hooks })
     }
 
@@ -56,7 +55,7 @@ impl Common {
     #[cold]
     fn replace(old: Option<&Self>) -> &'static Self {
         let new = match old {
-            Some(old) => Self::new(old.settings, old.threads.clone(), Arc::clone(&old.hooks)),
+            Some(old) => Self::new(old.settings, old.threads.clone(), old.hooks.clone()),
             None => ForkJoinPool::builder().into_common(),
         };
         new.expect("these settings are in range").install(old);
@@ -109,7 +108,7 @@ impl ForkJoinBuilder {
     fn into_common(mut self) -> Result<Common, BuildError> {
         (self.settings.is_common, self.threads.is_common) = (true, true);
         self.threads.name.get_or_insert_with(|| "common-pool".to_owned());
-        Common::new(self.settings, self.threads, Arc::new(self.hooks))
+        Common::new(self.settings, self.threads, self.hooks)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Building a `ThreadPoolExecutor`.
 
 use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use corepool::queue::WorkQueue;
@@ -8,10 +9,11 @@ use corepool::raw::{Hooks, PoolQueue, ThreadPool};
 
 use super::{Queue, Rejection, ThreadPoolExecutor};
 use crate::placement::cpu_count;
-use crate::threads::{ThreadSettings, every_builder};
+use crate::threads::{ThreadSettings, default_hooks, every_builder};
 use crate::{BuildError, Job, Settings, Std};
 
 /// The settings of a [`ThreadPoolExecutor`].
+#[derive(Clone)]
 #[must_use = "a builder does nothing until `build`"]
 pub struct ThreadPoolBuilder {
     core_threads: Option<usize>,
@@ -19,8 +21,8 @@ pub struct ThreadPoolBuilder {
     /// All but the two sizes, whose defaults depend on each other.
     pub(crate) settings: Settings,
     queue: Queue,
-    own_queue: Option<PoolQueue<Std>>,
-    measure_times: bool,
+    /// The clones of a builder share this, and the first to be built takes the queue.
+    own_queue: Option<Arc<Mutex<Option<PoolQueue<Std>>>>>,
     rejection: Rejection,
     threads: ThreadSettings,
     hooks: Hooks,
@@ -34,10 +36,9 @@ impl Default for ThreadPoolBuilder {
             settings: Settings::new(0, 0),
             queue: Queue::default(),
             own_queue: None,
-            measure_times: false,
             rejection: Rejection::default(),
             threads: ThreadSettings::default(),
-            hooks: Hooks::default(),
+            hooks: default_hooks(),
         }
     }
 }
@@ -102,9 +103,10 @@ impl ThreadPoolBuilder {
         self
     }
 
-    /// Makes tasks wait in a queue of your own, which should be empty and open.
+    /// Makes tasks wait in a queue of your own, which should be empty and open. It serves one pool,
+    /// so only one of this builder's clones can be built with it.
     pub fn custom_queue(mut self, queue: impl WorkQueue<Job, Std> + 'static) -> Self {
-        self.own_queue = Some(PoolQueue::new(queue));
+        self.own_queue = Some(Arc::new(Mutex::new(Some(PoolQueue::new(queue)))));
         self
     }
 
@@ -114,24 +116,20 @@ impl ThreadPoolBuilder {
         self
     }
 
-    /// Whether the statistics tell how long tasks wait and run: see [`TaskTimes`](crate::TaskTimes).
-    /// It costs each task four readings of the clock. The default is false.
-    pub fn measure_times(mut self, measure_times: bool) -> Self {
-        self.measure_times = measure_times;
-        self
-    }
-
     /// Builds the pool. It has no threads until its first task.
     ///
     /// # Errors
     ///
     /// If a setting is out of range, or at odds with another.
     pub fn build(self) -> Result<ThreadPoolExecutor, BuildError> {
-        if self.measure_times && self.own_queue.is_some() {
-            let problem = "a custom queue carries no times; use a built-in queue, or turn this off";
-            return Err(BuildError::new("measure_times", problem));
-        }
-        let queue = self.own_queue.map_or_else(|| self.queue.build(self.measure_times), Ok)?;
+        let queue = match self.own_queue {
+            None => self.queue.build()?,
+            Some(own) => {
+                own.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(|| {
+                    BuildError::new("custom_queue", "another pool has it; give each clone its own")
+                })?
+            }
+        };
         let mut settings = self.settings;
         let can_grow = settings.grow_first || queue.is_bounded();
         settings.core_threads = self.core_threads.unwrap_or_else(|| match self.max_threads {

@@ -63,6 +63,19 @@ impl ThreadPoolExecutor {
         self.pool.try_execute(task)
     }
 
+    /// Like [`try_execute`](Self::try_execute), with a handle to the result.
+    ///
+    /// # Errors
+    ///
+    /// The task, if there is no place for it now.
+    #[inline]
+    pub fn try_submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, SubmitError<T>> {
+        self.pool.try_submit(task)
+    }
+
     /// Like [`try_execute`](Self::try_execute), but waits at most `timeout` for room.
     ///
     /// # Errors
@@ -101,6 +114,31 @@ impl ThreadPoolExecutor {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, SubmitError<T>> {
         self.pool.submit_with_priority(priority, task)
+    }
+
+    /// [`execute`](Self::execute) with a priority, as in [`submit_with_priority`](Self::submit_with_priority).
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute`](Self::execute), and if the pool's queue has no priorities.
+    pub fn execute_with_priority(
+        &self,
+        priority: i32,
+        task: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Rejected> {
+        self.pool.execute_with_priority(priority, task)
+    }
+
+    /// Sets the capacity of a [`Queue::LinkedBounded`].
+    ///
+    /// A larger one lets waiting submitters in at once. Under a smaller one the queued tasks stay, and
+    /// the pool is full until enough of them have started.
+    ///
+    /// # Errors
+    ///
+    /// If the pool has another kind of queue, or could not have been built with this capacity.
+    pub fn set_queue_capacity(&self, capacity: usize) -> Result<(), BuildError> {
+        self.pool.set_queue_capacity(capacity)
     }
 
     /// Sets both sizes. No running task is disturbed.

@@ -14,7 +14,8 @@ pub enum Queue {
     #[default]
     #[doc(alias = "LinkedBlockingQueue")]
     Linked,
-    /// First in, first out, bounded, and takes memory only as it fills.
+    /// First in, first out, bounded, and takes memory only as it fills. Its capacity can change while
+    /// the pool runs.
     LinkedBounded(usize),
     /// First in, first out, bounded, and allocated once.
     #[doc(alias = "ArrayBlockingQueue")]
@@ -35,28 +36,17 @@ pub enum Queue {
     PriorityBounded(usize),
 }
 
-/// Makes the queue that `$kind` names, and gives it to `$wrap`, which decides what it holds.
-macro_rules! allocate {
-    ($kind:expr, $wrap:path) => {
-        match $kind {
-            Queue::Linked => Ok($wrap(queue::LinkedBlockingQueue::new())),
-            Queue::LinkedBounded(limit) => queue::LinkedBlockingQueue::bounded(limit).map($wrap),
-            Queue::Array(limit) => queue::ArrayBlockingQueue::new(limit).map($wrap),
-            Queue::LockFree(limit) => queue::LockFreeBlockingQueue::new(limit).map($wrap),
-            Queue::Synchronous => Ok($wrap(crate::SynchronousQueue::new())),
-            Queue::SynchronousFair => Ok($wrap(crate::SynchronousQueue::fair())),
-            Queue::Priority => Ok($wrap(PriorityWorkQueue::new())),
-            Queue::PriorityBounded(limit) => PriorityWorkQueue::bounded(limit).map($wrap),
-        }
-    };
-}
-
 impl Queue {
-    pub(super) fn build(self, measures_times: bool) -> Result<PoolQueue<Std>, BuildError> {
-        let allocated: Result<_, CapacityError> = if measures_times {
-            allocate!(self, PoolQueue::measuring)
-        } else {
-            allocate!(self, PoolQueue::new)
+    pub(super) fn build(self) -> Result<PoolQueue<Std>, BuildError> {
+        let allocated: Result<_, CapacityError> = match self {
+            Self::Linked => Ok(PoolQueue::new(queue::LinkedBlockingQueue::new())),
+            Self::LinkedBounded(limit) => PoolQueue::resizable(limit),
+            Self::Array(limit) => queue::ArrayBlockingQueue::new(limit).map(PoolQueue::new),
+            Self::LockFree(limit) => queue::LockFreeBlockingQueue::new(limit).map(PoolQueue::new),
+            Self::Synchronous => Ok(PoolQueue::new(crate::SynchronousQueue::new())),
+            Self::SynchronousFair => Ok(PoolQueue::new(crate::SynchronousQueue::fair())),
+            Self::Priority => Ok(PoolQueue::new(PriorityWorkQueue::new())),
+            Self::PriorityBounded(limit) => PriorityWorkQueue::bounded(limit).map(PoolQueue::new),
         };
         allocated.map_err(|error| BuildError::new("queue", error))
     }

@@ -7,10 +7,11 @@ use corepool::raw::{Hooks, Scheduler};
 
 use super::{AfterPanic, ManualClock, MissedRuns, ScheduleOptions, ScheduledThreadPoolExecutor};
 use crate::placement::cpu_count;
-use crate::threads::{ThreadSettings, every_builder};
+use crate::threads::{ThreadSettings, default_hooks, every_builder};
 use crate::{BuildError, Settings};
 
 /// The settings of a [`ScheduledThreadPoolExecutor`].
+#[derive(Clone)]
 #[must_use = "a builder does nothing until `build`"]
 pub struct ScheduledPoolBuilder {
     pub(crate) settings: Settings,
@@ -28,7 +29,7 @@ impl Default for ScheduledPoolBuilder {
             options: ScheduleOptions::new(),
             clock: None,
             threads: ThreadSettings::default(),
-            hooks: Hooks::default(),
+            hooks: default_hooks(),
         }
     }
 }
@@ -101,7 +102,7 @@ impl ScheduledPoolBuilder {
     /// If a setting is out of range.
     pub fn build(mut self) -> Result<ScheduledThreadPoolExecutor, BuildError> {
         let users_hook = self.hooks.on_thread_start.take();
-        self.hooks.on_thread_start = Some(Box::new(move || {
+        self.hooks.on_thread_start = Some(std::sync::Arc::new(move || {
             wake_on_time();
             users_hook.iter().for_each(|hook| hook());
         }));

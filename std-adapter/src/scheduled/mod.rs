@@ -3,15 +3,19 @@
 mod builder;
 mod clock;
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 pub use builder::ScheduledPoolBuilder;
 pub use clock::ManualClock;
 use corepool::raw::Scheduler;
-pub use corepool::schedule::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
+pub use corepool::schedule::{AfterPanic, AsScheduler, MissedRuns, Repeat, ScheduleOptions};
 
 use crate::every_pool::every_pool;
 use crate::{BuildError, Std, SubmitError, TaskHandle};
+
+/// A cloneable way to schedule tasks, which does not keep the scheduler running.
+pub type SchedulingHandle = corepool::schedule::SchedulingHandle<Std>;
 
 /// A pool of threads for delayed and periodic tasks.
 ///
@@ -39,6 +43,13 @@ pub struct ScheduledThreadPoolExecutor {
 }
 
 every_pool!(ScheduledThreadPoolExecutor);
+
+impl AsScheduler<Std> for ScheduledThreadPoolExecutor {
+    #[inline]
+    fn as_scheduling_handle(&self) -> &SchedulingHandle {
+        self.pool.as_scheduling_handle()
+    }
+}
 
 impl ScheduledThreadPoolExecutor {
     /// A builder with the default settings: one thread a CPU, and Java's policies.
@@ -132,6 +143,43 @@ impl ScheduledThreadPoolExecutor {
         task: impl FnMut() -> R + Send + 'static,
     ) -> Result<TaskHandle<R::Output>, SubmitError<R::Output>> {
         self.pool.schedule_with_fixed_delay(initial_delay, delay, task)
+    }
+
+    /// Runs `task` after `initial_delay`, and again after each delay that it returns in `Continue`. A
+    /// delay of zero means at once, behind the tasks that are due.
+    ///
+    /// Under [`AfterPanic::Continue`], a run that panics is followed by the last delay that was chosen,
+    /// or by one second if there was none.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow::{Break, Continue};
+    /// use std::time::Duration;
+    ///
+    /// let scheduler = corepool_std::executors::single_scheduled()?;
+    /// let mut attempts = 0;
+    /// let connected = scheduler.schedule_with_variable_delay(Duration::ZERO, move || {
+    ///     attempts += 1;
+    ///     if attempts == 3 { Break("connected") } else { Continue(Duration::from_millis(1 << attempts)) }
+    /// })?;
+    /// assert_eq!(connected.join()?, "connected");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule`](Self::schedule).
+    #[doc(alias = "retry", alias = "backoff")]
+    pub fn schedule_with_variable_delay<T: Send + 'static>(
+        &self,
+        initial_delay: Duration,
+        task: impl FnMut() -> ControlFlow<T, Duration> + Send + 'static,
+    ) -> Result<TaskHandle<T>, SubmitError<T>> {
+        self.as_scheduling_handle().schedule_with_variable_delay(initial_delay, task)
+    }
+
+    /// A cloneable handle that can schedule and submit, and does not keep the pool running.
+    pub fn scheduling_handle(&self) -> SchedulingHandle {
+        self.as_scheduling_handle().clone()
     }
 
     /// The time until the first task is due, which is zero if it is, or `None` if none waits.

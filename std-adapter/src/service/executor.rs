@@ -90,7 +90,10 @@ pub trait ExecutorExt: Executor {
     ///
     /// The task, if it is refused.
     fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
-        self.execute_job(Job::new(task))
+        match self.as_pool() {
+            Some(pool) => pool.execute(task),
+            None => self.execute_job(in_current_span(Job::new(task))),
+        }
     }
 
     /// Runs `task`, and gives a handle to its result.
@@ -104,7 +107,7 @@ pub trait ExecutorExt: Executor {
     ) -> Result<TaskHandle<T>, SubmitError<T>> {
         match self.as_pool() {
             Some(pool) => pool.submit(task),
-            None => raw::submit(|job| self.execute_job(job), task),
+            None => raw::submit(|job| self.execute_job(in_current_span(job)), task),
         }
     }
 
@@ -115,7 +118,18 @@ impl<E: Executor + ?Sized> ExecutorExt for E {}
 
 /// An executor in the form that the core's bulk calls take.
 pub(crate) fn dispatcher<'a>(executor: impl Executor + 'a) -> Dispatcher<'a, Std> {
-    Dispatcher::new(executor.as_pool().cloned(), move |job| executor.execute_job(job))
+    Dispatcher::new(executor.as_pool().cloned(), move |job| {
+        executor.execute_job(in_current_span(job))
+    })
+}
+
+/// Does for an executor of the user's, which has no hooks, what the `tracing` hook does for a pool.
+fn in_current_span(job: Job) -> Job {
+    #[cfg(feature = "tracing")]
+    if let Some(span) = crate::span::TaskSpan::current() {
+        return Job::new(|| span.in_scope(|| job.run()));
+    }
+    job
 }
 
 impl Executor for PoolHandle {

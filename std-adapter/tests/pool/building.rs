@@ -71,9 +71,7 @@ fn the_stack_size_is_honoured() {
 #[test]
 fn debug_shows_the_state_and_the_counts() {
     let pool = executors::single().unwrap();
-    assert!(
-        format!("{pool:?}").starts_with(r#"ThreadPoolExecutor { state: "running", threads: 0"#)
-    );
+    assert!(format!("{pool:?}").contains(r#"-thread", state: "running", threads: 0"#));
     pool.shutdown();
     assert!(format!("{pool:?}").contains("terminated"));
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use corepool_std::{LinkedBlockingQueue, Queue, Rejection, executors};
+use corepool_std::{Queue, Rejection, executors};
 
 use crate::pools::{BOUNDED, one_thread};
 use crate::support::{Counter, Gate, LONG, watchdog};
@@ -26,10 +26,10 @@ fn waiting_and_running_are_told_apart() {
     gate.open();
     assert!(pool.await_idle(LONG));
     let times = pool.stats().times.unwrap();
-    assert_eq!((times.run.count, times.queue_wait.count), (3, 2));
+    assert_eq!((times.run.count, times.queue_wait.count), (3, 3));
     assert!(HELD <= times.run.longest && times.run.longest <= times.run.total);
     assert!(times.run.total <= start.elapsed());
-    assert!(HELD <= times.queue_wait.mean() && times.queue_wait.longest <= start.elapsed());
+    assert!(2 * HELD <= times.queue_wait.total && times.queue_wait.longest <= start.elapsed());
     assert_eq!(times.run.mean(), times.run.total / 3);
 }
 
@@ -44,13 +44,6 @@ fn every_queue_is_measured_and_a_panic_is_still_reported() {
         (0..50).for_each(|n| pool.execute(move || assert!(n > 0)).unwrap());
         assert!(pool.await_idle(LONG));
         let times = pool.stats().times.unwrap();
-        assert_eq!((times.run.count, times.queue_wait.count, panics.get()), (50, 49, 1));
+        assert_eq!((times.run.count, times.queue_wait.count, panics.get()), (50, 50, 1));
     }
-}
-
-#[test]
-fn a_custom_queue_cannot_be_measured() {
-    let builder = one_thread(Queue::Linked, Rejection::Abort).measure_times(true);
-    let error = builder.custom_queue(LinkedBlockingQueue::new()).build().unwrap_err();
-    assert_eq!(error.setting(), "measure_times");
 }

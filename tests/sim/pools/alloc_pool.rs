@@ -123,11 +123,11 @@ pub fn hooks(ledger: &'static Ledger) -> Hooks {
             ledger.pool().stats();
             ledger.misbehave();
         };
-        hooks.on_thread_start = Some(Box::new(misbehave));
-        hooks.on_thread_stop = Some(Box::new(misbehave));
-        hooks.before_task = Some(Box::new(misbehave));
-        hooks.after_task = Some(Box::new(move |_| misbehave()));
-        hooks.on_terminated = Some(Box::new(misbehave));
+        hooks.on_thread_start = Some(Arc::new(misbehave));
+        hooks.on_thread_stop = Some(Arc::new(misbehave));
+        hooks.before_task = Some(Arc::new(misbehave));
+        hooks.after_task = Some(Arc::new(move |_| misbehave()));
+        hooks.on_terminated = Some(Arc::new(misbehave));
     }
     hooks
 }

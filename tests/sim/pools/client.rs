@@ -263,6 +263,7 @@ impl Client {
             }
             Err(TaskError::Discarded) => !has_run && self.ledger.may_discard.get(),
             Err(TaskError::Cancelled) => !has_run || entry.is_periodic.get(),
+            Err(_) => false,
         };
         assert!(is_true, "a handle says {fate:?} of {entry:?}");
         // A worker cancels a task that `shutdown_now` hands back, if it joins it.
@@ -273,7 +274,7 @@ impl Client {
             Ok(_) => "joined",
             Err(TaskError::Panicked(_)) => "joined a panic",
             Err(TaskError::Discarded) => "joined a discarded task",
-            Err(TaskError::Cancelled) => "joined a cancelled task",
+            Err(_) => "joined a cancelled task",
         });
     }
 

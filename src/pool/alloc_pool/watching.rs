@@ -1,0 +1,104 @@
+//! What a pool's own thread does while it waits for a stage or a keyed task.
+//!
+//! Such a task can wait for many others, and some of those join the pool's queue only later. So the
+//! thread becomes a [`Watcher`]. It visits each task that the awaited one depends on, and helps it as
+//! `nested` describes. A task that is not ready yet gives itself to the watcher again when it is.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use super::storage::PoolThread;
+use crate::platform::{Instant, Platform};
+use crate::task::{Canceller, Deferred, Watcher};
+use crate::wait::Wait;
+
+impl<P: Platform> PoolThread<P> {
+    /// Returns once `awaited` has finished, or `wait` has ended.
+    pub(super) fn wait_for_deferred(&self, awaited: &Canceller<P>, wait: &Wait<'_, P>) {
+        let engine = self.engine();
+        let watcher = Watcher::new(engine.id());
+        let is_done = || awaited.is_finished() || wait.check().is_err();
+        let (mut timers, mut has_seen_stop) = (Vec::new(), false);
+        watcher.extend([awaited.clone()].into_iter(), false);
+        while !is_done() {
+            if let Some(task) = watcher.next() {
+                self.visit(&task, awaited, &watcher, wait);
+                if task.is_timer() && task.belongs_to(engine.id()) {
+                    timers.push(task);
+                }
+                continue;
+            }
+            if !has_seen_stop && engine.is_stopping() {
+                // `shutdown_now` may have handed back any of the tasks, so all are visited again.
+                has_seen_stop = true;
+                timers.clear();
+                watcher.extend([awaited.clone()].into_iter(), false);
+                continue;
+            }
+            timers.retain(|timer| !timer.is_finished());
+            let is_due = |timer: &Canceller<P>| {
+                timer.is_waiting() && timer.alarm() == Some(Instant::ZERO) && self.may_run(&watcher)
+            };
+            watcher.extend(timers.extract_if(.., |timer| is_due(timer)), false);
+            let has_news = || {
+                watcher.has_next()
+                    || (!has_seen_stop && engine.is_stopping())
+                    || timers.iter().any(is_due)
+            };
+            sleep(awaited, &timers, &wait.or_until(&has_news));
+        }
+    }
+
+    /// Whether this thread should run a task, or have a spare run it. A fork/join worker would run it
+    /// on its own stack, and could then not return when another input wins. So it sleeps instead, if
+    /// its pool can replace it.
+    fn may_run(&self, watcher: &Watcher<P>) -> bool {
+        let engine = self.engine();
+        !(self.pool.runs_awaited_tasks() && watcher.has_race())
+            || engine.control.load().workers() >= engine.limits().max
+            || engine.is_stopping()
+    }
+
+    fn visit(
+        &self,
+        task: &Canceller<P>,
+        awaited: &Canceller<P>,
+        watcher: &Arc<Watcher<P>>,
+        wait: &Wait<'_, P>,
+    ) {
+        let deferred = task.deferred();
+        deferred.inspect(|deferred| deferred.watch(task, watcher));
+        if self.may_run(watcher) {
+            let sleep = &mut |wait: &Wait<'_, P>| _ = awaited.sleep(wait);
+            self.help(task, wait, &|| awaited.is_finished(), sleep);
+            if let Some(job) = deferred.and_then(|deferred| self.take_key_job(deferred, watcher)) {
+                self.run_awaited(job, wait, sleep);
+            }
+        }
+    }
+
+    fn take_key_job(
+        &self,
+        task: &dyn Deferred<P>,
+        watcher: &Arc<Watcher<P>>,
+    ) -> Option<crate::task::Job<P>> {
+        let is_queued = || task.is_key_queued(watcher);
+        let must_run =
+            is_queued() && (self.pool.runs_awaited_tasks() || self.await_busy_workers(is_queued));
+        must_run.then(|| task.take_key_job())?
+    }
+}
+
+/// Sleeps until `awaited` finishes, `wait` ends, or one of `timers` is due. It may return early.
+fn sleep<P: Platform>(awaited: &Canceller<P>, timers: &[Canceller<P>], wait: &Wait<'_, P>) {
+    let alarms = timers.iter().filter_map(Canceller::alarm).filter(|&at| at != Instant::ZERO);
+    let wait = wait.with_alarm(alarms.min().unwrap_or(Instant::NEVER));
+    // A periodic timer that is running gets a new deadline afterwards.
+    match timers.iter().find(|timer| !timer.is_waiting()) {
+        None => _ = awaited.sleep(&wait),
+        Some(running) => awaited.while_listening(&mut || {
+            let is_over = || awaited.is_finished() || running.is_waiting() || wait.check().is_err();
+            running.sleep_until_due(&wait, is_over);
+        }),
+    }
+}

@@ -1,0 +1,273 @@
+//! Tasks that wait for something else before they are queued or finished.
+//!
+//! A *deferred* task is a stage, which waits for its *inputs*, or a keyed task, which waits for its
+//! key. The trait [`Deferred`] is what they have in common. A [`Watcher`] is a worker that waits for
+//! such a task, and must learn when a part of it needs a thread. Each input has one *dependent*: the
+//! stage that has consumed its handle.
+//!
+//! # How a dependent is notified exactly once
+//!
+//! The stage stores its address in the input's links, and then sets `HAS_DEPENDENT` in the input's
+//! state word. The thread that finishes the input also changes that word. Both are read-modify-writes,
+//! so exactly one of them is second and sees the other. That thread notifies the dependent.
+//!
+//! # Why the stack does not grow
+//!
+//! A notified stage that finishes at once does not notify its own dependent. It returns itself in a
+//! [`Step`], and a loop goes on from there. Cancelling walks the other way, with a list of inputs.
+
+use alloc::collections::VecDeque;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::ptr::NonNull;
+
+use super::canceller::Canceller;
+use super::cell::{NewTask, TaskCell};
+use super::job::{Abandoned, Job, JobKind};
+use super::pool_id::PoolId;
+use super::state::{HAS_DEPENDENT, Phase, TaskState};
+use super::task_alloc::BoxAlloc;
+use super::task_ref::{Extension, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
+use super::waiters::{TaskWaiters, Waiters};
+use crate::platform::{self, Lock, Platform, Unparker};
+
+/// What a deferred task waits for.
+pub(crate) trait Deferred<P: Platform>: Send + Sync + 'static {
+    /// Stops waiting, and adds the tasks that it waited for to `inputs`. The caller has claimed `task`.
+    fn detach(&self, task: &Canceller<P>, inputs: &mut Vec<Canceller<P>>);
+
+    /// Gives `watcher` the inputs of `task`. Gives it `task` again when that next needs a thread.
+    fn watch(&self, task: &Canceller<P>, watcher: &Arc<Watcher<P>>);
+
+    /// Whether a watched task needs a job of its key to run, and that job is in the pool's queue.
+    fn is_key_queued(&self, _watcher: &Arc<Watcher<P>>) -> bool {
+        false
+    }
+
+    /// Moves that job out of the queue.
+    fn take_key_job(&self) -> Option<Job<P>> {
+        None
+    }
+
+    /// Records where a keyed task waits. It is called under the lock of its keys.
+    fn set_position(&self, _key_id: usize, _number: usize) {}
+
+    /// Whether the task has a job of its own in a pool's queue once it is ready.
+    fn is_stage(&self) -> bool {
+        false
+    }
+}
+
+/// What is left to do after a stage has been notified.
+pub(super) enum Step<P: Platform> {
+    Done,
+    /// This task is finished too, and its dependent must be notified.
+    Notify(TaskRef<P>),
+    /// The stage is the next job of the calling worker.
+    Continued,
+}
+
+/// Tells the stage at this address that an input has finished. The flag is true if the caller is a
+/// worker whose job ends with this call.
+pub(super) type OnInput<P> = unsafe fn(NonNull<TaskHeader<P>>, &Canceller<P>, bool) -> Step<P>;
+
+impl<P: Platform> TaskRef<P> {
+    /// Makes `stage` the dependent of `input`. If this returns false, the input has finished, and the
+    /// caller must call [`notify_dependents`](Self::notify_dependents).
+    ///
+    /// # Safety
+    ///
+    /// `stage` owns the handle of `input`, which has had no dependent. It stays alive until it has
+    /// been notified. It drops that handle no sooner than this call takes effect.
+    #[inline]
+    pub(super) unsafe fn set_dependent(
+        input: NonNull<TaskHeader<P>>,
+        stage: NonNull<TaskHeader<P>>,
+    ) -> bool {
+        // SAFETY: the handle keeps the input alive until the flag is set.
+        unsafe {
+            input.as_ref().links.set_dependent(stage.cast());
+            !TaskState::set_has_dependent(&raw const (*input.as_ptr()).state).is_finished()
+        }
+    }
+
+    /// Notifies this task's dependent, and then that of each stage which finishes as a result.
+    ///
+    /// # Safety
+    ///
+    /// The task is finished and has a dependent, and the caller is the one thread that must notify it.
+    #[inline(never)]
+    pub(super) unsafe fn notify_dependents(&self, ends_job: bool) -> JobKind {
+        // SAFETY: the caller guarantees this for `self`, and `Step::Notify` does for its task.
+        unsafe {
+            let mut step = self.notify_dependent(ends_job);
+            while let Step::Notify(task) = step {
+                step = task.notify_dependent(ends_job);
+            }
+            if matches!(step, Step::Continued) { JobKind::Continued } else { JobKind::Owned }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`notify_dependents`](Self::notify_dependents).
+    #[inline]
+    unsafe fn notify_dependent(&self, ends_job: bool) -> Step<P> {
+        // This load is Acquire. It pairs with `set_has_dependent`, and so publishes the stage.
+        assert!(self.state().load().is_set(HAS_DEPENDENT));
+        let stage = self.header().links.dependent().cast::<TaskHeader<P>>();
+        let input = core::mem::ManuallyDrop::new(Canceller(Self(self.0)));
+        // SAFETY: a stage stays alive until each of its inputs has notified it.
+        unsafe {
+            stage.as_ref().vtable.on_input.expect("a dependent is a stage")(stage, &input, ends_job)
+        }
+    }
+}
+
+impl<P: Platform> Canceller<P> {
+    #[inline]
+    pub(crate) fn deferred(&self) -> Option<&dyn Deferred<P>> {
+        self.0.header().vtable.is_deferred.then(|| self.0.extension().deferred())?
+    }
+
+    /// Whether the task has finished with a value.
+    #[inline]
+    pub(crate) fn has_value(&self) -> bool {
+        self.0.state().load().phase() == Phase::Returned
+    }
+
+    /// Cancels a deferred task, and all that it waits for. The task finishes last, so whoever joins
+    /// it finds its inputs cancelled. Running tasks are asked to stop if `sets_flags`.
+    pub(super) fn cancel_deferred(&self, sets_flags: bool) -> bool {
+        let mut inputs = Vec::new();
+        let is_claimed = self.claim_deferred(&mut inputs, sets_flags);
+        while let Some(input) = inputs.pop() {
+            if input.deferred().is_none() {
+                _ = if sets_flags { input.cancel() } else { input.cancel_if_unstarted() };
+            } else if input.claim_deferred(&mut inputs, sets_flags) {
+                // SAFETY: this thread has just claimed the task, which has not run.
+                unsafe { input.0.abandon_claimed(Abandoned::Cancelled) };
+            }
+        }
+        if is_claimed {
+            // SAFETY: this thread has claimed the task, which has not run.
+            unsafe { self.0.abandon_claimed(Abandoned::Cancelled) };
+        }
+        is_claimed
+    }
+
+    fn claim_deferred(&self, inputs: &mut Vec<Self>, sets_flag: bool) -> bool {
+        let is_claimed = self.0.state().claim();
+        if is_claimed {
+            self.report_spent_job();
+            self.deferred().inspect(|deferred| deferred.detach(self, inputs));
+        } else if sets_flag && !self.is_finished() {
+            self.0.notify(self.0.state().request_cancel());
+        }
+        is_claimed
+    }
+
+    /// Runs `sleep`. If the task finishes meanwhile, that unparks the calling thread.
+    pub(crate) fn while_listening(&self, sleep: &mut dyn FnMut()) {
+        self.0.subscribe().while_listening(sleep);
+    }
+}
+
+/// A worker that waits for a deferred task, with the tasks that it has yet to check.
+pub(crate) struct Watcher<P: Platform> {
+    /// The address of the worker's pool.
+    pub(crate) pool: usize,
+    state: Lock<WatcherState<P>, P>,
+}
+
+struct WatcherState<P: Platform> {
+    thread: Unparker<P>,
+    unchecked: VecDeque<Canceller<P>>,
+    has_race: bool,
+}
+
+impl<P: Platform> Watcher<P> {
+    /// A watcher for the calling thread.
+    pub(crate) fn new(pool: usize) -> Arc<Self> {
+        let (thread, unchecked) = (platform::unparker::<P>(), VecDeque::new());
+        Arc::new(Self {
+            pool,
+            state: Lock::new(WatcherState { thread, unchecked, has_race: false }),
+        })
+    }
+
+    /// Adds tasks to check. Only the watcher's own thread calls this.
+    pub(crate) fn extend(&self, tasks: impl Iterator<Item = Canceller<P>>, is_race: bool) {
+        self.state.with(|state| {
+            state.unchecked.extend(tasks);
+            state.has_race |= is_race;
+        });
+    }
+
+    /// Adds a task to check, and wakes the watcher.
+    pub(crate) fn wake(&self, task: Canceller<P>) {
+        platform::unpark::<P>(self.state.with(|state| {
+            state.unchecked.push_back(task);
+            state.thread.clone()
+        }));
+    }
+
+    pub(crate) fn next(&self) -> Option<Canceller<P>> {
+        self.state.with(|state| state.unchecked.pop_front())
+    }
+
+    pub(crate) fn has_next(&self) -> bool {
+        self.state.with(|state| !state.unchecked.is_empty())
+    }
+
+    /// Whether the awaited task can get its value while one of its inputs is still running.
+    pub(crate) fn has_race(&self) -> bool {
+        self.state.with(|state| state.has_race)
+    }
+}
+
+/// The extension of a deferred task's cell.
+pub(super) struct DeferredFields<P: Platform, D> {
+    waiters: TaskWaiters<P>,
+    pub(super) deferred: D,
+}
+
+impl<P: Platform, D> DeferredFields<P, D> {
+    #[inline]
+    pub(super) fn new(deferred: D) -> Self {
+        Self { waiters: TaskWaiters::new(), deferred }
+    }
+}
+
+impl<P: Platform, D: Deferred<P>> Extension<P> for DeferredFields<P, D> {
+    fn waiters(&self) -> &dyn Waiters<P> {
+        &self.waiters
+    }
+
+    fn deferred(&self) -> Option<&dyn Deferred<P>> {
+        Some(&self.deferred)
+    }
+}
+
+/// Creates a task whose job waits in `deferred`, and not in the queue of its pool.
+#[inline]
+pub(crate) fn new_deferred<P, D, F, T>(deferred: D, task: F, pool_id: PoolId) -> NewTask<T, P>
+where
+    P: Platform,
+    D: Deferred<P>,
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    type Cell<P, F, T, D> = TaskCell<P, F, T, DeferredFields<P, D>>;
+    let vtable = &const {
+        let plain =
+            Cell::<P, F, T, D>::vtable::<BoxAlloc>(Cell::<P, F, T, D>::run, Timing::Immediate);
+        TaskVTable { is_deferred: true, ..plain }
+    };
+    let (fields, pool_id) = (DeferredFields::new(deferred), PoolId { pool: 0, ..pool_id });
+    // SAFETY: the vtable is for this cell and for `BoxAlloc`. The closure and its result are `'static`.
+    unsafe {
+        let (task, handle) = Cell::create(BoxAlloc, vtable, fields, task, pool_id);
+        (Job::from_small(TaskJob::<P, false>(task)), handle)
+    }
+}
