@@ -1,8 +1,8 @@
 //! [`AlignedArc`]: a counted pointer that aligns its value by hand.
 //!
 //! A channel's queue is aligned to cache lines. An `Arc` would ask the allocator for that alignment,
-//! and spend a further line on its counts. With glibc, that took half of the time to make, use and
-//! drop a channel. This asks for an ordinary block, and keeps its count in the gap before the value:
+//! and spend a further line on its counts. glibc serves such a request without its per-thread cache,
+//! which slows a short-lived channel. This asks for an ordinary block, and keeps its count in the gap before the value:
 //!
 //! ```text
 //!   │ unused │ Header │ value │ unused │

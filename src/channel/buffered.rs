@@ -10,6 +10,7 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
+use super::ends::Ends;
 use crate::lockfree::Container;
 use crate::platform::Platform;
 use crate::queue::large::{Added, Step, hand_back};
@@ -22,15 +23,16 @@ pub(super) struct Buffered<C, P: Platform> {
     pub(super) not_empty: WaitQueue<P>,
     /// The listeners that wait for room.
     pub(super) not_full: WaitQueue<P>,
+    pub(super) ends: Ends<P>,
 }
 
 impl<C: Container, P: Platform> Buffered<C, P> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(container: C) -> Self {
         // The listeners are woken without a fence.
         const { assert!(C::IS_SEQ_CST) };
         let queue = Blocking::new(container);
-        Self { queue, not_empty: WaitQueue::new(), not_full: WaitQueue::new() }
+        Self { queue, not_empty: WaitQueue::new(), not_full: WaitQueue::new(), ends: Ends::new() }
     }
 
     /// Whether a receive would return at once.

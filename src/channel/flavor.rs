@@ -13,52 +13,31 @@ use core::{mem, ptr};
 
 use super::aligned_arc::AlignedArc;
 use super::buffered::Buffered;
+use super::ends::Ends;
 use super::hand_off::HandOff;
 use super::pipeline::PipelineLink;
 use crate::lockfree::{CapacityError, SegmentQueue, StampedRing};
 use crate::platform::{self, Platform, contain};
 use crate::queue::large::{self, Added, Step, hand_back, is_large};
 use crate::queue::{BlockingQueue, PutError, TakeError};
-use crate::sync::{AcqRel, AtomicUsize, Relaxed};
+use crate::sync::{AcqRel, Relaxed};
 use crate::wait::{Wait, WaitQueue};
 
-/// What all ends of one channel share.
-pub(super) struct Shared<Q, P: Platform> {
-    pub(super) queue: Q,
-    ends: Ends,
-    pipeline: PipelineLink<P>,
-}
-
-/// How many ends of each kind exist. Neither count can exceed that of the pointer.
-struct Ends {
-    senders: AtomicUsize,
-    receivers: AtomicUsize,
-}
-
 pub(super) enum Channel<T, P: Platform> {
-    Array(AlignedArc<Shared<Buffered<StampedRing<T>, P>, P>>),
-    Linked(AlignedArc<Shared<Buffered<SegmentQueue<T>, P>, P>>),
-    HandOff(AlignedArc<Shared<HandOff<T, P>, P>>),
+    Array(AlignedArc<Buffered<StampedRing<T>, P>>),
+    Linked(AlignedArc<Buffered<SegmentQueue<T>, P>>),
+    HandOff(AlignedArc<HandOff<T, P>>),
 }
 
-/// Evaluates `$body` for the [`Shared`] of whichever flavor `$channel` has.
+/// Evaluates `$body` for the queue of whichever flavor `$channel` has.
 macro_rules! dispatch {
-    ($channel:expr, |$shared:ident| $body:expr) => {
+    ($channel:expr, |$queue:ident| $body:expr) => {
         match $channel {
-            Channel::Array($shared) => $body,
-            Channel::Linked($shared) => $body,
-            Channel::HandOff($shared) => $body,
+            Channel::Array($queue) => $body,
+            Channel::Linked($queue) => $body,
+            Channel::HandOff($queue) => $body,
         }
     };
-}
-
-impl<Q, P: Platform> Shared<Q, P> {
-    /// Counts one sender and one receiver.
-    #[inline(always)]
-    fn new(queue: Q) -> [AlignedArc<Self>; 2] {
-        let ends = Ends { senders: AtomicUsize::new(1), receivers: AtomicUsize::new(1) };
-        AlignedArc::pair(Self { queue, ends, pipeline: PipelineLink::new() })
-    }
 }
 
 /// Copies only the pointer, and counts no end.
@@ -66,9 +45,9 @@ impl<T, P: Platform> Clone for Channel<T, P> {
     #[inline]
     fn clone(&self) -> Self {
         match self {
-            Self::Array(shared) => Self::Array(shared.clone()),
-            Self::Linked(shared) => Self::Linked(shared.clone()),
-            Self::HandOff(shared) => Self::HandOff(shared.clone()),
+            Self::Array(queue) => Self::Array(queue.clone()),
+            Self::Linked(queue) => Self::Linked(queue.clone()),
+            Self::HandOff(queue) => Self::HandOff(queue.clone()),
         }
     }
 }
@@ -77,22 +56,22 @@ impl<T, P: Platform> Channel<T, P> {
     /// The pointers for the first sender and the first receiver of a new channel.
     pub(super) fn bounded(capacity: usize) -> Result<[Self; 2], CapacityError> {
         if capacity == 0 {
-            let [sending, receiving] = Shared::new(HandOff::new());
+            let [sending, receiving] = AlignedArc::pair(HandOff::new());
             return Ok([Self::HandOff(sending), Self::HandOff(receiving)]);
         }
-        let [sending, receiving] = Shared::new(Buffered::new(StampedRing::new(capacity)?));
+        let [sending, receiving] = AlignedArc::pair(Buffered::new(StampedRing::new(capacity)?));
         Ok([Self::Array(sending), Self::Array(receiving)])
     }
 
     /// As [`bounded`](Self::bounded), with no bound.
     pub(super) fn unbounded() -> [Self; 2] {
-        let [sending, receiving] = Shared::new(Buffered::new(SegmentQueue::new()));
+        let [sending, receiving] = AlignedArc::pair(Buffered::new(SegmentQueue::new()));
         [Self::Linked(sending), Self::Linked(receiving)]
     }
 
     #[inline]
-    fn ends(&self) -> &Ends {
-        dispatch!(self, |shared| &shared.ends)
+    fn ends(&self) -> &Ends<P> {
+        dispatch!(self, |queue| &queue.ends)
     }
 
     /// Tells this channel from every other that is alive.
@@ -148,14 +127,14 @@ impl<T, P: Platform> Channel<T, P> {
 
     #[inline]
     pub(super) fn pipeline(&self) -> &PipelineLink<P> {
-        dispatch!(self, |shared| &shared.pipeline)
+        &self.ends().pipeline
     }
 
     /// The listeners that wait for room. A hand-off has none.
     pub(super) fn not_full(&self) -> Option<&WaitQueue<P>> {
         match self {
-            Self::Array(shared) => Some(&shared.queue.not_full),
-            Self::Linked(shared) => Some(&shared.queue.not_full),
+            Self::Array(queue) => Some(&queue.not_full),
+            Self::Linked(queue) => Some(&queue.not_full),
             Self::HandOff(_) => None,
         }
     }
@@ -163,13 +142,13 @@ impl<T, P: Platform> Channel<T, P> {
     /// The listeners that wait for an item.
     #[inline]
     pub(super) fn not_empty(&self) -> &WaitQueue<P> {
-        dispatch!(self, |shared| &shared.queue.not_empty)
+        dispatch!(self, |queue| &queue.not_empty)
     }
 
     /// Whether a receive would return at once.
     #[inline]
     pub(super) fn can_receive(&self) -> bool {
-        dispatch!(self, |shared| shared.queue.can_receive())
+        dispatch!(self, |queue| queue.can_receive())
     }
 
     /// Adds an item, and makes a `wait` only if it has to wait. Unlike `put`, this looks at the
@@ -214,23 +193,23 @@ impl<T, P: Platform> BlockingQueue for Channel<T, P> {
         if const { is_large::<T>() } {
             return large::offer(&mut Some(item), |item, step| self.add_in_place(item, step));
         }
-        dispatch!(self, |shared| shared.queue.offer(item))
+        dispatch!(self, |queue| queue.offer(item))
     }
 
     #[inline(always)]
     fn offer_before_waiting(&self, item: T) -> Result<(), PutError<T>> {
-        dispatch!(self, |shared| shared.queue.offer_before_waiting(item))
+        dispatch!(self, |queue| queue.offer_before_waiting(item))
     }
 
     // An unoptimized build would keep the copies of all three flavors in one frame.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(&self) -> Result<T, TakeError> {
-        dispatch!(self, |shared| shared.queue.poll())
+        dispatch!(self, |queue| queue.poll())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll_before_waiting(&self) -> Result<T, TakeError> {
-        dispatch!(self, |shared| shared.queue.poll_before_waiting())
+        dispatch!(self, |queue| queue.poll_before_waiting())
     }
 
     #[inline(never)]
@@ -243,8 +222,7 @@ impl<T, P: Platform> BlockingQueue for Channel<T, P> {
     /// So this and `wait_to_take` try again after `TooManyWaiters`.
     #[inline]
     fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
-        let mut add =
-            |step: Step<'_, P>| dispatch!(self, |shared| shared.queue.add_in_place(item, step));
+        let mut add = |step: Step<'_, P>| dispatch!(self, |queue| queue.add_in_place(item, step));
         let Step::WaitToPut(wait) = step else { return add(step) };
         // This is the result if the task is cancelled before any call has one.
         let mut outcome = Err(PutError::Cancelled(()));
@@ -266,7 +244,7 @@ impl<T, P: Platform> BlockingQueue for Channel<T, P> {
         let mut outcome = Err(TakeError::Cancelled);
         self.pipeline().wait(wait, false, &mut |limit| {
             outcome = match limit {
-                Some(limit) => dispatch!(self, |shared| shared.queue.wait_to_take(limit)),
+                Some(limit) => dispatch!(self, |queue| queue.wait_to_take(limit)),
                 None => self.poll(),
             };
             match outcome {
@@ -280,30 +258,30 @@ impl<T, P: Platform> BlockingQueue for Channel<T, P> {
     }
 
     fn offer_batch(&self, items: &mut VecDeque<T>) {
-        dispatch!(self, |shared| shared.queue.offer_batch(items));
+        dispatch!(self, |queue| queue.offer_batch(items));
     }
 
     fn drain_to(&self, items: &mut Vec<T>, limit: usize) -> usize {
-        dispatch!(self, |shared| shared.queue.drain_to(items, limit))
+        dispatch!(self, |queue| queue.drain_to(items, limit))
     }
 
     /// Whoever closed the queue first also wakes the waiters.
     fn close(&self) {
         if !self.is_closed() {
-            dispatch!(self, |shared| shared.queue.close());
+            dispatch!(self, |queue| queue.close());
         }
     }
 
     fn is_closed(&self) -> bool {
-        dispatch!(self, |shared| shared.queue.is_closed())
+        dispatch!(self, |queue| queue.is_closed())
     }
 
     fn len(&self) -> usize {
-        dispatch!(self, |shared| shared.queue.len())
+        dispatch!(self, |queue| queue.len())
     }
 
     fn capacity(&self) -> Option<usize> {
-        dispatch!(self, |shared| shared.queue.capacity())
+        dispatch!(self, |queue| queue.capacity())
     }
 }
 

@@ -26,6 +26,7 @@
 use alloc::collections::VecDeque;
 use core::task::{Poll, Waker};
 
+use super::ends::Ends;
 use crate::lockfree::{DetachedGiver, Fifo, Refusal, Reservation};
 use crate::platform::{Lock, Platform, critical_section};
 use crate::queue::large::{Added, Step, hand_back};
@@ -42,6 +43,7 @@ pub(super) struct HandOff<T, P: Platform> {
     queue: SynchronousQueue<T, P, INLINE_WAITERS, Fifo>,
     pub(super) not_empty: WaitQueue<P>,
     promised: Lock<Promised, P>,
+    pub(super) ends: Ends<P>,
 }
 
 #[derive(Default)]
@@ -56,7 +58,12 @@ impl<T, P: Platform> HandOff<T, P> {
     #[inline]
     pub(super) fn new() -> Self {
         let promised = Lock::new(Promised::default());
-        Self { queue: SynchronousQueue::new(), not_empty: WaitQueue::new(), promised }
+        Self {
+            queue: SynchronousQueue::new(),
+            not_empty: WaitQueue::new(),
+            promised,
+            ends: Ends::new(),
+        }
     }
 
     /// Whether a receive would return at once.

@@ -9,8 +9,9 @@
 // | File | Contents |
 // |---|---|
 // | `error`, `aligned_arc` | The errors, and the pointer that the ends share |
-// | `buffered`, `hand_off` | The queues, and how they wake futures |
 // | `signal`, `pipeline` | A waker for a thread, and how a worker waits for the tasks of stages |
+// | `ends` | The counts of the ends |
+// | `buffered`, `hand_off` | The queues, and how they wake futures |
 // | `flavor` | A counted pointer to one of those queues, and disconnection |
 // | `send_future`, `recv_future` | The futures |
 // | `sender`, `receiver` | The two ends |
@@ -20,6 +21,7 @@
 
 mod aligned_arc;
 mod buffered;
+mod ends;
 mod error;
 mod flavor;
 mod hand_off;
@@ -53,15 +55,15 @@ pub use stream::{RecvStream, SendSink};
 use crate::lockfree::CapacityError;
 use crate::platform::Platform;
 
+type Pair<T, P> = (Sender<T, P>, Receiver<T, P>);
+
 /// A channel that holds at most `capacity` items. With 0, each item goes straight from a sender to
 /// a receiver.
 ///
 /// # Errors
 ///
 /// If the capacity is too large for the limit or for memory.
-pub fn try_bounded<T, P: Platform>(
-    capacity: usize,
-) -> Result<(Sender<T, P>, Receiver<T, P>), CapacityError> {
+pub fn try_bounded<T, P: Platform>(capacity: usize) -> Result<Pair<T, P>, CapacityError> {
     Channel::bounded(capacity).map(ends)
 }
 

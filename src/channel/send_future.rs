@@ -48,10 +48,10 @@ impl<T> Sending<T> {
         waker: &Waker,
     ) -> Poll<Result<(), SendError<T>>> {
         core::task::ready!(match channel {
-            Channel::Array(shared) => self.poll_buffered(&shared.queue, waker),
-            Channel::Linked(shared) => self.poll_buffered(&shared.queue, waker),
+            Channel::Array(queue) => self.poll_buffered(queue, waker),
+            Channel::Linked(queue) => self.poll_buffered(queue, waker),
             // SAFETY: the caller's promise.
-            Channel::HandOff(shared) => unsafe { self.poll_hand_off(&shared.queue, waker) },
+            Channel::HandOff(queue) => unsafe { self.poll_hand_off(queue, waker) },
         });
         Poll::Ready(self.item.take().map_or(Ok(()), |refused| Err(SendError(refused))))
     }
@@ -133,13 +133,13 @@ impl<T> Sending<T> {
     #[inline(never)]
     pub(super) unsafe fn withdraw<P: Platform>(&mut self, channel: &Channel<T, P>) {
         match channel {
-            Channel::Array(shared) => {
-                self.listener.stop(&shared.queue.not_full, || shared.queue.can_send());
+            Channel::Array(queue) => {
+                self.listener.stop(&queue.not_full, || queue.can_send());
             }
             // A channel with no bound never makes a sender wait.
             Channel::Linked(_) => {}
             // SAFETY: the caller's promise.
-            Channel::HandOff(shared) => unsafe { self.end_reservation(&shared.queue) },
+            Channel::HandOff(queue) => unsafe { self.end_reservation(queue) },
         }
     }
 }

@@ -20,6 +20,9 @@ impl<P: Platform> Signal<P> {
     pub(super) fn new() -> (Arc<Self>, Waker) {
         let thread = Lock::new(platform::unparker::<P>());
         let signal = Arc::new(Self { is_raised: AtomicBool::new(false), thread });
+        // A waker needs a plain `Arc`, whose order loom cannot see. It would take the drop for a race.
+        #[cfg(corepool_loom)]
+        core::mem::forget(Arc::clone(&signal));
         (Arc::clone(&signal), Waker::from(signal))
     }
 

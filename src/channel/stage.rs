@@ -169,13 +169,16 @@ impl<U: Send + 'static, E: From<TaskError> + Send + 'static> Output for Result<U
     }
 }
 
+/// An item's number, and how its task ended.
+type Outcome<U> = (u64, Result<U, TaskError>);
+
 /// A running stage, which its tasks and its two wakers share.
 struct Stage<T, U, F, P: Platform> {
     function: F,
     /// How many events no `advance` has followed yet.
     events: AtomicUsize,
-    /// The outcomes of tasks that the driver has not yet seen, each with its item's number.
-    ended: Lock<Vec<(u64, Result<U, TaskError>)>, P>,
+    /// The outcomes of tasks that the driver has not yet seen.
+    ended: Lock<Vec<Outcome<U>>, P>,
     /// It is `None` while a thread advances the stage, and once the stage has ended.
     driver: Lock<Option<Driver<T, U, P>>, P>,
 }

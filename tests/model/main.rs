@@ -3,6 +3,7 @@
 #![cfg(corepool_loom)]
 
 mod broadcast;
+mod channel;
 mod deque;
 mod fence_free;
 mod fifo_containers;

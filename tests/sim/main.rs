@@ -6,6 +6,7 @@
 #![cfg(corepool_sim)]
 #![cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "only a part runs without `alloc`"))]
 
+mod channels;
 mod containers;
 mod pools;
 mod preemption;

@@ -10,7 +10,7 @@ use corepool_std::{
     PriorityBlockingQueue, SynchronousQueue,
 };
 
-pub use workloads::{Shuffled, Side, Stream, WakeUp, play_sides};
+pub use workloads::{BATCH, Shuffled, Side, Stream, WakeUp, play_batches, play_sides};
 
 use crate::harness::{Round, Row};
 
@@ -73,6 +73,8 @@ macro_rules! channel {
         }
     };
 }
+
+pub(crate) use {channel, queue};
 
 /// A contestant that opens one of std's channels, which have one receiver.
 macro_rules! std_channel {

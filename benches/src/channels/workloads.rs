@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{Put, Take, Traffic};
 use crate::harness::{Round, Sample};
-use crate::tasks::part;
+use crate::tasks::{batches, part};
 
 /// Producers put items of `WORDS` words, and consumers take an equal share of them each.
 #[derive(Clone, Copy)]
@@ -39,6 +39,39 @@ pub fn play_sides<'a>(round: &mut Round, mut sides: [Vec<Side<'a>>; 2]) {
             threads.into_iter().map(|thread| thread.join().unwrap()).sum()
         })
     });
+}
+
+/// How many items a call of [`play_batches`] moves at most.
+pub const BATCH: u64 = 64;
+
+/// Plays a round with `width` producers and as many consumers, which move batches.
+pub fn play_batches(
+    round: &mut Round,
+    width: usize,
+    put: impl Fn(&mut Vec<u64>) + Sync,
+    take: impl Fn(&mut Vec<u64>, usize) -> usize + Sync,
+) {
+    let producer = |_| -> Side<'_> {
+        Box::new(|values| {
+            let mut items = Vec::new();
+            for batch in batches(values, BATCH) {
+                items.extend(batch);
+                put(&mut items);
+            }
+            0
+        })
+    };
+    let consumer = |_| -> Side<'_> {
+        Box::new(|share| {
+            let (mut items, mut left, mut sum) = (Vec::new(), share.count(), 0);
+            while left > 0 {
+                left -= take(&mut items, left.min(BATCH as usize));
+                sum += items.drain(..).sum::<u64>();
+            }
+            sum
+        })
+    };
+    play_sides(round, [(0..width).map(consumer).collect(), (0..width).map(producer).collect()]);
 }
 
 impl<const WORDS: usize> Traffic for Stream<WORDS> {

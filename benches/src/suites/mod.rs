@@ -2,6 +2,8 @@
 
 #[cfg(feature = "busy")]
 mod busy;
+#[cfg(feature = "channel")]
+mod channel;
 #[cfg(feature = "forkjoin")]
 mod forkjoin;
 #[cfg(feature = "pool")]
@@ -26,6 +28,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("pool", pool::rows),
     #[cfg(feature = "queues")]
     ("queues", queues::rows),
+    #[cfg(feature = "channel")]
+    ("channel", channel::rows),
     #[cfg(feature = "forkjoin")]
     ("forkjoin", forkjoin::rows),
     #[cfg(feature = "timers")]

@@ -2,10 +2,9 @@
 
 use corepool_std::ArrayBlockingQueue;
 
-use crate::channels::{Shuffled, Side, Stream, WakeUp, play_sides};
+use crate::channels::{BATCH, Shuffled, Stream, WakeUp, play_batches};
 use crate::executors::{Load, Tokio, Workload, tiny_tasks};
 use crate::harness::{Measure, Round, Row, Target};
-use crate::tasks::batches;
 
 const CAPACITY: usize = 1024;
 /// How many producers there are, and as many consumers.
@@ -47,32 +46,13 @@ fn with_targets([hand_off, bounded, unbounded]: [Row; 3]) -> [Row; 3] {
 
 /// Our batch calls against the peers' single items, which would flatter the mean.
 fn in_batches(width: usize) -> Row {
-    const BATCH: u64 = 64;
     let stream = Stream::<1> { producers: width, consumers: width };
     let play = move |round: &mut Round| {
         let queue = &ArrayBlockingQueue::new(CAPACITY).unwrap();
-        let producer = |_| -> Side<'_> {
-            Box::new(|values| {
-                let mut items = Vec::new();
-                for batch in batches(values, BATCH) {
-                    items.extend(batch);
-                    queue.put_batch(&mut items).expect("the queue is open");
-                }
-                0
-            })
-        };
-        let consumer = |_| -> Side<'_> {
-            Box::new(|share| {
-                let (mut items, mut left, mut sum) = (Vec::new(), share.count(), 0);
-                while left > 0 {
-                    let limit = left.min(BATCH as usize);
-                    left -= queue.take_batch(&mut items, limit).expect("the queue is open");
-                    sum += items.drain(..).sum::<u64>();
-                }
-                sum
-            })
-        };
-        play_sides(round, [(0..width).map(consumer).collect(), (0..width).map(producer).collect()]);
+        let put = |items: &mut _| queue.put_batch(items).expect("the queue is open");
+        let take =
+            |items: &mut _, limit| queue.take_batch(items, limit).expect("the queue is open");
+        play_batches(round, width, put, take);
     };
     Row::new(format!("bounded {width}x{width}, batches of {BATCH}"))
         .outside_the_mean()

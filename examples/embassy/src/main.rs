@@ -1,5 +1,7 @@
 //! Thread mode is a pool's worker. Above it an embassy task awaits results, and above that two
 //! timers of different priorities submit tasks, one in the middle of the other.
+//!
+//! The higher timer also feeds samples to a second embassy task, through a static queue.
 
 #![no_std]
 #![no_main]
@@ -12,6 +14,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 use board::{Irq, SPARE_IRQ, TIMER_0, TIMER_1, Timer};
 use corepool::platform::{Bare, NoSpawner, WfeParker};
 use corepool::pool::{InterruptSubmitter, StaticPool};
+use corepool::queue::StaticArrayQueue;
 use cortex_m_rt::{entry, exception};
 use embassy_executor::InterruptExecutor;
 use semihosting::{println, process};
@@ -22,6 +25,11 @@ type Pool = StaticPool<Bare<WfeParker>, NoSpawner, 1, 32, 16, 2>;
 static POOL: Pool = StaticPool::new(NoSpawner);
 static SUBMITTER: InterruptSubmitter<Pool> = InterruptSubmitter::new(&POOL);
 static EXECUTOR: InterruptExecutor = InterruptExecutor::new();
+
+/// One consumer waits. An interrupt only ever `offer`s, so producers need no waiter slot.
+static SAMPLES: StaticArrayQueue<u32, Bare<WfeParker>, 8, 1, 0> = StaticArrayQueue::new();
+static SAMPLES_SENT: AtomicU32 = AtomicU32::new(0);
+static SAMPLES_TAKEN: AtomicU32 = AtomicU32::new(0);
 
 const TASKS: u32 = 5_000;
 
@@ -65,6 +73,23 @@ impl Source {
     }
 }
 
+/// Called from an interrupt. If the queue is full, the same sample is offered next time.
+fn send_sample() {
+    let sample = SAMPLES_SENT.load(Relaxed);
+    if SAMPLES.offer(sample).is_ok() {
+        SAMPLES_SENT.store(sample + 1, Relaxed);
+    }
+}
+
+/// Sleeps until an interrupt has queued a sample, and ends when the queue is closed and drained.
+#[embassy_executor::task]
+async fn take_samples() {
+    while let Ok(sample) = SAMPLES.take_async().await {
+        assert_eq!(SAMPLES_TAKEN.fetch_add(1, Relaxed), sample);
+    }
+    assert!(SAMPLES.is_closed());
+}
+
 /// It runs in an interrupt, so it too submits through the `InterruptSubmitter`.
 #[embassy_executor::task]
 async fn offload() {
@@ -73,6 +98,7 @@ async fn offload() {
         let sum = SUBMITTER.submit(move || (1..=n).map(core::hint::black_box).sum::<u32>());
         assert_eq!(sum.unwrap().await.unwrap(), n * (n + 1) / 2);
     }
+    SAMPLES.close();
     SUBMITTER.execute(|| POOL.shutdown()).unwrap();
 }
 
@@ -88,6 +114,9 @@ unsafe fn DefaultHandler(number: i16) {
         irq if irq == HIGH.timer.irq => {
             NESTED_SUBMITS.fetch_add(LOW.is_submitting.load(Relaxed).into(), Relaxed);
             HIGH.on_interrupt();
+            if HIGH.accepted.load(Relaxed).is_multiple_of(16) {
+                send_sample();
+            }
         }
         _ => panic!("unexpected exception {number}"),
     }
@@ -102,7 +131,9 @@ fn main() -> ! {
     }
     LOW.timer.start(LOW.period);
     HIGH.timer.start(HIGH.period);
-    EXECUTOR.start(SPARE_IRQ).spawn(offload().unwrap());
+    let spawner = EXECUTOR.start(SPARE_IRQ);
+    spawner.spawn(take_samples().unwrap());
+    spawner.spawn(offload().unwrap());
 
     POOL.lend().unwrap();
 
@@ -111,5 +142,8 @@ fn main() -> ! {
     assert_eq!(POOL.stats().completed, u64::from(2 * TASKS + awaited + 1));
     println!("embassy: {TASKS} tasks from each of two interrupts, {nested} of them nested");
     println!("embassy: {awaited} results awaited");
+    let samples = SAMPLES_TAKEN.load(Relaxed);
+    assert!(samples == SAMPLES_SENT.load(Relaxed) && samples > 100);
+    println!("embassy: {samples} samples passed from an interrupt to a task");
     process::exit(0)
 }
