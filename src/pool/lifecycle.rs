@@ -124,6 +124,21 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             && self.cold.events.wait_until_even_if_full(wait, || self.is_terminated())
     }
 
+    /// Waits until the pool has terminated, `wait` ends, or `is_over` holds. Whoever makes `is_over`
+    /// true calls [`wake_closers`](Self::wake_closers).
+    pub(crate) fn await_termination_or(
+        &self,
+        wait: &Wait<'_, S::Platform>,
+        is_over: impl Fn() -> bool,
+    ) {
+        self.cold.events.wait_until_even_if_full(wait, || self.is_terminated() || is_over());
+    }
+
+    /// Makes each thread in `await_termination_or` test its condition again.
+    pub(crate) fn wake_closers(&self) {
+        self.cold.events.wake_all();
+    }
+
     /// Starts a new epoch, and returns it. Every worker wakes up and reads the pool's state again.
     pub(crate) fn interrupt_idle_workers(&self) -> usize {
         // Release: pairs with the load in `serve`. If weaker, a worker could see the new epoch with

@@ -335,7 +335,9 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
             && let Some(deadline) = self.next_deadline()
         {
             if !self.run_one() {
-                engine.await_termination(&Wait::until(deadline).uncancellable());
+                // A work item that another thread is running gets its next deadline when that run ends.
+                let has_changed = || self.next_deadline() != Some(deadline);
+                engine.await_termination_or(&Wait::until(deadline).uncancellable(), has_changed);
             }
         }
         engine.await_termination(&Wait::forever().uncancellable());

@@ -386,5 +386,9 @@ where
             Some(())
         });
         driver.queue().joiners.wake_all();
+        if driver.engine.is_shutdown() {
+            // Without workers, a thread in `close` must perform the next run.
+            driver.engine.wake_closers();
+        }
     }
 }

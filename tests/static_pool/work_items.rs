@@ -5,7 +5,7 @@ use std::sync::{LazyLock, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use corepool::platform::{Bare, Instant, NoSpawner};
+use corepool::platform::{Bare, Instant, NoSpawner, Parker};
 use corepool::pool::Reason;
 use corepool::schedule::{ScheduleOptions, StaticScheduler, WorkItem};
 
@@ -216,4 +216,45 @@ fn shutdown_now_cancels_every_item_and_hands_none_back() {
     STOPS.submit().unwrap();
     assert!(QUEUE.run_one() && QUEUE.is_terminated());
     assert!(!STOPS.is_pending() && !OTHER.is_pending() && !OTHER.is_running());
+}
+
+#[test]
+fn close_performs_the_run_that_was_asked_for_during_a_run_on_another_thread() {
+    static PARKS: AtomicUsize = AtomicUsize::new(0);
+    struct Counted;
+    impl Parker for Counted {
+        type Unparker = thread::Thread;
+
+        fn unparker() -> thread::Thread {
+            thread::current()
+        }
+
+        fn park() {
+            bump(&PARKS);
+            thread::park();
+        }
+
+        fn unpark(thread: thread::Thread) {
+            thread.unpark();
+        }
+    }
+
+    let _watchdog = watchdog();
+    type Queue = StaticScheduler<Bare<Counted, FakeClock<15>>, NoSpawner, 0, 1>;
+    static QUEUE: Queue = StaticScheduler::new(NoSpawner);
+    static RUNS: AtomicUsize = AtomicUsize::new(0);
+    static ITEM: WorkItem<Queue> = WorkItem::new(&QUEUE, || {
+        if RUNS.load(SeqCst) == 0 {
+            ITEM.submit().unwrap();
+            bump(&RUNS);
+            eventually(|| PARKS.load(SeqCst) > 0);
+        } else {
+            bump(&RUNS);
+        }
+    });
+    ITEM.submit().unwrap();
+    let runner = thread::spawn(|| QUEUE.run_one());
+    eventually(|| RUNS.load(SeqCst) == 1);
+    QUEUE.close();
+    assert_eq!((runner.join().unwrap(), RUNS.load(SeqCst)), (true, 2));
 }
