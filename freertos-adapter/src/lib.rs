@@ -2,7 +2,7 @@
 //!
 //! - [`FreeRtos`] is the platform: a parker on task notifications, and a clock on the kernel's tick.
 //! - [`spawner!`] declares the tasks that a pool's workers run on, with static stacks.
-//! - [`Task`] and [`start_scheduler`] serve a firmware that has no other binding to the kernel.
+//! - [`Task`] and [`entry!`] serve a firmware that has no other binding to the kernel.
 //! - The `critical-section` feature masks only the interrupts that may call the kernel.
 //!
 //! The build reads the firmware's own `FreeRTOSConfig.h`. `docs/rtos.md` in corepool's repository has

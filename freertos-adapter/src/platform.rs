@@ -63,6 +63,9 @@ impl Parker for Kernel {
 
     #[inline(always)]
     fn unpark(task: TaskRef) {
+        // Our own critical section has made this check. That of another crate has not.
+        #[cfg(not(feature = "critical-section"))]
+        cpu::refuse_interrupt_above_kernel();
         let mut is_urgent = 0;
         // SAFETY: the handle is that of a task, which is never deleted. On Cortex-M the form for
         // interrupts also works in a task. Unlike the other form, it restores the caller's mask.

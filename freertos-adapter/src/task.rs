@@ -150,14 +150,49 @@ fn is_before_scheduler() -> bool {
     !cpu::is_in_task() && cpu::exception() == 0
 }
 
-/// Runs the tasks. The kernel takes over the stack of `main`, so nothing may borrow from it.
+/// Defines the firmware's `main`, which calls a `fn()` and then runs the tasks.
+///
+/// The kernel takes over the stack of `main`. That is safe here, because the function has returned.
+///
+/// ```ignore
+/// corepool_freertos::entry!(setup);
+///
+/// fn setup() {
+///     APP.start(c"app", 1, app).unwrap();
+/// }
+/// ```
+#[macro_export]
+macro_rules! entry {
+    ($setup:expr) => {
+        const _: () = {
+            const COREPOOL_SETUP: fn() = $setup;
+
+            // The inner block keeps `$setup` from naming this function.
+            const _: () = {
+                #[unsafe(export_name = "main")]
+                extern "C" fn entry() -> ! {
+                    COREPOOL_SETUP();
+                    // SAFETY: only the startup code calls this function, which has no locals.
+                    unsafe { $crate::start_scheduler() }
+                }
+            };
+        };
+    };
+}
+
+/// Runs the tasks, for a firmware that cannot use [`entry!`].
+///
+/// # Safety
+///
+/// The kernel gives the callers' stack to the interrupts, and drops nothing. So no value on that stack
+/// may be pinned, or be borrowed by a task or an interrupt.
 ///
 /// # Panics
 ///
 /// If the scheduler is already running, or cannot start.
-pub fn start_scheduler() -> ! {
+pub unsafe fn start_scheduler() -> ! {
     assert!(is_before_scheduler(), "only `main` can start the scheduler");
-    // SAFETY: the scheduler has not started, and this function never returns to its caller's frame.
+    // SAFETY: the scheduler has not started, and the caller has given up its stack.
     unsafe { kernel::vTaskStartScheduler() };
     panic!("the scheduler could not start")
 }

@@ -123,7 +123,8 @@ pub fn run(conductor: fn()) -> ! {
         critical_section::with(|section| BODY.borrow(section).get())();
         process::exit(0)
     });
-    start_scheduler()
+    // SAFETY: each program calls this from a `main` that pins and lends none of its locals.
+    unsafe { start_scheduler() }
 }
 
 /// QEMU loses ticks in `WFI`, and runs straight code faster than the idle task's short loop.

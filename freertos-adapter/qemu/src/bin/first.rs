@@ -5,7 +5,8 @@
 use core::time::Duration;
 
 use corepool::pool::InterruptSubmitter;
-use corepool_freertos::{FreeRtos, Task, sleep, spawner, start_scheduler};
+use corepool_freertos::{FreeRtos, Task, entry, sleep, spawner};
+use cortex_m_rt as _;
 use semihosting::{println, process};
 
 spawner! {
@@ -32,10 +33,10 @@ fn app() {
     process::exit(0)
 }
 
-#[cortex_m_rt::entry]
-fn main() -> ! {
+entry!(setup);
+
+fn setup() {
     board::init();
     POOL.prestart();
     APP.start(c"app", 1, app).unwrap();
-    start_scheduler()
 }
