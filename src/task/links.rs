@@ -92,8 +92,11 @@ impl<P: Platform> TaskLinks<P> {
     fn follow(link: &AtomicPtr<Binding<P>>) -> Option<&Binding<P>> {
         // Acquire: pairs with the CAS in `push`, which publishes a binding and all older ones.
         let pointer = link.load(Acquire);
+        if pointer.addr() & DEPENDENT != 0 {
+            return None;
+        }
         // SAFETY: a published binding lives as long as the stack that `link` is part of.
-        (pointer.addr() & DEPENDENT == 0).then(|| unsafe { pointer.as_ref() })?
+        unsafe { pointer.as_ref() }
     }
 
     #[inline]

@@ -229,7 +229,7 @@ impl<K: Send + 'static, P: Platform> Drop for Runner<K, P> {
         keys.not_full.wake_all();
         keys.registry().wake_blocked_workers();
         jobs.into_iter().for_each(|job| keys.pool.engine().abandon(job, Abandoned::Cancelled));
-        Keys::drop_key(Some(key));
+        Keys::drop_key(key);
     }
 }
 

@@ -55,6 +55,9 @@ struct Watch<P: Platform> {
 /// A watcher to wake, and the task to give it.
 pub(super) type WakeUp<P> = (Weak<Watcher<P>>, Canceller<P>);
 
+/// Jobs that have left the table, and their key if it is now idle. Both are dropped outside the lock.
+type Removed<J, K, P> = (J, Option<ActiveKey<K, P>>);
+
 /// What becomes of a key when its task has ended.
 pub(super) enum NextTurn<K, P: Platform> {
     /// The caller runs this job too. The flag says whether more are waiting.
@@ -170,11 +173,7 @@ impl<K, P: Platform> KeyTable<K, P> {
     }
 
     /// Takes a waiting job out of its backlog. Also returns its key, if that is now idle.
-    pub(super) fn withdraw(
-        &mut self,
-        id: KeyId,
-        number: usize,
-    ) -> Option<(Job<P>, Option<ActiveKey<K, P>>)> {
+    pub(super) fn withdraw(&mut self, id: KeyId, number: usize) -> Option<Removed<Job<P>, K, P>> {
         let active = self.get(id)?;
         let job = active.backlog.remove(number)?;
         let is_idle = active.backlog.is_empty() && active.turn != Turn::Running;
@@ -187,12 +186,12 @@ impl<K, P: Platform> KeyTable<K, P> {
         &mut self,
         id: KeyId,
         ticket: usize,
-    ) -> Option<(Vec<Job<P>>, ActiveKey<K, P>)> {
+    ) -> Option<Removed<Vec<Job<P>>, K, P>> {
         self.get(id).filter(|active| active.turn == Turn::Queued { ticket })?;
         let mut active = self.remove(id)?;
         let jobs = Vec::from_iter(core::iter::from_fn(|| active.backlog.pop()));
         self.waiting -= jobs.len();
-        Some((jobs, active))
+        Some((jobs, Some(active)))
     }
 
     /// Moves every waiting job to `jobs`, and returns the keys that are idle as a result.
