@@ -52,6 +52,7 @@ pub trait Container {
 
     /// [`push`](Self::push) for a large item, which stays in `item` unless it is added.
     #[doc(hidden)]
+    #[inline(always)]
     fn push_in_place(&self, item: &mut Option<Self::Item>) -> Result<(), PushError<()>> {
         let Some(taken) = item.take() else { return Ok(()) };
         self.push(taken).map_err(|refusal| refusal.map(|refused| *item = Some(refused)))

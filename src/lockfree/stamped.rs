@@ -254,6 +254,7 @@ impl<T> Container for StampedRing<T> {
         Ok(())
     }
 
+    #[inline(always)]
     fn push_in_place(&self, item: &mut Option<T>) -> Result<(), PushError<()>> {
         // A slot that is claimed must be filled.
         assert!(item.is_some(), "there is no item to push");

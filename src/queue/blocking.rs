@@ -22,6 +22,7 @@ use super::interface::BlockingQueue;
 use super::large::{self, Added, Step, is_large};
 use super::methods::queue_methods;
 use super::work::WorkQueue;
+use super::work::offer_from;
 use crate::lockfree::{Container, PopError, PushError};
 use crate::platform::Platform;
 use crate::sync::Padded;
@@ -413,6 +414,18 @@ where
     #[inline]
     fn offer_job(&self, job: C::Item, priority: i32) -> Result<(), PutError<C::Item>> {
         self.offer_with(job, |inner, job| inner.push_with_priority(job, priority))
+    }
+
+    #[inline(always)]
+    fn offer_job_from(&self, job: &mut Option<C::Item>, priority: i32) -> Result<(), PutError<()>> {
+        if C::HAS_PRIORITIES || job.is_none() {
+            return offer_from(job, |job| self.offer_job(job, priority));
+        }
+        self.offer_with(
+            (),
+            #[inline(always)]
+            |inner, ()| inner.push_in_place(job),
+        )
     }
 
     #[inline]

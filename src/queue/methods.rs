@@ -304,6 +304,7 @@ macro_rules! impl_queue_wrapper {
 /// Inside a trait `impl`, defines methods that call the same method on a field.
 ///
 /// `state` stands for the methods of `BlockingQueue` that move no item, and `jobs` for `WorkQueue`.
+/// `jobs_by_value` leaves `offer_job_from` out.
 macro_rules! forward {
     (state => $field:tt) => {
         forward! { $field as BlockingQueue:
@@ -314,6 +315,12 @@ macro_rules! forward {
         }
     };
     (jobs => $field:tt) => {
+        forward!(jobs_by_value => $field);
+        forward! { $field as WorkQueue:
+            fn offer_job_from(job: &mut Option<T>, priority: i32) -> Result<(), PutError<()>>;
+        }
+    };
+    (jobs_by_value => $field:tt) => {
         forward! { $field as WorkQueue:
             fn offer_job(job: T, priority: i32) -> Result<(), PutError<T>>;
             fn poll_job(worker: usize) -> Result<T, TakeError>;

@@ -26,7 +26,7 @@ pub struct PriorityQueue<T, P: Platform, const N: usize, const WORKERS: usize>(
 impl<T: Send, P: Platform, const N: usize, const WORKERS: usize> WorkQueue<T, P>
     for FifoQueue<T, P, N, WORKERS>
 {
-    forward!(jobs => 0);
+    forward!(jobs_by_value => 0);
 
     #[inline]
     fn offer_job_from(&self, job: &mut Option<T>, _priority: i32) -> Result<(), PutError<()>> {
@@ -47,7 +47,7 @@ impl<T: Send, P: Platform, const N: usize, const WORKERS: usize> WorkQueue<T, P>
 impl<T: Send, P: Platform, const N: usize, const WORKERS: usize> WorkQueue<T, P>
     for PriorityQueue<T, P, N, WORKERS>
 {
-    forward!(jobs => 0);
+    forward!(jobs_by_value => 0);
 
     fn offer_job_from(&self, job: &mut Option<T>, priority: i32) -> Result<(), PutError<()>> {
         self.0.offer_with((), |jobs, ()| jobs.push_from(job, priority))

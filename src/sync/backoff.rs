@@ -80,6 +80,12 @@ impl SpinPolicy {
     pub(crate) const SHORT_JOIN_BACKOFF: Self = Self::pauses(128, 128, 128);
     /// For a thief whose stolen forks took less time than stealing them did.
     pub(crate) const SHORT_FORK_BACKOFF: Self = Self::pauses(512, 512, 512);
+    /// For a worker whose batch of `map` is still being filled. It outlasts a quick input.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(crate) const OPEN_BATCH: Self = Self::pauses(32, 32, 256).then_yields(2);
+    /// For that worker once it has closed the batch. It outlasts a store buffer.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(crate) const CLOSED_BATCH: Self = Self::pauses(8, 8, 32);
 
     const fn pauses(first_pause: u32, longest_pause: u32, budget: u32) -> Self {
         Self { first_pause, longest_pause, budget, yields: 0 }

@@ -143,7 +143,7 @@ impl TaskState {
         self.0.fetch_update(Release, Acquire, dispatch).is_ok()
     }
 
-    /// Clears `RESERVED`, for a job that has left its pool without being run.
+    /// Clears `RESERVED`, for a job that one pool has handed back and another now takes.
     #[cfg(feature = "alloc")]
     #[inline]
     pub(super) fn end_reservation(&self) {

@@ -391,7 +391,9 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
     fn bind(&self, pool: usize) {
         self.0.header().pool.store(pool, Relaxed);
         #[cfg(feature = "alloc")]
-        self.0.state().end_reservation();
+        if pool != 0 {
+            self.0.state().end_reservation();
+        }
     }
 
     fn kind(&self) -> JobKind {

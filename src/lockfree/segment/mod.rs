@@ -337,6 +337,7 @@ impl<T> Container for SegmentQueue<T> {
         Ok(())
     }
 
+    #[inline(always)]
     fn push_in_place(&self, item: &mut Option<T>) -> Result<(), PushError<()>> {
         // A slot that is claimed must be filled.
         assert!(item.is_some(), "there is no item to push");

@@ -29,7 +29,7 @@ use super::executor::{Dispatcher, help};
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
 use crate::sync::{AtomicUsize, Padded, Relaxed};
-use crate::task::{TaskError, TaskHandle};
+use crate::task::{Canceller, TaskError, TaskHandle};
 use crate::wait::Wait;
 
 /// The target time of a batch. It is much more than the cost of a task, and much less than a time
@@ -41,8 +41,9 @@ const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(5);
 const STOP_AFTER: Duration = Duration::from_millis(1);
 /// A batch is small enough that the window holds this many for each core.
 const BATCHES_PER_CORE: usize = 2;
-/// A batch that runs inside its own submission waits in vain for more items. After one such batch,
-/// this many hold a single item, which keeps the cost of those waits small.
+/// A batch that runs inside its own submission spins in vain for more items, and is closed when the
+/// submission returns. After this many in a row, [`SINGLE_BATCHES`] batches hold a single item.
+const CLOSED_IN_A_ROW: usize = 8;
 const SINGLE_BATCHES: usize = 1024;
 
 struct MapShared<F> {
@@ -128,6 +129,7 @@ pub struct Map<'a, I: Iterator, F, T, P: Platform> {
     free_window: usize,
     batch_size: usize,
     largest_batch: usize,
+    closed_in_a_row: usize,
     /// How many more batches must finish before `batch_size` may grow again.
     single_batches: usize,
 }
@@ -161,6 +163,7 @@ where
             pending: VecDeque::new(),
             free_window: in_flight,
             batch_size: 1,
+            closed_in_a_row: 0,
             single_batches: 0,
             largest_batch: if P::Clock::EXISTS { (in_flight / batches).max(1) } else { 1 },
         }
@@ -197,35 +200,39 @@ where
     fn read_ahead(&mut self) {
         // A batch that returns a late item was not full, so the window has room for that item.
         while self.free_window >= self.batch_size || self.late_item.is_some() {
-            let has_results = || match self.pending.front() {
-                Some(Pending::Batch { task, .. }) => task.is_finished(),
-                oldest => oldest.is_some(),
+            let (oldest, is_ready) = match self.pending.front() {
+                Some(Pending::Batch { task, .. }) => (Some(task.task()), false),
+                other => (None, other.is_some()),
             };
-            let mut next = || if has_results() { None } else { self.source.next() };
+            let has_results = move || is_ready || oldest.is_some_and(Canceller::is_finished);
+            let source = &mut self.source;
+            let mut next = move || if has_results() { None } else { source.next() };
             let Some(first) = self.late_item.take().or_else(&mut next) else { return };
-            let (mut writer, reader) = batch(self.batch_size.min(self.free_window));
-            let mut first = Some(first);
-            writer.fill(|| first.take());
+            let (mut writer, reader) = batch(first, self.batch_size.min(self.free_window));
             let task = Self::submit(&self.executor, &self.shared, reader);
-            let mut filled = Ok(None);
-            if !writer.is_closed() {
-                // If the source panics, the results of the items before that must still be yielded.
-                filled = P::catch_panic(|| writer.fill(next));
-            } else if self.batch_size > 1 {
+            let was_closed = writer.is_closed();
+            // If the source panics, the results of the items before that must still be yielded.
+            let filled = P::catch_panic(|| writer.fill(next));
+            let items;
+            (items, self.late_item) = writer.finish();
+            self.free_window -= items;
+            self.pending.push_back(Pending::Batch { items, task });
+            self.closed_in_a_row = if was_closed { self.closed_in_a_row + 1 } else { 0 };
+            if self.closed_in_a_row == CLOSED_IN_A_ROW {
+                self.closed_in_a_row = 0;
                 (self.batch_size, self.single_batches) = (1, SINGLE_BATCHES);
             }
-            self.free_window -= writer.len();
-            self.pending.push_back(Pending::Batch { items: writer.len(), task });
-            self.late_item = filled.unwrap_or_else(|panic| P::resume_panic(panic));
+            filled.unwrap_or_else(|panic| P::resume_panic(panic));
         }
     }
 
     /// Submits the next items of a batch that has stopped early.
-    fn resubmit(&self, rest: &mut Reader<I::Item, P>) -> Pending<I::Item, T, P> {
-        let items = self.batch_size.min(rest.len());
-        let (mut writer, reader) = batch(items);
+    fn resubmit(&self, rest: &mut Reader<I::Item, P>) -> Option<Pending<I::Item, T, P>> {
+        let capacity = self.batch_size.min(rest.len());
+        let (mut writer, reader) = batch(rest.next()?, capacity);
         writer.fill(|| rest.next());
-        Pending::Batch { items, task: Self::submit(&self.executor, &self.shared, reader) }
+        let (items, _) = writer.finish();
+        Some(Pending::Batch { items, task: Self::submit(&self.executor, &self.shared, reader) })
     }
 
     fn submit(
@@ -276,12 +283,11 @@ where
                 return self.pending.push_front(Pending::NeverRan { items, was_discarded });
             }
         };
-        rest.refresh();
+        // SAFETY: a batch joins `pending` only after its writer has finished.
+        unsafe { rest.take_rest() };
         self.resize_batches(items - rest.len(), time);
         let mut resubmitted = Vec::from_iter(panic.map(Pending::Panicked));
-        while rest.len() > 0 {
-            resubmitted.push(self.resubmit(&mut rest));
-        }
+        resubmitted.extend(core::iter::from_fn(|| self.resubmit(&mut rest)));
         resubmitted.into_iter().rev().for_each(|entry| self.pending.push_front(entry));
         // This does not overfill the window, because `read_ahead` runs only when `values` is empty.
         self.free_window += values.len();

@@ -134,7 +134,7 @@ pub fn hooks(ledger: &'static Ledger) -> Hooks {
 
 /// However a scope ends, none of its closures is left.
 pub fn play_scope(pool: &PoolHandle<Sim>, client: &Client) {
-    let (ledger, mut entries, mut executed) = (client.ledger, Vec::new(), Vec::new());
+    let (ledger, mut entries) = (client.ledger, Vec::new());
     let waits_for_room = ledger.blocks_when_full.get();
     let outcome = survive(|| {
         pool.scope(|scope| {
@@ -142,8 +142,8 @@ pub fn play_scope(pool: &PoolHandle<Sim>, client: &Client) {
                 let sleep = Script::Sleep(some_time());
                 let (task, entry) = ledger.task(pick(&[Script::Work, Script::Panic, sleep]));
                 if chance(2) {
+                    entry.must_run.set(true);
                     client.give(Some(&entry), waits_for_room, || scope.execute(task.into_job()));
-                    executed.push(Rc::clone(&entry));
                 } else if let Some(Ok(handle)) =
                     client.give(Some(&entry), waits_for_room, || scope.submit(task.into_call()))
                 {
@@ -158,7 +158,11 @@ pub fn play_scope(pool: &PoolHandle<Sim>, client: &Client) {
         });
     });
     let is_unrun = |entry: &&Rc<Entry>| entry.is_accepted.get() && entry.starts.get() == 0;
-    let unrun = executed.iter().find(is_unrun).filter(|_| outcome.is_ok());
+    let unrun = entries
+        .iter()
+        .filter(|entry| entry.must_run.get())
+        .find(is_unrun)
+        .filter(|_| outcome.is_ok());
     assert!(unrun.is_none(), "a scope returned with a task unrun: {unrun:?}");
     outcome.unwrap_or_else(|_| ledger.receive_panic());
     ledger.coverage.note("a scope ended");
@@ -178,6 +182,7 @@ pub fn check_idle(ledger: &Ledger, await_idle: impl FnOnce(Duration) -> bool) {
     earlier.retain(|entry| {
         entry.is_accepted.get() && entry.due_by.get() <= start && !entry.is_periodic.get()
     });
+    earlier.retain(|entry| !ledger.may_have_returned(entry));
     if !await_idle(timeout) {
         assert!(now() >= start.saturating_add(timeout), "a wait ended early");
     } else if !ledger.pool().is_shutdown() {

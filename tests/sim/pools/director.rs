@@ -96,9 +96,10 @@ fn inspect(ledger: &Ledger) {
     for entry in unfinished(ledger) {
         let is_ready =
             entry.is_accepted.get() && entry.starts.get() == 0 && entry.due_by.get() <= now();
+        let is_outside = ledger.jobs_outside.get() > 0 || ledger.may_have_returned(&entry);
         let is_stranded = has_idle_worker || stats.threads == 0 && !may_be_unstaffed;
         assert!(
-            !(is_ready && is_stranded && ledger.jobs_outside.get() == 0),
+            !(is_ready && is_stranded) || is_outside,
             "a task waits and no worker is on its way: {stats:?}\n{entry:?}"
         );
         let is_on_a_worker = entry.runner.get().is_some_and(|id| ledger.threads.is_worker(id));

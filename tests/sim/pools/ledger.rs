@@ -56,6 +56,8 @@ pub struct Entry {
     pub script: Script,
     pub is_accepted: Cell<bool>,
     pub is_periodic: Cell<bool>,
+    /// Whether a scope's owner runs it, if the pool drops it.
+    pub must_run: Cell<bool>,
     pub not_before: Cell<Instant>,
     /// When it is sure to be due.
     pub due_by: Cell<Instant>,
@@ -172,6 +174,11 @@ impl Ledger {
     /// Whether a task may have been dropped unrun without its client having asked for that.
     pub fn may_lose_tasks(&self) -> bool {
         self.may_discard.get() || self.has_timers.get()
+    }
+
+    /// Whether the pool may have given the task back to its scope, whose owner may be busy.
+    pub fn may_have_returned(&self, entry: &Entry) -> bool {
+        entry.must_run.get() && (self.may_discard.get() || self.has_stopped.get())
     }
 
     /// A task that is about to start must behave as if a free worker had taken it.
