@@ -19,6 +19,7 @@
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::any::Any;
 use core::ptr::NonNull;
 
 use super::canceller::Canceller;
@@ -27,7 +28,7 @@ use super::job::{Abandoned, Job, JobKind};
 use super::pool_id::PoolId;
 use super::state::{HAS_DEPENDENT, Phase, TaskState};
 use super::task_alloc::BoxAlloc;
-use super::task_ref::{Extension, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
+use super::task_ref::{Extension, Step, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
 use super::waiters::{TaskWaiters, Waiters};
 use crate::platform::{self, Lock, Platform, Unparker};
 
@@ -58,18 +59,8 @@ pub(crate) trait Deferred<P: Platform>: Send + Sync + 'static {
     }
 }
 
-/// What is left to do after a stage has been notified.
-pub(super) enum Step<P: Platform> {
-    Done,
-    /// This task is finished too, and its dependent must be notified.
-    Notify(TaskRef<P>),
-    /// The stage is the next job of the calling worker.
-    Continued,
-}
-
-/// Tells the stage at this address that an input has finished. The flag is true if the caller is a
-/// worker whose job ends with this call.
-pub(super) type OnInput<P> = unsafe fn(NonNull<TaskHeader<P>>, &Canceller<P>, bool) -> Step<P>;
+/// Where [`Extension::provide`] puts a task's [`Deferred`].
+type DeferredRequest<P> = Option<NonNull<dyn Deferred<P>>>;
 
 impl<P: Platform> TaskRef<P> {
     /// Makes `stage` the dependent of `input`. If this returns false, the input has finished, and the
@@ -116,10 +107,9 @@ impl<P: Platform> TaskRef<P> {
         // This load is Acquire. It pairs with `set_has_dependent`, and so publishes the stage.
         assert!(self.state().load().is_set(HAS_DEPENDENT));
         let stage = self.header().links.dependent().cast::<TaskHeader<P>>();
-        let input = core::mem::ManuallyDrop::new(Canceller(Self(self.0)));
         // SAFETY: a stage stays alive until each of its inputs has notified it.
         unsafe {
-            stage.as_ref().vtable.on_input.expect("a dependent is a stage")(stage, &input, ends_job)
+            stage.as_ref().vtable.on_input.expect("a dependent is a stage")(stage, self, ends_job)
         }
     }
 }
@@ -127,7 +117,11 @@ impl<P: Platform> TaskRef<P> {
 impl<P: Platform> Canceller<P> {
     #[inline]
     pub(crate) fn deferred(&self) -> Option<&dyn Deferred<P>> {
-        self.0.header().vtable.is_deferred.then(|| self.0.extension().deferred())?
+        self.0.header().vtable.is_deferred.then_some(())?;
+        let mut request: DeferredRequest<P> = None;
+        self.0.extension().provide(&mut request);
+        // SAFETY: `provide` points to a part of the task's cell, which `self` keeps alive.
+        request.map(|deferred| unsafe { deferred.as_ref() })
     }
 
     /// Whether the task has finished with a value.
@@ -244,8 +238,10 @@ impl<P: Platform, D: Deferred<P>> Extension<P> for DeferredFields<P, D> {
         &self.waiters
     }
 
-    fn deferred(&self) -> Option<&dyn Deferred<P>> {
-        Some(&self.deferred)
+    fn provide(&self, request: &mut dyn Any) {
+        if let Some(request) = request.downcast_mut::<DeferredRequest<P>>() {
+            *request = Some(NonNull::from(&self.deferred));
+        }
     }
 }
 

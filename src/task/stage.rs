@@ -14,14 +14,14 @@ use core::ptr::NonNull;
 
 use super::canceller::Canceller;
 use super::cell::TaskCell;
-use super::deferred::{Deferred, DeferredFields, Step, Watcher};
+use super::deferred::{Deferred, DeferredFields, Watcher};
 use super::error::TaskError;
 use super::handle::TaskHandle;
 use super::job::Job;
 use super::pool_id::PoolId;
 use super::state::{HAS_DEPENDENT, Phase};
 use super::task_alloc::BoxAlloc;
-use super::task_ref::{TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
+use super::task_ref::{Step, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
 use crate::platform::{Context, Lock, Platform};
 use crate::sync::{AcqRel, AtomicUsize, Relaxed};
 
@@ -201,9 +201,10 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
     /// `header` is a stage of this type. `input` has finished, and notifies it only this once.
     unsafe fn on_input(
         header: NonNull<TaskHeader<P>>,
-        input: &Canceller<P>,
+        input: &TaskRef<P>,
         ends_job: bool,
     ) -> Step<P> {
+        let input = &*core::mem::ManuallyDrop::new(Canceller(TaskRef(input.0)));
         // SAFETY: the inputs' reference keeps the stage alive until this input is uncounted.
         let stage = unsafe { Self::of(header) };
         let has_value = input.has_value();

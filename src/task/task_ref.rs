@@ -89,7 +89,7 @@ pub(super) struct TaskVTable<P: Platform> {
     pub(super) is_deferred: bool,
     /// Only a stage has this.
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub(super) on_input: Option<super::deferred::OnInput<P>>,
+    pub(super) on_input: Option<OnInput<P>>,
 }
 
 /// The part of a cell that depends on the kind of task, and not on its closure.
@@ -99,11 +99,10 @@ pub(super) struct TaskVTable<P: Platform> {
 pub(super) trait Extension<P: Platform>: 'static {
     fn waiters(&self) -> &dyn Waiters<P>;
 
-    /// What a stage or a keyed task waits for.
+    /// Answers a request for what a stage or a keyed task waits for. The request's type is in
+    /// `deferred.rs`, which builds on this file.
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    fn deferred(&self) -> Option<&dyn super::deferred::Deferred<P>> {
-        None
-    }
+    fn provide(&self, _request: &mut dyn core::any::Any) {}
 
     /// Removes the task's entry if there is one, and returns the reference that the entry held.
     fn remove_entry(&self) -> Option<TaskRef<P>> {
@@ -408,4 +407,19 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
     fn header(&self) -> Option<NonNull<()>> {
         Some(self.0.0.cast())
     }
+}
+
+cfg_arc! {
+    /// What is left to do after a stage has been notified.
+    pub(super) enum Step<P: Platform> {
+        Done,
+        /// This task is finished too, and its dependent must be notified.
+        Notify(TaskRef<P>),
+        /// The stage is the next job of the calling worker.
+        Continued,
+    }
+
+    /// Tells the stage at this address that an input has finished. The flag is true if the caller is a
+    /// worker whose job ends with this call.
+    type OnInput<P> = unsafe fn(NonNull<TaskHeader<P>>, &TaskRef<P>, bool) -> Step<P>;
 }

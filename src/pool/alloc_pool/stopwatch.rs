@@ -5,7 +5,6 @@
 
 use core::ptr::NonNull;
 
-use super::storage::AllocEngine;
 use crate::platform::{self, Instant, Lock, Platform};
 use crate::pool::stats::TaskTimes;
 use crate::sync::Padded;
@@ -40,23 +39,7 @@ impl<P: Platform> Stopwatch<P> {
     }
 }
 
-impl<P: Platform> AllocEngine<P> {
-    /// Gives a new job the time, if the pool measures times.
-    #[inline(always)]
-    pub(super) fn stamp(&self, mut job: Job<P>) -> Job<P> {
-        self.stamp_in_place(&mut job);
-        job
-    }
-
-    #[inline(always)]
-    pub(super) fn stamp_in_place(&self, job: &mut Job<P>) {
-        if self.storage.stopwatch.is_some() {
-            Stamped::wrap(job);
-        }
-    }
-}
-
-struct Stamped<P> {
+pub(super) struct Stamped<P> {
     job: Job<P>,
     at: Instant,
 }
@@ -64,7 +47,7 @@ struct Stamped<P> {
 impl<P: Platform> Stamped<P> {
     /// A job that is submitted again keeps its first time, so wrappers do not pile up.
     #[inline(never)]
-    fn wrap(place: &mut Job<P>) {
+    pub(super) fn wrap(place: &mut Job<P>) {
         if place.queued_at().is_none() {
             let job = core::mem::replace(place, Job::inline(|| {}));
             // SAFETY: the wrapper borrows only what the job does, and has the job's kind.

@@ -15,7 +15,7 @@ use super::keyed::{HeldKey, KeyedRegistry};
 use super::pool_queue::PoolQueue;
 use super::queue::JobQueue;
 use super::settings::Settings;
-use super::stopwatch::Stopwatch;
+use super::stopwatch::{Stamped, Stopwatch};
 use crate::lockfree::Table;
 use crate::platform::{
     self, Lock, PanicHandler, Platform, SpawnError, Spawner, ThreadState, Token,
@@ -240,6 +240,20 @@ impl<P: Platform> AllocStorage<P> {
 }
 
 impl<P: Platform> AllocEngine<P> {
+    /// Gives a new job the time, if the pool measures times.
+    #[inline(always)]
+    pub(super) fn stamp(&self, mut job: Job<P>) -> Job<P> {
+        self.stamp_in_place(&mut job);
+        job
+    }
+
+    #[inline(always)]
+    pub(super) fn stamp_in_place(&self, job: &mut Job<P>) {
+        if self.storage.stopwatch.is_some() {
+            Stamped::wrap(job);
+        }
+    }
+
     /// Frees the place of a queued job whose task has been cancelled or moved.
     pub(super) fn on_job_emptied(&self) {
         self.queue().on_job_emptied();

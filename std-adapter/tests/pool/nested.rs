@@ -45,7 +45,8 @@ fn a_subtask_never_meets_the_thread_locals_of_its_waiter() {
     thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     let _watchdog = watchdog();
     let touch = || BUFFER.with_borrow_mut(|buffer| buffer.len());
-    let waits: [fn(&PoolHandle, fn() -> usize); 6] = [
+    type Wait = fn(&PoolHandle, fn() -> usize);
+    let waits: [Wait; 6] = [
         |pool, task| assert_eq!(pool.submit(task).unwrap().join().unwrap(), 0),
         |pool, task| assert!(pool.invoke_all([task; 3]).unwrap().iter().all(Result::is_ok)),
         |pool, task| assert_eq!(pool.invoke_any([task; 3]).unwrap(), 0),
