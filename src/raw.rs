@@ -7,7 +7,10 @@ pub use crate::platform::panic_handler::PanicHandler;
 pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};
 
 cfg_arc! {
-    pub use crate::forkjoin::alloc_pool::{ForkJoinPool, ForkJoinSettings};
+    pub use crate::forkjoin::alloc_pool::ForkJoinPool;
+    pub use crate::forkjoin::countdown::{Countdown, Pending};
+    pub use crate::forkjoin::settings::ForkJoinSettings;
+    pub use crate::forkjoin::single_deque::{join_in_order, scope_in_order};
     pub use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, ThreadPool};
     pub use crate::schedule::alloc_scheduler::Scheduler;
     pub use crate::service::completion::CompletionService;

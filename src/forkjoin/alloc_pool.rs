@@ -1,18 +1,20 @@
-//! The fork/join pool that allocates: its settings, and the calls that enter it.
+//! The fork/join pool that allocates, and the calls that enter it.
 
-use alloc::format;
 use alloc::sync::Arc;
-use core::time::Duration;
+use alloc::vec::Vec;
+use core::mem;
 
 use super::context::ForkContext;
+use super::countdown::Countdown;
+use super::mailboxes::Share;
 use super::pool_state::{ForkJoinKind, SharedQueue};
-use crate::platform::{Cancellation, Context, Platform, Spawner};
+use super::settings::ForkJoinSettings;
+use crate::platform::{Cancellation, Context, Lock, Platform, Spawner, abort_on_panic};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
-use crate::pool::{AllocStorage, BuildError, Settings};
+use crate::pool::{AllocStorage, BuildError, Growth, Settings};
+use crate::queue::OnDrop;
+use crate::sync::Relaxed;
 use crate::task::{self, TaskError};
-
-/// The largest parallelism, and the most spare threads.
-pub const MAX_PARALLELISM: usize = if usize::BITS >= 64 { 32_767 } else { 16_383 };
 
 /// A fork/join pool for any platform with an allocator and thread-locals. `corepool-std` wraps it.
 ///
@@ -24,60 +26,6 @@ pub struct ForkJoinPool<P: Platform> {
 }
 
 owned_pool!(ForkJoinPool);
-
-/// A fork/join pool's sizes and modes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ForkJoinSettings {
-    /// How many workers run at once.
-    pub parallelism: usize,
-    /// How many more threads may replace workers that are blocked.
-    pub max_spare_threads: usize,
-    /// How long a worker may be idle.
-    pub keep_alive: Duration,
-    /// Whether a worker runs the tasks that it has submitted oldest first.
-    pub fifo: bool,
-    /// Whether the pool may use [`Platform::barrier`]. Without it every join fences.
-    pub process_barrier: bool,
-    /// Whether the pool ignores `shutdown` and `shutdown_now`, as one that a whole program shares does.
-    pub is_common: bool,
-    /// Whether the statistics tell how long tasks wait and run.
-    pub measure_times: bool,
-}
-
-impl ForkJoinSettings {
-    /// This parallelism, 256 spare threads, and a keep-alive of 60 seconds.
-    pub const fn new(parallelism: usize) -> Self {
-        let keep_alive = Duration::from_secs(60);
-        Self {
-            parallelism,
-            max_spare_threads: 256,
-            keep_alive,
-            fifo: false,
-            process_barrier: true,
-            is_common: false,
-            measure_times: false,
-        }
-    }
-
-    fn check(&self) -> Result<(), BuildError> {
-        let too_many = |count| format!("{count} is above the limit; use at most {MAX_PARALLELISM}");
-        Err(if self.parallelism == 0 {
-            BuildError::new("parallelism", "0 would run nothing; use at least 1")
-        } else if self.parallelism > MAX_PARALLELISM {
-            BuildError::new("parallelism", too_many(self.parallelism))
-        } else if self.max_spare_threads > MAX_PARALLELISM {
-            BuildError::new("max_spare_threads", too_many(self.max_spare_threads))
-        } else if self.keep_alive.is_zero() {
-            BuildError::new(
-                "keep_alive",
-                "zero would start a thread for each fork; use a longer time",
-            )
-        } else {
-            return Ok(());
-        })
-    }
-}
 
 impl<P: Platform> ForkJoinPool<P> {
     /// A fork/join pool with no workers yet.
@@ -99,13 +47,7 @@ impl<P: Platform> ForkJoinPool<P> {
         let shared = Arc::new(SharedQueue::new());
         let queue = PoolQueue::shared(Arc::clone(&shared));
         let kind = AllocStorage::build(sizes, queue, hooks, spawner, |engine| {
-            ForkJoinKind::new(
-                engine,
-                shared,
-                settings.parallelism,
-                settings.fifo,
-                settings.process_barrier,
-            )
+            ForkJoinKind::new(engine, shared, &settings)
         });
         let mut owner = PoolOwner::new(Arc::clone(&kind));
         owner.ignores_shutdown = settings.is_common;
@@ -126,12 +68,91 @@ impl<P: Platform> ForkJoinPool<P> {
     ///
     /// If `work` does.
     pub fn invoke<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
-        match ForkContext::with_worker(|cx| cx.is_some_and(|cx| cx.works_in(&*self.kind))) {
+        match self.is_caller_inside() {
             true => on_this_worker(work),
             false => {
                 Cancellation::with_current::<P, R>(|ours| self.invoke_from_outside(ours, work))
             }
         }
+    }
+
+    /// Runs `work` on the calling thread, which takes a worker's place meanwhile. If no worker is idle,
+    /// the next one that finishes a job gives way. In a pool that is shut down, `work` runs alone.
+    ///
+    /// # Panics
+    ///
+    /// If `work` does.
+    #[inline]
+    pub fn invoke_here<R>(&self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
+        if self.is_caller_inside() {
+            return on_this_worker(work);
+        }
+        let (_call, _place) = (self.count_call(), self.kind.take_place());
+        match self.kind.engine.is_shutdown() {
+            true => ForkContext::alone(work),
+            false => self.kind.visit(None, work),
+        }
+    }
+
+    /// Like [`invoke_here`](Self::invoke_here) if a worker is idle, and else like
+    /// [`invoke`](Self::invoke). The caller is not one of the pool's workers.
+    ///
+    /// # Panics
+    ///
+    /// If `work` does.
+    #[inline]
+    pub fn invoke_here_if_idle<R: Send>(
+        &self,
+        work: impl FnOnce(&ForkContext<P>) -> R + Send,
+    ) -> R {
+        let _call = self.count_call();
+        match self.kind.take_idle_place() {
+            Some(_place) => self.kind.visit(None, work),
+            None => self.invoke(work),
+        }
+    }
+
+    /// Tells a `fork()` that the pool is in use, unless a worker does so.
+    #[inline]
+    fn count_call(&self) -> Option<impl Drop> {
+        (self.kind.engine.control.load().workers() == 0).then(|| self.kind.engine.count_call())
+    }
+
+    /// Starts the workers that are not running, and says how many it started.
+    pub fn prestart(&self) -> usize {
+        let (engine, all) = (&self.kind.engine, self.kind.parallelism);
+        let start = |_: &usize| engine.start_worker(Growth::UpTo(all), &mut None).is_ok();
+        let _call = self.count_call();
+        (0..all).take_while(|_| !engine.is_shutdown()).take_while(start).count()
+    }
+
+    /// Runs `work` once on each of the pool's first `parallelism` threads, with that thread's number,
+    /// and returns the results in that order. If a thread cannot be started, another runs its share.
+    ///
+    /// # Panics
+    ///
+    /// If `work` does, once it has ended on every thread.
+    pub fn broadcast<R: Send>(&self, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+        let outcomes = Vec::from_iter((0..self.parallelism()).map(|_| Lock::<_, P>::new(None)));
+        Cancellation::with_current::<P, _>(|ours| {
+            let run = |slot: usize| {
+                let outcome =
+                    P::catch_panic(|| Context::as_task::<P, R>(Some(ours), || work(slot)));
+                outcomes[slot].with(|place| *place = Some(outcome));
+            };
+            // SAFETY: we wait for the countdown, and nothing unwinds before that.
+            abort_on_panic(|| unsafe { self.start_broadcast(&run) }.wait());
+        });
+        let mut outcomes = outcomes.iter().filter_map(|place| place.with(Option::take));
+        outcomes.by_ref().collect::<Result<_, _>>().unwrap_or_else(|panic| {
+            outcomes.filter_map(Result::err).for_each(|later| later.dispose::<P>());
+            P::resume_panic(panic)
+        })
+    }
+
+    #[inline]
+    fn is_caller_inside(&self) -> bool {
+        ForkContext::with_worker(|cx| cx.is_some_and(|cx| self.is_pool_of(cx)))
     }
 
     fn invoke_from_outside<R: Send>(
@@ -141,15 +162,20 @@ impl<P: Platform> ForkJoinPool<P> {
     ) -> R {
         // The task only borrows the closure, which is thus still here if the task never runs.
         let mut unstarted = Some(work);
+        // A worker of another pool waits through a countdown, so that it still serves that pool.
+        let countdown = ForkContext::<P>::with_worker(|cx| cx.map(|_| Countdown::<P>::default()));
+        let running = countdown.as_ref().map(Countdown::add);
         let task = || {
+            let _running = running;
             let work = unstarted.take()?;
             Some(Context::as_task::<P, R>(Some(cancellation), || on_this_worker(work)))
         };
         // SAFETY: the job is never handed out, nothing unwinds before the join, and the join returns
         // only once the task has been run or dropped.
-        let outcome = crate::platform::abort_on_panic(|| unsafe {
+        let outcome = abort_on_panic(|| unsafe {
             let (job, handle) = task::new_borrowing(task, self.kind.engine.pool_id());
             drop(self.kind.submit(job));
+            countdown.iter().for_each(Countdown::wait);
             handle.join()
         });
         match (outcome, unstarted) {
@@ -160,22 +186,82 @@ impl<P: Platform> ForkJoinPool<P> {
     }
 }
 
+/// What an adapter needs to offer the interface of another scheduler.
+impl<P: Platform> ForkJoinPool<P> {
+    /// Whether `cx` is a worker of this pool.
+    #[inline]
+    pub fn is_pool_of(&self, cx: &ForkContext<P>) -> bool {
+        cx.works_in(&*self.kind)
+    }
+
+    /// Lends `work` the calling thread's context, if the thread's task is already forking in this pool.
+    /// It is the quick part of [`invoke`](Self::invoke).
+    #[inline(always)]
+    pub fn with_forking_caller<R>(&self, work: impl FnOnce(Option<&ForkContext<P>>) -> R) -> R {
+        ForkContext::with_forker(|cx| work(cx.filter(|cx| self.is_pool_of(cx))))
+    }
+
+    /// Like [`broadcast`](Self::broadcast), but it does not wait. `work` should not panic.
+    pub fn spawn_broadcast(&self, work: impl Fn(usize) + Send + Sync + 'static) {
+        let share: Share = Arc::new(work);
+        if self.kind.engine.unless_inherited(|| self.kind.broadcast(&share)).is_none() {
+            (0..self.parallelism()).for_each(|slot| share(slot));
+        }
+    }
+
+    /// Like [`spawn_broadcast`](Self::spawn_broadcast), for a closure that borrows.
+    ///
+    /// # Safety
+    ///
+    /// The caller waits for the countdown before the borrow of `work` ends.
+    pub unsafe fn start_broadcast(&self, work: &(dyn Fn(usize) + Sync)) -> Countdown<P> {
+        type Work<'a> = &'a (dyn Fn(usize) + Sync + 'a);
+        // SAFETY: the reference is used only while the share holds its countdown.
+        let work = unsafe { mem::transmute::<Work<'_>, Work<'static>>(work) };
+        let countdown = Countdown::default();
+        let running = countdown.add();
+        self.spawn_broadcast(move |slot| {
+            // The last thread to drop the closure drops `running`.
+            let _running = &running;
+            work(slot);
+        });
+        countdown
+    }
+
+    /// Runs `work` on the calling thread, which stands for the worker in `slot`. The spawner has the
+    /// token of that slot, and is not running it.
+    pub fn invoke_as<R>(&self, slot: usize, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
+        self.kind.become_busy();
+        let _idle = OnDrop(|| self.kind.become_idle());
+        self.kind.visit(Some(slot), work)
+    }
+
+    /// Makes a stalled joiner run other jobs itself from now on, instead of being replaced by a spare.
+    pub fn keep_to_own_threads(&self) {
+        // Relaxed: a joiner that misses this starts one more spare.
+        self.kind.allows_spares.store(false, Relaxed);
+    }
+
+    /// Whether the deques of `cx` hold a job.
+    pub fn has_local_jobs(&self, cx: &ForkContext<P>) -> bool {
+        cx.worker.has_work() || !cx.worker.local_queue.is_empty()
+    }
+
+    /// Runs one job of the worker `cx`, whatever it belongs to, and says whether there was one.
+    pub fn run_local_job(&self, cx: &ForkContext<P>) -> bool {
+        self.is_pool_of(cx) && abort_on_panic(|| self.kind.run_local_job(cx))
+    }
+
+    /// Like [`run_local_job`](Self::run_local_job), but it may also take any other job of the pool.
+    pub fn run_any_job(&self, cx: &ForkContext<P>) -> bool {
+        self.is_pool_of(cx) && abort_on_panic(|| self.kind.run_any_job(cx))
+    }
+}
+
 /// Runs `work` with the calling worker's context, or alone on a platform without thread-locals.
 fn on_this_worker<P: Platform, R>(work: impl FnOnce(&ForkContext<P>) -> R) -> R {
     ForkContext::with_current(|cx| match cx {
         Some(cx) => work(cx),
         None => ForkContext::alone(work),
     })
-}
-
-/// Runs `block`, which may sleep. If the caller works in a fork/join pool, a spare thread takes its
-/// place meanwhile.
-pub fn managed_block<P: Platform, R>(block: impl FnOnce() -> R) -> R {
-    let (mut block, mut result) = (Some(block), None);
-    let mut sleep = || result = block.take().map(|block| block());
-    Context::with::<P, _>(|context| match context.pool() {
-        Some(pool) => pool.while_blocked(&mut sleep),
-        None => sleep(),
-    });
-    result.expect("a pool calls the closure that blocks")
 }

@@ -9,31 +9,46 @@
 //! worker is blocked: it may be waiting for that worker, which may wait for a task that is queued.
 //! The joiner of a fork also blocks if that fork has made further forks, which it may not run itself.
 //!
+//! A stalled joiner makes every sleeping joiner count in the same way.
+//!
+//! Each guest takes the place of one worker. If guests have all places, the last worker does not park,
+//! because a submitter would then start another. It is on *standby* instead, and takes no job.
+//!
 //! # Why no work waits for a worker that the pool could add
 //!
 //! A worker must be added when there is work, no idle worker, and too few that run. Each thread that
 //! makes one of these true then checks the other two, all in the `SeqCst` order. It is a thread that
-//! pushes work, or a worker that takes a job, blocks, sleeps in a join, parks or retires.
+//! pushes work, or a worker that takes a job, blocks, sleeps in a join, parks or retires, or a guest
+//! that leaves.
 
 use core::cell::Cell;
 
 use super::pool_state::ForkJoinKind;
-use crate::platform::Platform;
+use crate::platform::{Context, Platform};
 use crate::pool::{Growth, NotStarted};
 use crate::sync::{Relaxed, SeqCst, between_seq_cst};
 
 /// After a thread has failed to start, so many attempts are left out, which keeps forks cheap.
 const SPAWN_BACKOFF: usize = 1024;
 
+/// What a stalled joiner adds to `blocked`.
+const STALLED: usize = 1 << (usize::BITS / 2);
+
 impl<P: Platform> ForkJoinKind<P> {
     /// How many workers the pool should have.
     #[inline]
     pub(super) fn wanted_workers(&self) -> usize {
+        self.places().saturating_sub(self.guests())
+    }
+
+    /// How many workers and guests the pool should have.
+    #[inline]
+    fn places(&self) -> usize {
         // SeqCst: pairs with the addition in `while_blocked`. If weaker, a thread that pushes work
         // could miss a worker that has just blocked, while that one misses the work.
         let replaced = match self.blocked.load(SeqCst) {
             0 => 0,
-            blocked => blocked + self.shared.registry.sleepy_joiners(),
+            blocked => blocked % STALLED + self.shared.registry.sleepy_joiners(),
         };
         self.parallelism + replaced
     }
@@ -45,8 +60,12 @@ impl<P: Platform> ForkJoinKind<P> {
 
     #[inline]
     pub(super) fn needs_worker(&self) -> bool {
-        self.engine.control.load().workers() < self.wanted_workers()
+        let on_standby = usize::from(self.shared.standby.has_waiters());
+        let workers = self.engine.control.load().workers();
+        // The fields that change most often are read last.
+        workers < self.places() + on_standby
             && !self.shared.registry.idle.has_waiters()
+            && workers < self.wanted_workers() + on_standby
     }
 
     #[inline]
@@ -61,6 +80,7 @@ impl<P: Platform> ForkJoinKind<P> {
 
     #[cold]
     pub(super) fn compensate(&self) {
+        self.shared.standby.wake_all();
         let wanted = self.wanted_workers().min(self.engine.limits().max);
         // Relaxed, both: the count is a hint.
         if self.engine.control.load().workers() < wanted
@@ -81,12 +101,26 @@ impl<P: Platform> ForkJoinKind<P> {
         }
     }
 
+    /// Counts the calling joiner as stalled until the result is dropped.
+    pub(super) fn count_stalled(&self) -> impl Drop {
+        // SeqCst, both: they pair with the load in `places`, as those in `while_blocked` do.
+        self.blocked.fetch_add(STALLED, SeqCst);
+        self.reset_spawn_backoff();
+        crate::queue::OnDrop(|| _ = self.blocked.fetch_sub(STALLED, SeqCst))
+    }
+
+    /// Whether any worker is blocked or stalled.
+    pub(super) fn has_blocked(&self) -> bool {
+        // SeqCst: as in `places`.
+        self.blocked.load(SeqCst) != 0
+    }
+
     /// Calls `sleep`, during which the calling worker counts as blocked, once however waits nest.
     pub(super) fn while_blocked(&self, is_blocked: &Cell<bool>, sleep: &mut dyn FnMut()) {
         if is_blocked.replace(true) {
             return sleep();
         }
-        // SeqCst, both: they pair with the load in `wanted_workers`. If weaker, we could miss new
+        // SeqCst, both: they pair with the load in `places`. If weaker, we could miss new
         // work while its pusher misses that we block, or more workers could run than `parallelism`.
         self.blocked.fetch_add(1, SeqCst);
         let _unblock = crate::queue::OnDrop(|| {
@@ -97,4 +131,17 @@ impl<P: Platform> ForkJoinKind<P> {
         self.compensate_for_backlog();
         sleep();
     }
+}
+
+/// Runs `block`, which may sleep. If the caller works in a fork/join pool, a spare thread takes its
+/// place meanwhile.
+#[inline]
+pub fn managed_block<P: Platform, R>(block: impl FnOnce() -> R) -> R {
+    let (mut block, mut result) = (Some(block), None);
+    let mut sleep = || result = block.take().map(|block| block());
+    Context::with::<P, _>(|context| match context.pool() {
+        Some(pool) => pool.while_blocked(&mut sleep),
+        None => sleep(),
+    });
+    result.expect("a pool calls the closure that blocks")
 }

@@ -1,7 +1,7 @@
 //! The part of a worker that only its own thread uses.
 //!
 //! A pool keeps a [`WorkerCell`] for each worker. Any thread can reach the [`WorkerState`] in it. One
-//! thread at a time *enters* the cell and gets its [`ForkContext`], which is neither `Send` nor `Sync`.
+//! thread at a time *claims* and *enters* the cell, and gets its [`ForkContext`], which is neither `Send` nor `Sync`.
 //! So a reference to a context proves that the caller owns that worker's deques.
 //!
 //! A context reaches its pool through [`DynRegistry`], so its type does not depend on the kind of
@@ -15,7 +15,7 @@ use super::worker::{SLOTS, WorkerState};
 use crate::lockfree::Vacant;
 use crate::lockfree::chase_lev::{FenceFreeDeque, OwnerRef};
 use crate::platform::{Cancellation, Context, Platform};
-use crate::sync::{Padded, Relaxed, UnsafeCell};
+use crate::sync::{Acquire, AtomicBool, Padded, Relaxed, Release, UnsafeCell};
 
 /// What a worker needs from its pool during a `join` or a scope.
 pub(super) trait DynRegistry<P: Platform>: Sync {
@@ -30,6 +30,23 @@ pub(super) trait DynRegistry<P: Platform>: Sync {
 
     /// Runs descendants of `awaited`, or sleeps, until `is_done` returns true. It never unwinds.
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool);
+
+    /// Does what [`ForkContext::parallelism`] says.
+    fn parallelism(&self) -> usize;
+
+    /// Does what [`ForkContext::index`] says.
+    fn index_of(&self, cx: &ForkContext<P>) -> usize;
+
+    /// Says that `thief` is about to finish `task`, for which `joiner` may be waiting.
+    #[cfg(feature = "alloc")]
+    fn before_finishing(&self, _thief: &ForkContext<P>, _joiner: &WorkerState<P>, _task: TaskId) {}
+
+    /// Serves the pool until `is_done`, and returns true. The thread that makes `is_done` true unparks
+    /// this one. Returns false at once if the pool needs nothing from a worker that waits.
+    #[cfg(feature = "alloc")]
+    fn serve_until(&self, _cx: &ForkContext<P>, _is_done: &dyn Fn() -> bool) -> bool {
+        false
+    }
 
     /// Whether the worker that waits for `fork` should block, so that a spare thread can run the forks
     /// which `fork` has made. The waiter may not run them itself.
@@ -58,6 +75,12 @@ pub struct ForkContext<P: Platform> {
     /// The last *stamp*. A worker numbers the tasks and forks that it queues with rising stamps.
     #[cfg(feature = "alloc")]
     pub(super) stamp: core::cell::Cell<u64>,
+    #[cfg(feature = "alloc")]
+    pub(super) occupant: super::worker::Occupant,
+    #[cfg(feature = "alloc")]
+    pub(super) loop_costs: super::loop_costs::LoopCosts,
+    /// Whether a thread has claimed the cell. This is the one field here that other threads use.
+    is_claimed: AtomicBool,
 }
 
 opaque_debug!(ForkContext<P> where [P: Platform]);
@@ -67,11 +90,20 @@ impl<P: Platform> ForkContext<P> {
     /// On a platform without thread-locals, `work` always gets `None`.
     #[inline(always)]
     pub fn with_current<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
-        match Context::forker::<P>() {
-            // SAFETY: a `run_as` for this platform, further up this stack, set the pointer.
-            Some(cx) => work(Some(unsafe { cx.cast::<Self>().as_ref() })),
-            None => Self::with_current_in_new_frame(work),
-        }
+        Self::with_forker(
+            #[inline(always)]
+            |cx| match cx {
+                Some(cx) => work(Some(cx)),
+                None => Self::with_current_in_new_frame(work),
+            },
+        )
+    }
+
+    /// The quick part of `with_current`. It gives `None` unless the calling task has a frame.
+    #[inline(always)]
+    pub(super) fn with_forker<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
+        // SAFETY: a `run_as` for this platform, further up this stack, set the pointer.
+        work(Context::forker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
     }
 
     /// The rest of `with_current`, for a task that has no frame yet. Most tasks never need one.
@@ -91,6 +123,37 @@ impl<P: Platform> ForkContext<P> {
     pub(super) fn with_worker<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
         // SAFETY: a `WorkerCell::enter` for this platform, further up this stack, set the pointer.
         work(Context::fork_join_worker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
+    }
+
+    /// How many workers of this pool run at once. It is 1 for a thread that works alone.
+    #[inline]
+    pub fn parallelism(&self) -> usize {
+        self.registry().map_or(1, DynRegistry::parallelism)
+    }
+
+    /// A number below [`parallelism`](Self::parallelism) that no other running worker of the pool has.
+    /// Use it to pick a buffer or a counter for each worker.
+    ///
+    /// A spare thread may take the index of a worker that sleeps. So ask again after a call that can
+    /// wait, such as `join`. While more workers run than the parallelism, this may wait for an index.
+    /// A thread that works alone, as in a pool that is shut down, gets 0.
+    ///
+    /// ```
+    /// # let pool = corepool_std::ForkJoinPool::new(2).unwrap();
+    /// let sums = [(); 2].map(|()| std::sync::Mutex::new(0));
+    /// pool.invoke_here(|cx| {
+    ///     cx.split_for_each(0..100, 1, |cx, n| *sums[cx.index()].try_lock().unwrap() += n.start);
+    /// });
+    /// assert_eq!(sums.iter().map(|sum| *sum.lock().unwrap()).sum::<i32>(), 4950);
+    /// ```
+    #[doc(alias = "getPoolIndex", alias = "current_thread_index")]
+    #[inline]
+    pub fn index(&self) -> usize {
+        #[cfg(feature = "alloc")]
+        if let Some(index) = self.occupant.index.get() {
+            return index;
+        }
+        self.registry().map_or(0, |registry| registry.index_of(self))
     }
 
     /// Runs `work` on the calling thread, in a context that no thief can reach.
@@ -133,6 +196,16 @@ impl<P: Platform> ForkContext<P> {
     pub(super) fn next_stamp(&self) -> u64 {
         self.stamp.update(|stamp| stamp + 1);
         self.stamp.get()
+    }
+
+    /// Calls [`DynRegistry::before_finishing`], if `joiner` has asked for its index.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn before_finishing(&self, joiner: &WorkerState<P>, task: TaskId) {
+        // Relaxed: a spare can take only the index of a joiner that has slept for a long time.
+        if let Some(registry) = self.registry().filter(|_| joiner.uses_index.load(Relaxed)) {
+            registry.before_finishing(self, joiner, task);
+        }
     }
 
     /// Calls [`DynRegistry::notify_work`], if this worker has a pool.
@@ -237,7 +310,7 @@ impl<P: Platform> ForkContext<P> {
 /// The storage of one worker, which threads share. It dereferences to the [`WorkerState`].
 pub(super) struct WorkerCell<P: Platform>(ForkContext<P>);
 
-// SAFETY: `WorkerState` is `Sync`. Only the thread that has entered the cell reaches the other fields.
+// SAFETY: `WorkerState` and `is_claimed` are `Sync`. Only the thread that has entered the cell reaches the other fields.
 unsafe impl<P: Platform> Sync for WorkerCell<P> {}
 // SAFETY: the context's pointers are used only during `enter`, which borrows the cell.
 unsafe impl<P: Platform> Send for WorkerCell<P> {}
@@ -252,8 +325,21 @@ impl<P: Platform> WorkerCell<P> {
                 scope_local: core::cell::Cell::new(core::ptr::null()),
                 #[cfg(feature = "alloc")]
                 stamp: core::cell::Cell::new(0),
+                #[cfg(feature = "alloc")]
+                occupant: super::worker::Occupant::new(),
+                #[cfg(feature = "alloc")]
+                loop_costs: super::loop_costs::LoopCosts::new(),
+                is_claimed: AtomicBool::new(false),
             })
         }
+    }
+
+    /// Claims the cell for the calling thread, unless another thread has it.
+    #[inline]
+    pub(super) fn claim(&self) -> Option<ClaimedCell<'_, P>> {
+        // Acquire: pairs with the store in the previous `ClaimedCell::drop`.
+        let is_claimed = &self.0.is_claimed;
+        (!is_claimed.load(Relaxed) && !is_claimed.swap(true, Acquire)).then(|| ClaimedCell(self))
     }
 
     /// Runs `work` with this cell's context, as a worker of `registry`.
@@ -262,7 +348,7 @@ impl<P: Platform> WorkerCell<P> {
     ///
     /// No other call is inside this cell, and the previous one happens before this one. The cell
     /// belongs to `registry`. If there is no registry, no other thread steals from the cell.
-    pub(super) unsafe fn enter<R>(
+    unsafe fn enter<R>(
         &self,
         registry: Option<&(dyn DynRegistry<P> + 'static)>,
         work: impl FnOnce(&ForkContext<P>) -> R,
@@ -271,6 +357,34 @@ impl<P: Platform> WorkerCell<P> {
         self.0.registry.with_mut(|place| unsafe { *place = registry.map(NonNull::from) });
         self.0.stack_jobs().expose();
         Context::as_fork_join_worker::<P, R>(NonNull::from(&self.0).cast(), || work(&self.0))
+    }
+}
+
+/// A cell that the calling thread has claimed. Dropping it frees the cell.
+pub(super) struct ClaimedCell<'a, P: Platform>(&'a WorkerCell<P>);
+
+impl<P: Platform> ClaimedCell<'_, P> {
+    /// Runs `work` with the cell's context, as a worker of `registry`.
+    ///
+    /// # Safety
+    ///
+    /// The cell belongs to `registry`.
+    #[inline]
+    pub(super) unsafe fn enter<R>(
+        self,
+        registry: &(dyn DynRegistry<P> + 'static),
+        work: impl FnOnce(&ForkContext<P>) -> R,
+    ) -> R {
+        // SAFETY: `is_claimed` gives the cell to one thread at a time, and the caller promises the rest.
+        unsafe { self.0.enter(Some(registry), work) }
+    }
+}
+
+impl<P: Platform> Drop for ClaimedCell<'_, P> {
+    #[inline]
+    fn drop(&mut self) {
+        // Release: pairs with the swap in `WorkerCell::claim`.
+        self.0.0.is_claimed.store(false, Release);
     }
 }
 

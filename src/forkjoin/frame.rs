@@ -63,6 +63,8 @@ pub(super) struct Frame {
     /// The forks that this frame's worker has made in `scope`.
     #[cfg(feature = "alloc")]
     pub(super) forks: ChaseLev<Growing>,
+    #[cfg(feature = "alloc")]
+    pub(super) forks_age: super::age::Age,
     /// In a scope's root frame, the forks made by threads that have no frame in that scope.
     #[cfg(feature = "alloc")]
     pub(super) inbox: ChaseLev<Growing>,
@@ -87,6 +89,8 @@ impl Frame {
                 scope: AtomicPtr::new(ptr::null_mut()),
                 #[cfg(feature = "alloc")]
                 forks: ChaseLev::starting_at(0, Growing::new()),
+                #[cfg(feature = "alloc")]
+                forks_age: super::age::Age::new(),
                 #[cfg(feature = "alloc")]
                 inbox: ChaseLev::starting_at(0, Growing::new()),
             }

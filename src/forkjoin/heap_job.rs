@@ -16,6 +16,7 @@
 //! The *last owner* is the one that finds the other's `GONE` bit set. It drops an outcome that is still
 //! stored, and frees the job. The other owner does not touch the job after setting its own `GONE` bit.
 
+use core::cell::Cell;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
@@ -52,6 +53,8 @@ struct Header<P: Platform> {
     state: AtomicUsize,
     vtable: &'static VTable<P>,
     source: MemorySource,
+    /// The stamp that the worker which holds the entry gave it, or 0. Only that holder uses it.
+    stamp: Cell<u64>,
     /// The scope outlives both the entry and the handle.
     scope: NonNull<ScopeState<P>>,
 }
@@ -146,6 +149,11 @@ impl<P: Platform> Entry<P> {
         self.header().scope
     }
 
+    #[inline]
+    pub(super) fn stamp(&self) -> &Cell<u64> {
+        &self.header().stamp
+    }
+
     /// Gives up the entry if it is a tombstone, and otherwise returns it.
     #[inline]
     pub(super) fn unless_tombstone(self) -> Option<Self> {
@@ -216,7 +224,13 @@ impl<'scope, T, P: Platform> Handle<'scope, T, P> {
         let vtable = HeapJob::<P, T, F>::VTABLE;
         let (place, source) = arena.map_or_else(MemorySource::boxed, Arena::allocate_value);
         let job = HeapJob::<P, T, F> {
-            header: Header { state: AtomicUsize::new(0), vtable, source, scope: scope.into() },
+            header: Header {
+                state: AtomicUsize::new(0),
+                vtable,
+                source,
+                stamp: Cell::new(0),
+                scope: scope.into(),
+            },
             outcome: UnsafeCell::new(MaybeUninit::uninit()),
             closure: UnsafeCell::new(ManuallyDrop::new(closure)),
         };

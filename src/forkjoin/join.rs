@@ -22,17 +22,25 @@ use crate::sync::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
 
 type RunFn<P> = unsafe fn(Item, &ForkContext<P>);
 
-/// Runs a stolen [`StackJob`], and stores its result for the joiner. It never unwinds.
+/// Runs a stolen [`StackJob`], calls `before_finishing`, and gives the result to the joiner. It never
+/// unwinds.
 ///
 /// # Safety
 ///
 /// The caller has stolen `job` from the `stack_jobs` of a worker on platform `P`, and runs it once.
-pub(super) unsafe fn run_stolen<P: Platform>(job: Item, cx: &ForkContext<P>) {
+pub(super) unsafe fn run_stolen<P: Platform>(
+    job: Item,
+    cx: &ForkContext<P>,
+    before_finishing: impl FnOnce(),
+) {
     // Relaxed: the steal acquired the push, which followed the write of `run`.
     // SAFETY: the joiner keeps the job alive until we finish. Its first field is `run`.
-    let run = unsafe { job.cast::<AtomicPtr<()>>().as_ref() }.load(Relaxed);
+    let run = unsafe { job.cast::<AtomicPtr<()>>().as_ref() };
     // SAFETY: `StackJob::new` stored the `RunFn` for this job's type.
-    unsafe { mem::transmute::<*mut (), RunFn<P>>(run)(job, cx) }
+    unsafe { mem::transmute::<*mut (), RunFn<P>>(run.load(Relaxed))(job, cx) };
+    before_finishing();
+    // Release: pairs with the load of `run` in `wait_for_thief`, and publishes the result.
+    run.store(ptr::null_mut(), Release);
 }
 
 #[repr(C)]
@@ -76,8 +84,6 @@ impl<P: Platform, F: FnOnce(&ForkContext<P>) -> R, R> StackJob<P, F, R> {
         let result = ManuallyDrop::new(unsafe { job.call(cx) });
         // SAFETY: the joiner does not read `stage` before we clear `run`.
         job.stage.with_mut(|stage| unsafe { (*stage).result = result });
-        // Release: pairs with the load of `run` in `wait_for_thief`, and publishes the result.
-        job.run.store(ptr::null_mut(), Release);
     }
 
     /// Pops and runs this job, or waits for its thief, and returns the result.

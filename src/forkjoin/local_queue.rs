@@ -21,6 +21,7 @@ use alloc::vec::Vec;
 use core::cell::Cell;
 use core::iter;
 
+use super::age::Age;
 use crate::lockfree::chase_lev::OwnerRef;
 use crate::lockfree::deque::BoxDeque;
 use crate::platform::{Lock, Platform};
@@ -37,6 +38,7 @@ pub(super) struct LocalTask<P> {
 
 pub(super) struct LocalQueue<P: Platform> {
     deque: BoxDeque<LocalTask<P>>,
+    pub(super) age: Age,
     /// The length of `kept`, and one more during a purge. It changes only under the lock.
     kept_len: AtomicUsize,
     kept: Lock<VecDeque<LocalTask<P>>, P>,
@@ -44,6 +46,8 @@ pub(super) struct LocalQueue<P: Platform> {
     generation: Cell<u32>,
     /// How many tasks of the owner's round are left.
     round: Cell<usize>,
+    /// No queued task has a higher stamp.
+    newest_stamp: Cell<u64>,
 }
 
 // SAFETY: the cells are reached only through an `OwnerRef`, and the other fields are `Sync`.
@@ -51,16 +55,18 @@ unsafe impl<P: Platform> Sync for LocalQueue<P> {}
 
 impl<P: Platform> LocalQueue<P> {
     const_fn! {
-        pub(super) const fn new() -> Self {
-            Self {
-                deque: BoxDeque::starting_at(0),
-                kept_len: AtomicUsize::new(0),
-                kept: Lock::new(VecDeque::new()),
-                generation: Cell::new(0),
-                round: Cell::new(0),
+                pub(super) const fn new() -> Self {
+                    Self {
+                        deque: BoxDeque::starting_at(0),
+                        age: Age::new(),
+    kept_len: AtomicUsize::new(0),
+                        kept: Lock::new(VecDeque::new()),
+                        generation: Cell::new(0),
+                        round: Cell::new(0),
+        newest_stamp: Cell::new(0),
+                    }
+                }
             }
-        }
-    }
 
     #[inline]
     fn kept_len(&self) -> usize {
@@ -140,6 +146,7 @@ impl<P: Platform> OwnerRef<'_, LocalQueue<P>> {
 
     #[inline]
     pub(super) fn push(&self, job: Job<P>, stamp: u64) {
+        self.newest_stamp.set(stamp);
         self.own_deque().push(LocalTask { job, generation: self.generation.get() + 1, stamp });
     }
 
@@ -151,6 +158,18 @@ impl<P: Platform> OwnerRef<'_, LocalQueue<P>> {
             between_seq_cst();
             self.take_kept(VecDeque::pop_back)
         })
+    }
+
+    #[inline]
+    pub(super) fn newest_stamp(&self) -> u64 {
+        self.newest_stamp.get()
+    }
+
+    /// Removes the newest task, and gives it with its stamp.
+    pub(super) fn pop(&self) -> Option<(Job<P>, u64)> {
+        let task = self.pop_task();
+        self.newest_stamp.set(task.as_ref().map_or(0, |task| task.stamp - 1));
+        task.map(|task| (task.job, task.stamp))
     }
 
     /// Removes the task that the owner should run next.

@@ -8,9 +8,11 @@
 //
 // | Module | Contents |
 // |---|---|
+// | `age` | `Age`, by which a thief finds the oldest job in a worker's deques |
 // | `frame` | `Frame`, which records what a job descends from |
 // | `local_queue` | `LocalQueue`, the tasks that one worker has submitted |
 // | `worker` | `WorkerState`, the part of a worker that other threads use |
+// | `loop_costs` | `LoopCosts`, from which a loop chooses its grain |
 // | `context` | `ForkContext`, the part that only the worker's own thread uses |
 // | `join`, `split` | `join` and its `StackJob`, and loops that are built on `join` |
 // | `scope_state` | `ScopeState`, the part of a scope that all threads share |
@@ -20,13 +22,20 @@
 // | `scope` | The public `Scope` and `Fork` |
 // | `registry` | `Registry`, the workers of one pool: stealing, sleeping and waking |
 // | `static_pool` | `StaticForkJoinPool`, which needs no allocator |
-// | `pool_state`, `compensation`, `stealing`, `alloc_pool` | The allocated pool, which `corepool-std` wraps |
+// | `single_deque`, `countdown` | Joins, scopes and waits for an adapter to another scheduler |
+// | `settings`, `indexes`, `mailboxes`, `pool_state` | The state of the allocated pool |
+// | `compensation`, `broadcast`, `waiting`, `guest`, `stealing` | What its threads do |
+// | `alloc_pool` | Its public calls, which `corepool-std` wraps |
 
+#[cfg(feature = "alloc")]
+mod age;
 mod context;
 mod frame;
 #[cfg(feature = "alloc")]
 mod heap_job;
 mod join;
+#[cfg(feature = "alloc")]
+mod loop_costs;
 mod registry;
 #[cfg(feature = "alloc")]
 mod scope;
@@ -43,16 +52,25 @@ mod worker;
 pub use context::ForkContext;
 #[cfg(feature = "alloc")]
 pub use scope::{Fork, Scope};
-pub use split::Splittable;
+pub use split::{Splittable, WithOffset};
 pub use static_pool::StaticForkJoinPool;
 pub use worker::DEQUE_CAPACITY;
 
 cfg_arc! {
     pub(crate) mod alloc_pool;
+    mod broadcast;
     mod compensation;
+    pub(crate) mod countdown;
+    mod guest;
+    mod indexes;
     mod local_queue;
+    mod mailboxes;
     mod pool_state;
+    pub(crate) mod settings;
+    pub(crate) mod single_deque;
     mod stealing;
+    mod waiting;
 
-    pub use alloc_pool::{MAX_PARALLELISM, managed_block};
+    pub use compensation::managed_block;
+    pub use settings::MAX_PARALLELISM;
 }

@@ -6,22 +6,28 @@
 //! | [`SharedQueue`] | The engine's queue: the workers' deques, and a queue for tasks from outside |
 //!
 //! A worker is *busy* unless it is waiting for work. The pool is *finished* once it is shut down, no
-//! worker is busy, and no work is queued. Its workers then exit.
+//! worker is busy, no guest is inside, and no work is queued. Its workers then exit.
 
 use alloc::sync::Arc;
+use core::time::Duration;
 
+use super::indexes::Indexes;
+use super::mailboxes::Mailboxes;
 use super::registry::Registry;
+use super::settings::ForkJoinSettings;
 use super::worker::LocalQueue;
 use crate::lockfree::SegmentQueue;
 use crate::platform::Platform;
 use crate::pool::AllocEngine;
 use crate::queue::{Blocking, PutError, TakeError, WorkQueue};
-use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst, fence};
+use crate::sync::{AtomicBool, AtomicUsize, Padded, SeqCst, between_seq_cst, fence};
 use crate::task::Job;
-use crate::wait::Wait;
+use crate::wait::{Wait, WaitSet};
 
 pub(super) struct SharedQueue<P: Platform> {
     pub(super) registry: Registry<P, 0>,
+    /// Where the last worker sleeps while guests have all the places.
+    pub(super) standby: WaitSet<P, 0>,
     /// Nobody sleeps in this queue. Idle workers sleep in the registry.
     pub(super) submissions: Blocking<SegmentQueue<Job<P>>, P>,
 }
@@ -29,7 +35,7 @@ pub(super) struct SharedQueue<P: Platform> {
 impl<P: Platform> SharedQueue<P> {
     pub(super) fn new() -> Self {
         let submissions = Blocking::new(SegmentQueue::new());
-        Self { registry: Registry::new(), submissions }
+        Self { registry: Registry::new(), standby: WaitSet::new(), submissions }
     }
 
     fn local_queues(&self) -> impl Iterator<Item = &LocalQueue<P>> {
@@ -39,6 +45,7 @@ impl<P: Platform> SharedQueue<P> {
     fn wake_all_if_closed(&self) {
         if self.submissions.is_closed() {
             self.registry.idle.wake_all();
+            self.standby.wake_all();
         }
     }
 }
@@ -94,7 +101,15 @@ pub(super) struct ForkJoinKind<P: Platform> {
     pub(super) parallelism: usize,
     pub(super) is_fifo: bool,
     pub(super) uses_barrier: bool,
-    /// How many workers sleep in the middle of a task.
+    pub(super) stall_time: Option<Duration>,
+    /// Whether a spare may replace a stalled joiner.
+    pub(super) allows_spares: AtomicBool,
+    pub(super) indexes: Padded<Indexes<P>>,
+    pub(super) mailboxes: Mailboxes<P>,
+    pub(super) guests: Padded<AtomicUsize>,
+    /// Whether a guest has ever queued a task. Relaxed: whatever orders a later task publishes this.
+    pub(super) has_guests_tasks: AtomicBool,
+    /// How many workers sleep in the middle of a task. The upper half counts stalled joiners.
     pub(super) blocked: AtomicUsize,
     pub(super) spawns_to_skip: AtomicUsize,
     /// How many workers are not waiting for work. After a shutdown the idle workers stay while any
@@ -106,36 +121,61 @@ impl<P: Platform> ForkJoinKind<P> {
     pub(super) fn new(
         engine: AllocEngine<P>,
         shared: Arc<SharedQueue<P>>,
-        parallelism: usize,
-        is_fifo: bool,
-        uses_barrier: bool,
+        settings: &ForkJoinSettings,
     ) -> Self {
-        let [blocked, spawns_to_skip, busy] = [0; 3].map(AtomicUsize::new);
-        let busy = Padded::new(busy);
-        Self { engine, shared, parallelism, is_fifo, uses_barrier, blocked, spawns_to_skip, busy }
+        Self {
+            engine,
+            shared,
+            parallelism: settings.parallelism,
+            is_fifo: settings.fifo,
+            uses_barrier: settings.process_barrier,
+            stall_time: settings.stall_time,
+            allows_spares: AtomicBool::new(true),
+            indexes: Padded::new(Indexes::new(settings.parallelism)),
+            mailboxes: Mailboxes::new(),
+            guests: Padded::new(AtomicUsize::new(0)),
+            has_guests_tasks: AtomicBool::new(false),
+            blocked: AtomicUsize::new(0),
+            spawns_to_skip: AtomicUsize::new(0),
+            busy: Padded::new(AtomicUsize::new(0)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn guests(&self) -> usize {
+        // SeqCst: pairs with the updates in `guest`, which describes why.
+        self.guests.load(SeqCst)
+    }
+
+    #[inline]
+    pub(super) fn busy(&self) -> usize {
+        // SeqCst: pairs with the updates in `become_busy` and `become_idle`. If weaker, a worker could
+        // read an old count after shutdown, and sleep with nobody left to wake it.
+        self.busy.load(SeqCst)
+    }
+
+    #[inline]
+    pub(super) fn has_task(&self) -> bool {
+        !self.shared.submissions.is_empty()
+            || self.engine.queue().has_overflow()
+            || self.shared.local_queues().any(|it| !it.is_empty())
     }
 
     /// Whether a worker might find work. After `shutdown_now` it takes only jobs of joins and scopes.
     pub(super) fn has_work(&self) -> bool {
-        let shared = &*self.shared;
-        let has_task = || {
-            !shared.submissions.is_empty()
-                || self.engine.queue().has_overflow()
-                || shared.local_queues().any(|it| !it.is_empty())
-        };
-        (!self.engine.is_stopping() && has_task()) || shared.registry.has_work()
+        (!self.engine.is_stopping() && self.has_task()) || self.shared.registry.has_work()
     }
 
     /// Whether the pool is shut down, and no task is left that could submit or fork.
     pub(super) fn is_finished(&self) -> bool {
-        // SeqCst: pairs with the subtraction in `become_idle`. If weaker, a worker could read an old
-        // count after shutdown, and sleep with nobody left to wake it.
-        self.shared.submissions.is_closed() && self.busy.load(SeqCst) == 0 && !self.has_work()
+        self.shared.submissions.is_closed() && self.busy() + self.guests() == 0 && !self.has_work()
     }
 
     pub(super) fn become_busy(&self) {
-        // Relaxed: a worker that misses this only exits early, and the pool can start another.
-        self.busy.fetch_add(1, Relaxed);
+        // SeqCst: pairs with the load in `busy`. If weaker, a guest could take our place while we
+        // miss that guest.
+        self.busy.fetch_add(1, SeqCst);
+        between_seq_cst();
     }
 
     pub(super) fn become_idle(&self) {

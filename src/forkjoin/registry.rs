@@ -30,7 +30,7 @@ use crate::lockfree::Table;
 use crate::lockfree::chase_lev::Item;
 use crate::platform::{Instant, Platform, abort_on_panic};
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst};
-use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
+use crate::wait::{Spin, SpinPolicy, Wait, WaitError, WaitSet};
 
 /// Whether a thief may run the platform's barrier, to steal a job that was pushed without a fence.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,9 +61,13 @@ impl<P: Platform> Stolen<'_, P> {
         match self {
             Self::StackJob(job, victim, frame) => {
                 cx.notify_oldest_job(victim);
+                let before_finishing = || {
+                    #[cfg(feature = "alloc")]
+                    cx.before_finishing(victim, job);
+                };
                 // SAFETY: `steal` removed the job from the victim's `stack_jobs`. Its frame stays open
                 // until the job has ended.
-                unsafe { cx.in_frame(job, frame, |_| join::run_stolen(job, cx)) };
+                unsafe { cx.in_frame(job, frame, |_| join::run_stolen(job, cx, before_finishing)) };
                 victim.latch.wake_one();
             }
             #[cfg(feature = "alloc")]
@@ -115,14 +119,17 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         later.chain(workers().take_while(is_other)).chain([thief])
     }
 
-    /// Whether the oldest `StackJob` of `victim` is still there after a short pause. A job that its
-    /// owner pops sooner is not worth a steal. We can then skip this victim, because whoever pushes or
+    /// Whether the oldest `StackJob` of `victim` is still at `index` after a short pause. A job that
+    /// its owner pops sooner is not worth a steal. We can then skip this victim, because whoever pushes or
     /// exposes its next job calls `notify_work`.
     #[inline]
-    fn has_lasting_job(victim: &WorkerState<P>) -> bool {
-        let Some(index) = victim.stack_jobs.oldest_index() else { return false };
-        let lasts = !Spin::<P>::new(SpinPolicy::STEAL_BACKOFF).pause()
-            || victim.stack_jobs.oldest_index() == Some(index);
+    fn does_job_last(thief: &WorkerState<P>, victim: &WorkerState<P>, index: usize) -> bool {
+        let backoff = match victim.is_guest() || thief.is_guest() {
+            true => SpinPolicy::GUEST_STEAL_BACKOFF,
+            false => SpinPolicy::STEAL_BACKOFF,
+        };
+        let lasts =
+            !Spin::<P>::new(backoff).pause() || victim.stack_jobs.oldest_index() == Some(index);
         if !lasts {
             // Each check costs the owner a cache miss, which takes longer than such a short join.
             Spin::<P>::new(SpinPolicy::SHORT_JOIN_BACKOFF).pause();
@@ -137,32 +144,46 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         awaited: Option<TaskId>,
         barrier: UseBarrier,
     ) -> Option<Stolen<'a, P>> {
+        self.victims(thief).find_map(|victim| Self::steal_from(thief, victim, awaited, barrier))
+    }
+
+    /// Like [`steal`](Self::steal), from one worker.
+    #[inline]
+    pub(super) fn steal_from<'a>(
+        thief: &WorkerState<P>,
+        victim: &'a WorkerState<P>,
+        awaited: Option<TaskId>,
+        barrier: UseBarrier,
+    ) -> Option<Stolen<'a, P>> {
         let is_wanted = |frame: Option<&Frame>| {
             awaited.is_none_or(|awaited| frame.is_some_and(|frame| frame.descends_from(awaited)))
         };
         let run_barrier: fn() -> bool = || abort_on_panic(P::barrier);
         let barrier = (barrier == UseBarrier::IfNeeded).then_some(run_barrier);
-        self.victims(thief).find_map(|victim| {
+        // If there is a `StackJob`, the forks that are older than it go first.
+        #[cfg(feature = "alloc")]
+        let steal_fork = |before: Option<usize>| {
+            victim.frames.iter().find_map(|frame| {
+                let is_wanted = || awaited.is_none_or(|task| frame.has_forks_awaited_by(task));
+                let is_older = || before.is_none_or(|it| frame.forks_age.is_older_than_index(it));
+                let fork = frame.forks.steal_if(|| is_older() && is_wanted());
+                Some(Stolen::HeapJob(fork.or_else(|| frame.inbox.steal_if(is_wanted))?, frame))
+            })
+        };
+        #[cfg(not(feature = "alloc"))]
+        let steal_fork = |_: Option<usize>| None;
+        let steal_stack_job = |index| {
             let wanted = |index| Some(victim.frames.frame_of(index)).filter(|&it| is_wanted(it));
             let steal = || victim.stack_jobs.steal_if(barrier, wanted);
-            if let Some((job, frame)) = Self::has_lasting_job(victim).then(steal).flatten() {
-                return Some(Stolen::StackJob(job, victim, frame));
-            }
-            #[cfg(feature = "alloc")]
-            for frame in victim.frames.iter() {
-                let is_wanted = || awaited.is_none_or(|task| frame.has_forks_awaited_by(task));
-                for deque in [&frame.forks, &frame.inbox] {
-                    if let Some(entry) = deque.steal_if(is_wanted) {
-                        return Some(Stolen::HeapJob(entry, frame));
-                    }
-                }
-            }
-            None
-        })
+            let (job, frame) = Self::does_job_last(thief, victim, index).then(steal)??;
+            Some(Stolen::StackJob(job, victim, frame))
+        };
+        let oldest = victim.stack_jobs.oldest_index();
+        steal_fork(oldest).or_else(|| steal_stack_job(oldest?).or_else(|| steal_fork(None)))
     }
 
     /// Wakes each sleepy joiner whose `awaited` satisfies `should_wake`.
-    fn wake_joiners(&self, should_wake: impl Fn(TaskId) -> bool) {
+    pub(super) fn wake_joiners(&self, should_wake: impl Fn(TaskId) -> bool) {
         for worker in self.workers.iter() {
             // SeqCst: pairs with the fence with which a joiner registers on its `latch`. If weaker, a
             // thief that notifies without a fence could miss the joiner, which would sleep although
@@ -180,27 +201,15 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         self.sleepy_joiners.load(SeqCst)
     }
 
-    /// Does [`DynRegistry::help_until`], and calls `on_sleepy` each time the joiner becomes sleepy.
-    pub(super) fn leapfrog(
-        &self,
-        cx: &ForkContext<P>,
-        awaited: TaskId,
-        is_done: &dyn Fn() -> bool,
-        on_sleepy: &dyn Fn(),
-    ) {
-        while let Some(stolen) = self.wait_for_descendant(&cx.worker, awaited, is_done, on_sleepy) {
-            P::with_stack(|| stolen.run(cx));
-        }
-    }
-
-    /// Waits until `worker` has stolen a descendant of `awaited`. Returns `None` once `is_done`.
-    fn wait_for_descendant<'a>(
+    /// Waits until `worker` has stolen a job that `awaited` waits for. Returns `Ok(None)` once
+    /// `is_done`. It calls `on_sleepy` if the joiner becomes sleepy, and that gives the deadline.
+    pub(super) fn wait_for_descendant<'a>(
         &'a self,
         worker: &'a WorkerState<P>,
         awaited: TaskId,
         is_done: &dyn Fn() -> bool,
-        on_sleepy: &dyn Fn(),
-    ) -> Option<Stolen<'a, P>> {
+        on_sleepy: &dyn Fn() -> Instant,
+    ) -> Result<Option<Stolen<'a, P>>, WaitError> {
         let can_help = worker.frames.has_room();
         let attempt = |barrier| match is_done() {
             true => Some(None),
@@ -209,7 +218,7 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         let mut spin = Spin::<P>::new(SpinPolicy::JOINER);
         loop {
             if let Some(outcome) = attempt(UseBarrier::No) {
-                return outcome;
+                return Ok(outcome);
             }
             if !spin.pause() {
                 break;
@@ -219,19 +228,19 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         // SeqCst: pairs with the increment of the pool's `blocked`, which `on_sleepy` loads. If
         // weaker, we could miss a worker that blocks while it misses us, and no spare would replace us.
         self.sleepy_joiners.fetch_add(1, SeqCst);
-        on_sleepy();
+        let deadline = on_sleepy();
         // This store comes after `on_sleepy`, which may call a spawner. A `join` inside that spawner
         // would clear `awaited`.
         // Relaxed: the fence with which we register on `latch` follows it.
         worker.awaited.store(awaited.as_ptr(), Relaxed);
         // A joiner does not count as blocked, so the pool adds no spare for this wait.
-        let wait = Wait::for_work(Instant::NEVER, &|| false);
+        let wait = Wait::for_work(deadline, is_done);
         let attempt = || attempt(UseBarrier::IfNeeded);
         let outcome = worker.latch.wait_with(SpinPolicy::REPLY, &wait, attempt, || false);
         // Relaxed: a thread that misses these two writes only makes a needless check or wake-up.
         self.sleepy_joiners.fetch_sub(1, Relaxed);
         worker.awaited.store(ptr::null_mut(), Relaxed);
-        outcome.expect("this wait has no deadline, and the latch has a slot for its one waiter")
+        outcome.or_else(|ended| if ended == WaitError::TimedOut { Err(ended) } else { Ok(None) })
     }
 }
 
@@ -253,6 +262,17 @@ impl<P: Platform, const N: usize> DynRegistry<P> for Registry<P, N> {
     }
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool) {
-        self.leapfrog(cx, awaited, is_done, &|| ());
+        let next = || self.wait_for_descendant(&cx.worker, awaited, is_done, &|| Instant::NEVER);
+        while let Ok(Some(stolen)) = next() {
+            P::with_stack(|| stolen.run(cx));
+        }
+    }
+
+    fn parallelism(&self) -> usize {
+        N
+    }
+
+    fn index_of(&self, cx: &ForkContext<P>) -> usize {
+        self.workers.iter().take_while(|cell| !ptr::eq(&****cell, &cx.worker)).count()
     }
 }

@@ -18,7 +18,7 @@ use crate::sync::{Acquire, Relaxed};
 ///
 /// Forks and the closures of a `join` can use it too, from any thread.
 pub struct Scope<'scope, 'env: 'scope, P: Platform> {
-    state: ScopeState<P>,
+    pub(super) state: ScopeState<P>,
     /// The scope is invariant in both lifetimes, like `std::thread::Scope`.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -39,7 +39,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
             let local = ScopeLocal::find(cx, &self.state);
             let (handle, entry) = Handle::new(&self.state, local.map(|local| &local.arena), work);
             match local {
-                Some(local) => local.push(entry),
+                Some(local) => local.push_new(entry),
                 None => scope_inbox::push(&self.state, entry),
             }
             Fork(handle)
@@ -150,8 +150,9 @@ impl<P: Platform> ForkContext<P> {
             self.wait_for_forks(&scope.state);
             outcome
         };
-        match (abort_on_panic(|| scope.state.open(self, run)), scope.state.panic.with(Option::take))
-        {
+        // A scope needs more stack than a join does, and programs nest them as deeply.
+        let outcome = abort_on_panic(|| P::with_stack(|| scope.state.open(self, run)));
+        match (outcome, scope.state.panic.with(Option::take)) {
             (Ok(result), None) => result,
             (Ok(result), Some(panic)) => resume_first::<P, _>(panic, || Ok(result)),
             (Err(panic), other) => resume_first::<P, _>(panic, || other.map_or(Ok(()), Err)),

@@ -59,6 +59,8 @@ pub(super) struct ScopeLocal<'a, P: Platform> {
     unreported: Cell<usize>,
     /// The scope's count of tombstones when the deque last held none.
     compacted_at: Cell<usize>,
+    /// No entry in the deque has a higher stamp.
+    pub(super) newest_stamp: Cell<u64>,
     pub(super) arena: Arena,
     /// The next `ScopeLocal` further up this thread's stack, or null.
     outer: *const (),
@@ -80,9 +82,19 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     ) -> R {
         let outer = cx.scope_local.get();
         let [weight, tombstones, unreported, compacted_at] = [1, 0, 0, 0].map(Cell::new);
-        let arena = Arena::default();
-        let local =
-            Self { cx, scope, frame, weight, tombstones, unreported, compacted_at, arena, outer };
+        let (newest_stamp, arena) = (Cell::new(0), Arena::default());
+        let local = Self {
+            cx,
+            scope,
+            frame,
+            weight,
+            tombstones,
+            unreported,
+            compacted_at,
+            newest_stamp,
+            arena,
+            outer,
+        };
         cx.scope_local.set(ptr::from_ref(&local).cast());
         // Relaxed: the push of a fork publishes it, like the frame's other fields.
         frame.scope.store(scope.as_ptr().cast(), Relaxed);
@@ -95,6 +107,11 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
 
         let ScopeState { weight, owner, .. } = local.scope();
         let (owner, ours) = (*owner, local.weight.get());
+        // Relaxed: this load only decides whether the owner is given an index.
+        if owner != NonNull::from(&cx.worker) && weight.load(Relaxed) == ours {
+            // SAFETY: the owner's `WorkerState` belongs to our own pool.
+            cx.before_finishing(unsafe { owner.as_ref() }, scope.cast());
+        }
         // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the
         // forks did.
         if weight.fetch_sub(ours, Release) == ours && owner != NonNull::from(&cx.worker) {
@@ -107,13 +124,47 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     /// The innermost `ScopeLocal` that `cx` has in `scope`. The caller must not return it.
     #[inline]
     pub(super) fn find(cx: Option<&'a ForkContext<P>>, scope: &ScopeState<P>) -> Option<&'a Self> {
+        Self::all(cx?).find(|local| local.scope == NonNull::from(scope))
+    }
+
+    /// Each `ScopeLocal` of `cx`, innermost first. The caller must not return one.
+    #[inline]
+    pub(super) fn all(cx: &'a ForkContext<P>) -> impl Iterator<Item = &'a Self> {
         // SAFETY: every `ScopeLocal` in the list is further up this thread's stack.
         let local_at = |place: *const ()| unsafe { place.cast::<Self>().as_ref() };
-        let mut local = local_at(cx?.scope_local.get())?;
-        while local.scope != NonNull::from(scope) {
-            local = local_at(local.outer)?;
+        iter::successors(local_at(cx.scope_local.get()), move |local| local_at(local.outer))
+    }
+
+    #[inline]
+    pub(super) fn has_forks(&self) -> bool {
+        !self.frame.forks.is_empty()
+    }
+
+    /// Gives a new fork its stamp, and pushes it.
+    #[inline]
+    pub(super) fn push_new(&self, entry: Entry<P>) {
+        self.newest_stamp.set(self.cx.next_stamp());
+        entry.stamp().set(self.newest_stamp.get());
+        if !self.has_forks() {
+            self.frame.forks_age.set(self.cx.stack_jobs().next_index(), self.newest_stamp.get());
         }
-        Some(local)
+        self.push(entry);
+    }
+
+    /// Runs the newest fork if its stamp is at least `lowest`, which is not 0, and says whether it did.
+    /// Otherwise it makes `newest_stamp` exact.
+    pub(super) fn run_newest(&self, lowest: u64) -> bool {
+        let entry = self.pop();
+        let stamp = entry.as_ref().map_or(0, |entry| entry.stamp().get());
+        self.newest_stamp.set(stamp - u64::from(stamp >= lowest));
+        match entry {
+            Some(entry) if stamp >= lowest => {
+                self.scope().run_as_fork(Some(self.cx), |cx| entry.run(cx, || ()));
+            }
+            Some(entry) => self.push(entry),
+            None => {}
+        }
+        stamp >= lowest
     }
 
     #[inline]
@@ -130,7 +181,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
 
     /// Pushes an entry of this scope with one unit of weight, and notifies the pool.
     #[inline]
-    pub(super) fn push(&self, entry: Entry<P>) {
+    fn push(&self, entry: Entry<P>) {
         if self.weight.get() == 1 {
             self.grow();
         }
@@ -241,10 +292,13 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
         let is_same_scope = || victim.scope.load(Relaxed) == self.scope.as_ptr().cast();
         // We steal all before we push any, so the victim's cache line moves between cores less often.
         let stolen = iter::from_fn(|| victim.forks.steal_if(is_same_scope)).take(limit);
+        self.frame.forks_age.set(self.cx.stack_jobs().next_index(), self.cx.stamp.get());
         for &item in &stolen.collect::<heapless::Vec<_, MAX_STEAL_BATCH>>() {
             self.cx.count_steal();
             // SAFETY: the steal removed the item from a deque of this scope.
-            self.push(unsafe { self.receive(item) });
+            let entry = unsafe { self.receive(item) };
+            entry.stamp().set(0);
+            self.push(entry);
         }
     }
 }

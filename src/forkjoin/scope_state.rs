@@ -79,7 +79,11 @@ impl<P: Platform> ScopeState<P> {
     /// Runs a fork for its joiner, whose context is `cx`. The fork is a part of the task that opened
     /// this scope, even if the joiner is not.
     #[inline]
-    pub(super) fn run_as_fork(&self, cx: Option<&ForkContext<P>>, fork: impl Fn(&ForkContext<P>)) {
+    pub(super) fn run_as_fork(
+        &self,
+        cx: Option<&ForkContext<P>>,
+        fork: impl FnOnce(&ForkContext<P>),
+    ) {
         // SAFETY: the root frame is open for as long as the scope has forks.
         let cancellation = unsafe { self.root_frame().cancellation() };
         match cx {

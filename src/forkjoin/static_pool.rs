@@ -7,11 +7,11 @@ use core::ptr::NonNull;
 
 use spin::Once;
 
-use super::context::{ForkContext, WorkerCell};
+use super::context::{ClaimedCell, ForkContext};
 use super::registry::{Registry, UseBarrier};
 use crate::platform::{Instant, Launch, Platform, SpawnError, Spawner, Token, TokenFate};
 use crate::pool::LendError;
-use crate::sync::{Acquire, AtomicBool, Relaxed, Release};
+use crate::sync::{AtomicBool, Relaxed};
 use crate::wait::{SpinPolicy, Wait};
 
 /// A fork/join pool with `N` worker slots, which can live in a `static`.
@@ -44,7 +44,6 @@ use crate::wait::{SpinPolicy, Wait};
 #[doc(alias = "ForkJoinPool")]
 pub struct StaticForkJoinPool<P: Platform, const N: usize> {
     registry: Registry<P, N>,
-    is_taken: [AtomicBool; N],
     is_shutdown: AtomicBool,
     /// The first `prestart` fills this in. A new pool is then all zero bytes, and takes no flash.
     launcher: Once<Launcher<P, N>>,
@@ -72,7 +71,6 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
             const { assert!(N > 0, "a fork/join pool needs at least one worker slot") };
             Self {
                 registry: Registry::new(),
-                is_taken: array_of![AtomicBool::new(false); N],
                 is_shutdown: AtomicBool::new(false),
                 launcher: Once::new(),
             }
@@ -89,7 +87,8 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     /// If `work` does.
     pub fn invoke<R>(&self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
         match self.claim_slot() {
-            Some(slot) => slot.enter(|cx| cx.in_task_frame(work)),
+            // SAFETY: the cell is one of our registry's.
+            Some(slot) => unsafe { slot.enter(&self.registry, |cx| cx.in_task_frame(work)) },
             None => ForkContext::alone(work),
         }
     }
@@ -101,9 +100,10 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
     ///
     /// At once, if all `N` slots are taken. Leave one for each caller of `invoke`.
     pub fn lend(&self) -> Result<(), LendError> {
-        self.claim_slot()
-            .map(|slot| slot.enter(|cx| self.steal_until_shutdown(cx)))
-            .ok_or(LendError)
+        let slot = self.claim_slot().ok_or(LendError)?;
+        // SAFETY: the cell is one of our registry's.
+        unsafe { slot.enter(&self.registry, |cx| self.steal_until_shutdown(cx)) };
+        Ok(())
     }
 
     /// [`lend`](Self::lend), which returns false instead of an error.
@@ -164,11 +164,8 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         self.registry.steals()
     }
 
-    fn claim_slot(&self) -> Option<ClaimedSlot<'_, P, N>> {
-        // Acquire: pairs with the store to `is_taken` in the previous `ClaimedSlot::drop`.
-        let mut slots = self.registry.workers.iter().zip(&self.is_taken);
-        let (worker, is_taken) = slots.find(|(_, is_taken)| !is_taken.swap(true, Acquire))?;
-        Some(ClaimedSlot { registry: &self.registry, worker, is_taken })
+    fn claim_slot(&self) -> Option<ClaimedCell<'_, P>> {
+        self.registry.workers.iter().find_map(|cell| cell.claim())
     }
 
     fn steal_until_shutdown(&self, cx: &ForkContext<P>) {
@@ -185,27 +182,5 @@ impl<P: Platform, const N: usize> StaticForkJoinPool<P, N> {
         {
             stolen.run(cx);
         }
-    }
-}
-
-/// A worker slot that the calling thread has taken. Dropping it frees the slot.
-struct ClaimedSlot<'a, P: Platform, const N: usize> {
-    registry: &'a Registry<P, N>,
-    worker: &'a WorkerCell<P>,
-    is_taken: &'a AtomicBool,
-}
-
-impl<P: Platform, const N: usize> ClaimedSlot<'_, P, N> {
-    fn enter<R>(self, work: impl FnOnce(&ForkContext<P>) -> R) -> R {
-        // SAFETY: `is_taken` gives the cell to one thread at a time, and the cell belongs to
-        // `registry`.
-        unsafe { self.worker.enter(Some(self.registry), work) }
-    }
-}
-
-impl<P: Platform, const N: usize> Drop for ClaimedSlot<'_, P, N> {
-    fn drop(&mut self) {
-        // Release: pairs with the swap of `is_taken` in `claim_slot`.
-        self.is_taken.store(false, Release);
     }
 }

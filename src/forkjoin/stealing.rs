@@ -10,22 +10,30 @@ use super::context::{DynRegistry, ForkContext};
 use super::frame::{Frame, TaskId};
 use super::pool_state::{ForkJoinKind, SharedQueue};
 use super::registry::{Stolen, UseBarrier};
+use super::worker::WorkerState;
 use crate::platform::Platform;
 use crate::pool::{
     AllocEngine, AllocStorage, AllocWorker, PoolKind, Reason, Refusal, Stats, WorkSource,
 };
-use crate::queue::TakeError;
-use crate::sync::{SeqCst, between_seq_cst, fence};
+use crate::queue::{TakeError, WorkQueue};
+use crate::sync::{Relaxed, SeqCst, between_seq_cst, fence};
 use crate::task::Job;
 use crate::wait::{SpinPolicy, Wait};
 
 /// Once in this many polls a worker tries its sources in reverse, so that none of them starves.
 const FAIRNESS_PERIOD: usize = 32;
 
+/// How many tasks that are queued after a broadcast may still go before it.
+const LATE_TASKS_BEFORE_SHARE: usize = 1024;
+
 impl<P: Platform> ForkJoinKind<P> {
     /// Queues a job that comes from outside the pool.
     pub(super) fn submit(&self, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
-        self.engine.admit(job, 0)?;
+        match self.guests() {
+            0 => self.engine.admit(job, 0)?,
+            // A worker that starts with a job would run it even if guests have all the places.
+            _ => self.engine.admit_to_queue(job, |job| self.engine.queue().offer_job(job, 0))?,
+        }
         self.reset_spawn_backoff();
         self.compensate_for_backlog();
         Ok(())
@@ -34,10 +42,16 @@ impl<P: Platform> ForkJoinKind<P> {
     /// Queues a job in the deque of the worker that submits it. This works after `shutdown` too.
     fn push_local(&self, cx: &ForkContext<P>, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
         let refuse = |task| Err(Refusal { task, reason: Reason::Shutdown });
+        if cx.occupant.slot.get().is_none() && !cx.occupant.has_queued.replace(true) {
+            self.has_guests_tasks.store(true, Relaxed);
+        }
         if self.engine.is_stopping() {
             return refuse(job);
         }
         let stamp = cx.next_stamp();
+        if cx.worker.local_queue.is_empty() {
+            cx.worker.local_queue.age.set(cx.stack_jobs().next_index(), stamp);
+        }
         cx.local_queue().push(job, stamp);
         // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the one in
         // `SharedQueue::poll_job`.
@@ -68,21 +82,25 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
     }
 
     fn run_worker(&self, worker: &mut AllocWorker<'_, P>) {
-        let cell = self.shared.registry.workers.get_or_grow(worker.index).expect("the table grows");
-        let is_blocked = Cell::new(false);
+        let slot = worker.index;
         self.become_busy();
-        let block = |sleep: &mut dyn FnMut()| {
-            ForkContext::<P>::with_worker(|cx| cx.map(ForkContext::expose_jobs));
-            self.while_blocked(&is_blocked, sleep);
-        };
-        self.engine.in_context_with(Some(worker.index), &block, || {
-            let serve = |cx: &_| worker.serve(&Source { pool: self, cx, polls: Cell::new(0) });
-            // SAFETY: the engine gives an index to one worker at a time, under its lock. A worker
-            // that has retired does not use its cell again.
-            unsafe { cell.enter(Some(self), serve) }
+        self.enter_cell(Some(slot), true, |cx| {
+            let (polls, before_share) = (Cell::new(0), Cell::new(None));
+            worker.serve(&Source { pool: self, cx, polls, before_share });
         });
         self.become_idle();
+        self.start_thread_for_shares(slot);
         self.compensate_for_backlog();
+    }
+
+    fn has_guests(&self) -> bool {
+        // This orders the shutdown before the load, and pairs with the fence in `take_place`.
+        between_seq_cst();
+        self.guests() > 0
+    }
+
+    fn on_failed_start(&self, slot: usize) {
+        self.run_shares_here(slot);
     }
 
     fn stats(&self) -> Stats {
@@ -108,7 +126,27 @@ impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
     }
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool) {
-        self.shared.registry.leapfrog(cx, awaited, is_done, &|| self.compensate_for_backlog());
+        self.wait(cx, Some(awaited), is_done);
+    }
+
+    fn serve_until(&self, cx: &ForkContext<P>, is_done: &dyn Fn() -> bool) -> bool {
+        self.wait(cx, None, is_done);
+        true
+    }
+
+    fn parallelism(&self) -> usize {
+        self.parallelism
+    }
+
+    fn index_of(&self, cx: &ForkContext<P>) -> usize {
+        self.indexes.take(cx)
+    }
+
+    fn before_finishing(&self, thief: &ForkContext<P>, joiner: &WorkerState<P>, task: TaskId) {
+        // Relaxed: a joiner that is not sleeping on `task` has not lost its index to a spare for it.
+        if joiner.awaited.load(Relaxed) == task.as_ptr() {
+            self.indexes.hand_over(thief, joiner);
+        }
     }
 
     fn needs_spare_for(&self, fork: TaskId) -> bool {
@@ -125,6 +163,8 @@ enum Work<'a, P: Platform> {
     Task(Job<P>),
     /// A job of a `join` or a scope, until it is run. It gets no hooks and is not counted as a task.
     Stolen(Option<Stolen<'a, P>>),
+    /// The oldest share in the worker's mailbox.
+    Share,
 }
 
 /// The pool, as the source of work for the worker of `cx`.
@@ -132,6 +172,8 @@ struct Source<'a, P: Platform> {
     pool: &'a ForkJoinKind<P>,
     cx: &'a ForkContext<P>,
     polls: Cell<usize>,
+    /// While a share waits, how many more tasks may go before it.
+    before_share: Cell<Option<usize>>,
 }
 
 impl<'a, P: Platform> Source<'a, P> {
@@ -149,42 +191,91 @@ impl<'a, P: Platform> Source<'a, P> {
         };
         // A poll writes to the queue even if it is empty, which would slow the next submitter.
         let submitted = || {
-            let job = (!submissions.is_empty()).then(|| submissions.poll().ok()).flatten();
+            let poll = || self.pool.take_guests_task().or_else(|| submissions.poll().ok());
+            let job = (!submissions.is_empty()).then(poll).flatten();
             // After a shutdown, stages and keys from outside wait in the overflow.
             job.or_else(|| self.pool.engine.queue().poll_overflow()).map(Work::Task)
         };
+        let steal_task = |is_wanted: fn(&WorkerState<P>) -> bool| {
+            let mut others =
+                registry.victims(own).filter(|it| !core::ptr::eq(*it, own) && is_wanted(it));
+            let task = others.find_map(|victim| victim.local_queue.steal());
+            task.inspect(|_| self.cx.count_steal()).map(Work::Task)
+        };
+        // Tasks that have begun are finished first, unless the program expects a single deque.
         let stolen = || {
-            steal_job().or_else(|| {
-                let mut others = registry.victims(own).filter(|it| !core::ptr::eq(*it, own));
-                let task = others.find_map(|victim| victim.local_queue.steal());
-                task.inspect(|_| self.cx.count_steal()).map(Work::Task)
-            })
+            let oldest =
+                self.pool.stall_time.and_then(|_| steal_task(WorkerState::is_oldest_job_a_task));
+            oldest.or_else(steal_job).or_else(|| steal_task(|_| true))
         };
         let note_other_task = |_: &_| self.cx.local_queue().note_other_task();
         self.polls.set(self.polls.get().wrapping_add(1));
         match self.polls.get() % FAIRNESS_PERIOD {
+            // A program that expects a single deque may block until its earlier tasks have run.
+            _ if self.pool.stall_time.is_some() => local().or_else(submitted).or_else(stolen),
             0 => stolen().or_else(submitted).inspect(note_other_task).or_else(local),
             1 => submitted().inspect(note_other_task).or_else(local).or_else(stolen),
             _ => local().or_else(submitted).or_else(stolen),
         }
     }
 
-    /// Waits as an idle worker. It gives `Empty` if the worker is surplus, and should park.
+    /// The next work of a worker whose mailbox holds a share. Its own tasks go first, and so do those
+    /// that guests have left, since the program may rely on the broadcast to follow them.
+    #[cold]
+    fn find_before_share(&self) -> Work<'a, P> {
+        let own = &self.cx.worker;
+        let queued = || self.pool.shared.queued_jobs() + LATE_TASKS_BEFORE_SHARE;
+        let left = self.before_share.take().unwrap_or_else(queued);
+        let local = || match self.pool.is_fifo {
+            true => own.local_queue.steal(),
+            false => self.cx.local_queue().next(),
+        };
+        let may_go_first = left > 0 && !self.pool.engine.is_stopping();
+        let task = may_go_first.then(|| local().or_else(|| self.pool.take_guests_task()));
+        task.flatten()
+            .inspect(|_| self.before_share.set(Some(left - 1)))
+            .map_or(Work::Share, Work::Task)
+    }
+
+    /// Whether the worker should park or go on standby, instead of taking a job.
+    #[inline]
+    fn is_displaced(&self) -> bool {
+        let engine = &self.pool.engine;
+        self.pool.wanted_workers() == 0
+            || (self.has_surplus(engine.control.load().workers())
+                && self.has_surplus(engine.confirmed_workers()))
+    }
+
+    /// Waits as an idle worker, and becomes busy if it finds work. It gives `Empty` if the worker is
+    /// surplus and should park.
     fn search(&self, wait: &Wait<'_, P>) -> Result<Work<'a, P>, TakeError> {
-        let (pool, engine) = (self.pool, &self.pool.engine);
+        let (pool, shared) = (self.pool, &*self.pool.shared);
+        let is_finished = || pool.is_finished().then_some(Err(TakeError::Closed));
         let attempt = || {
-            if self.has_surplus(engine.control.load().workers())
-                && self.has_surplus(engine.confirmed_workers())
-            {
+            if pool.has_share(self.cx) {
                 return Some(Err(TakeError::Empty));
             }
-            let found = self.find(UseBarrier::IfNeeded).map(Ok);
-            found.or_else(|| pool.is_finished().then_some(Err(TakeError::Closed)))
+            if !pool.has_work() {
+                // Reading the count of guests would slow each of their calls, so it waits for work.
+                return is_finished();
+            }
+            pool.become_busy();
+            let found = match self.is_displaced() {
+                true => Some(Err(TakeError::Empty)),
+                false => self.find(UseBarrier::IfNeeded).map(Ok),
+            };
+            if !matches!(found, Some(Ok(_))) {
+                pool.become_idle();
+            }
+            found.or_else(is_finished)
         };
-        pool.shared
-            .registry
-            .idle
-            .wait_with(SpinPolicy::IDLE_THIEF, wait, attempt, || pool.has_work())?
+        if pool.wanted_workers() == 0 && pool.engine.control.load().workers() == 1 {
+            let is_needed = || pool.wanted_workers() > 0 && pool.has_work();
+            shared.standby.wait_until(wait, || {
+                is_needed() || pool.has_share(self.cx) || pool.is_finished()
+            })?;
+        }
+        shared.registry.idle.wait_with(SpinPolicy::IDLE_THIEF, wait, attempt, || pool.has_work())?
     }
 }
 
@@ -193,20 +284,33 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
 
     #[inline]
     fn poll(&self) -> Result<Work<'a, P>, TakeError> {
-        let work = self.find(UseBarrier::No);
+        let work = match self.pool.has_share(self.cx) {
+            true => Some(self.find_before_share()),
+            false if self.pool.wanted_workers() == 0 => None,
+            false => self.find(UseBarrier::No),
+        };
         work.inspect(|_| self.pool.compensate_for_backlog()).ok_or(TakeError::Empty)
     }
 
     fn take(&self, wait: &Wait<'_, P>) -> Result<Work<'a, P>, TakeError> {
+        self.pool.indexes.release(self.cx);
         self.pool.become_idle();
-        let work = self.search(wait);
-        self.pool.become_busy();
+        let work = self.search(wait).inspect_err(|_| self.pool.become_busy());
         work.inspect(|_| self.pool.compensate_for_backlog())
     }
 
     #[inline]
     fn has_surplus(&self, workers: usize) -> bool {
-        workers > self.pool.wanted_workers()
+        let pool = self.pool;
+        // A spare for a stalled joiner makes way for the threads that broadcasts reach.
+        let is_unneeded_spare = || {
+            self.cx.occupant.slot.get() >= Some(pool.parallelism)
+                && !pool.has_blocked()
+                && !pool.engine.is_shutdown()
+        };
+        (workers > pool.wanted_workers().max(1)
+            || (pool.stall_time.is_some() && workers > 1 && is_unneeded_spare()))
+            && !pool.has_share(self.cx)
     }
 
     #[inline]
@@ -214,6 +318,7 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
         match work {
             Work::Task(job) => run_job(job),
             Work::Stolen(job) => job.take().into_iter().for_each(|job| job.run(self.cx)),
+            Work::Share => _ = self.pool.run_share(self.cx),
         }
     }
 }

@@ -8,11 +8,15 @@
 //! | `HeapJob` | `Scope::fork` | `forks` and `inbox`, in each of `frames` |
 //! | Task | `execute` or `submit`, called on this worker | `local_queue` |
 
+#[cfg(feature = "alloc")]
+use core::cell::Cell;
 use core::ptr;
 
 use super::frame::FrameStack;
 use crate::lockfree::chase_lev::FenceFreeDeque;
 use crate::platform::Platform;
+#[cfg(feature = "alloc")]
+use crate::sync::AtomicBool;
 use crate::sync::{AtomicPtr, AtomicUsize};
 use crate::wait::WaitSet;
 
@@ -26,6 +30,27 @@ pub(super) const SLOTS: usize = match (crate::sync::SHRUNK, cfg!(target_os = "no
     (_, true) => 32,
     _ => 512,
 };
+
+/// What the allocated pool keeps for the thread that is in a cell. Only that thread uses it.
+#[cfg(feature = "alloc")]
+pub(super) struct Occupant {
+    /// The thread's slot in the engine. A guest has none.
+    pub(super) slot: Cell<Option<usize>>,
+    /// The index that the thread has taken since it last slept.
+    pub(super) index: Cell<Option<usize>>,
+    /// Whether the thread runs a broadcast, so that its index must be its slot.
+    pub(super) is_broadcasting: Cell<bool>,
+    /// Whether a guest has queued a task.
+    pub(super) has_queued: Cell<bool>,
+}
+
+#[cfg(feature = "alloc")]
+impl Occupant {
+    pub(super) const fn new() -> Self {
+        let (slot, index) = (Cell::new(None), Cell::new(None));
+        Self { slot, index, is_broadcasting: Cell::new(false), has_queued: Cell::new(false) }
+    }
+}
 
 #[repr(C)]
 pub(super) struct WorkerState<P: Platform> {
@@ -41,6 +66,12 @@ pub(super) struct WorkerState<P: Platform> {
     pub(super) steals: AtomicUsize,
     /// The tasks that this worker has submitted. Only the allocated pool uses it.
     pub(super) local_queue: LocalQueue<P>,
+    /// Whether the last thread here was a guest. Every access is Relaxed: it is a hint.
+    #[cfg(feature = "alloc")]
+    pub(super) is_guest: AtomicBool,
+    /// Whether the thread here has asked for its index. It is written under the lock of `Indexes`.
+    #[cfg(feature = "alloc")]
+    pub(super) uses_index: AtomicBool,
 }
 
 impl<P: Platform> WorkerState<P> {
@@ -53,8 +84,20 @@ impl<P: Platform> WorkerState<P> {
                 latch: WaitSet::new(),
                 steals: AtomicUsize::new(0),
                 local_queue: LocalQueue::new(),
+                #[cfg(feature = "alloc")]
+                is_guest: AtomicBool::new(false),
+                #[cfg(feature = "alloc")]
+                uses_index: AtomicBool::new(false),
             }
         }
+    }
+
+    #[inline]
+    pub(super) fn is_guest(&self) -> bool {
+        #[cfg(feature = "alloc")]
+        return self.is_guest.load(crate::sync::Relaxed);
+        #[cfg(not(feature = "alloc"))]
+        false
     }
 
     /// Whether a thief might find a `StackJob` or a `HeapJob` here.
@@ -70,6 +113,16 @@ impl<P: Platform> WorkerState<P> {
 
 cfg_arc! {
     pub(super) use super::local_queue::LocalQueue;
+
+    impl<P: Platform> WorkerState<P> {
+        /// Whether the oldest of all this worker's jobs is a task.
+        pub(super) fn is_oldest_job_a_task(&self) -> bool {
+            let age = &self.local_queue.age;
+            !self.local_queue.is_empty()
+                && self.stack_jobs.oldest_index().is_none_or(|index| age.is_older_than_index(index))
+                && self.frames.iter().all(|it| it.forks.is_empty() || age.is_older_than(&it.forks_age))
+        }
+    }
 }
 
 cfg_not_arc! {

@@ -81,7 +81,10 @@ impl<T: Vacant, const N: usize> Table<T, N> {
 
     /// The lowest slot that `claim` accepts, and its index. The table grows if it accepts none.
     #[inline]
-    pub(crate) fn claim(&self, mut claim: impl FnMut(&T) -> bool) -> Option<(usize, &T)> {
+    pub(crate) fn claim<'a>(
+        &'a self,
+        mut claim: impl FnMut(&'a T) -> bool,
+    ) -> Option<(usize, &'a T)> {
         let mut index = 0;
         loop {
             let slot = self.get_or_grow(index)?;

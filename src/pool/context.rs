@@ -86,6 +86,12 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         });
     }
 
+    /// Calls `sleep` on a thread that has no slot. `shutdown_now` unparks the thread meanwhile.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn while_listening(&self, sleep: &mut dyn FnMut()) {
+        self.cold.events.while_listening(sleep);
+    }
+
     pub(crate) fn is_own_thread(&self) -> bool {
         Context::works_for::<S::Platform>(self.id())
     }

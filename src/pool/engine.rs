@@ -89,6 +89,16 @@ pub(crate) trait PoolStorage: Sync + Sized + 'static {
     #[inline]
     fn notify(&self, _event: Event) {}
 
+    /// Whether threads without a slot work in the pool. Each calls `try_terminate` when it leaves.
+    #[inline]
+    fn has_guests(&self) -> bool {
+        false
+    }
+
+    /// The thread that was meant for the slot at `index` has not started, and the slot is vacant again.
+    #[inline]
+    fn on_failed_start(&self, _index: usize) {}
+
     fn panic_handler(&self) -> PanicHandler {
         PanicHandler::default()
     }

@@ -90,6 +90,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     pub(crate) fn try_terminate(&self) {
         let mut has_only_spares = false;
         let is_last = self.is_shutdown()
+            && !self.storage.has_guests()
             && self.with_workers(|workers| {
                 let seen = self.control.load();
                 let has_no_worker = workers.is_queue_closed && seen.workers() == 0;

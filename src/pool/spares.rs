@@ -93,7 +93,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         if S::FIXED_SIZE || workers.spares == 0 {
             return None;
         }
-        let mut slots = self.slots.iter().enumerate();
+        let is_wanted = |index| !matches!(growth, Growth::Slot(wanted) if wanted != index);
+        let mut slots = self.slots.iter().enumerate().filter(|&(index, _)| is_wanted(index));
         let (index, slot) =
             slots.find(|(_, slot)| Self::role(workers, slot) == Some(Role::Parked))?;
         if let Growth::Spare { loan, .. } = growth {

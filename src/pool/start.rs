@@ -31,6 +31,9 @@ pub(crate) enum Growth {
     Extra,
     /// Up to this many, for forks. Forks always finish, so this works until the pool terminates.
     UpTo(usize),
+    /// In the slot at this index, if it is vacant or its thread is parked. It is for a broadcast.
+    #[cfg(feature = "alloc")]
+    Slot(usize),
     /// A spare for `loan`, unless the pool has `limit` of them and none is parked.
     #[cfg(feature = "alloc")]
     Spare { loan: Loan, limit: usize },
@@ -64,7 +67,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             Growth::Extra => true,
             Growth::UpTo(limit) => workers < limit,
             #[cfg(feature = "alloc")]
-            Growth::Spare { .. } => return true,
+            Growth::Slot(_) | Growth::Spare { .. } => return true,
         };
         is_wanted && workers < limits.max
     }
@@ -119,7 +122,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             }
         });
         if !has_started {
-            self.notify_failed_start();
+            self.notify_failed_start(index);
         }
         self.release_termination_guard(0);
         self.report(spawned.map(drop));
@@ -152,7 +155,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Starts a worker if jobs are queued and there is none. If no thread can be started, the caller
     /// runs the jobs, since they can no longer be handed back.
     #[cold]
-    pub(super) fn start_worker_for_queue(&self) {
+    pub(crate) fn start_worker_for_queue(&self) {
         // Taking the lock waits for a worker that is half-way through `retire`, and may yet stay.
         while S::SPAWNS && self.with_workers(|workers| workers.confirmed == 0) && self.has_backlog()
         {
@@ -192,7 +195,14 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         } else if matches!(growth, Growth::Spare { limit, .. } if workers.spares >= limit) {
             return None;
         }
-        let (index, slot) = self.slots.claim(|slot| slot.state(workers) == SlotState::Vacant)?;
+        let mut is_vacant = |slot: &SlotOf<S>| slot.state(workers) == SlotState::Vacant;
+        let (index, slot) = match growth {
+            #[cfg(feature = "alloc")]
+            Growth::Slot(index) => {
+                (index, self.slots.get_or_grow(index).filter(|it| is_vacant(it))?)
+            }
+            _ => self.slots.claim(|slot| is_vacant(slot))?,
+        };
         match growth {
             #[cfg(feature = "alloc")]
             Growth::Spare { loan, .. } => {
@@ -237,10 +247,11 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Wakes the threads that relied on a worker which has not started: a submitter that found the
     /// pool at its maximum, a joiner that expected it to take a job, or the lender of its place.
     #[inline]
-    fn notify_failed_start(&self) {
+    fn notify_failed_start(&self, index: usize) {
         self.storage.notify(Event::NotFull);
         if !S::FIXED_SIZE {
             self.interrupt_idle_workers();
+            self.storage.on_failed_start(index);
         }
     }
 
@@ -268,7 +279,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     ) {
         match (self.slots.get(index), fate) {
             (Some(slot), TokenFate::Run) => self.take_slot(index, slot, WorkerKind::Spawned, body),
-            (Some(slot), TokenFate::Dropped) => self.abandon_slot(slot),
+            (Some(slot), TokenFate::Dropped) => self.abandon_slot(index, slot),
             (None, _) => {}
         }
     }
@@ -312,7 +323,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     /// Handles a token that was dropped. If the spawner has already reported success, the jobs that
     /// relied on this worker cannot be handed back. They run here, as another spawn might fail too.
-    fn abandon_slot(&self, slot: &SlotOf<S>) {
+    fn abandon_slot(&self, index: usize, slot: &SlotOf<S>) {
         let mut first_job = None;
         let is_vacated = self.with_workers(|workers| match slot.state(workers) {
             SlotState::Starting => {
@@ -330,7 +341,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
             _ => false,
         });
         if is_vacated {
-            self.notify_failed_start();
+            self.notify_failed_start(index);
             self.run_without_slot(first_job);
             while !self.control.load().has_worker() && self.run_one() {}
             // The jobs that are left are not due yet, and only a worker can wait for them.

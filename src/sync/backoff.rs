@@ -76,6 +76,9 @@ impl SpinPolicy {
     pub(crate) const JOINER: Self = Self::pauses(2, 16, 200);
     /// For a thief that has found a job. It steals the job only if the owner has not popped it by then.
     pub(crate) const STEAL_BACKOFF: Self = Self::pauses(8, 8, 8);
+    /// The same where a guest takes part. Its whole call may take less time than one steal does, so
+    /// the thief waits about as long as a steal takes.
+    pub(crate) const GUEST_STEAL_BACKOFF: Self = Self::pauses(40, 40, 40);
     /// For a thief whose victim has popped that job. Each check costs the victim a cache miss.
     pub(crate) const SHORT_JOIN_BACKOFF: Self = Self::pauses(128, 128, 128);
     /// For a thief whose stolen forks took less time than stealing them did.

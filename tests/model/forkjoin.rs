@@ -215,3 +215,40 @@ fn a_purge_of_a_workers_queue_hides_no_task_from_it() {
         *runs.0.lock().unwrap()
     });
 }
+
+#[test]
+fn a_guest_and_a_worker_never_share_one_place() {
+    explore(1, [true, false], || {
+        let (pool, runs) = (heap_pool(1), Arc::new(Latch::default()));
+        let inside = Arc::new(loom::sync::atomic::AtomicBool::new(false));
+        let occupy = move || {
+            assert!(!inside.swap(true, Relaxed), "two threads run in a pool of one");
+            inside.store(false, Relaxed);
+        };
+        let (occupy_too, arrives) = (occupy.clone(), Arc::clone(&runs));
+        pool.prestart();
+        pool.execute(move || (occupy_too(), arrives.arrive()).0).unwrap();
+        let runner = pool.invoke_here_if_idle(|_| (occupy(), thread::current().id()).1);
+        runs.wait_for(1);
+        runner == thread::current().id()
+    });
+}
+
+#[test]
+fn a_task_that_a_guest_leaves_behind_is_run() {
+    explore(1, [()], || {
+        let (pool, runs) = (heap_pool(1), Arc::new(Latch::default()));
+        let arrives = Arc::clone(&runs);
+        pool.prestart();
+        pool.invoke_here(|_| pool.execute(move || arrives.arrive()).unwrap());
+        runs.wait_for(1);
+    });
+}
+
+#[test]
+fn a_broadcast_reaches_a_worker_that_is_idle_or_is_its_sender() {
+    explore(1, [(vec![0], vec![0])], || {
+        let pool = heap_pool(1);
+        (pool.invoke(|_| pool.broadcast(|slot| slot)), pool.broadcast(|slot| slot))
+    });
+}

@@ -45,9 +45,15 @@ impl<P: Platform> AllocEngine<P> {
         if self.is_inherited() {
             return None;
         }
+        let _call = self.count_call();
+        Some(call())
+    }
+
+    /// Counts a call that uses the pool, until the result is dropped.
+    #[inline]
+    pub(crate) fn count_call(&self) -> impl Drop {
         let uses = &self.storage.fork.uses;
         uses.fetch_add(CALL, SeqCst);
-        let _leave = OnDrop(|| _ = uses.fetch_sub(CALL, SeqCst));
-        Some(call())
+        OnDrop(|| _ = uses.fetch_sub(CALL, SeqCst))
     }
 }

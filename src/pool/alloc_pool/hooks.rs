@@ -36,6 +36,11 @@ impl Hooks {
         PanicHandler { hook: self.on_panic.clone() }
     }
 
+    /// Whether any hook runs on the pool's threads, which then differ from other threads.
+    pub fn has_thread_or_task_hooks(&self) -> bool {
+        self.on_thread_start.is_some() || self.on_thread_stop.is_some() || self.has_task_hooks()
+    }
+
     #[inline]
     pub(super) fn has_task_hooks(&self) -> bool {
         self.before_task.is_some() || self.after_task.is_some()

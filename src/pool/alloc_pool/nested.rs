@@ -194,7 +194,7 @@ impl<P: Platform> PoolThread<P> {
     }
 
     /// Runs `job` inside this thread's task. The hooks are left out, as they would end that task's state.
-    fn run_here(&self, job: Job<P>) {
+    pub(crate) fn run_here(&self, job: Job<P>) {
         let (engine, mut outcome) = (self.engine(), None);
         // The job shares this thread's place, so it needs no worker.
         engine.sub_outstanding(1);

@@ -67,6 +67,14 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
         self.engine().shutdown();
     }
 
+    /// As [`PoolStorage::has_guests`].
+    fn has_guests(&self) -> bool {
+        false
+    }
+
+    /// As [`PoolStorage::on_failed_start`].
+    fn on_failed_start(&self, _index: usize) {}
+
     /// The pool's owner has shut it down, and is about to wait for it.
     fn on_drop(&self) {}
 
@@ -401,6 +409,14 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
             Event::Tidying => self.hooks.call::<P>(&self.hooks.on_terminated),
             Event::Terminated => self.awaiting_termination.wake_all(),
         }
+    }
+
+    fn has_guests(&self) -> bool {
+        self.pool.upgrade().is_some_and(|pool| pool.has_guests())
+    }
+
+    fn on_failed_start(&self, index: usize) {
+        self.pool.upgrade().into_iter().for_each(|pool| pool.on_failed_start(index));
     }
 
     #[inline]

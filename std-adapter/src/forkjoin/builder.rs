@@ -92,7 +92,9 @@ impl ForkJoinBuilder {
     ///
     /// If a setting is out of range.
     pub fn build(self) -> Result<ForkJoinPool, BuildError> {
+        let has_own_setup = self.threads.stack_size.is_some() || self.threads.factory.is_some();
         Ok(ForkJoinPool {
+            has_plain_threads: !has_own_setup && !self.hooks.has_thread_or_task_hooks(),
             pool: raw::ForkJoinPool::new(self.settings, self.hooks, self.threads.build()?)?,
         })
     }

@@ -116,7 +116,7 @@ impl ForkJoinBuilder {
 pub(super) fn in_some_pool<R: Send>(work: impl FnOnce(&ForkContext) -> R + Send) -> R {
     ForkContext::with_current(|cx| match cx {
         Some(cx) => work(cx),
-        None => ForkJoinPool::common().invoke(work),
+        None => ForkJoinPool::common().invoke_anywhere(work),
     })
 }
 
@@ -124,6 +124,9 @@ pub(super) fn in_some_pool<R: Send>(work: impl FnOnce(&ForkContext) -> R + Send)
 ///
 /// It uses the [`ForkJoinPool`] that the caller works in, or else the common pool.
 /// `ForkContext::join` is the same without the look-up.
+///
+/// A caller outside any pool takes part, in the place of an idle worker. It only waits if all workers
+/// are busy, or if the common pool has a hook, a stack size or a thread factory.
 ///
 /// ```
 /// let (mut left, mut right) = ([3, 1, 2], [9, 8, 7]);
@@ -157,7 +160,7 @@ fn join_in_common_pool<RA: Send, RB: Send>(
     first: impl FnOnce() -> RA + Send,
     second: impl FnOnce() -> RB + Send,
 ) -> (RA, RB) {
-    ForkJoinPool::common().invoke(|cx| cx.join(|_| first(), |_| second()))
+    ForkJoinPool::common().invoke_anywhere(|cx| cx.join(|_| first(), |_| second()))
 }
 
 /// `ForkContext::scope` in the [`ForkJoinPool`] that the caller works in, or else the common pool.

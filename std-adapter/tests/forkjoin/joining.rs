@@ -129,13 +129,16 @@ fn the_free_join_uses_the_current_pool_or_else_the_common_one() {
     let _watchdog = watchdog();
     let name = || thread::current().name().unwrap().to_owned();
     let named = ForkJoinPool::builder().thread_name("mine").build().unwrap();
+    // The second closure is stolen, since the first one waits for it.
+    let both = Gate::default();
+    let (_, thief) =
+        join(|| corepool_std::managed_block(|| meet(&both, 2)), || (meet(&both, 2), name()).1);
+    assert!(thief.starts_with("common-pool-"), "{thief}");
     let (invoked, submitted) =
         (named.invoke(|_| join(name, name)), named.submit(move || join(name, name)));
-    for (expected, (first, second)) in [
-        ("common-pool-", join(name, name)),
-        ("mine-", invoked),
-        ("mine-", submitted.unwrap().join().unwrap()),
-    ] {
+    for (expected, (first, second)) in
+        [("mine-", invoked), ("mine-", submitted.unwrap().join().unwrap())]
+    {
         assert!(first.starts_with(expected) && second.starts_with(expected), "{first} {second}");
     }
 }

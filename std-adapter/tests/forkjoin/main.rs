@@ -6,9 +6,12 @@ mod allocator;
 mod support;
 
 mod blocking;
+mod broadcast;
 mod cancelling;
+mod guests;
 mod joining;
 mod leapfrogging;
+mod loops;
 mod memory;
 mod random;
 mod recursive;

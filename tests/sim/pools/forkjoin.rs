@@ -136,7 +136,12 @@ impl Executor for Stealing {
         if chance(8) {
             return check_idle(client.ledger, |timeout| pool.await_idle(timeout));
         }
-        Tree::check(|tree, depth| pool.invoke(tree.branch(depth)));
+        match random(0..8) {
+            0 | 1 => Tree::check(|tree, depth| pool.invoke_here(tree.branch(depth))),
+            2 | 3 => Tree::check(|tree, depth| pool.invoke_here_if_idle(tree.branch(depth))),
+            4 => assert!(pool.broadcast(|slot| slot).into_iter().eq(0..pool.parallelism())),
+            _ => Tree::check(|tree, depth| pool.invoke(tree.branch(depth))),
+        }
         if pool.stats().steals > 0 {
             COVERAGE.note("stolen");
         }
@@ -262,6 +267,40 @@ fn a_workers_tasks_survive_purges_and_a_task_that_resubmits_itself() {
             (0..random(0..6)).for_each(|_| _ = pool.submit(|| ()).unwrap().cancel());
             drop(pool);
             assert!(is_over.load(Relaxed), "a task was lost");
+        });
+    });
+}
+
+/// Callers that take only idle places never raise the parallelism, and no two workers share an index.
+#[test]
+fn guests_keep_to_the_parallelism_and_to_their_own_indexes() {
+    explore(4000, || {
+        with_ledger(&COVERAGE, |ledger| {
+            ledger.threads.failure_odds.set(None);
+            let (parallelism, is_strict) = (random(1..=3) as usize, chance(2));
+            let settings = ForkJoinSettings::new(parallelism);
+            let pool = ForkJoinPool::<Sim>::new(settings, Hooks::default(), Flaky(ledger)).unwrap();
+            pool.prestart();
+            let (running, is_taken) = (AtomicU32::new(0), [(); 3].map(|()| AtomicBool::new(false)));
+            let leaf = |cx: &ForkContext<Sim>, _| {
+                let others = running.fetch_add(1, Relaxed) as usize;
+                assert!(!is_strict || others < parallelism, "too many workers run");
+                if !is_strict && chance(4) {
+                    managed_block::<Sim, _>(yield_now);
+                }
+                let is_taken = &is_taken[..parallelism][cx.index()];
+                assert!(!is_taken.swap(true, Relaxed), "two workers share an index");
+                (0..random(0..40)).for_each(|_| step());
+                is_taken.store(false, Relaxed);
+                running.fetch_sub(1, Relaxed);
+            };
+            let work = |cx: &ForkContext<Sim>| cx.split_for_each(0..random(1..5), 1, leaf);
+            let call = |_| match random(0..4) {
+                0 => pool.invoke(work),
+                1 if !is_strict => pool.invoke_here(work),
+                _ => pool.invoke_here_if_idle(work),
+            };
+            drop(Vec::from_iter((0..random(1..4)).map(|_| spawn(|| (0..2).for_each(call)))));
         });
     });
 }

@@ -37,6 +37,8 @@ pub fn rows(workers: usize) -> Vec<Row> {
         free("fib(35), free join", Job::Fib(35)),
         free("sum of a binary tree, free join", Job::TreeSum { levels: 20 }),
         bound("small jobs: fib(18)", Job::Fib(18)).target(Target::times(2.0, "rayon")),
+        joins("small jobs: fib(18), invoke_here", workers, Job::Fib(18), Join::OnCaller)
+            .target(Target::times(1.0, "chili")),
         scope(workers),
         real("12 queens", Job::Queens(12)),
         real("unbalanced tree search", Job::Search { leaves: 50_000 }),
@@ -53,6 +55,8 @@ pub fn rows(workers: usize) -> Vec<Row> {
 #[derive(Clone, Copy, PartialEq)]
 enum Join {
     OnContext,
+    /// On the context too, but the calling thread takes part.
+    OnCaller,
     Free,
 }
 
@@ -66,14 +70,21 @@ fn joins(name: &str, workers: usize, job: Job, join: Join) -> Row {
     let for_check = Rc::clone(&input);
     let row = Row::new(name)
         .each_job(1, move || with_serial::run(Serial, &for_check))
-        .ours("", on_input(if join == Join::Free { play_free_join } else { play_corepool }))
+        .ours(
+            "",
+            on_input(match join {
+                Join::OnContext => play_corepool,
+                Join::OnCaller => play_on_caller,
+                Join::Free => play_free_join,
+            }),
+        )
         .peer("rayon", on_input(play_rayon))
         .peer("chili", on_input(play_chili));
     match join {
         Join::OnContext => row
             .jdk("ForkJoinPool", format!("forkjoin {workers} {}", job.in_java()))
             .baseline("serial", on_input(play_serial)),
-        Join::Free => row,
+        Join::OnCaller | Join::Free => row,
     }
 }
 
@@ -84,6 +95,11 @@ fn our_pool(workers: usize) -> ForkJoinPool {
 fn play_corepool(round: &mut Round, workers: usize, input: &Input) {
     let pool = our_pool(workers);
     round.repeat(|| pool.invoke(|cx| with_corepool::run(cx, input)));
+}
+
+fn play_on_caller(round: &mut Round, workers: usize, input: &Input) {
+    let pool = our_pool(workers);
+    round.repeat(|| pool.invoke_here(|cx| with_corepool::run(cx, input)));
 }
 
 fn play_free_join(round: &mut Round, workers: usize, input: &Input) {

@@ -1,0 +1,100 @@
+//! What a worker of the allocated pool does while it waits in a join, a scope or a `Countdown`.
+//!
+//! It runs the jobs that the awaited one waits for, and its shares of broadcasts. A worker that has had
+//! nothing to run for the pool's `stall_time` is *stalled*: what it waits for may be blocked on other
+//! work in this pool. A spare then replaces it. If the pool may add no spare, the worker runs any job
+//! itself. A pool without a `stall_time` replaces only a worker that waits for a `Countdown`, at once.
+
+use core::time::Duration;
+
+use super::context::ForkContext;
+use super::frame::TaskId;
+use super::pool_state::ForkJoinKind;
+use super::registry::{Registry, UseBarrier};
+use super::single_deque::{run_newest, run_task};
+use crate::platform::{self, Instant, Platform};
+use crate::sync::Relaxed;
+
+/// How long a worker first sleeps before it checks whether it is stalled. The time then doubles.
+const FIRST_CHECK: Duration = Duration::from_millis(1);
+
+/// The `awaited` of a worker that waits for a `Countdown`. No job or frame has this address.
+const NO_JOB: TaskId = core::ptr::NonNull::<u64>::dangling().cast();
+
+impl<P: Platform> ForkJoinKind<P> {
+    /// Waits until `is_done`, for `job`, or else for a `Countdown`.
+    pub(super) fn wait(
+        &self,
+        cx: &ForkContext<P>,
+        job: Option<TaskId>,
+        is_done: &dyn Fn() -> bool,
+    ) {
+        let is_interrupted = || is_done() || self.has_share(cx);
+        let mut slept = Duration::ZERO;
+        while !is_done() {
+            let is_stalled = self.is_stalled(job, slept);
+            let is_replaced =
+                is_stalled && (self.stall_time.is_none() || self.may_replace_joiner());
+            if self.run_share(cx) || (is_stalled && !is_replaced && self.run_any_job(cx)) {
+                continue;
+            }
+            let limit = self.stall_time.filter(|_| !is_replaced);
+            let timeout = limit
+                .map(|limit| if job.is_some() { limit } else { slept.max(FIRST_CHECK).min(limit) });
+            let on_sleepy = || {
+                cx.expose_jobs();
+                self.indexes.before_sleep(cx);
+                self.compensate_for_backlog();
+                timeout.map_or(Instant::NEVER, |it| platform::now::<P>().saturating_add(it))
+            };
+            let stall = is_replaced.then(|| self.count_stalled());
+            let (registry, awaited) = (&self.shared.registry, job.unwrap_or(NO_JOB));
+            let waited =
+                registry.wait_for_descendant(&cx.worker, awaited, &is_interrupted, &on_sleepy);
+            drop(stall);
+            match waited {
+                Ok(Some(stolen)) => {
+                    P::with_stack(|| stolen.run(cx));
+                    slept = Duration::ZERO;
+                }
+                Ok(None) => {}
+                Err(_) => slept = slept.saturating_add(timeout.unwrap_or_default()),
+            }
+        }
+    }
+
+    fn is_stalled(&self, job: Option<TaskId>, slept: Duration) -> bool {
+        let Some(stall_time) = self.stall_time else { return job.is_none() };
+        // A task from outside may come from the pool that we wait for, so it is given less time.
+        slept >= stall_time
+            || (job.is_none() && !slept.is_zero() && !self.shared.submissions.is_empty())
+    }
+
+    fn may_replace_joiner(&self) -> bool {
+        // Relaxed: a joiner that misses the change starts one more spare.
+        self.allows_spares.load(Relaxed) && self.can_add_spare()
+    }
+
+    /// Runs one job from the worker's own deques or mailbox, and says whether there was one.
+    pub(super) fn run_local_job(&self, cx: &ForkContext<P>) -> bool {
+        let steal =
+            || Registry::<P, 0>::steal_from(&cx.worker, &cx.worker, None, UseBarrier::IfNeeded);
+        P::with_stack(|| {
+            cx.expose_jobs();
+            run_newest(cx, 0) || steal().map(|job| job.run(cx)).is_some() || self.run_share(cx)
+        })
+    }
+
+    /// Runs any one job of the pool, and says whether there was one.
+    pub(super) fn run_any_job(&self, cx: &ForkContext<P>) -> bool {
+        let registry = &self.shared.registry;
+        let steal = || registry.steal(&cx.worker, None, UseBarrier::IfNeeded);
+        let take_task = || {
+            let stolen = registry.victims(&cx.worker).find_map(|victim| victim.local_queue.steal());
+            stolen.or_else(|| self.shared.submissions.poll().ok())
+        };
+        self.run_local_job(cx)
+            || steal().map(|job| P::with_stack(|| job.run(cx))).is_some()
+            || (!self.engine.is_stopping() && take_task().map(run_task).is_some())
+    }
+}

@@ -1,0 +1,67 @@
+//! Running a closure on every worker.
+
+use std::collections::HashSet;
+use std::time::Duration;
+use std::{io, thread};
+
+use corepool_std::{ForkContext, ForkJoinPool};
+
+use crate::support::{Counter, Gate, LONG, watchdog};
+use crate::{fail, meet, panic_of, pool, stolen_join};
+
+fn check_reaches_all(pool: &ForkJoinPool) {
+    let (all, threads) = (Gate::default(), pool.parallelism());
+    let reached = pool.broadcast(|index| {
+        assert_eq!(ForkContext::with_current(|cx| cx.unwrap().index()), index);
+        meet(&all, threads);
+        (index, thread::current().id())
+    });
+    assert!(reached.iter().map(|it| it.0).eq(0..threads));
+    assert_eq!(HashSet::<_>::from_iter(reached.iter().map(|it| it.1)).len(), threads);
+}
+
+#[test]
+fn it_reaches_workers_that_are_new_parked_joining_or_retiring() {
+    let _watchdog = watchdog();
+    let builder = ForkJoinPool::builder().parallelism(3).keep_alive(Duration::from_micros(200));
+    for pool in [pool(3), builder.build().unwrap()] {
+        for round in 0..30 {
+            check_reaches_all(&pool);
+            thread::sleep(Duration::from_micros(round * 10));
+            pool.invoke(|cx| stolen_join(cx, |cx| cx.index(), |_| check_reaches_all(&pool)));
+            pool.invoke_here(|cx| {
+                stolen_join(cx, |cx| (cx.index(), check_reaches_all(&pool)), |_| ())
+            });
+        }
+    }
+}
+
+#[test]
+fn it_reaches_a_worker_that_waits_for_another_pool() {
+    let _watchdog = watchdog();
+    let (own, other) = (pool(2), pool(2));
+    own.invoke(|_| other.invoke(|_| check_reaches_all(&own)));
+    own.invoke(|_| other.broadcast(|_| check_reaches_all(&own)));
+}
+
+#[test]
+fn every_share_runs_even_if_one_panics_or_no_thread_can_start() {
+    let _watchdog = watchdog();
+    let (pool, runs) = (pool(3), Counter::default());
+    assert_eq!(
+        panic_of(|| pool.broadcast(|_| {
+            runs.bump();
+            fail("share")
+        })),
+        "share"
+    );
+    assert_eq!(runs.get(), 3);
+    pool.shutdown();
+    assert_eq!(pool.broadcast(|index| index), [0, 1, 2]);
+    assert!(pool.await_termination(LONG));
+    assert_eq!(pool.broadcast(|index| index), [0, 1, 2]);
+
+    let builder = ForkJoinPool::builder().parallelism(2);
+    let starved = builder.thread_factory(|_| Err(io::Error::other("no threads"))).build().unwrap();
+    assert_eq!(starved.broadcast(|index| index), [0, 1]);
+}

@@ -1,0 +1,115 @@
+//! Callers that take part: `invoke_here`, `ForkJoinPool::scope` and the free `join`.
+
+use std::rc::Rc;
+use std::sync::Mutex;
+use std::thread;
+
+use corepool_std::{ForkContext, LinkedBlockingQueue, is_cancelled, managed_block};
+
+use crate::support::{Counter, Gate, LONG, eventually, watchdog};
+use crate::{fail, fib, meet, panic_of, pool, stolen_join};
+
+#[test]
+fn invoke_here_runs_on_the_caller_and_shares_its_joins() {
+    let _watchdog = watchdog();
+    let (pool, not_send) = (pool(2), Rc::new(20));
+    let id = |_: &ForkContext| thread::current().id();
+    let (first, second) = pool.invoke_here(|cx| stolen_join(cx, id, id));
+    assert!(first == thread::current().id() && second != first);
+    assert_eq!(*pool.invoke_here(|cx| Rc::new(fib(cx, *not_send))), 6765);
+    assert_eq!(panic_of(|| pool.invoke_here(|_| fail("here"))), "here");
+    assert_eq!(pool.invoke(|_| pool.invoke_here(|cx| fib(cx, 10))), 55);
+    pool.shutdown();
+    assert_eq!(pool.scope(|scope| scope.fork(|cx| fib(cx, 10)).join()), 55);
+}
+
+#[test]
+fn a_guest_takes_a_workers_place_and_gives_it_back() {
+    let _watchdog = watchdog();
+    for parallelism in [1, 3] {
+        let (pool, running) = (pool(parallelism), Mutex::new(0));
+        assert_eq!((pool.prestart(), pool.prestart()), (parallelism, 0));
+        for _ in 0..30 {
+            assert!(pool.await_idle(LONG));
+            pool.invoke_here(|cx| {
+                cx.split_for_each(0..64, 1, |_, _| {
+                    *running.lock().unwrap() += 1;
+                    thread::yield_now();
+                    let mut running = running.lock().unwrap();
+                    assert!(*running <= parallelism);
+                    *running -= 1;
+                });
+            });
+            let all = Gate::default();
+            pool.invoke(|cx| cx.split_for_each(0..parallelism, 1, |_, _| meet(&all, parallelism)));
+        }
+    }
+}
+
+#[test]
+fn tasks_run_when_the_only_guest_blocks_or_leaves() {
+    let _watchdog = watchdog();
+    let (pool, runs) = (pool(1), Counter::default());
+    for round in 1..=50 {
+        let queue = std::sync::Arc::new(LinkedBlockingQueue::new());
+        pool.invoke_here(|_| {
+            let inside = queue.clone();
+            thread::scope(|threads| {
+                drop(threads.spawn(|| pool.execute(move || inside.put(1).unwrap())))
+            });
+            assert_eq!(queue.take(), Ok(1));
+            assert_eq!(pool.submit(|| 2).unwrap().join().unwrap(), 2);
+            pool.execute(runs.task()).unwrap();
+        });
+        eventually(|| runs.get() == round);
+    }
+}
+
+#[test]
+fn a_guest_may_submit_during_shutdown_and_is_woken_by_shutdown_now() {
+    let _watchdog = watchdog();
+    let (first, second, runs) = (pool(2), pool(2), Counter::default());
+    first.invoke_here(|_| {
+        first.execute(runs.task()).unwrap();
+        first.shutdown();
+        first.execute(runs.task()).unwrap();
+    });
+    assert!(first.await_termination(LONG));
+    assert_eq!(runs.get(), 2);
+
+    let inside = Gate::default();
+    thread::scope(|threads| {
+        threads.spawn(|| (inside.await_arrivals(1), second.shutdown_now().len()));
+        second.invoke_here(|_| {
+            meet(&inside, 1);
+            assert!(LinkedBlockingQueue::<()>::new().take().is_err() && is_cancelled());
+        });
+    });
+}
+
+#[test]
+fn a_guest_from_another_pool_is_replaced_there() {
+    let _watchdog = watchdog();
+    let (own, visited) = (pool(1), pool(1));
+    assert_eq!(own.invoke(|_| visited.invoke_here(|_| own.invoke(|cx| fib(cx, 10)))), 55);
+}
+
+#[test]
+fn running_workers_have_different_indexes_beside_guests_and_spares() {
+    let _watchdog = watchdog();
+    let (pool, slots) = (pool(2), [(); 2].map(|()| Mutex::new(())));
+    let leaf = |cx: &ForkContext, items: std::ops::Range<u32>| {
+        if items.start % 5 == 0 {
+            managed_block(thread::yield_now);
+        }
+        let _slot = slots[cx.index()].try_lock().expect("the index is shared");
+        thread::yield_now();
+    };
+    let work = |cx: &ForkContext| cx.split_for_each(0..16, 1, leaf);
+    thread::scope(|threads| {
+        threads.spawn(|| (0..30).for_each(|_| pool.invoke(work)));
+        for _ in 0..3 {
+            threads.spawn(|| (0..30).for_each(|_| pool.invoke_here(work)));
+        }
+    });
+}
