@@ -149,7 +149,7 @@ impl<P: Platform> WaitQueue<P> {
         self.list.with(|list| {
             let result = change(list);
             // The fence after a registration orders an increase. A notifier that misses a decrease
-            // only takes the lock for nothing. Release: pairs with the load in `owes_wake_up`.
+            // only takes the lock for nothing. Release: pairs with `QueueListener::leave`.
             self.sleepers.store(list.asleep.len(), Release);
             result
         })
@@ -298,19 +298,21 @@ impl QueueListener {
         fence(SeqCst);
     }
 
-    /// Leaves the queue. If this entry had been woken, and `is_ready` says that the condition still
-    /// holds, it wakes the next sleeper.
+    /// Leaves the queue. If `is_ready` says that the condition still holds, it wakes the next sleeper.
+    ///
+    /// It does so even if this entry is asleep. The entry may have been woken just before it
+    /// registered again, for a change that it has not used up.
     #[inline]
     pub(crate) fn stop<P: Platform>(&mut self, queue: &WaitQueue<P>, is_ready: impl Fn() -> bool) {
         // The lock orders the change for which this entry was woken before `is_ready`.
-        if self.is_registered() && self.owes_wake_up(queue) && is_ready() {
+        if self.is_registered() && self.leave(queue) && is_ready() {
             queue.wake_first();
         }
     }
 
-    /// Leaves the queue, and returns whether this entry had been woken while another still sleeps.
+    /// Leaves the queue, and returns whether another entry still sleeps.
     #[inline(never)]
-    fn owes_wake_up<P: Platform>(&mut self, queue: &WaitQueue<P>) -> bool {
+    fn leave<P: Platform>(&mut self, queue: &WaitQueue<P>) -> bool {
         let Some(ticket) = self.ticket.take() else { return false };
         queue.entries.fetch_sub(1, Relaxed);
         // SeqCst: pairs with the store in `edit`, and with the fence in `register`. If nobody sleeps,
@@ -319,8 +321,8 @@ impl QueueListener {
         if queue.sleepers.load(SeqCst) == 0 {
             return false;
         }
-        let (own_handle, has_sleepers) =
+        let (_own_handle, has_sleepers) =
             queue.edit(|list| (list.asleep.remove(&ticket.get()), !list.asleep.is_empty()));
-        own_handle.is_none() && has_sleepers
+        has_sleepers
     }
 }

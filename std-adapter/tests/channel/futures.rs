@@ -253,3 +253,26 @@ fn tasks_that_time_out_and_threads_share_one_channel() {
         assert!(all.into_iter().eq((0..4).flat_map(|id| (0..EACH).map(move |at| (id, at)))));
     }
 }
+
+/// A future clones its waker after a failed attempt, and before it registers again.
+#[test]
+fn a_wake_up_that_comes_just_before_a_future_registers_again_is_passed_on() {
+    use std::task::{Context, RawWaker, RawWakerVTable, Waker};
+
+    fn send_batch_and_clone(sender: *const ()) -> RawWaker {
+        // SAFETY: the waker below points to a sender that outlives it.
+        let sender = unsafe { &*sender.cast::<channel::Sender<u32>>() };
+        sender.send_batch(&mut vec![1, 2]).unwrap();
+        RawWaker::new(Waker::noop().data(), Waker::noop().vtable())
+    }
+    static VTABLE: RawWakerVTable = RawWakerVTable::new(send_batch_and_clone, drop, drop, drop);
+
+    for (sender, receiver) in [channel::bounded::<u32>(2), channel::unbounded()] {
+        let [mut first, second] = [(); 2].map(|()| Polled::pending(receiver.recv_async()));
+        // SAFETY: the functions of the table own nothing, and a sender is `Sync`.
+        let waker = unsafe { Waker::new(std::ptr::from_ref(&sender).cast(), &VTABLE) };
+        let polled = std::pin::Pin::new(&mut first.future).poll(&mut Context::from_waker(&waker));
+        assert_eq!(polled, Poll::Ready(Ok(1)));
+        assert_eq!(second.finish(), Ok(2));
+    }
+}
