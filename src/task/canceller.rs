@@ -77,14 +77,32 @@ impl<P: Platform> Canceller<P> {
     }
 
     cfg_arc! {
-        /// Whether the task's pool is in the parent of this process, so that it will not finish here.
+        /// Whether the task's pool, or that of an input, is in the parent of this process. The task
+        /// will then not finish here.
         #[inline]
-        pub(super) fn is_inherited(&self) -> bool {
+        pub(crate) fn is_inherited(&self) -> bool {
+            super::inherited::InheritedPool::any(|pool| self.depends_on(pool))
+        }
+
+        #[cold]
+        fn depends_on(&self, pool: usize) -> bool {
+            pool == self.own_pool() || pool == self.input_pool()
+        }
+
+        /// The address of the pool that is to run the task, or 0.
+        #[inline]
+        pub(super) fn own_pool(&self) -> usize {
             let header = self.0.header();
-            super::inherited::InheritedPool::contains(|| match header.pool.load(Relaxed) {
+            match header.pool.load(Relaxed) {
                 0 if header.vtable.is_deferred => header.links.first_pool(),
                 pool => pool,
-            })
+            }
+        }
+
+        /// For a stage, the address of a pool whose task it has had to wait for. Otherwise 0.
+        #[inline]
+        pub(super) fn input_pool(&self) -> usize {
+            self.deferred().map_or(0, |deferred| deferred.input_pool())
         }
     }
 

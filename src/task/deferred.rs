@@ -53,6 +53,12 @@ pub(crate) trait Deferred<P: Platform>: Send + Sync + 'static {
     /// Records where a keyed task waits. It is called under the lock of its keys.
     fn set_position(&self, _key_id: usize, _number: usize) {}
 
+    /// The address of a pool whose task this one has had to wait for, or 0. It takes no lock, because
+    /// the child of a `fork()` calls it.
+    fn input_pool(&self) -> usize {
+        0
+    }
+
     /// Whether the task has a job of its own in a pool's queue once it is ready.
     fn is_stage(&self) -> bool {
         false

@@ -27,11 +27,12 @@ impl InheritedPool {
         self.older.store(NEWEST.swap(ptr::from_ref(self).cast_mut(), Relaxed), Relaxed);
     }
 
+    /// Whether `matches` accepts the address of any listed pool.
     #[inline]
-    pub(super) fn contains(pool: impl Fn() -> usize) -> bool {
+    pub(super) fn any(matches: impl Fn(usize) -> bool) -> bool {
         // SAFETY: a listed entry is never freed.
         let follow = |link: &AtomicPtr<Self>| unsafe { link.load(Relaxed).as_ref() };
         iter::successors(follow(&NEWEST), |entry| follow(&entry.older))
-            .any(|entry| entry.pool.load(Relaxed) == pool())
+            .any(|entry| matches(entry.pool.load(Relaxed)))
     }
 }

@@ -97,6 +97,9 @@ struct Stage<P: Platform, R, E> {
     pool: E,
     /// How many inputs have not notified the stage. A stage with one input does not use it.
     unfinished: AtomicUsize,
+    /// See [`Deferred::input_pool`]. Relaxed: it matters only in the child of a `fork()`, which has
+    /// every earlier write. So the models need not see it.
+    input_pool: core::sync::atomic::AtomicUsize,
     state: Lock<StageState<P, R>, P>,
 }
 
@@ -109,6 +112,16 @@ struct StageState<P: Platform, R> {
 
 type StageCell<P, R, E> =
     TaskCell<P, (), <R as Rule<P>>::Output, DeferredFields<P, Stage<P, R, E>>>;
+
+/// The address of a pool without whose workers `input` cannot finish.
+#[inline]
+fn awaited_pool<P: Platform>(input: &Canceller<P>) -> Option<usize> {
+    if input.is_finished() {
+        return None;
+    }
+    // The input's own pool comes second, because it may have no worker until the input is ready.
+    [input.input_pool(), input.own_pool()].into_iter().find(|&pool| pool != 0)
+}
 
 /// Creates a stage, and subscribes it to its inputs.
 #[inline]
@@ -129,9 +142,10 @@ pub(crate) fn new_stage<P: Platform, R: Rule<P>, E: StagePool<P>>(
     let pool_id = PoolId { pool: 0, ..pool.pool_id() };
     let first = rule.inputs().next().expect("a rule has an input").0.0;
     let unfinished = AtomicUsize::new(rule.inputs().count());
+    let input_pool = rule.inputs().find_map(awaited_pool).unwrap_or(0).into();
     let state =
         Lock::new(StageState { rule: Some(rule), is_cancelled: false, watchers: Vec::new() });
-    let fields = DeferredFields::new(Stage { pool, unfinished, state });
+    let fields = DeferredFields::new(Stage { pool, unfinished, input_pool, state });
     // SAFETY: the vtable is for this cell and for `BoxAlloc`, and everything is `'static`. The reference
     // in `task` goes to the inputs. Nothing can take the rule before the first of them has the stage.
     unsafe {
@@ -274,6 +288,7 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
             }
             (Some(next), None) => {
                 let task = Canceller(task);
+                stage.input_pool.store(awaited_pool(&next).unwrap_or(0), Relaxed);
                 stage.wake_watchers(&task);
                 // SAFETY: the rule has just got the handle of `next`, which our clone keeps alive. The
                 // reference in `task` goes to that input.
@@ -374,6 +389,10 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Deferred<P> for Stage<P, R, E> {
                 .retain(|it| it.strong_count() > 0 && it.as_ptr() != Arc::as_ptr(watcher));
             state.watchers.push(Arc::downgrade(watcher));
         });
+    }
+
+    fn input_pool(&self) -> usize {
+        self.input_pool.load(Relaxed)
     }
 
     fn is_stage(&self) -> bool {

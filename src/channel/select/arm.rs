@@ -95,7 +95,7 @@ impl<'a, P: Platform> Arm<'a, P> {
     pub(super) fn is_ready(&self) -> bool {
         match self.source {
             Source::Channel(channel, _) => channel.can_receive(),
-            Source::Task(task, _) => task.is_finished(),
+            Source::Task(task, _) => task.is_finished() || task.is_inherited(),
         }
     }
 
@@ -104,7 +104,7 @@ impl<'a, P: Platform> Arm<'a, P> {
     pub(super) fn try_select(&self, item: &mut Erased<'a>) -> bool {
         match self.source {
             Source::Channel(channel, _) => channel.try_receive(item),
-            Source::Task(task, _) => task.is_finished(),
+            Source::Task(task, _) => task.is_finished() || task.is_inherited(),
         }
     }
 

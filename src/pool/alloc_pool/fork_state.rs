@@ -22,7 +22,10 @@ impl ForkState {
         Self { uses: AtomicUsize::new(0), entry: InheritedPool::default(), first_settings }
     }
 
+    #[inline]
     pub(super) fn on_start(&self) {
-        self.uses.fetch_or(HAS_STARTED, SeqCst);
+        if self.uses.load(SeqCst) & HAS_STARTED == 0 {
+            self.uses.fetch_or(HAS_STARTED, SeqCst);
+        }
     }
 }

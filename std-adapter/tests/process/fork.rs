@@ -139,6 +139,44 @@ fn an_inherited_pool_refuses_tasks_and_leaves_the_old_ones_to_the_parent() {
     });
 }
 
+#[test]
+fn nothing_in_the_child_waits_for_a_task_of_an_inherited_pool() {
+    isolated(|| {
+        let (pool, unstarted) = (executors::fixed(1).unwrap(), executors::fixed(1).unwrap());
+        let (gate, keyed) = (Gate::default(), pool.keyed(8).unwrap());
+        let finished = pool.submit(|| 1).unwrap();
+        assert!(finished.wait_timeout(LONG));
+        let running = pool.submit(gate.task()).unwrap();
+        gate.await_arrivals(1);
+        let queued = || pool.submit(|| 1).unwrap();
+        let (promise, promised) = corepool_std::promise();
+        let flattened = promised.flatten();
+        assert!(promise.set(queued()));
+        let waiting = [
+            corepool_std::when_any([queued(), queued()]),
+            queued().zip(queued()).then(&unstarted, |(one, _)| one),
+            corepool_std::when_any([queued().then(&unstarted, |one| one)]),
+            keyed.submit('a', || 1).unwrap(),
+            flattened,
+        ];
+        let mut owned = Some((pool, finished, waiting));
+        in_child(|| {
+            let (pool, finished, waiting) = owned.take().unwrap();
+            let mut select = corepool_std::channel::Select::new();
+            assert_eq!(select.finished(&running), select.ready());
+            assert!(waiting.into_iter().all(|it| it.join().unwrap_err().is_cancelled()));
+            assert_eq!(finished.then(&unstarted, |one| one + 1).join().unwrap(), 2);
+            assert!(keyed.execute('a', || ()).is_err() && keyed.waiting() == 0);
+            assert!(pool.keyed(1).unwrap().execute('b', || ()).is_err());
+            assert!(pool.dump().workers.is_empty());
+            assert!(pool.close(2 * LONG).left_running.is_empty());
+        });
+        gate.open();
+        let (_pool, _, waiting) = owned.unwrap();
+        assert!(waiting.into_iter().all(|it| it.join().unwrap() == 1));
+    });
+}
+
 /// Other threads take every lock of the pools, and start and end workers, while this one forks.
 #[test]
 fn a_child_needs_no_lock_that_another_thread_held() {

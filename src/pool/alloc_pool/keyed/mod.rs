@@ -154,6 +154,8 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
         if self.keys.pool.is_shutdown() {
             return Err(Reason::Shutdown);
         }
+        // The child of a `fork()` must not use a table that is locked, or whose key has no runner yet.
+        self.keys.pool.engine().storage.fork.on_start();
         let id = self.keys.table.with(|table| {
             if table.is_closed || table.waiting >= limit {
                 return Err(if table.is_closed { Reason::Shutdown } else { Reason::Saturated });
