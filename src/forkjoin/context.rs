@@ -252,7 +252,8 @@ impl<P: Platform> ForkContext<P> {
     ///
     /// # Safety
     ///
-    /// `parent` is a frame of this pool, and stays open while `work` runs user code.
+    /// `parent` is a frame of this pool, and stays open until this call returns. So `work` must not
+    /// let the joiner go on: that could free the cancellation, which the new frame still borrows.
     #[inline]
     pub(super) unsafe fn in_frame<R>(
         &self,

@@ -129,6 +129,11 @@ impl<P: Platform> Indexes<P> {
     /// Makes sure that `joiner`, which `thief` is about to wake, has an index.
     pub(super) fn hand_over(&self, thief: &ForkContext<P>, joiner: &WorkerState<P>) {
         self.holders.with(|holders| {
+            // A joiner that has just released its index, to run a broadcast, would never release this
+            // one. Relaxed: `uses_index` is written under this lock.
+            if !joiner.uses_index.load(Relaxed) {
+                return;
+            }
             let index =
                 holders.index_of(address(joiner)).or_else(|| holders.free_index()).or_else(|| {
                     thief.occupant.index.set(None);

@@ -16,20 +16,23 @@ use core::mem::{self, ManuallyDrop};
 use core::ptr::{self, NonNull};
 
 use super::context::ForkContext;
+use super::frame::Frame;
 use crate::lockfree::chase_lev::Item;
 use crate::platform::{Panic, Platform, abort_on_panic, contain};
 use crate::sync::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
 
 type RunFn<P> = unsafe fn(Item, &ForkContext<P>);
 
-/// Runs a stolen [`StackJob`], calls `before_finishing`, and gives the result to the joiner. It never
-/// unwinds.
+/// Runs a stolen [`StackJob`] in a new frame, calls `before_finishing`, and gives the result to the
+/// joiner. It never unwinds.
 ///
 /// # Safety
 ///
 /// The caller has stolen `job` from the `stack_jobs` of a worker on platform `P`, and runs it once.
+/// The job belongs to `parent`, and that worker is in the pool of `cx`.
 pub(super) unsafe fn run_stolen<P: Platform>(
     job: Item,
+    parent: Option<&Frame>,
     cx: &ForkContext<P>,
     before_finishing: impl FnOnce(),
 ) {
@@ -37,7 +40,9 @@ pub(super) unsafe fn run_stolen<P: Platform>(
     // SAFETY: the joiner keeps the job alive until we finish. Its first field is `run`.
     let run = unsafe { job.cast::<AtomicPtr<()>>().as_ref() };
     // SAFETY: `StackJob::new` stored the `RunFn` for this job's type.
-    unsafe { mem::transmute::<*mut (), RunFn<P>>(run.load(Relaxed))(job, cx) };
+    let call = unsafe { mem::transmute::<*mut (), RunFn<P>>(run.load(Relaxed)) };
+    // SAFETY: the caller has stolen the job, and `parent` stays open until we clear `run`.
+    unsafe { cx.in_frame(job, parent, |_| call(job, cx)) };
     before_finishing();
     // Release: pairs with the load of `run` in `wait_for_thief`, and publishes the result.
     run.store(ptr::null_mut(), Release);

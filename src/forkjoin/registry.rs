@@ -65,9 +65,8 @@ impl<P: Platform> Stolen<'_, P> {
                     #[cfg(feature = "alloc")]
                     cx.before_finishing(victim, job);
                 };
-                // SAFETY: `steal` removed the job from the victim's `stack_jobs`. Its frame stays open
-                // until the job has ended.
-                unsafe { cx.in_frame(job, frame, |_| join::run_stolen(job, cx, before_finishing)) };
+                // SAFETY: `steal` removed the job from the victim's `stack_jobs`, and found its frame.
+                unsafe { join::run_stolen(job, frame, cx, before_finishing) };
                 victim.latch.wake_one();
             }
             #[cfg(feature = "alloc")]

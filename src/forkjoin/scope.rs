@@ -144,9 +144,12 @@ impl<P: Platform> ForkContext<P> {
     {
         let scope = Scope { state: ScopeState::new(self), lifetimes: PhantomData };
         let run = |frame: &Frame| {
+            let state = NonNull::from(&scope.state);
             let body = |_: &ScopeLocal<'_, P>| P::catch_panic(|| body(&scope));
             // SAFETY: we own the scope, `frame` is new, and the scope's first unit of weight is ours.
-            let outcome = unsafe { ScopeLocal::enter(self, (&scope.state).into(), frame, body) };
+            let (outcome, weight) = unsafe { ScopeLocal::enter(self, state, frame, body) };
+            // SAFETY: we own the scope, and `enter` has left us this weight.
+            unsafe { scope_local::release_weight(self, state, weight) };
             self.wait_for_forks(&scope.state);
             outcome
         };
@@ -161,7 +164,7 @@ impl<P: Platform> ForkContext<P> {
 
     /// Waits, as the owner of `scope`, until every fork has ended.
     fn wait_for_forks(&self, scope: &ScopeState<P>) {
-        // Acquire: pairs with each subtraction from `weight` in `ScopeLocal::enter`.
+        // Acquire: pairs with each subtraction from `weight` in `release_weight`.
         let is_done = || scope.weight.load(Acquire) == 0;
         match self.registry() {
             Some(_) if is_done() => {}

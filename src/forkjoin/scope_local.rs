@@ -67,8 +67,8 @@ pub(super) struct ScopeLocal<'a, P: Platform> {
 }
 
 impl<'a, P: Platform> ScopeLocal<'a, P> {
-    /// Runs `work` with a new `ScopeLocal`, then runs the forks that are left in its deque, and then
-    /// returns its weight. `work` must not unwind.
+    /// Runs `work` with a new `ScopeLocal`, then runs the forks that are left in its deque. It
+    /// also returns the weight that it has left, for [`release_weight`]. `work` must not unwind.
     ///
     /// # Safety
     ///
@@ -79,7 +79,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
         scope: NonNull<ScopeState<P>>,
         frame: &'a Frame,
         work: impl FnOnce(&Self) -> R,
-    ) -> R {
+    ) -> (R, usize) {
         let outer = cx.scope_local.get();
         let [weight, tombstones, unreported, compacted_at] = [1, 0, 0, 0].map(Cell::new);
         let (newest_stamp, arena) = (Cell::new(0), Arena::default());
@@ -104,21 +104,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
         }
         cx.scope_local.set(outer);
         local.report_tombstones(1);
-
-        let ScopeState { weight, owner, .. } = local.scope();
-        let (owner, ours) = (*owner, local.weight.get());
-        // Relaxed: this load only decides whether the owner is given an index.
-        if owner != NonNull::from(&cx.worker) && weight.load(Relaxed) == ours {
-            // SAFETY: the owner's `WorkerState` belongs to our own pool.
-            cx.before_finishing(unsafe { owner.as_ref() }, scope.cast());
-        }
-        // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the
-        // forks did.
-        if weight.fetch_sub(ours, Release) == ours && owner != NonNull::from(&cx.worker) {
-            // SAFETY: the owner's `WorkerState` belongs to our own pool, so it outlives the scope.
-            unsafe { owner.as_ref() }.latch.wake_one();
-        }
-        result
+        (result, local.weight.get())
     }
 
     /// The innermost `ScopeLocal` that `cx` has in `scope`. The caller must not return it.
@@ -169,7 +155,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
 
     #[inline]
     fn scope(&self) -> &ScopeState<P> {
-        // SAFETY: our weight keeps the scope alive until `enter` subtracts it.
+        // SAFETY: our weight keeps the scope alive until `release_weight`.
         unsafe { self.scope.as_ref() }
     }
 
@@ -303,6 +289,40 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     }
 }
 
+/// Subtracts `ours` from the `weight` of `scope`, and wakes the scope's owner if none is left.
+///
+/// # Safety
+///
+/// `cx` works in the pool of `scope`. The caller has that weight from [`ScopeLocal::enter`], and gives
+/// it up.
+#[inline]
+pub(super) unsafe fn release_weight<P: Platform>(
+    cx: &ForkContext<P>,
+    scope: NonNull<ScopeState<P>>,
+    ours: usize,
+) {
+    // SAFETY: our weight keeps the scope alive until we subtract it.
+    let ScopeState { weight, owner, .. } = unsafe { scope.as_ref() };
+    // SAFETY: the owner's `WorkerState` belongs to our own pool, so it outlives the scope.
+    let owner = unsafe { owner.as_ref() };
+    let is_thief = !ptr::eq(owner, &cx.worker);
+    if is_thief {
+        // The last thief gives the owner an index before it ends the scope. The test and the
+        // subtraction are one step, or two thieves could each think that the other is the last.
+        let unless_last = |all| (all != ours).then(|| all - ours);
+        // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the forks
+        // did. Relaxed: if we read our own weight, the subtraction below does that.
+        if weight.fetch_update(Release, Relaxed, unless_last).is_ok() {
+            return;
+        }
+        cx.before_finishing(owner, scope.cast());
+    }
+    // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the forks did.
+    if weight.fetch_sub(ours, Release) == ours && is_thief {
+        owner.latch.wake_one();
+    }
+}
+
 /// Runs a fork that was stolen from `victim`, and the forks that it leaves unjoined. It never unwinds.
 ///
 /// Each steal takes cache lines from the victim, which costs the victim more than a small fork does.
@@ -315,7 +335,7 @@ pub(super) unsafe fn run_stolen<P: Platform>(cx: &ForkContext<P>, item: Item, vi
     // SAFETY: the caller has removed the item. Its weight goes to the `ScopeLocal` below.
     let entry = unsafe { Entry::<P>::from_item(item) };
     let scope = entry.scope();
-    // SAFETY: the entry's weight keeps the scope alive until `ScopeLocal::enter` subtracts it.
+    // SAFETY: the entry's weight keeps the scope alive until `release_weight`.
     let root_frame = unsafe { scope.as_ref() }.root_frame();
     // Whoever may run one fork of a scope may run them all.
     let extra = (victim.forks.len() / STEAL_BATCH_DIVISOR).min(MAX_STEAL_BATCH);
@@ -339,7 +359,10 @@ pub(super) unsafe fn run_stolen<P: Platform>(cx: &ForkContext<P>, item: Item, vi
     };
     // SAFETY: `cx` is in the scope's pool, and the frame is new. We have the entry's unit of weight,
     // which keeps the root frame open.
-    unsafe { cx.in_frame(item, Some(root_frame), |it| ScopeLocal::enter(cx, scope, it, run)) };
+    let ((), weight) =
+        unsafe { cx.in_frame(item, Some(root_frame), |it| ScopeLocal::enter(cx, scope, it, run)) };
+    // SAFETY: `cx` is in the scope's pool, and `enter` has left us this weight.
+    unsafe { release_weight(cx, scope, weight) };
     let worthwhile = |start: Instant| start.saturating_add(TINY_FORK * extra as u32);
     if start.is_some_and(|start| platform::now::<P>() < worthwhile(start)) {
         Spin::<P>::new(SpinPolicy::SHORT_FORK_BACKOFF).pause();

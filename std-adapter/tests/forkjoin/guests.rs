@@ -113,3 +113,33 @@ fn running_workers_have_different_indexes_beside_guests_and_spares() {
         }
     });
 }
+
+#[test]
+fn a_scopes_owner_gets_another_index_when_its_last_thieves_finish_together() {
+    let _watchdog = watchdog();
+    let pool = pool(3);
+    for _ in 0..30 {
+        let [held, taken, done] = [(); 3].map(|()| Gate::default());
+        let guest = || {
+            held.await_arrivals(3);
+            // The forks hold two indexes, so this takes the owner's once the owner sleeps.
+            pool.invoke_here(|cx| (cx.index(), meet(&taken, 3), done.pass()).0)
+        };
+        let fork = |cx: &ForkContext| (cx.index(), meet(&held, 3), meet(&taken, 3));
+        let owner = |cx: &ForkContext| {
+            let before = cx.index();
+            cx.scope(|scope| {
+                drop([scope.fork(fork), scope.fork(fork)]);
+                meet(&held, 3);
+            });
+            (before, cx.index())
+        };
+        thread::scope(|threads| {
+            let guest = threads.spawn(guest);
+            let (before, after) = pool.invoke(owner);
+            done.open();
+            assert_eq!(guest.join().unwrap(), before);
+            assert_ne!(after, before);
+        });
+    }
+}
