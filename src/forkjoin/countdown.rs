@@ -1,11 +1,9 @@
 //! [`Countdown`]: a count of unfinished jobs, for which a fork/join worker can wait without neglecting
 //! its own pool.
 
-use alloc::sync::Arc;
-
 use super::context::ForkContext;
 use crate::platform::{Lock, Platform, abort_on_panic};
-use crate::sync::{Acquire, AtomicUsize, Relaxed, Release};
+use crate::sync::{Acquire, Arc, AtomicUsize, Relaxed, Release};
 use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 
 /// Waits until each [`Pending`] that was added to it has been dropped.

@@ -76,7 +76,11 @@ fn a_racing_submitter_waits_for_the_outcome_of_the_first_start() {
         inside.await_arrivals(1);
         let second = threads.spawn(|| pool.submit(|| 2));
         inside.open();
-        assert_eq!(first.join().unwrap().unwrap_err().reason(), Reason::NoThread);
+        // The second submitter's worker may start in time to take the first task too.
+        match first.join().unwrap() {
+            Ok(first) => assert_eq!(first.join().unwrap(), 1),
+            Err(refused) => assert_eq!(refused.reason(), Reason::NoThread),
+        }
         assert_eq!(second.join().unwrap().unwrap().join().unwrap(), 2);
     });
 }
