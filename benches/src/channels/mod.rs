@@ -10,7 +10,7 @@ use corepool_std::{
     PriorityBlockingQueue, SynchronousQueue,
 };
 
-pub use workloads::{BATCH, Shuffled, Side, Stream, WakeUp, play_batches, play_sides};
+pub use workloads::{BATCH, Shuffled, Stream, WakeUp, play_batches};
 
 use crate::harness::{Round, Row};
 

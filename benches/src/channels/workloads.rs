@@ -17,7 +17,7 @@ pub struct Stream<const WORDS: usize> {
 }
 
 /// One thread's work on its part of the values. It returns the sum of those that it took.
-pub type Side<'a> = Box<dyn FnMut(Range<u64>) -> u64 + Send + 'a>;
+type Side<'a> = Box<dyn FnMut(Range<u64>) -> u64 + Send + 'a>;
 
 impl<const WORDS: usize> Stream<WORDS> {
     pub fn name(self) -> String {
@@ -26,7 +26,7 @@ impl<const WORDS: usize> Stream<WORDS> {
 }
 
 /// Plays a round with a thread for each producer and each consumer.
-pub fn play_sides<'a>(round: &mut Round, mut sides: [Vec<Side<'a>>; 2]) {
+fn play_sides<'a>(round: &mut Round, mut sides: [Vec<Side<'a>>; 2]) {
     round.run(|items| {
         thread::scope(|scope| {
             let mut threads = Vec::new();
