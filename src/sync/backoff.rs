@@ -274,7 +274,7 @@ impl AwaitHistory {
 /// and an unpark cannot end it. Only trying tells the two cases apart. So the threads share what
 /// they learn, and a new thread does not pay for it again.
 ///
-/// The fields are those of [`Skips`]. Accesses are `Relaxed` and may overwrite each other, because
+/// The fields are those of `Skips`. Accesses are `Relaxed` and may overwrite each other, because
 /// a wrong count costs only time.
 #[derive(Debug)]
 pub struct YieldHistory {

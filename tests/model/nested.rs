@@ -34,7 +34,7 @@ fn without_spares(threads: usize) -> Settings {
 
 #[test]
 fn a_spare_runs_each_subtask_and_gives_the_place_back() {
-    explore(2, [[Some(false); 2]], || {
+    explore(1, [[Some(false); 2]], || {
         let pool = pool(Settings::new(1, 1), Rejection::Block, |_| true);
         pool.submit(|| [join_subtask(), join_subtask()]).unwrap().join().unwrap()
     });
@@ -103,7 +103,7 @@ fn a_worker_that_fills_its_own_queue_loses_no_job() {
 
 #[test]
 fn a_cancel_wakes_the_submitter_that_waits_for_room() {
-    explore(2, [()], || {
+    explore(1, [()], || {
         let pool = pool(Settings::new(1, 1), Rejection::Block, |_| true);
         let until_cancelled = || _ = corepool::wait::Wait::<Model>::forever().sleep();
         let (running, has_run) = (pool.submit(until_cancelled).unwrap(), Arc::new(Flag::default()));

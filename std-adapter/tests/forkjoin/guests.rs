@@ -99,7 +99,7 @@ fn running_workers_have_different_indexes_beside_guests_and_spares() {
     let _watchdog = watchdog();
     let (pool, slots) = (pool(2), [(); 2].map(|()| Mutex::new(())));
     let leaf = |cx: &ForkContext, items: std::ops::Range<u32>| {
-        if items.start % 5 == 0 {
+        if items.start.is_multiple_of(5) {
             managed_block(thread::yield_now);
         }
         let _slot = slots[cx.index()].try_lock().expect("the index is shared");
