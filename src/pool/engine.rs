@@ -163,6 +163,9 @@ pub(crate) struct Engine<S: PoolStorage, const SLOTS: usize> {
     /// How many slots have the role `Reclaimed`. It is written under the lock of the `WorkerSet`.
     #[cfg(feature = "alloc")]
     pub(super) reclaims: AtomicUsize,
+    /// How often a spare's role has changed. It only tunes the spinning, so every access is Relaxed.
+    #[cfg(feature = "alloc")]
+    pub(super) role_changes: AtomicUsize,
     pub(super) slots: Table<Padded<SlotOf<S>>, SLOTS>,
     /// How many `SubmitGuard`s exist.
     pub(super) submit_guards: Padded<AtomicUsize>,
@@ -188,6 +191,8 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
                 epoch: AtomicUsize::new(0),
                 #[cfg(feature = "alloc")]
                 reclaims: AtomicUsize::new(0),
+                #[cfg(feature = "alloc")]
+                role_changes: AtomicUsize::new(0),
                 slots: Table::new(array_of![WorkerSlot::new(); SLOTS]),
                 submit_guards: Padded::new(AtomicUsize::new(0)),
                 cold: Padded::new(Cold {

@@ -30,6 +30,10 @@ use crate::platform;
 use crate::sync::{Acquire, Relaxed, Release, SeqCst, between_seq_cst};
 use crate::wait::{Spin, SpinPolicy, Wait};
 
+/// A lender or spare stops spinning once other threads have changed roles this often. The work is then
+/// at another depth of a recursion, and threads that all yield would mostly yield to each other.
+const MOST_CHANGES: usize = 8;
+
 impl<S: PoolStorage> ReservedSlot<'_, S> {
     /// Whether the lender that made this reservation has a place again.
     pub(super) fn is_returned(&self) -> bool {
@@ -50,21 +54,24 @@ fn hand_over<S: PoolStorage>(_locked: &mut WorkerSet, slot: &SlotOf<S>) -> usize
     next
 }
 
-/// Spins until `is_over` or `wait` ends, for as long as a reply is worth spinning for.
-fn spin_until<P: platform::Platform>(wait: &Wait<'_, P>, is_over: impl Fn() -> bool) {
-    let mut spin = Spin::<P>::until(SpinPolicy::REPLY, wait.deadline());
-    while !is_over() && spin.pause() && !(spin.is_yielding() && wait.check().is_err()) {}
-}
-
-/// Spins and then sleeps until `is_over` or `wait` ends. Whoever makes `is_over` true unparks us.
-pub(super) fn sleep_until<P: platform::Platform>(wait: &Wait<'_, P>, is_over: impl Fn() -> bool) {
-    spin_until(wait, &is_over);
-    while !is_over() && wait.check().is_ok() {
-        wait.park_unless(&is_over);
-    }
-}
-
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
+    /// Spins until `is_over` or `wait` ends, for as long as a hand-over is worth spinning for.
+    fn spin_until(&self, wait: &Wait<'_, S::Platform>, is_over: impl Fn() -> bool) {
+        let start = self.role_changes.load(Relaxed);
+        let is_passed_over = || self.role_changes.load(Relaxed).wrapping_sub(start) > MOST_CHANGES;
+        let must_sleep = || is_passed_over() || wait.check().is_err();
+        let mut spin = Spin::<S::Platform>::until(SpinPolicy::REPLY, wait.deadline());
+        while !is_over() && spin.pause() && !(spin.is_yielding() && must_sleep()) {}
+    }
+
+    /// Spins and then sleeps until `is_over` or `wait` ends. Whoever makes `is_over` true unparks us.
+    pub(super) fn sleep_until(&self, wait: &Wait<'_, S::Platform>, is_over: impl Fn() -> bool) {
+        self.spin_until(wait, &is_over);
+        while !is_over() && wait.check().is_ok() {
+            wait.park_unless(&is_over);
+        }
+    }
+
     fn role(workers: &mut WorkerSet, slot: &SlotOf<S>) -> Option<Role> {
         slot.data(workers, |data| data.spare.get().copied())
     }
@@ -77,6 +84,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         });
         workers.spares =
             workers.spares + usize::from(role.is_some()) - usize::from(before.is_some());
+        self.role_changes.store(self.role_changes.load(Relaxed).wrapping_add(1), Relaxed);
         if let Some(Role::Reclaimed(_)) = before {
             // Relaxed: `try_park` checks the roles again under the lock.
             self.reclaims.fetch_sub(1, Relaxed);
@@ -140,7 +148,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Waits until the caller, which has lent its place to the spare in `lent`, has a place again.
     pub(super) fn reclaim(&self, lent: &ReservedSlot<'_, S>) {
         let wait = Wait::<S::Platform>::forever().uncancellable();
-        spin_until(&wait, || lent.is_returned());
+        self.spin_until(&wait, || lent.is_returned());
         // A resize or a failed start can free a place too. Both unpark every slot.
         let has_free_place = || self.control.load().workers() < self.limits().max;
         while !lent.is_returned() {
@@ -268,7 +276,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
         let Some(parked_at) = self.parked_at.take() else { return false };
         let (engine, slot) = (self.engine, self.slot);
         let has_role = || has_handover::<S>(slot, parked_at);
-        spin_until(&Wait::<S::Platform>::forever().uncancellable(), has_role);
+        engine.spin_until(&Wait::<S::Platform>::forever().uncancellable(), has_role);
         let is_unwanted = || engine.is_shutdown() && engine.control.load().workers() == 0;
         let mut since = None;
         while !has_role() && !is_unwanted() {

@@ -19,7 +19,6 @@ use crate::platform::{Context, Intent, Platform, ThreadState};
 use crate::pool::engine::{Event, PoolStorage};
 use crate::pool::rejected::{Reason, Refusal};
 use crate::pool::slot::Loan;
-use crate::pool::spares::sleep_until;
 use crate::pool::start::{Growth, ReservedSlot};
 use crate::queue::WorkQueue;
 use crate::sync::{Relaxed, SHRUNK};
@@ -299,7 +298,7 @@ impl<P: Platform> ThreadState for PoolThread<P> {
         loop {
             // The task ends on the spare, so the end of the loan is all that there is to wait for.
             self.help(task, &wait, &|| false, &mut |wait| {
-                sleep_until(wait, || wait.check().is_err())
+                engine.sleep_until(wait, || wait.check().is_err())
             });
             let is_ours = task.belongs_to(engine.id()) || task.was_handed_back_by(engine.id());
             if !task.is_timer() || !is_ours || task.is_finished() || wait.check().is_err() {
