@@ -87,10 +87,11 @@ impl<P: Platform> ForkJoinPool<P> {
         if self.is_caller_inside() {
             return on_this_worker(work);
         }
-        let (_call, _place) = (self.count_call(), self.kind.take_place());
-        match self.kind.engine.is_shutdown() {
-            true => ForkContext::alone(work),
-            false => self.kind.visit(None, work),
+        let (_call, place) = (self.count_call(), self.kind.take_place());
+        // A caller that works alone gives the place back, so that a worker can finish the queue.
+        match Some(place).filter(|_| !self.kind.engine.is_shutdown()) {
+            Some(_place) => self.kind.visit(None, work),
+            None => ForkContext::alone(work),
         }
     }
 
