@@ -1,7 +1,9 @@
 //! What an adapter such as `corepool-std` builds on. Applications do not need this module.
 
+#[cfg(any(corepool_loom, corepool_sim))]
+pub use crate::lockfree::chase_lev::FenceFreeModel;
 #[cfg(corepool_loom)]
-pub use crate::lockfree::chase_lev::{FenceFreeModel, model_barrier};
+pub use crate::lockfree::chase_lev::model_barrier;
 pub use crate::lockfree::ring::{RingSlot, RingStorage};
 pub use crate::platform::panic_handler::PanicHandler;
 pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};

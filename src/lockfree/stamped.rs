@@ -22,7 +22,7 @@
 //!   `SeqCst`, so if a registered waiter does not see a claim, the claiming thread sees that waiter.
 //! - **Reclamation.** The slots live as long as the ring.
 //! - **Wrap.** A CAS can succeed wrongly only if its thread stalls for a whole multiple of more than
-//!   `2^(usize::BITS - 2)` items.
+//!   `2^(Wide::BITS - 2)` items.
 //! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A thread that
 //!   stops between its claim and its stamp makes the other side `Busy` at that slot, so a caller that
 //!   needs an answer is blocking. `close` is one atomic step.
@@ -33,23 +33,23 @@ use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell, Laps, Zeroed};
 use super::{Busy, CapacityError, Container, PopError, PushError};
 use crate::sync::prefetch;
-use crate::sync::{Acquire, AtomicUsize, Padded, Relaxed, Release, SeqCst};
+use crate::sync::{Acquire, AtomicWide, Padded, Relaxed, Release, SeqCst, Wide};
 
-const VACANT: usize = 0;
-const FILLED: usize = 1;
+const VACANT: Wide = 0;
+const FILLED: Wide = 1;
 
 /// The most slots that one call claims, which bounds how long the other side is `Busy`.
 const LONGEST_RUN: usize = 256;
 
 struct StampedSlot<T> {
-    stamp: AtomicUsize,
+    stamp: AtomicWide,
     item: ItemCell<T>,
 }
 
 // SAFETY: a stamp of zero is `VACANT` in the first lap, and an empty cell may hold any bytes.
 unsafe impl<T> Zeroed for StampedSlot<T> {
     fn new() -> Self {
-        Self { stamp: AtomicUsize::new(VACANT), item: ItemCell::new() }
+        Self { stamp: AtomicWide::new(VACANT), item: ItemCell::new() }
     }
 }
 
@@ -63,7 +63,7 @@ struct ClaimedSlots<'a, T> {
     onwards: &'a [StampedSlot<T>],
     count: usize,
     /// The stamp that hands a slot to the other side.
-    stamp: usize,
+    stamp: Wide,
 }
 
 impl<T> ClaimedSlots<'_, T> {
@@ -121,8 +121,8 @@ impl<T> Drop for ClaimedSlots<'_, T> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct StampedRing<T> {
-    head: Padded<AtomicUsize>,
-    tail: Padded<AtomicUsize>,
+    head: Padded<AtomicWide>,
+    tail: Padded<AtomicWide>,
     slots: Box<[StampedSlot<T>]>,
     laps: Laps,
 }
@@ -139,8 +139,8 @@ impl<T> StampedRing<T> {
         Ok(Self {
             slots: storage::allocate(capacity)?,
             laps: Laps::new(capacity),
-            head: Padded::new(AtomicUsize::new(0)),
-            tail: Padded::new(AtomicUsize::new(0)),
+            head: Padded::new(AtomicWide::new(0)),
+            tail: Padded::new(AtomicWide::new(0)),
         })
     }
 
@@ -161,9 +161,9 @@ impl<T> StampedRing<T> {
     #[inline(always)]
     fn claim(
         &self,
-        index: &AtomicUsize,
-        flag: usize,
-        turn: usize,
+        index: &AtomicWide,
+        flag: Wide,
+        turn: Wide,
         most: usize,
     ) -> Option<ClaimedSlots<'_, T>> {
         let laps = self.laps;
@@ -188,7 +188,7 @@ impl<T> StampedRing<T> {
 
     /// Whether the slot at `index` shows `turn`.
     #[inline]
-    fn is_due(&self, index: &AtomicUsize, turn: usize) -> bool {
+    fn is_due(&self, index: &AtomicWide, turn: Wide) -> bool {
         // Relaxed, both: the answer is a guess, which `claim` confirms.
         let position = index.load(Relaxed);
         self.slots[self.laps.offset(position)].stamp.load(Relaxed) == self.laps.lap(position) + turn
@@ -200,7 +200,7 @@ impl<T> StampedRing<T> {
     }
 
     #[inline(always)]
-    fn claim_filled(&self, flag: usize, most: usize) -> Result<ClaimedSlots<'_, T>, PopError> {
+    fn claim_filled(&self, flag: Wide, most: usize) -> Result<ClaimedSlots<'_, T>, PopError> {
         self.claim(&self.head, flag, FILLED, most).ok_or_else(|| self.pop_error())
     }
 
@@ -232,7 +232,7 @@ impl<T> StampedRing<T> {
     }
 
     #[inline(always)]
-    fn pop_if(&self, flag: usize) -> Result<T, PopError> {
+    fn pop_if(&self, flag: Wide) -> Result<T, PopError> {
         // SAFETY: the run was claimed at the head, and has one slot.
         self.claim_filled(flag, 1).map(|run| unsafe { run.take(0) })
     }
@@ -334,11 +334,11 @@ impl<T> Container for StampedRing<T> {
 // SAFETY: a consumer claims only if the flag is as it expects, and a producer leaves a `FILLED` slot
 // alone.
 unsafe impl<T> Freeze for StampedRing<T> {
-    fn head_and_flag(&self) -> (&AtomicUsize, usize) {
+    fn head_and_flag(&self) -> (&AtomicWide, Wide) {
         (&self.head, self.laps.flag())
     }
 
-    fn cells(&self, head: usize) -> Result<Vec<&ItemCell<T>>, Busy> {
+    fn cells(&self, head: Wide) -> Result<Vec<&ItemCell<T>>, Busy> {
         let laps = self.laps;
         let positions = core::iter::successors(Some(head), |&at| Some(laps.advance(at, 1)));
         let cell = |position| {
@@ -357,6 +357,7 @@ unsafe impl<T> Freeze for StampedRing<T> {
 
 impl<T> Drop for StampedRing<T> {
     fn drop(&mut self) {
+        crate::sync::after_other_owners();
         drop_items(self);
     }
 }

@@ -151,6 +151,7 @@ impl<T> ChunkLink<T> {
 impl<T> Drop for ChunkLink<T> {
     #[inline]
     fn drop(&mut self) {
+        crate::sync::after_other_owners();
         // Relaxed: `&mut self` already follows every other access.
         let chunk = self.0.load(crate::sync::Relaxed);
         if !chunk.is_null() {

@@ -1,7 +1,7 @@
 //! The atomics and shared cells that the rest of the crate uses.
 //!
 //! `--cfg corepool_loom` replaces them with loom's types, so the models check the code that ships.
-//! `--cfg corepool_sim` replaces them with types that let a simulation switch threads at each access.
+//! `--cfg corepool_sim` replaces them with types that report each access to the simulator.
 
 #[cfg_attr(corepool_loom, path = "model.rs")]
 #[cfg_attr(corepool_sim, path = "simulated.rs")]
@@ -25,6 +25,19 @@ pub(crate) const SHRUNK: bool = cfg!(any(corepool_loom, corepool_sim));
 pub(crate) use {backend::AtomicU64 as AtomicWide, core::primitive::u64 as Wide};
 #[cfg(not(target_has_atomic = "64"))]
 pub(crate) use {backend::AtomicUsize as AtomicWide, core::primitive::usize as Wide};
+
+#[allow(clippy::unnecessary_cast, reason = "`Wide` is `usize` on some targets")]
+#[inline(always)]
+pub(crate) const fn widen(count: usize) -> Wide {
+    count as Wide
+}
+
+/// The low bits of `word`.
+#[allow(clippy::unnecessary_cast, reason = "`Wide` is `usize` on some targets")]
+#[inline(always)]
+pub(crate) const fn narrow(word: Wide) -> usize {
+    word as usize
+}
 
 /// An `Arc` whose last owner may be any thread, so that a model must see the order that it gives.
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr", not(corepool_loom)))]

@@ -6,68 +6,28 @@
 //! **Freeing.** Dropping an atomic or a cell counts as writing it, so loom reports a free that is not
 //! ordered after every use. loom cannot see the order that a plain `Arc` gives, so a model joins its
 //! threads before it drops what they share.
-//!
-//! **Weakening.** `COREPOOL_WEAKEN=FILE:LINE:COLUMN:N:ORDERING` replaces the `N`th ordering (from 0)
-//! of the call at that place, so one build serves every mutant. With `COREPOOL_LIST_SITES` set, each
-//! call that is stronger than `Relaxed` prints its place the first time that it is reached.
 
 #![allow(dead_code, reason = "which methods are used depends on the features")]
 
 extern crate std;
 
+#[path = "mutation.rs"]
+mod mutation;
+
 use core::cell::Cell;
-use core::panic::Location;
-use core::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::collections::BTreeSet;
-use std::sync::{LazyLock, Mutex};
-use std::{env, eprintln, format, string::String, thread, vec::Vec};
+use core::sync::atomic::Ordering::{self, Relaxed, SeqCst};
+use std::thread;
 
 pub(crate) use loom::hint::spin_loop;
-
-/// The one ordering that this process replaces.
-struct Mutant {
-    file: String,
-    line_and_column: (u32, u32),
-    argument: usize,
-    weaker: Ordering,
-}
-
-impl Mutant {
-    fn parse(text: &str) -> Option<Self> {
-        let [file, line, column, argument, name] = Vec::from_iter(text.split(':'))[..] else {
-            return None;
-        };
-        let orderings = [Relaxed, Acquire, Release, AcqRel];
-        Some(Self {
-            file: file.into(),
-            line_and_column: (line.parse().ok()?, column.parse().ok()?),
-            argument: argument.parse().ok()?,
-            weaker: orderings.into_iter().find(|order| format!("{order:?}") == name)?,
-        })
-    }
-}
-
-static MUTANT: LazyLock<Option<Mutant>> = LazyLock::new(|| {
-    let text = env::var("COREPOOL_WEAKEN").ok()?;
-    Some(Mutant::parse(&text).expect("COREPOOL_WEAKEN must be FILE:LINE:COLUMN:N:ORDERING"))
-});
-
-static LISTED: LazyLock<Option<Mutex<BTreeSet<&Location<'_>>>>> =
-    LazyLock::new(|| env::var_os("COREPOOL_LIST_SITES").map(|_| Mutex::default()));
 
 /// The ordering to use for the caller's `argument`th, which is `order` in the source.
 #[track_caller]
 fn in_force(argument: usize, order: Ordering) -> Ordering {
-    let site = Location::caller();
-    if order != Relaxed && LISTED.as_ref().is_some_and(|seen| seen.lock().unwrap().insert(site)) {
-        eprintln!("reached {site}");
-    }
-    let is_here = |mutant: &&Mutant| {
-        (mutant.line_and_column, mutant.argument) == ((site.line(), site.column()), argument)
-            && mutant.file == site.file()
-    };
-    MUTANT.as_ref().filter(is_here).map_or(order, |mutant| mutant.weaker)
+    mutation::replacement(argument, order).unwrap_or(order)
 }
+
+/// Does nothing, because a model joins its threads before it drops what they share.
+pub(crate) fn after_other_owners() {}
 
 /// How far a thread has come through the sequence write, [`between_seq_cst`], read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,11 +59,8 @@ fn after_write(order: Ordering) {
 }
 
 /// Gives two `SeqCst` accesses the order that Rust promises and loom leaves out.
-#[track_caller]
 pub(crate) fn between_seq_cst() {
-    if in_force(0, SeqCst) == SeqCst {
-        advance(Sequence::Written, Sequence::FenceIsDue);
-    }
+    advance(Sequence::Written, Sequence::FenceIsDue);
 }
 
 #[track_caller]

@@ -20,6 +20,12 @@ pub(crate) use portable_atomic::AtomicU64;
 #[inline(always)]
 pub(crate) fn between_seq_cst() {}
 
+/// Begins the destructor of a value that threads may have shared through an `Arc`.
+///
+/// The `Arc` orders every use before the destructor. The simulator cannot see that, and learns it here.
+#[inline(always)]
+pub(crate) fn after_other_owners() {}
+
 /// `core::cell::UnsafeCell` with loom's interface, in which each access has a visible extent.
 #[derive(Debug)]
 #[repr(transparent)]

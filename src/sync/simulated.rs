@@ -1,31 +1,94 @@
-//! Atomics and cells that call a hook before each access, at which a test may switch threads.
+//! Atomics and cells that report each access to the simulator in `tests/sim`.
 //!
-//! They have the layout of the real ones, and their constructors stay `const`.
+//! The simulator may switch threads before an access, and decides which store a load reads. Each
+//! atomic holds its newest value and a [`Tag`]. Constructors stay `const`, so they report nothing.
 
 #![allow(dead_code, reason = "which methods are used depends on the features")]
 
-#[path = "native.rs"]
-#[allow(unused_imports, reason = "this backend replaces most of it")]
-mod native;
+use core::ptr;
+use core::sync::atomic::Ordering::{self, Relaxed};
+use core::sync::atomic::{self as real};
 
-use core::sync::atomic::Ordering;
+/// Where the simulator keeps the history of one atomic or cell. It is 0 before the first access,
+/// so a cell may be made of zero bytes but not of uninitialized ones.
+type Tag = real::AtomicUsize;
 
-pub(crate) use native::{between_seq_cst, fence};
-
-// SAFETY: the one program that is built with this backend, `tests/sim`, defines it so.
+// SAFETY: the one program that is built with this backend defines them so, in `world/hooks.rs`.
 unsafe extern "Rust" {
     safe fn corepool_sim_step();
+    #[track_caller]
+    safe fn corepool_sim_ordering(argument: usize, order: Ordering) -> Ordering;
+    #[track_caller]
+    safe fn corepool_sim_load(tag: &Tag, newest: u64, unless: Option<u64>, order: Ordering) -> u64;
+    safe fn corepool_sim_store(tag: &Tag, newest: u64, value: u64, order: Ordering) -> u64;
+    safe fn corepool_sim_update(tag: &Tag, newest: u64, value: u64, order: Ordering);
+    safe fn corepool_sim_fence(order: Ordering);
+    safe fn corepool_sim_light_fence();
+    #[track_caller]
+    safe fn corepool_sim_access(tag: &Tag, is_write: bool);
+    safe fn corepool_sim_after_other_owners();
 }
 
-/// Does nothing, because simulated time passes only in the hook.
+/// Does nothing, because simulated time passes only at a step.
 pub(crate) fn spin_loop() {}
 
-macro_rules! stepped {
-    ($(fn $method:ident($($name:ident: $kind:ty),*) -> $result:ty;)*) => {$(
-        #[inline]
-        pub(crate) fn $method(&self, $($name: $kind),*) -> $result {
+/// Does nothing, because the simulator has the `SeqCst` order.
+pub(crate) fn between_seq_cst() {}
+
+#[track_caller]
+pub(crate) fn fence(order: Ordering) {
+    corepool_sim_fence(corepool_sim_ordering(0, order));
+}
+
+/// The side of an asymmetric fence that pairs with the platform's barrier.
+pub(crate) fn light_fence() {
+    corepool_sim_light_fence();
+}
+
+/// Orders all that other threads have done before what the caller does next.
+pub(crate) fn after_other_owners() {
+    corepool_sim_after_other_owners();
+}
+
+/// A value as the simulator stores it.
+trait Bits: Copy {
+    fn to_bits(self) -> u64;
+    fn from_bits(bits: u64) -> Self;
+}
+
+macro_rules! bits {
+    ($($(<$pointee:ident>)? for $value:ty: $to:expr, $from:expr;)*) => {$(
+        impl$(<$pointee>)? Bits for $value {
+            fn to_bits(self) -> u64 {
+                $to(self)
+            }
+
+            fn from_bits(bits: u64) -> Self {
+                $from(bits)
+            }
+        }
+    )*};
+}
+
+bits! {
+    for bool: u64::from, |bits| bits != 0;
+    for u64: |value| value, |bits| bits;
+    for usize: |value| value as u64, |bits| bits as usize;
+    <T> for *mut T:
+        |pointer: *mut T| pointer.expose_provenance() as u64,
+        |bits| ptr::with_exposed_provenance_mut(bits as usize);
+}
+
+/// Read-modify-writes that always write.
+macro_rules! updates {
+    ($value:ty: $($method:ident)*) => {$(
+        #[track_caller]
+        pub(crate) fn $method(&self, value: $value, order: Ordering) -> $value {
+            let order = corepool_sim_ordering(0, order);
             corepool_sim_step();
-            self.0.$method($($name),*)
+            let old = self.0.$method(value, Relaxed);
+            corepool_sim_update(&self.1, old.to_bits(), self.newest(), order);
+            old
         }
     )*};
 }
@@ -33,34 +96,72 @@ macro_rules! stepped {
 macro_rules! atomic {
     ($name:ident $(<$pointee:ident>)? of $value:ty $(, $update:ident)*) => {
         #[derive(Debug, Default)]
-        #[repr(transparent)]
-        pub struct $name$(<$pointee>)?(portable_atomic::$name$(<$pointee>)?);
+        pub struct $name$(<$pointee>)?(real::$name$(<$pointee>)?, Tag);
 
         impl$(<$pointee>)? $name$(<$pointee>)? {
             pub(crate) const fn new(value: $value) -> Self {
-                Self(portable_atomic::$name::new(value))
+                Self(real::$name::new(value), Tag::new(0))
             }
 
-            stepped! {
-                fn load(order: Ordering) -> $value;
-                fn store(value: $value, order: Ordering) -> ();
-                fn swap(value: $value, order: Ordering) -> $value;
-                fn compare_exchange(old: $value, new: $value, won: Ordering, lost: Ordering)
-                    -> Result<$value, $value>;
-                fn compare_exchange_weak(old: $value, new: $value, won: Ordering, lost: Ordering)
-                    -> Result<$value, $value>;
-                $(fn $update(value: $value, order: Ordering) -> $value;)*
+            fn newest(&self) -> u64 {
+                self.0.load(Relaxed).to_bits()
             }
 
-            /// A load and a CAS, with a step before each.
+            #[track_caller]
+            pub(crate) fn load(&self, order: Ordering) -> $value {
+                self.load_as(corepool_sim_ordering(0, order))
+            }
+
+            #[track_caller]
+            fn load_as(&self, order: Ordering) -> $value {
+                corepool_sim_step();
+                Bits::from_bits(corepool_sim_load(&self.1, self.newest(), None, order))
+            }
+
+            #[track_caller]
+            pub(crate) fn store(&self, value: $value, order: Ordering) {
+                let order = corepool_sim_ordering(0, order);
+                corepool_sim_step();
+                let newest = corepool_sim_store(&self.1, self.newest(), value.to_bits(), order);
+                self.0.store(Bits::from_bits(newest), Relaxed);
+            }
+
+            updates!($value: swap $($update)*);
+
+            #[track_caller]
+            pub(crate) fn compare_exchange(
+                &self,
+                old: $value,
+                new: $value,
+                won: Ordering,
+                lost: Ordering,
+            ) -> Result<$value, $value> {
+                let (won, lost) = (corepool_sim_ordering(0, won), corepool_sim_ordering(1, lost));
+                corepool_sim_step();
+                if self.newest() != old.to_bits() {
+                    // A CAS that fails is a load, which may read any value but the expected one.
+                    let seen = corepool_sim_load(&self.1, self.newest(), Some(old.to_bits()), lost);
+                    return Err(Bits::from_bits(seen));
+                }
+                self.0.store(new, Relaxed);
+                corepool_sim_update(&self.1, old.to_bits(), new.to_bits(), won);
+                Ok(old)
+            }
+
+            #[track_caller]
             pub(crate) fn fetch_update(
                 &self,
                 won: Ordering,
                 lost: Ordering,
                 mut change: impl FnMut($value) -> Option<$value>,
             ) -> Result<$value, $value> {
-                corepool_sim_step();
-                self.0.fetch_update(won, lost, |seen| change(seen).inspect(|_| corepool_sim_step()))
+                let mut seen = self.load_as(corepool_sim_ordering(1, lost));
+                loop {
+                    match self.compare_exchange(seen, change(seen).ok_or(seen)?, won, lost) {
+                        Ok(old) => return Ok(old),
+                        Err(other) => seen = other,
+                    }
+                }
             }
         }
     };
@@ -72,22 +173,31 @@ atomic!(AtomicUsize of usize, fetch_add, fetch_sub, fetch_and, fetch_or, fetch_x
 #[cfg(target_has_atomic = "64")]
 atomic!(AtomicU64 of u64, fetch_add, fetch_sub, fetch_and, fetch_or, fetch_xor, fetch_max, fetch_min);
 
-/// A step here lets another thread in between winning a cell and using it.
+/// A cell whose accesses are checked for data races.
 #[derive(Debug)]
-#[repr(transparent)]
-pub(crate) struct UnsafeCell<T>(native::UnsafeCell<T>);
+#[repr(C)]
+pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>, Tag);
 
 impl<T> UnsafeCell<T> {
     pub(crate) const fn new(value: T) -> Self {
-        Self(native::UnsafeCell::new(value))
+        Self(core::cell::UnsafeCell::new(value), Tag::new(0))
     }
 
+    #[track_caller]
     pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
-        self.with_mut(|value| read(value))
+        read(self.access(false))
     }
 
+    #[track_caller]
     pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        write(self.access(true))
+    }
+
+    #[track_caller]
+    fn access(&self, is_write: bool) -> *mut T {
+        // This step lets another thread in between winning a cell and using it.
         corepool_sim_step();
-        self.0.with_mut(write)
+        corepool_sim_access(&self.1, is_write);
+        self.0.get()
     }
 }

@@ -1,13 +1,16 @@
 //! The shipped code on a simulated platform. `ci/simulate` runs it all; `ci/simulate NAME` some.
 //!
-//! Threads are coroutines, which can change places before any atomic access. That explores orders
-//! of events, but not weak memory: the loom models do that.
+//! Threads are coroutines, which can change places before any atomic access. A load may read any
+//! store that Rust's memory model allows, as `world/weak` describes.
 
 #![cfg(corepool_sim)]
 #![cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "only a part runs without `alloc`"))]
 
+#[cfg(feature = "alloc")]
+mod call_backs;
 mod channels;
 mod containers;
+mod orderings;
 mod pools;
 mod preemption;
 mod world;

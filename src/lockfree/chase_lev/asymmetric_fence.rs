@@ -3,7 +3,7 @@
 //!
 //! Rust's memory model has no such fence. Under loom both sides update one word, which gives the same
 //! order. The heavy side makes its update only if `model_barrier` has run, so a model fails if the
-//! barrier is left out, or if its refusal is ignored.
+//! barrier is left out, or if its refusal is ignored. The simulator has both sides built in.
 
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
@@ -21,6 +21,8 @@ impl AsymmetricFence {
         // AcqRel: pairs with the same update on the other side of the fence.
         #[cfg(corepool_loom)]
         self.0.fetch_add(1, crate::sync::AcqRel);
+        #[cfg(corepool_sim)]
+        crate::sync::light_fence();
         compiler_fence(SeqCst);
     }
 

@@ -3,16 +3,16 @@
 
 use core::ptr;
 
-use crate::sync::AtomicPtr;
+use crate::sync::{AtomicPtr, Wide, narrow};
 
 /// A circular array. Its length is a power of two, so an index keeps its slot when indices wrap.
 pub(crate) trait Buffer {
     /// The slot for `index`. Call it only after the first push.
-    fn slot(&self, index: usize) -> &AtomicPtr<()>;
+    fn slot(&self, index: Wide) -> &AtomicPtr<()>;
 
     /// Makes sure that one more item fits beside those from `top` to `bottom`. Only the deque's owner
     /// calls it. A buffer that cannot grow panics if it is full.
-    fn reserve(&self, top: usize, bottom: usize);
+    fn reserve(&self, top: Wide, bottom: Wide);
 }
 
 /// `N` slots, inline.
@@ -29,13 +29,13 @@ impl<const N: usize> Inline<N> {
 
 impl<const N: usize> Buffer for Inline<N> {
     #[inline(always)]
-    fn slot(&self, index: usize) -> &AtomicPtr<()> {
-        &self.0[index % N]
+    fn slot(&self, index: Wide) -> &AtomicPtr<()> {
+        &self.0[narrow(index) % N]
     }
 
     #[inline]
-    fn reserve(&self, top: usize, bottom: usize) {
-        assert!(bottom.wrapping_sub(top) < N, "the owner checks for room before it pushes");
+    fn reserve(&self, top: Wide, bottom: Wide) {
+        assert!(narrow(bottom.wrapping_sub(top)) < N, "the owner checks for room before it pushes");
     }
 }
 
@@ -45,7 +45,7 @@ pub(super) mod growing {
     use core::ptr;
 
     use super::Buffer;
-    use crate::sync::{Acquire, AtomicPtr, Relaxed, Release};
+    use crate::sync::{Acquire, AtomicPtr, Relaxed, Release, Wide, narrow};
 
     const FIRST_LENGTH: usize = if crate::sync::SHRUNK { 2 } else { 16 };
 
@@ -62,8 +62,8 @@ pub(super) mod growing {
 
     impl Array {
         #[inline]
-        fn slot(&self, index: usize) -> &AtomicPtr<()> {
-            &self.slots[index & (self.slots.len() - 1)]
+        fn slot(&self, index: Wide) -> &AtomicPtr<()> {
+            &self.slots[narrow(index) & (self.slots.len() - 1)]
         }
     }
 
@@ -82,7 +82,7 @@ pub(super) mod growing {
         }
 
         #[cold]
-        fn grow(&self, top: usize, bottom: usize) {
+        fn grow(&self, top: Wide, bottom: Wide) {
             let length = self.current().map_or(FIRST_LENGTH, |full| full.slots.len() * 2);
             let slots = (0..length).map(|_| AtomicPtr::new(ptr::null_mut())).collect();
             // Relaxed, here and in the loop: the owner reads its own stores, and the last store in
@@ -98,13 +98,14 @@ pub(super) mod growing {
 
     impl Buffer for Growing {
         #[inline]
-        fn slot(&self, index: usize) -> &AtomicPtr<()> {
+        fn slot(&self, index: Wide) -> &AtomicPtr<()> {
             self.current().expect("the first push allocated an array").slot(index)
         }
 
         #[inline]
-        fn reserve(&self, top: usize, bottom: usize) {
-            if self.current().is_none_or(|now| bottom.wrapping_sub(top) >= now.slots.len()) {
+        fn reserve(&self, top: Wide, bottom: Wide) {
+            if self.current().is_none_or(|now| narrow(bottom.wrapping_sub(top)) >= now.slots.len())
+            {
                 self.grow(top, bottom);
             }
         }
@@ -112,6 +113,7 @@ pub(super) mod growing {
 
     impl Drop for Growing {
         fn drop(&mut self) {
+            crate::sync::after_other_owners();
             // Relaxed: every other access happens before we get `&mut self`.
             let mut next = self.0.load(Relaxed);
             while !next.is_null() {

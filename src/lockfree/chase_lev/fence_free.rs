@@ -42,13 +42,13 @@
 //! One slot is always free, so a push can write its item first and check for room afterwards. A
 //! fence-free pop takes effect at its read of `fence_free_from`. Progress is as for the plain deque,
 //! provided that the barrier returns. A thief must not stall within a steal while
-//! 2^(`usize::BITS` - 1) items leave the deque.
+//! 2^(`Wide::BITS` - 1) items leave the deque.
 
 use super::asymmetric_fence::AsymmetricFence;
 use super::buffer::Inline;
 use super::owner::OwnerRef;
 use super::plain::{ChaseLev, Item};
-use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence};
+use crate::sync::{Acquire, AtomicWide, Relaxed, Release, SeqCst, Wide, fence, narrow, widen};
 
 /// How many items thieves can take past `acked_top` without a barrier. With a larger margin, more
 /// of the owner's calls fence.
@@ -61,11 +61,11 @@ const POOL_MARGIN: usize = if crate::sync::SHRUNK { 1 } else { FULL_MARGIN };
 #[repr(C)]
 pub(crate) struct FenceFreeDeque<const N: usize, const MARGIN: usize = POOL_MARGIN> {
     /// The lowest index at which a push is fence-free.
-    fence_free_from: AtomicUsize,
+    fence_free_from: AtomicWide,
     /// A value of `top` that the owner is known to respect, as invariant 7 defines.
-    acked_top: AtomicUsize,
+    acked_top: AtomicWide,
     /// Odd while thieves must keep to the margin. Only the owner writes it.
-    phase: AtomicUsize,
+    phase: AtomicWide,
     fence: AsymmetricFence,
     plain: ChaseLev<Inline<N>>,
 }
@@ -74,9 +74,9 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self {
-                fence_free_from: AtomicUsize::new(0),
-                acked_top: AtomicUsize::new(0),
-                phase: AtomicUsize::new(0),
+                fence_free_from: AtomicWide::new(0),
+                acked_top: AtomicWide::new(0),
+                phase: AtomicWide::new(0),
                 fence: AsymmetricFence::new(),
                 plain: ChaseLev::starting_at(0, Inline::new()),
             }
@@ -85,9 +85,9 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
 
     /// Disables `fence_free_from`.
     #[inline]
-    fn require_fences(&self, index_in_use: usize) {
+    fn require_fences(&self, index_in_use: Wide) {
         // Relaxed: only a thief that runs the barrier relies on this store, and the barrier follows it.
-        self.fence_free_from.store(index_in_use.wrapping_add(usize::MAX / 2), Relaxed);
+        self.fence_free_from.store(index_in_use.wrapping_add(Wide::MAX / 2), Relaxed);
     }
 
     /// The index of the oldest item, unless the deque is empty.
@@ -114,10 +114,10 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
             // before a fence-free pop.
             let phase = self.phase.load(Acquire);
             let candidate = self.plain.peek()?;
-            let (index, reason) = (candidate.index, wanted(candidate.index)?);
+            let (index, reason) = (candidate.index, wanted(narrow(candidate.index))?);
             // Relaxed: the fence in `peek` orders this load, and pairs with the one in `finish_push`.
             let is_exposed = || phase.is_multiple_of(2) && self.phase.load(Relaxed) == phase;
-            if index.wrapping_sub(acked_top) < MARGIN || is_exposed() {
+            if index.wrapping_sub(acked_top) < widen(MARGIN) || is_exposed() {
                 if let Some(item) = self.plain.take(&candidate) {
                     // The owner's next push now raises `acked_top`, which saves a later barrier.
                     self.require_fences(index);
@@ -148,17 +148,17 @@ impl<const N: usize, const MARGIN: usize> OwnerRef<'_, FenceFreeDeque<N, MARGIN>
     /// Whether a push at `index` is fence-free and leaves a slot free. The caller has just written
     /// `bottom`.
     #[inline(always)]
-    fn is_fence_free(&self, index: usize) -> bool {
+    fn is_fence_free(&self, index: Wide) -> bool {
         self.fence.light();
         // Relaxed: the light fence above pairs with the heavy one in `steal_if`, and orders this load.
-        index.wrapping_sub(self.fence_free_from.load(Relaxed)) < N - MARGIN - 2
+        index.wrapping_sub(self.fence_free_from.load(Relaxed)) < widen(N - MARGIN - 2)
     }
 
     /// Makes every call fence until the next push that finds a barrier, and lets thieves take every
     /// item without one. Returns false if they already could.
     #[inline]
     pub(crate) fn expose(&self) -> bool {
-        self.require_fences(self.next_index());
+        self.require_fences(self.plain.bottom());
         // Relaxed: the owner reads its own store.
         let phase = self.phase.load(Relaxed);
         let was_hidden = phase % 2 == 1;
@@ -181,7 +181,7 @@ impl<const N: usize, const MARGIN: usize> OwnerRef<'_, FenceFreeDeque<N, MARGIN>
         has_barrier: impl FnOnce() -> bool,
         after_fence: impl FnOnce(),
     ) -> bool {
-        let bottom = self.next_index();
+        let bottom = self.plain.bottom();
         self.plain.publish(bottom, item);
         self.is_fence_free(bottom) || self.finish_push(has_barrier, after_fence)
     }
@@ -202,7 +202,7 @@ impl<const N: usize, const MARGIN: usize> OwnerRef<'_, FenceFreeDeque<N, MARGIN>
             // Relaxed, all three: the owner reads its own store, and the fence below orders both
             // stores before the second load of `top`.
             self.phase.store(self.phase.load(Relaxed) | 1, Relaxed);
-            self.fence_free_from.store(top.wrapping_add(MARGIN + 1), Relaxed);
+            self.fence_free_from.store(top.wrapping_add(widen(MARGIN + 1)), Relaxed);
         } else {
             self.expose();
         }
@@ -214,7 +214,8 @@ impl<const N: usize, const MARGIN: usize> OwnerRef<'_, FenceFreeDeque<N, MARGIN>
             self.require_fences(top);
         }
         // If this pop fails, thieves have emptied the deque, and so the new item was accepted.
-        let fits = self.next_index().wrapping_sub(top) < N || !plain.finish_pop(plain.begin_pop());
+        let fits = self.plain.bottom().wrapping_sub(top) < widen(N)
+            || !plain.finish_pop(plain.begin_pop());
         after_fence();
         fits
     }
@@ -228,6 +229,6 @@ impl<const N: usize, const MARGIN: usize> OwnerRef<'_, FenceFreeDeque<N, MARGIN>
     #[cold]
     #[inline(never)]
     fn finish_pop_with_fence(self) -> bool {
-        self.plain.finish_pop(self.next_index())
+        self.plain.finish_pop(self.plain.bottom())
     }
 }

@@ -10,14 +10,16 @@
 mod asymmetric_fence;
 mod buffer;
 mod fence_free;
-#[cfg(corepool_loom)]
+#[cfg(any(corepool_loom, corepool_sim))]
 mod model;
 mod owner;
 mod plain;
 
+#[cfg(corepool_loom)]
+pub use asymmetric_fence::model_barrier;
 #[cfg(feature = "alloc")]
 pub(crate) use buffer::growing::Growing;
+#[cfg(any(corepool_loom, corepool_sim))]
+pub use model::FenceFreeModel;
 pub(crate) use plain::{ChaseLev, Item};
-#[cfg(corepool_loom)]
-pub use {asymmetric_fence::model_barrier, model::FenceFreeModel};
 pub(crate) use {buffer::Inline, fence_free::FenceFreeDeque, owner::OwnerRef};

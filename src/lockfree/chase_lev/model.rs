@@ -1,4 +1,4 @@
-//! [`FenceFreeModel`] lets a loom model reach the fence-free deque without a pool around it.
+//! [`FenceFreeModel`] lets a loom model or a simulation reach the fence-free deque without a pool around it.
 
 use core::ptr::{self, NonNull};
 
@@ -9,13 +9,17 @@ type Deque = FenceFreeDeque<16, FULL_MARGIN>;
 
 /// A fence-free deque of numbers, with the margin that ships. Only the thread that made it may call
 /// a method other than [`steal`](Self::steal).
-pub struct FenceFreeModel(Deque, loom::thread::ThreadId);
+pub struct FenceFreeModel(Deque, #[cfg(corepool_loom)] loom::thread::ThreadId);
 
 opaque_debug!(FenceFreeModel);
 
 impl Default for FenceFreeModel {
     fn default() -> Self {
-        let model = Self(Deque::new(), loom::thread::current().id());
+        let model = Self(
+            Deque::new(),
+            #[cfg(corepool_loom)]
+            loom::thread::current().id(),
+        );
         model.expose();
         model
     }
@@ -23,8 +27,9 @@ impl Default for FenceFreeModel {
 
 impl FenceFreeModel {
     fn owner(&self) -> OwnerRef<'_, Deque> {
+        #[cfg(corepool_loom)]
         assert_eq!(self.1, loom::thread::current().id());
-        // SAFETY: only one thread passes the check above.
+        // SAFETY: only the thread that made the deque gets here. This type exists only in tests.
         unsafe { OwnerRef::new(&self.0) }
     }
 

@@ -28,47 +28,57 @@
 //!
 //! An array that a larger one has replaced is kept until the deque is dropped, since a thief may
 //! still read it. Indices wrap. A thief takes a wrong item only if it stalls between `peek` and `take`
-//! while exactly a multiple of 2^`usize::BITS` items leave at `top`. Push and pop are wait-free, apart
+//! while exactly a multiple of 2^`Wide::BITS` items leave at `top`. A steal moves `top`, and so does the
+//! owner's pop of its last item. Callers outside this module see only the low bits of an index.
+//!
+//! Push and pop are wait-free, apart
 //! from the allocator. A steal is lock-free: its CAS fails only if another call took that item.
 
 use core::ptr::NonNull;
 
 use super::buffer::Buffer;
 use super::owner::OwnerRef;
-use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence};
+use crate::sync::{Acquire, AtomicWide, Relaxed, Release, SeqCst, Wide, fence, narrow, widen};
 
 pub(crate) type Item = NonNull<()>;
 
 /// The oldest item as a thief saw it. The thief must not dereference it before `take` succeeds.
 pub(super) struct StealCandidate {
-    pub(super) index: usize,
+    pub(super) index: Wide,
     item: *mut (),
 }
 
 #[repr(C)]
 pub(crate) struct ChaseLev<B> {
-    pub(super) top: AtomicUsize,
-    bottom: AtomicUsize,
+    pub(super) top: AtomicWide,
+    bottom: AtomicWide,
     buffer: B,
 }
 
 /// How many items lie from `top` to `bottom`. A pop of an empty deque makes it -1 for a moment.
+#[allow(clippy::unnecessary_cast, reason = "`Wide` is `usize` on some targets")]
 #[inline(always)]
-fn distance(top: usize, bottom: usize) -> isize {
-    bottom.wrapping_sub(top).cast_signed()
+fn distance(top: Wide, bottom: Wide) -> isize {
+    bottom.wrapping_sub(top).cast_signed().clamp(isize::MIN as _, isize::MAX as _) as isize
 }
 
 impl<B: Buffer> ChaseLev<B> {
     const_fn! {
         /// An empty deque whose first item gets `index`. That is 0, except in tests of wrapping.
         pub(crate) const fn starting_at(index: usize, buffer: B) -> Self {
-            Self { top: AtomicUsize::new(index), bottom: AtomicUsize::new(index), buffer }
+            let index = widen(index.wrapping_neg()).wrapping_neg();
+            Self { top: AtomicWide::new(index), bottom: AtomicWide::new(index), buffer }
         }
     }
 
     /// The index that the next push will use. Only the owner gets an exact answer.
     #[inline(always)]
     pub(crate) fn next_index(&self) -> usize {
+        narrow(self.bottom())
+    }
+
+    #[inline(always)]
+    pub(super) fn bottom(&self) -> Wide {
         // Relaxed: the owner reads its own store.
         self.bottom.load(Relaxed)
     }
@@ -76,6 +86,11 @@ impl<B: Buffer> ChaseLev<B> {
     /// The index of the oldest item, unless the deque is empty.
     #[inline]
     pub(crate) fn oldest_index(&self) -> Option<usize> {
+        self.top_unless_empty().map(narrow)
+    }
+
+    #[inline]
+    fn top_unless_empty(&self) -> Option<Wide> {
         // SeqCst: both loads pair with the fence that a pool's worker makes after a push. They serve
         // a caller that has just registered as a sleeper, or has just stolen. If weaker, a thief
         // could miss a push that followed its steal, and notify nobody of that item.
@@ -117,7 +132,7 @@ impl<B: Buffer> ChaseLev<B> {
     #[inline]
     pub(super) fn peek(&self) -> Option<StealCandidate> {
         // This check saves the fence when there is nothing to steal.
-        let index = self.oldest_index()?;
+        let index = self.top_unless_empty()?;
         // SeqCst: pairs with the fence in `finish_pop`, so we and the owner cannot miss each other.
         fence(SeqCst);
         // Acquire: pairs with the stores to `bottom` in `publish` and `begin_pop`. If weaker, we
@@ -134,7 +149,7 @@ impl<B: Buffer> ChaseLev<B> {
     }
 
     #[inline]
-    fn advance_top(&self, top: usize) -> bool {
+    fn advance_top(&self, top: Wide) -> bool {
         // SeqCst: orders this CAS with the fences in `peek` and `finish_pop`, and releases the slot to
         // the load of `top` in `push`. If weaker, a pop could miss a steal that a second thief has
         // seen, and take the second thief's item.
@@ -145,7 +160,7 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// Writes `item` at `bottom`, and makes it visible to thieves. Only the owner calls it.
     #[inline(always)]
-    pub(super) fn publish(&self, bottom: usize, item: Item) {
+    pub(super) fn publish(&self, bottom: Wide, item: Item) {
         // Relaxed: the store to `bottom` publishes the slot.
         self.buffer.slot(bottom).store(item.as_ptr(), Relaxed);
         // Release: pairs with the load of `bottom` in `peek`. It publishes the slot and its pointee.
@@ -154,8 +169,8 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// The first step of the owner's pop: lowers `bottom`, and returns the newest item's index.
     #[inline(always)]
-    pub(super) fn begin_pop(&self) -> usize {
-        let newest = self.next_index().wrapping_sub(1);
+    pub(super) fn begin_pop(&self) -> Wide {
+        let newest = self.bottom().wrapping_sub(1);
         // Release: pairs with the load of `bottom` in `peek`, which must see the older items too. If
         // weaker, a thief could take an item whose slot or contents it does not see yet.
         self.bottom.store(newest, Release);
@@ -164,7 +179,7 @@ impl<B: Buffer> ChaseLev<B> {
 
     /// The second step of the owner's pop: whether the owner gets the item at `newest`.
     #[inline]
-    pub(super) fn finish_pop(&self, newest: usize) -> bool {
+    pub(super) fn finish_pop(&self, newest: Wide) -> bool {
         // `top` only rises. So if no older item is left, the CAS below decides without a fence.
         // Acquire: pairs with a thief's CAS in `advance_top`. If weaker, that thief could have read
         // what the owner writes next.
@@ -192,7 +207,7 @@ impl<B: Buffer> OwnerRef<'_, ChaseLev<B>> {
     /// Adds an item. A buffer that cannot grow must have room for it.
     #[inline]
     pub(crate) fn push(&self, item: Item) {
-        let bottom = self.next_index();
+        let bottom = self.bottom();
         // Acquire: pairs with a thief's CAS in `advance_top`, so the thief has read a slot before we
         // reuse it. If weaker, it could read the next item in that slot, which would be taken twice.
         self.buffer.reserve(self.top.load(Acquire), bottom);
@@ -205,7 +220,7 @@ impl<B: Buffer> OwnerRef<'_, ChaseLev<B>> {
         // `top` only rises, so a deque that seems empty to its owner really is empty.
         // Acquire: pairs with the last thief's CAS in `advance_top`. If weaker, that thief could have
         // read what the owner writes next.
-        if self.top.load(Acquire) == self.next_index() {
+        if self.top.load(Acquire) == self.bottom() {
             return None;
         }
         let newest = self.begin_pop();
@@ -217,7 +232,7 @@ impl<B: Buffer> OwnerRef<'_, ChaseLev<B>> {
     #[cfg(feature = "alloc")]
     #[inline]
     pub(crate) fn is_newest(&self, item: Item) -> bool {
-        let newest = self.next_index().wrapping_sub(1);
+        let newest = self.bottom().wrapping_sub(1);
         // Relaxed: the owner reads its own store.
         !self.is_empty() && self.buffer.slot(newest).load(Relaxed) == item.as_ptr()
     }

@@ -65,6 +65,7 @@ impl<T> OwnerRef<'_, BoxDeque<T>> {
 
 impl<T> Drop for BoxDeque<T> {
     fn drop(&mut self) {
+        crate::sync::after_other_owners();
         // A vector drops its remaining items even if one item's destructor panics.
         drop(core::iter::from_fn(|| self.steal()).collect::<alloc::vec::Vec<T>>());
     }

@@ -16,7 +16,7 @@
 
 use crate::lockfree::PopError;
 use crate::lockfree::storage::{self, Laps};
-use crate::sync::{AtomicUsize, Backoff, Padded, Relaxed, SeqCst, SpinPolicy};
+use crate::sync::{AtomicWide, Backoff, Padded, Relaxed, SeqCst, SpinPolicy, Wide, widen};
 
 use super::RingSlot;
 
@@ -30,14 +30,14 @@ pub(super) enum QueueRole {
 }
 
 pub(super) struct HeadAndTail {
-    pub(super) head: Padded<AtomicUsize>,
-    tail: Padded<AtomicUsize>,
+    pub(super) head: Padded<AtomicWide>,
+    tail: Padded<AtomicWide>,
 }
 
 impl HeadAndTail {
     const_fn! {
         pub(super) const fn new() -> Self {
-            Self { head: Padded::new(AtomicUsize::new(0)), tail: Padded::new(AtomicUsize::new(0)) }
+            Self { head: Padded::new(AtomicWide::new(0)), tail: Padded::new(AtomicWide::new(0)) }
         }
     }
 }
@@ -52,7 +52,7 @@ pub(super) struct IndexQueue<'a, T> {
 
 impl<T> IndexQueue<'_, T> {
     #[inline(always)]
-    fn entry(&self, position: usize) -> &AtomicUsize {
+    fn entry(&self, position: Wide) -> &AtomicWide {
         // SAFETY: `Laps::advance` keeps the offset of every position below the capacity.
         let slot = unsafe { self.slots.get_unchecked(self.laps.offset(position)) };
         &slot.entries[self.role as usize]
@@ -60,7 +60,7 @@ impl<T> IndexQueue<'_, T> {
 
     /// The first position that has not been written, and its entry.
     #[inline(always)]
-    fn end(&self) -> (usize, usize) {
+    fn end(&self) -> (Wide, Wide) {
         loop {
             let tail = self.ends.tail.load(SeqCst);
             let entry = self.entry(tail).load(SeqCst);
@@ -73,7 +73,7 @@ impl<T> IndexQueue<'_, T> {
 
     /// Moves the tail past a written position, unless somebody else has.
     #[inline(always)]
-    fn advance_tail(&self, tail: usize) {
+    fn advance_tail(&self, tail: Wide) {
         let _ = self.ends.tail.compare_exchange(tail, self.laps.advance(tail, 1), SeqCst, Relaxed);
     }
 
@@ -87,7 +87,7 @@ impl<T> IndexQueue<'_, T> {
             if entry & laps.flag() != 0 {
                 return false;
             }
-            let written = laps.next_lap(tail) | laps.offset(number ^ tail);
+            let written = laps.next_lap(tail) | widen(number ^ laps.offset(tail));
             if self.entry(tail).compare_exchange(entry, written, SeqCst, Relaxed).is_ok() {
                 self.advance_tail(tail);
                 return true;
@@ -98,7 +98,7 @@ impl<T> IndexQueue<'_, T> {
 
     /// Removes the oldest number, if the head's flag equals `flag`. A purge sets that flag.
     #[inline(always)]
-    pub(super) fn dequeue(&self, flag: usize) -> Result<usize, PopError> {
+    pub(super) fn dequeue(&self, flag: Wide) -> Result<usize, PopError> {
         let laps = self.laps;
         let mut backoff = Backoff::new(SpinPolicy::CAS_BACKOFF);
         loop {
@@ -148,7 +148,7 @@ impl<T> IndexQueue<'_, T> {
 
     /// The numbers in the `Filled` queue, from a frozen `head`.
     #[cfg(feature = "alloc")]
-    pub(super) fn numbers(&self, head: usize) -> impl Iterator<Item = usize> {
+    pub(super) fn numbers(&self, head: Wide) -> impl Iterator<Item = usize> {
         core::iter::successors(Some(head), |&position| Some(self.laps.advance(position, 1)))
             .take(self.len())
             // Redundant after `len`, which has acquired these entries. Kept so that the purge does
@@ -158,7 +158,7 @@ impl<T> IndexQueue<'_, T> {
 
     /// Moves a new queue to the last lap before its counters wrap.
     pub(super) fn start_near_wrap(&self) {
-        let entries = (0..self.slots.len()).map(|position| self.entry(position));
+        let entries = (0..self.slots.len()).map(|position| self.entry(widen(position)));
         for word in entries.chain([&*self.ends.head, &*self.ends.tail]) {
             // Relaxed: the ring is not yet shared.
             word.store(self.laps.last_lap(), Relaxed);

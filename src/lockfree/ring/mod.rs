@@ -21,7 +21,7 @@
 //!   as holding one cell.
 //! - **Reclamation.** The cells live as long as the ring.
 //! - **Wrap.** A CAS can succeed wrongly only if its thread stalls for a whole multiple of more than
-//!   `2^(usize::BITS - 2)` items.
+//!   `2^(Wide::BITS - 2)` items.
 //! - **Progress.** Every call is lock-free: it repeats a step only after another call has finished
 //!   one. The exception is `purge`, which only a [`HeapRing`] has, and during which pops are `Busy`.
 
@@ -32,7 +32,7 @@ mod slot;
 use {
     super::storage::{self, Freeze},
     super::{Busy, CapacityError},
-    crate::sync::AtomicUsize,
+    crate::sync::AtomicWide,
     alloc::{boxed::Box, vec::Vec},
 };
 
@@ -43,6 +43,7 @@ pub use self::slot::{RingSlot, RingStorage};
 use super::container::drop_items;
 use super::storage::{ItemCell, Laps};
 use super::{Container, MAX_CAPACITY, PopError, PushError};
+use crate::sync::Wide;
 
 /// A bounded, lock-free FIFO [`Container`]. Name it as a [`StaticRing`] or a `HeapRing`.
 // On a microcontroller `ends` comes first, so that short load instructions can reach it.
@@ -143,7 +144,7 @@ impl<S: RingStorage> Ring<S> {
     }
 
     #[inline]
-    fn dequeue(&self, role: QueueRole, flag: usize) -> Result<usize, PopError> {
+    fn dequeue(&self, role: QueueRole, flag: Wide) -> Result<usize, PopError> {
         self.queue(role).dequeue(flag)
     }
 
@@ -186,7 +187,7 @@ impl<S: RingStorage> Ring<S> {
     }
 
     #[inline(always)]
-    fn pop_if(&self, flag: usize) -> Result<S::Item, PopError> {
+    fn pop_if(&self, flag: Wide) -> Result<S::Item, PopError> {
         // SAFETY: a number from `Filled` is ours, and names a full cell.
         self.dequeue(QueueRole::Filled, flag).map(|number| unsafe { self.vacate(number) })
     }
@@ -237,12 +238,12 @@ impl<S: RingStorage> Container for Ring<S> {
 // `Filled` are full and belong to no call.
 #[cfg(feature = "alloc")]
 unsafe impl<S: RingStorage> Freeze for Ring<S> {
-    fn head_and_flag(&self) -> (&AtomicUsize, usize) {
+    fn head_and_flag(&self) -> (&AtomicWide, Wide) {
         let filled = self.queue(QueueRole::Filled);
         (&filled.ends.head, filled.laps.flag())
     }
 
-    fn cells(&self, head: usize) -> Result<Vec<&ItemCell<S::Item>>, Busy> {
+    fn cells(&self, head: Wide) -> Result<Vec<&ItemCell<S::Item>>, Busy> {
         Ok(self.queue(QueueRole::Filled).numbers(head).map(|number| self.cell(number)).collect())
     }
 
@@ -253,6 +254,7 @@ unsafe impl<S: RingStorage> Freeze for Ring<S> {
 
 impl<S: RingStorage> Drop for Ring<S> {
     fn drop(&mut self) {
+        crate::sync::after_other_owners();
         drop_items(self);
     }
 }

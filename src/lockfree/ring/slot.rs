@@ -4,12 +4,12 @@
 use {crate::lockfree::storage::Zeroed, alloc::boxed::Box};
 
 use crate::lockfree::storage::ItemCell;
-use crate::sync::AtomicUsize;
+use crate::sync::AtomicWide;
 
 /// A cell of a [`Ring`](crate::lockfree::Ring), and one entry of each of its index queues.
 pub struct RingSlot<T> {
     /// An entry may name any cell, not only this one.
-    pub(super) entries: [AtomicUsize; 2],
+    pub(super) entries: [AtomicWide; 2],
     pub(super) item: ItemCell<T>,
 }
 
@@ -31,7 +31,7 @@ pub trait RingStorage {
 impl<T> RingSlot<T> {
     const_fn! {
         pub(super) const fn new() -> Self {
-            Self { entries: array_of![AtomicUsize::new(0); 2], item: ItemCell::new() }
+            Self { entries: array_of![AtomicWide::new(0); 2], item: ItemCell::new() }
         }
     }
 }

@@ -28,7 +28,7 @@
 //! - **Reclamation.** The consumer that moves the head out of a segment retires it. It is freed once
 //!   every slot is marked as read and no hazard points to it. One is kept as a spare. A stopped
 //!   consumer thus keeps one segment, or those few that it was sweeping, however many pass meanwhile.
-//! - **Wrap.** Positions wrap after `2^(usize::BITS - 1)` items. A thread must not stall within a
+//! - **Wrap.** Positions wrap after `2^(Wide::BITS - 1)` items. A thread must not stall within a
 //!   call for half as many.
 //! - **Progress.** A push or pop is one attempt, and is `Busy` if it loses the race. A producer that
 //!   stops after its claim makes consumers `Busy` at its slot, and other producers too if it has a
@@ -44,20 +44,23 @@ use self::segments::{HazardGuard, RetiredSegments, STEP, Segment, SpareSegment};
 use super::container::drop_items;
 use super::storage::{self, Freeze, ItemCell};
 use super::{Busy, CapacityError, Container, PopError, PushError};
-use crate::sync::{Acquire, AtomicPtr, AtomicUsize, Padded, Relaxed, Release, SeqCst};
+use crate::sync::{
+    Acquire, AtomicPtr, AtomicWide, Padded, Relaxed, Release, SeqCst, Wide, narrow, widen,
+};
 
 /// The low bit of a position. It means closed in the tail, and frozen by a purge in the head.
-const FLAG: usize = 1;
+const FLAG: Wide = 1;
 
 /// How many slots lie from `position` up to `limit`, which may be behind it.
 #[inline(always)]
-fn slots_between(position: usize, limit: usize) -> usize {
-    limit.wrapping_sub(position & !FLAG).cast_signed().max(0).cast_unsigned() / STEP
+fn slots_between(position: Wide, limit: Wide) -> usize {
+    let slots = limit.wrapping_sub(position & !FLAG).cast_signed().max(0).cast_unsigned() / STEP;
+    narrow(slots.min(widen(usize::MAX)))
 }
 
 struct QueueEnd<T> {
-    position: AtomicUsize,
-    limit: AtomicUsize,
+    position: AtomicWide,
+    limit: AtomicWide,
     segment: AtomicPtr<Segment<T>>,
 }
 
@@ -70,20 +73,20 @@ struct ClaimedRange<T> {
 
 impl<T> ClaimedRange<T> {
     #[inline(always)]
-    fn new(segment: *mut Segment<T>, position: usize, count: usize) -> Self {
+    fn new(segment: *mut Segment<T>, position: Wide, count: usize) -> Self {
         Self { segment, offset: Segment::<T>::offset(position), count }
     }
 }
 
 impl<T> QueueEnd<T> {
-    fn new(position: usize, limit: usize, segment: *mut Segment<T>) -> Self {
-        let [position, limit] = [position, limit].map(AtomicUsize::new);
+    fn new(position: Wide, limit: Wide, segment: *mut Segment<T>) -> Self {
+        let [position, limit] = [position, limit].map(AtomicWide::new);
         Self { position, limit, segment: AtomicPtr::new(segment) }
     }
 
     /// The position, and how many slots may be claimed there.
     #[inline(always)]
-    fn available(&self) -> (usize, usize) {
+    fn available(&self) -> (Wide, usize) {
         // SeqCst: pairs with the CAS in `claim` and with `close`, before the other end is read.
         let position = self.position.load(SeqCst);
         // Acquire: pairs with the store in `link` or `find_written`, for the segment and the items.
@@ -92,12 +95,12 @@ impl<T> QueueEnd<T> {
 
     /// Claims `count` of the slots that `available` found, unless somebody else was first.
     #[inline(always)]
-    fn claim(&self, position: usize, count: usize) -> Option<ClaimedRange<T>> {
+    fn claim(&self, position: Wide, count: usize) -> Option<ClaimedRange<T>> {
         // Acquire: pairs with the change in `link` or `segment_at`. If we read a later segment than
         // that of `position`, we also see the position moved, and the CAS fails. If weaker, the CAS
         // could succeed with the wrong segment.
         let segment = self.segment.load(Acquire);
-        let next = position.wrapping_add(count * STEP);
+        let next = position.wrapping_add(widen(count) * STEP);
         // SeqCst: pairs with the other side's load of this position, and comes before the caller's
         // check for waiters. It also pairs with the release in `FreezeGuard::drop`, after a purge
         // has moved items.
@@ -114,7 +117,7 @@ struct Consumers<T> {
 struct Producers<T> {
     end: QueueEnd<T>,
     /// A position that the head has reached, so that producers rarely read the head itself.
-    seen_head: AtomicUsize,
+    seen_head: AtomicWide,
 }
 
 /// A FIFO [`Container`] that allocates as it fills and frees as it drains, with or without a bound.
@@ -165,19 +168,19 @@ impl<T> SegmentQueue<T> {
     #[doc(hidden)]
     pub fn near_wrap(capacity: Option<usize>, items: usize) -> Result<Self, CapacityError> {
         let capacity = capacity.map(CapacityError::check).transpose()?;
-        let start = (items.clamp(1, Segment::<T>::LEN) * STEP).wrapping_neg();
+        let start = (widen(items.clamp(1, Segment::<T>::LEN)) * STEP).wrapping_neg();
         Ok(Self::starting_at(start, capacity))
     }
 
-    fn starting_at(position: usize, capacity: Option<usize>) -> Self {
+    fn starting_at(position: Wide, capacity: Option<usize>) -> Self {
         let skipped = Segment::<T>::offset(position);
-        let start = position - skipped * STEP;
+        let start = position - widen(skipped) * STEP;
         let segment = Segment::new().skipping(skipped).starting_at(start);
         let head = QueueEnd::new(position, position, segment);
         let tail = QueueEnd::new(position, start.wrapping_add(Segment::<T>::SPAN), segment);
         Self {
             head: Padded::new(Consumers { end: head, retired: RetiredSegments::none() }),
-            tail: Padded::new(Producers { end: tail, seen_head: AtomicUsize::new(position) }),
+            tail: Padded::new(Producers { end: tail, seen_head: AtomicWide::new(position) }),
             spare: Padded::new(SpareSegment::none()),
             capacity: capacity.map(<_>::from),
             items: PhantomData,
@@ -193,9 +196,9 @@ impl<T> SegmentQueue<T> {
 
     /// How many items the capacity lets in at `tail`.
     #[inline(always)]
-    fn free_slots_at(&self, tail: usize) -> usize {
+    fn free_slots_at(&self, tail: Wide) -> usize {
         let Some(capacity) = &self.capacity else { return usize::MAX };
-        let span = capacity.load(Relaxed) * STEP;
+        let span = widen(capacity.load(Relaxed)) * STEP;
         // Relaxed: `seen_head` guards no memory, and an old value only costs a load of the head.
         let known = slots_between(tail, self.tail.seen_head.load(Relaxed).wrapping_add(span));
         if known > 0 {
@@ -229,7 +232,7 @@ impl<T> SegmentQueue<T> {
 
     /// Claims the last `count` slots of the tail's segment, which it returns, and links the next.
     #[cold]
-    fn link(&self, tail: usize, count: usize) -> Option<NonNull<Segment<T>>> {
+    fn link(&self, tail: Wide, count: usize) -> Option<NonNull<Segment<T>>> {
         if count == 0 {
             return None;
         }
@@ -239,7 +242,7 @@ impl<T> SegmentQueue<T> {
             self.spare.keep(next);
             return None;
         };
-        let start = tail.wrapping_add(count * STEP);
+        let start = tail.wrapping_add(widen(count) * STEP);
         let next = next.starting_at(start);
         // SAFETY: our slots are unread, so their segment is alive.
         // Release: publishes the segment to `segment_at` and `cells`. Redundant, as nobody follows
@@ -255,7 +258,7 @@ impl<T> SegmentQueue<T> {
 
     /// Claims up to `most` written slots, if the head's flag equals `flag`.
     #[inline(always)]
-    fn claim_written(&self, flag: usize, most: usize) -> Result<ClaimedRange<T>, PopError> {
+    fn claim_written(&self, flag: Wide, most: usize) -> Result<ClaimedRange<T>, PopError> {
         let (head, mut written) = self.head.end.available();
         if written == 0 {
             written = self.find_written(head & !FLAG)?;
@@ -268,7 +271,7 @@ impl<T> SegmentQueue<T> {
 
     /// Counts the written slots at `head`, if there are any, and raises the limit over them.
     #[cold]
-    fn find_written(&self, head: usize) -> Result<usize, PopError> {
+    fn find_written(&self, head: Wide) -> Result<usize, PopError> {
         let Consumers { end, retired } = &*self.head;
         let written = self.segment_at(head).map_or(0, |guard| {
             // SAFETY: the guard keeps the segment alive.
@@ -277,7 +280,7 @@ impl<T> SegmentQueue<T> {
         retired.sweep_if_any(&self.spare);
         if written > 0 {
             // Release: passes the segment and the items on to the load of `limit` in `available`.
-            end.limit.store(head.wrapping_add(written * STEP), Release);
+            end.limit.store(head.wrapping_add(widen(written) * STEP), Release);
             return Ok(written);
         }
         // SeqCst: pairs with a producer's CAS in `claim`, and with `close`.
@@ -290,7 +293,7 @@ impl<T> SegmentQueue<T> {
 
     /// Guards the segment that holds `head`, unless it is not yet linked or the head has left it. The
     /// caller has read `head` from `head.position`.
-    fn segment_at(&self, head: usize) -> Option<HazardGuard<'_, T>> {
+    fn segment_at(&self, head: Wide) -> Option<HazardGuard<'_, T>> {
         let Consumers { end, retired } = &*self.head;
         loop {
             let guard = retired.protect(&end.segment);
@@ -316,7 +319,7 @@ impl<T> SegmentQueue<T> {
     }
 
     #[inline(always)]
-    fn pop_if(&self, flag: usize) -> Result<T, PopError> {
+    fn pop_if(&self, flag: Wide) -> Result<T, PopError> {
         // SAFETY: the run was claimed at the head, and has one slot.
         self.claim_written(flag, 1).map(|run| unsafe { Segment::take(run.segment, run.offset) })
     }
@@ -407,11 +410,11 @@ impl<T> Container for SegmentQueue<T> {
 // SAFETY: a consumer claims only if the flag is as it expects, a producer leaves a written slot
 // alone, and a segment with an unread slot is alive.
 unsafe impl<T> Freeze for SegmentQueue<T> {
-    fn head_and_flag(&self) -> (&AtomicUsize, usize) {
+    fn head_and_flag(&self) -> (&AtomicWide, Wide) {
         (&self.head.end.position, FLAG)
     }
 
-    fn cells(&self, head: usize) -> Result<Vec<&ItemCell<T>>, Busy> {
+    fn cells(&self, head: Wide) -> Result<Vec<&ItemCell<T>>, Busy> {
         let length = self.len();
         let mut cells = Vec::with_capacity(length);
         // SAFETY: the head is frozen, so the slot at `head` stays unread and keeps its segment alive.
@@ -453,6 +456,7 @@ impl<T> Drop for SegmentQueue<T> {
             }
         }
 
+        crate::sync::after_other_owners();
         let _segments = Segments(self);
         drop_items(self);
     }

@@ -15,11 +15,12 @@ use crate::lockfree::storage::ItemCell;
 use crate::lockfree::{Table, Vacant};
 use crate::sync::prefetch::{self, Intent};
 use crate::sync::{
-    AcqRel, Acquire, AtomicBool, AtomicPtr, Padded, Relaxed, Release, SeqCst, UnsafeCell, fence,
+    AcqRel, Acquire, AtomicBool, AtomicPtr, Padded, Relaxed, Release, SeqCst, UnsafeCell, Wide,
+    fence, narrow, widen,
 };
 
 /// The distance between two positions. It leaves the low bit of a position free for a flag.
-pub(super) const STEP: usize = 2;
+pub(super) const STEP: Wide = 2;
 
 /// The most slots in a segment, and the most bytes that its items take unless one alone is larger.
 const LIMITS: (usize, usize) = match (crate::sync::SHRUNK, cfg!(target_os = "none")) {
@@ -32,7 +33,7 @@ const LIMITS: (usize, usize) = match (crate::sync::SHRUNK, cfg!(target_os = "non
 /// only by producers or only by consumers.
 pub(super) struct Segment<T> {
     /// The position of the first slot. It is written only while the segment is unshared.
-    start: UnsafeCell<usize>,
+    start: UnsafeCell<Wide>,
     pub(super) next: AtomicPtr<Self>,
     next_retired: AtomicPtr<Self>,
     cells: Box<[ItemCell<T>]>,
@@ -49,13 +50,13 @@ impl<T> Segment<T> {
     };
 
     /// The positions that a segment covers.
-    pub(super) const SPAN: usize = Self::LEN * STEP;
+    pub(super) const SPAN: Wide = widen(Self::LEN) * STEP;
 
     pub(super) fn new() -> Box<Self> {
-        #[cfg(corepool_loom)]
+        #[cfg(any(corepool_loom, corepool_sim))]
         let cells = (0..Self::LEN).map(|_| ItemCell::new()).collect();
         // SAFETY: an empty cell may hold any bytes. This way no large cell crosses the stack.
-        #[cfg(not(corepool_loom))]
+        #[cfg(not(any(corepool_loom, corepool_sim)))]
         let cells = unsafe { Box::new_uninit_slice(Self::LEN).assume_init() };
         Box::new(Self {
             start: UnsafeCell::new(0),
@@ -75,7 +76,7 @@ impl<T> Segment<T> {
     }
 
     /// Gives an unshared segment its place in the queue.
-    pub(super) fn starting_at(self: Box<Self>, start: usize) -> *mut Self {
+    pub(super) fn starting_at(self: Box<Self>, start: Wide) -> *mut Self {
         // SAFETY: the box is the only way to the segment.
         self.start.with_mut(|cell| unsafe { *cell = start });
         prefetch::start(&self.cells, Intent::Write);
@@ -84,14 +85,14 @@ impl<T> Segment<T> {
     }
 
     /// The position after the last slot.
-    pub(super) fn end(&self) -> usize {
+    pub(super) fn end(&self) -> Wide {
         // SAFETY: nobody writes it while the segment is shared.
         self.start.with(|start| unsafe { *start }).wrapping_add(Self::SPAN)
     }
 
     #[inline(always)]
-    pub(super) fn offset(position: usize) -> usize {
-        position / STEP % Self::LEN
+    pub(super) fn offset(position: Wide) -> usize {
+        narrow(position / STEP % widen(Self::LEN))
     }
 
     #[inline(always)]
@@ -148,7 +149,7 @@ impl<T> Segment<T> {
     }
 
     fn reset(&mut self) {
-        // These two lines compile to nothing. Under loom they count as writes, so a model fails if
+        // These two lines compile to nothing. Under loom and in the simulator they are writes, which race if
         // another thread could still use the segment.
         self.start.with_mut(|_| ());
         self.cells.iter_mut().for_each(ItemCell::reclaim);

@@ -15,7 +15,7 @@ pub(super) use laps::Laps;
 #[cfg(feature = "alloc")]
 pub(super) use purge::{Freeze, purge};
 
-use crate::sync::{AtomicUsize, SeqCst};
+use crate::sync::{AtomicWide, SeqCst, Wide};
 
 /// A slot that starts as zero bytes.
 ///
@@ -51,7 +51,7 @@ pub(super) fn allocate<S: Zeroed>(capacity: usize) -> Result<Box<[S]>, CapacityE
 
 /// The head and the tail as they were at one moment. It retries only if a consumer succeeded.
 #[inline]
-pub(super) fn snapshot(head: &AtomicUsize, tail: impl Fn() -> usize) -> (usize, usize) {
+pub(super) fn snapshot(head: &AtomicWide, tail: impl Fn() -> Wide) -> (Wide, Wide) {
     // SeqCst: both loads pair with a consumer's CAS, and enclose the load of the tail. If weaker,
     // both could read an old head beside a new tail, and give a length that the container never had.
     let mut before = head.load(SeqCst);

@@ -17,7 +17,7 @@ use core::ptr;
 
 use super::ItemCell;
 use crate::lockfree::{Busy, Container, PopError};
-use crate::sync::{Acquire, AtomicUsize, Release};
+use crate::sync::{Acquire, AtomicWide, Release, Wide};
 
 /// A container whose consumers can be frozen.
 ///
@@ -27,10 +27,10 @@ use crate::sync::{Acquire, AtomicUsize, Release};
 /// nobody else touches the cells that [`cells`](Self::cells) returns. Those are full.
 pub(crate) unsafe trait Freeze: Container {
     /// The head, and the flag that freezes it.
-    fn head_and_flag(&self) -> (&AtomicUsize, usize);
+    fn head_and_flag(&self) -> (&AtomicWide, Wide);
 
     /// The cells from `head`, which is frozen, to the tail.
-    fn cells(&self, head: usize) -> Result<Vec<&ItemCell<Self::Item>>, Busy>;
+    fn cells(&self, head: Wide) -> Result<Vec<&ItemCell<Self::Item>>, Busy>;
 
     /// Pops from a frozen head.
     fn pop_frozen(&self) -> Result<Self::Item, PopError>;
@@ -38,8 +38,8 @@ pub(crate) unsafe trait Freeze: Container {
 
 /// Clears the flag in the head when it is dropped.
 struct FreezeGuard<'a> {
-    head: &'a AtomicUsize,
-    flag: usize,
+    head: &'a AtomicWide,
+    flag: Wide,
 }
 
 impl Drop for FreezeGuard<'_> {

@@ -50,6 +50,7 @@ impl<A> Batch<A> {
 
 impl<A> Drop for Batch<A> {
     fn drop(&mut self) {
+        crate::sync::after_other_owners();
         // Relaxed: the `Arc` has ordered every other access before this.
         let left = &self.slots[self.taken.load(Relaxed)..self.published.load(Relaxed)];
         // SAFETY: these slots hold items. A vector drops them all, even if one of them panics.

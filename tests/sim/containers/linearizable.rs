@@ -3,8 +3,11 @@
 use std::cell::{Cell, RefCell};
 
 use super::history::{Call, History, Reply};
+use super::models::Model;
 use super::subjects::{self, Kind, Maker, Specimen};
-use crate::world::{Noise, add_noise, chance, explore, pick, random, simulate, spawn, step};
+use crate::world::{
+    Noise, add_noise, catch_up, chance, explore, pick, random, simulate, spawn, step,
+};
 
 const HISTORIES: u64 = 10_000;
 const THREADS: usize = 3;
@@ -37,6 +40,13 @@ impl<'a> Session<'a> {
             let mut open = self.reservations.borrow_mut();
             let Some(last) = open.len().checked_sub(1) else { return Reply::Empty };
             *ticket = open.swap_remove(random(0..=last as u64) as usize);
+        }
+        // The check keeps real time. The queues do so by the `SeqCst` order, but the calls of a deque
+        // or a dual container are ordered only by happens-before.
+        if !self.specimen.owner_calls.is_empty()
+            || matches!(self.specimen.model, Model::Exchange(_))
+        {
+            catch_up();
         }
         let reply = self.history.call(self.specimen.subject, thread, call);
         if let Call::Put(ticket) | Call::Take(ticket) = call {

@@ -254,6 +254,7 @@ impl Client {
 
     fn check_fate(&self, fate: Result<usize, TaskError>, entry: &Entry) {
         assert!(entry.is_dropped.get(), "a finished task still has its closure: {entry:?}");
+        entry.data.read();
         let has_run = entry.starts.get() > 0;
         let is_true = match &fate {
             Ok(id) => has_run && *id == entry.id && entry.script != Script::Panic,

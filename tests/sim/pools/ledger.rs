@@ -11,7 +11,9 @@ use corepool::wait::{Wait, WaitError};
 use super::client::Client;
 use super::threads::Threads;
 use super::{Executor, some_time};
-use crate::world::{Coverage, Sim, block_until, chance, now, pick, planned_panic, random, step};
+use crate::world::{
+    Coverage, Data, Sim, block_until, chance, now, pick, planned_panic, random, step,
+};
 
 /// Only with `alloc` can a platform catch a panic.
 pub const CAN_PANIC: bool = cfg!(feature = "alloc");
@@ -73,6 +75,8 @@ pub struct Entry {
     /// Whether it is known why it might never run.
     pub is_excused: Cell<bool>,
     pub is_dropped: Cell<bool>,
+    /// What the submitter, each run and the destructor write, and the handle's owner then reads.
+    pub data: Data,
 }
 
 /// Everything that one schedule has done so far.
@@ -150,6 +154,7 @@ impl Ledger {
     pub fn task(&'static self, script: Script) -> (Task, Rc<Entry>) {
         let id = self.entries.borrow().len();
         let entry = Rc::new(Entry { id, script, ..Entry::default() });
+        entry.data.write();
         self.entries.borrow_mut().push(Rc::clone(&entry));
         (Task { ledger: self, id }, entry)
     }
@@ -250,6 +255,7 @@ impl Task {
         assert!(is_due, "a task started early: {entry:?}");
         let is_late = ledger.has_terminated.get() && ledger.threads.is_worker(Sim::unparker());
         assert!(!is_late, "a worker of a terminated pool started a task");
+        entry.data.write();
         let _running = Running(Rc::clone(&entry));
 
         ledger.while_running(step);
@@ -282,6 +288,7 @@ impl Drop for Task {
     fn drop(&mut self) {
         let (ledger, entry) = (self.ledger, self.entry());
         assert!(!entry.is_dropped.replace(true), "a closure was dropped twice: {entry:?}");
+        entry.data.write();
         if ledger.dropping.borrow().contains(&Sim::unparker()) {
             entry.is_excused.set(true);
         }

@@ -37,10 +37,23 @@ pub fn live_blocks() -> isize {
     LIVE_BLOCKS.get()
 }
 
+/// While this exists, allocations outlive the schedule on purpose.
+pub struct Uncounted(isize);
+
+impl Uncounted {
+    pub fn begin() -> Self {
+        Self(LIVE_BLOCKS.get())
+    }
+}
+
+impl Drop for Uncounted {
+    fn drop(&mut self) {
+        LIVE_BLOCKS.set(self.0);
+    }
+}
+
 /// Runs `work`, whose allocations outlive the schedule on purpose.
 pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
-    let before = LIVE_BLOCKS.get();
-    let result = work();
-    LIVE_BLOCKS.set(before);
-    result
+    let _uncounted = Uncounted::begin();
+    work()
 }

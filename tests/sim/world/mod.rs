@@ -1,5 +1,11 @@
-//! The simulator: threads, time and chance, all decided by one seed.
+//! The simulator: threads, time, memory and chance, all decided by one seed.
+//!
+//! An odd seed has weak memory and looks for data races. An even one is sequentially consistent.
 
+/// The library's simulated atomics, for a test's own variables.
+#[path = "../../../src/sync/simulated.rs"]
+pub mod atomics;
+mod hooks;
 mod memory;
 mod platform;
 mod priorities;
@@ -7,12 +13,14 @@ mod scheduler;
 mod stall;
 mod tests;
 mod thread;
+mod weak;
 
 use std::io::Write;
 use std::ops::RangeInclusive;
 use std::sync::{LazyLock, Mutex, Once, PoisonError};
 use std::{env, io, panic};
 
+pub use hooks::{Data, catch_up};
 pub use platform::{Planned, Sim, lock_by_masking_interrupts, planned_panic, survive};
 pub use priorities::{HIGH, LOW, LOWEST, Preemption, Rtos, Tasks, each_preemption, spawn_at};
 pub use scheduler::{
@@ -25,7 +33,7 @@ pub use thread::{Thread, detach, spawn, with_static};
 /// Runs `scenario` under `schedules` seeds, and panics with the first seed that fails.
 ///
 /// A schedule fails if a thread panics other than by [`planned_panic`], if the threads deadlock or
-/// never come to rest, or if memory leaks.
+/// never come to rest, if there is a data race, or if memory leaks.
 pub fn explore(schedules: u64, scenario: impl Fn()) {
     seeds(schedules).for_each(|seed| run_or_panic(seed, &scenario));
 }
@@ -33,7 +41,10 @@ pub fn explore(schedules: u64, scenario: impl Fn()) {
 fn seeds(schedules: u64) -> RangeInclusive<u64> {
     match (setting("COREPOOL_SEED"), setting("COREPOOL_EFFORT")) {
         (Some(seed), _) => seed..=seed,
-        (None, percent) => 1..=(schedules * percent.unwrap_or(100)).div_ceil(100),
+        (None, percent) => {
+            let first = setting("COREPOOL_FIRST_SEED").unwrap_or(1);
+            first..=first + (schedules * percent.unwrap_or(100)).div_ceil(100) - 1
+        }
     }
 }
 
@@ -56,8 +67,10 @@ pub fn simulate(seed: u64, scenario: impl Fn()) -> Result<u64, String> {
     announce_seed_on_panic();
     static IS_REPLAY: LazyLock<bool> = LazyLock::new(|| setting("COREPOOL_SEED").is_some());
     let is_replay = *IS_REPLAY;
+    static IS_ALWAYS_WEAK: LazyLock<bool> = LazyLock::new(|| setting("COREPOOL_WEAK") == Some(1));
+    let is_weak = seed % 2 == 1 || *IS_ALWAYS_WEAK;
     let blocks = memory::live_blocks();
-    let steps = scheduler::run(seed, is_replay, &scenario)?;
+    let steps = scheduler::run(seed, is_replay, is_weak, &scenario)?;
     match memory::live_blocks() - blocks {
         0 => Ok(steps),
         leaked => Err(format!("{leaked} blocks of memory leaked")),

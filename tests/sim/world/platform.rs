@@ -8,9 +8,11 @@ use std::time::Duration;
 
 use corepool::platform::{Clock, Context, Instant, Parker, Platform, RawLock};
 
+use super::hooks::{Signal, with_memory};
 use super::scheduler::{
-    atomically, block_until, chance, fail_with, now, pass_time, step, world, yield_now,
+    atomically, chance, fail_with, now, pass_time, pause_until, step, world, yield_now,
 };
+use super::weak::Memory;
 
 pub enum Sim {}
 
@@ -43,6 +45,7 @@ impl Parker for Sim {
 
     fn unpark(thread: usize) {
         step();
+        world().records[thread].unparks.release();
         world().records[thread].token.set(true);
     }
 
@@ -70,14 +73,16 @@ impl Clock for Sim {
         step();
         let me = world().me();
         me.alarm.set(Some(deadline).filter(|&deadline| deadline != Instant::NEVER));
-        block_until(|| me.token.get() || now() >= deadline);
+        pause_until(|| me.token.get() || now() >= deadline);
         me.alarm.set(None);
-        me.token.set(false);
+        if me.token.take() {
+            me.unparks.acquire();
+        }
     }
 }
 
 // SAFETY: each simulated thread has its own context, and `catch_unwind` calls its closure once.
-// Only one thread runs at a time, so there is nothing for a barrier to do, and none runs in `atomically`.
+// The memory model has the barrier, and no other thread runs in `atomically`.
 unsafe impl Platform for Sim {
     type Parker = Self;
     type Clock = Self;
@@ -89,7 +94,12 @@ unsafe impl Platform for Sim {
 
     fn critical_section<R>(section: impl FnOnce() -> R) -> R {
         step();
-        atomically(section)
+        atomically(|| {
+            world().sections.acquire();
+            let result = section();
+            world().sections.release();
+            result
+        })
     }
 
     fn context() -> *const Context {
@@ -115,6 +125,8 @@ unsafe impl Platform for Sim {
     }
 
     fn barrier() -> bool {
+        step();
+        with_memory(Memory::heavy_fence);
         true
     }
 }
@@ -125,27 +137,29 @@ pub fn lock_by_masking_interrupts() {
 }
 
 /// A mutex whose holder can be preempted. It holds the holder's number plus one, or 0.
-pub struct SimLock(AtomicUsize);
+pub struct SimLock(AtomicUsize, Signal);
 
 // SAFETY: no other thread runs between the look and the store, a guard unlocks, and re-entry panics.
 unsafe impl RawLock for SimLock {
-    const UNLOCKED: Self = Self(AtomicUsize::new(0));
+    const UNLOCKED: Self = Self(AtomicUsize::new(0), Signal::new());
 
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        struct Held<'a>(&'a AtomicUsize);
+        struct Held<'a>(&'a SimLock);
 
         impl Drop for Held<'_> {
             fn drop(&mut self) {
-                self.0.store(0, Relaxed);
+                self.0.1.release();
+                self.0.0.store(0, Relaxed);
             }
         }
 
         step();
         let me = world().current.get() + 1;
         assert_ne!(self.0.load(Relaxed), me, "a lock's holder asked for it again");
-        block_until(|| self.0.load(Relaxed) == 0);
+        pause_until(|| self.0.load(Relaxed) == 0);
         self.0.store(me, Relaxed);
-        let _held = Held(&self.0);
+        self.1.acquire();
+        let _held = Held(self);
         if <Sim as Platform>::STRICT_PRIORITIES || world().locks_mask_interrupts.get() {
             atomically(section)
         } else {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use corepool::platform::{Parker, Platform, SpawnError, Spawner, Token};
 
 use super::platform::{Sim, SimLock, lock_by_masking_interrupts};
-use super::scheduler::{atomically, now, pass_time, reschedule, settle, step, world};
+use super::scheduler::{now, pass_time, reschedule, settle, step, world};
 use super::stall::{Stall, each_stall};
 use super::thread::{Thread, spawn};
 
@@ -43,7 +43,7 @@ impl Parker for Rtos {
     }
 }
 
-// SAFETY: no other thread runs in `atomically`, and the other defaults are kept.
+// SAFETY: the critical section is that of `Sim`, and the other defaults are kept.
 unsafe impl Platform for Rtos {
     type Parker = Self;
     type Clock = Sim;
@@ -52,8 +52,7 @@ unsafe impl Platform for Rtos {
     const STRICT_PRIORITIES: bool = true;
 
     fn critical_section<R>(section: impl FnOnce() -> R) -> R {
-        step();
-        atomically(section)
+        Sim::critical_section(section)
     }
 }
 

@@ -18,7 +18,9 @@ use corepool::platform::{Context, Instant};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use super::hooks::{Signal, catch_up, with_memory};
 use super::memory;
+use super::weak::Memory;
 
 const STACK_BYTES: usize = 1 << 20;
 const MOST_THREADS: usize = 256;
@@ -53,12 +55,15 @@ pub(super) struct Record {
     /// Where it last blocked, in a replay.
     place: RefCell<Option<Backtrace>>,
     benched_until: Cell<u64>,
+    is_due_for_bench: Cell<bool>,
     is_settling: Cell<bool>,
     pub(super) is_finished: Cell<bool>,
     /// The steps that it may take before it freezes.
     pub(super) fuse: Cell<Option<u64>>,
     pub(super) priority: Cell<u8>,
     pub(super) token: Cell<bool>,
+    /// Orders each `unpark` before the `park` that takes its token.
+    pub(super) unparks: Signal,
     /// When its present sleep ends by itself.
     pub(super) alarm: Cell<Option<Instant>>,
     pub(super) context: Cell<Option<ptr::NonNull<Context>>>,
@@ -66,7 +71,10 @@ pub(super) struct Record {
 
 pub(super) struct World {
     seed: u64,
-    is_replay: bool,
+    pub(super) is_replay: bool,
+    pub(super) memory: Option<RefCell<Memory>>,
+    /// Orders the critical sections.
+    pub(super) sections: Signal,
     random: RefCell<fastrand::Rng>,
     pub(super) records: Box<[Record]>,
     threads: Cell<usize>,
@@ -94,7 +102,7 @@ thread_local! {
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
 }
 
-fn try_world<'a>() -> Option<&'a World> {
+pub(super) fn try_world<'a>() -> Option<&'a World> {
     // SAFETY: `run` sets the pointer only while its world is alive, and no thread runs after that.
     unsafe { WORLD.get().as_ref() }
 }
@@ -108,11 +116,18 @@ pub(super) fn note_panic() -> Option<u64> {
     try_world().inspect(|world| world.has_panicked.set(true)).map(|world| world.seed)
 }
 
-pub(super) fn run(seed: u64, is_replay: bool, scenario: &dyn Fn()) -> Result<u64, String> {
+pub(super) fn run(
+    seed: u64,
+    is_replay: bool,
+    is_weak: bool,
+    scenario: &dyn Fn(),
+) -> Result<u64, String> {
     let mut random = fastrand::Rng::with_seed(seed);
     let world = World {
         seed,
         is_replay,
+        memory: is_weak.then(|| RefCell::new(Memory::new(seed))),
+        sections: Signal::new(),
         mean_run: 1 << random.u32(0..8),
         cores: random.usize(1..=2),
         random: RefCell::new(random),
@@ -161,6 +176,7 @@ impl World {
         let work = unsafe { mem::transmute::<Box<dyn FnOnce() + '_>, Box<dyn FnOnce()>>(work) };
         let id = self.threads.replace(self.threads.get() + 1);
         assert!(id < MOST_THREADS, "threads are started without end");
+        with_memory(Memory::spawn);
         let stack = STACKS.with_borrow_mut(Vec::pop);
         let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).unwrap());
         let body = Coroutine::with_stack(stack, move |yielder, ()| {
@@ -196,7 +212,7 @@ impl World {
                 }
                 CoroutineResult::Yield(Pause::Yielded) => self.note_event(),
                 CoroutineResult::Yield(Pause::Preempted) => {
-                    if chance(8) {
+                    if record.is_due_for_bench.take() || chance(8) {
                         record.benched_until.set(self.steps.get() + random(0..1 << random(3..11)));
                     }
                     self.make_noise(live);
@@ -236,6 +252,7 @@ impl World {
 
     /// Every thread is blocked. One that waits for just that goes on, or else time does.
     fn end_standstill(&self, live: &[(usize, Body)]) -> Result<(), String> {
+        with_memory(Memory::let_all_catch_up);
         if live.iter().any(|(id, _)| self.records[*id].is_settling.take()) {
             self.note_event();
         } else if !advance_clock() {
@@ -287,9 +304,12 @@ pub(super) fn fail_with(payload: &(dyn std::any::Any + Send)) -> ! {
     fail(String::from(if is_planned { "a planned panic escaped" } else { PANICKED }))
 }
 
-#[unsafe(no_mangle)]
-fn corepool_sim_step() {
-    step();
+/// Often preempts the calling thread within its next few steps.
+pub(super) fn preempt_soon() {
+    if let Some(world) = try_world().filter(|world| world.seed % 4 != 0 && chance(2)) {
+        world.next_preemption.set(world.steps.get() + random(1..5));
+        world.me().is_due_for_bench.set(chance(2));
+    }
 }
 
 /// A point at which the calling thread can be preempted or frozen.
@@ -299,7 +319,7 @@ pub fn step() {
     let fuse = &world.me().fuse;
     if fuse.get() == Some(0) {
         world.floor.set(world.floor.get().map(|_| world.floor_at_freeze.get()));
-        block_until(|| fuse.get() != Some(0));
+        pause_until(|| fuse.get() != Some(0));
     }
     fuse.set(fuse.get().map(|steps| steps - 1));
     world.steps.set(world.steps.get() + 1);
@@ -325,8 +345,14 @@ pub(super) fn reschedule() {
     world().pause(Pause::Yielded);
 }
 
-/// Blocks the calling thread until `holds`, which must take no steps.
+/// Blocks the calling thread until `holds`, which must take no steps. It then sees every store.
 pub fn block_until(holds: impl Fn() -> bool) {
+    pause_until(holds);
+    catch_up();
+}
+
+/// [`block_until`] with no effect on what the thread sees.
+pub(super) fn pause_until(holds: impl Fn() -> bool) {
     let world = world();
     world.note_event();
     if !holds() {

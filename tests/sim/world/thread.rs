@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use super::scheduler::{Record, block_until, settle, world};
+use super::hooks::with_memory;
+use super::scheduler::{Record, pause_until, settle, world};
+use super::weak::Memory;
 
 /// A thread that may borrow. Dropping it joins it.
 pub struct Thread<'a, T> {
@@ -58,7 +60,8 @@ impl<T> Thread<'_, T> {
 
     fn finish(&self) {
         self.thaw();
-        block_until(|| self.is_finished());
+        pause_until(|| self.is_finished());
+        with_memory(|memory| memory.join(self.id));
     }
 }
 
@@ -74,6 +77,7 @@ pub fn with_static<T: 'static>(value: T, work: impl FnOnce(&'static T)) {
     // SAFETY: it is freed only below.
     work(unsafe { &*value });
     settle();
+    with_memory(Memory::join_all);
     // SAFETY: `work` has let go of it, and so have the threads that were on their way out.
     drop(unsafe { Box::from_raw(value) });
 }
