@@ -49,3 +49,11 @@ jobs:
       - if: matrix.check == 'freertos'
         run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends qemu-system-arm gcc-arm-none-eabi libnewlib-dev
       - run: ci/${{ matrix.check }}
+
+  miri:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install nightly --profile minimal --component miri,rust-src
+      - run: ci/miri

@@ -15,7 +15,7 @@ static HOOKS: Mutex<Table> = Mutex::new(Table::new());
 
 /// No `fork()` happens while the caller has the guard.
 pub(crate) fn lock() -> MutexGuard<'static, Table> {
-    #[cfg(unix)]
+    #[cfg(all(unix, not(miri)))]
     unix::install_handlers();
     HOOKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -26,6 +26,7 @@ pub(crate) fn lock() -> MutexGuard<'static, Table> {
 ///
 /// The caller is the only thread of the process.
 #[cfg(any(unix, windows))]
+#[cfg_attr(miri, allow(dead_code, reason = "Miri has no `fork()`"))]
 pub(crate) unsafe fn run_hooks() {
     if let Ok(hooks) = HOOKS.try_lock() {
         // SAFETY: the caller's promise.
@@ -54,10 +55,10 @@ impl Drop for Registration {
     }
 }
 
-#[cfg(unix)]
+#[cfg(all(unix, not(miri)))]
 pub(crate) use unix::spawn;
 
-#[cfg(not(unix))]
+#[cfg(any(not(unix), miri))]
 pub(crate) fn spawn(
     builder: std::thread::Builder,
     work: impl FnOnce() + Send + 'static,
@@ -65,7 +66,7 @@ pub(crate) fn spawn(
     builder.spawn(work)
 }
 
-#[cfg(unix)]
+#[cfg(all(unix, not(miri)))]
 mod unix {
     use std::cell::Cell;
     use std::mem::ManuallyDrop;

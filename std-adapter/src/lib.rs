@@ -56,7 +56,7 @@ mod pool;
 mod queues;
 mod scheduled;
 mod service;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod short_name;
 #[cfg(feature = "tracing")]
 mod span;

@@ -123,7 +123,7 @@ unsafe impl Platform for Std {
         // Each task gets at least this much of the stack. A segment's pages are committed on use.
         const MIN_FREE: usize = 512 << 10;
         const SEGMENT: usize = 8 << 20;
-        stacker::maybe_grow(MIN_FREE, SEGMENT, work)
+        if cfg!(miri) { work() } else { stacker::maybe_grow(MIN_FREE, SEGMENT, work) }
     }
 
     #[inline]

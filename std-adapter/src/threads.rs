@@ -244,7 +244,7 @@ impl Worker {
     /// Runs the pool's tasks, until the pool lets this worker go.
     pub fn run(self) {
         STARTED_FOR.set(self.place.handles.id);
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", not(miri)))]
         crate::short_name::show(&self.name);
         self.token.run();
         self.place.leave();

@@ -10,7 +10,7 @@ use crate::support::{Counter, PanicOnDrop, watchdog};
 
 #[test]
 fn both_deques_act_like_a_vec_deque_also_across_the_wrap() {
-    for seed in 0..50 {
+    for seed in 0..if cfg!(miri) { 2 } else { 50 } {
         let mut random = fastrand::Rng::with_seed(seed);
         let static_deque = StaticDeque::<u32, 8>::starting_at(usize::MAX - random.usize(..20));
         let (static_owner, growing) = (static_deque.owner().unwrap(), Owner::new());
@@ -48,7 +48,7 @@ fn race(
     pop: impl Fn() -> Option<u32>,
     steal: impl Fn() -> Option<u32> + Sync,
 ) {
-    const ITEMS: u32 = 100_000;
+    const ITEMS: u32 = if cfg!(miri) { 200 } else { 100_000 };
     let is_over = AtomicBool::new(false);
     let mut taken = Vec::new();
     thread::scope(|threads| {

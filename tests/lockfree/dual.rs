@@ -37,7 +37,7 @@ fn random_calls_agree_with_a_plain_list() {
         let mut takers = Vec::new();
         let mut expected = vec![None; 20_000];
         let mut waiting = VecDeque::new();
-        for step in 0..20_000 {
+        for step in 0..if cfg!(miri) { 200 } else { 20_000 } {
             match random.u8(..5) {
                 0 | 1 => {
                     takers.push((step, dual.take()));
@@ -67,7 +67,7 @@ fn waiters_that_gave_up_do_not_pile_up_beside_a_patient_one() {
         let patient = dual.take();
         // Each gives up under a newer one, so it is at neither end of the list.
         let mut hasty = dual.take();
-        for _ in 0..10_000 {
+        for _ in 0..if cfg!(miri) { 100 } else { 10_000 } {
             let newer = dual.take();
             assert_eq!(std::mem::replace(&mut hasty, newer).finish(), Err(Refusal::NoPartner));
         }
@@ -81,7 +81,7 @@ fn waiters_that_gave_up_do_not_pile_up_beside_a_patient_one() {
 /// A sweep for each of these would take 10^10 steps.
 #[test]
 fn a_hundred_thousand_waiters_come_and_go_in_any_order() {
-    const CROWD: usize = 100_000;
+    const CROWD: usize = if cfg!(miri) { 100 } else { 100_000 };
     for dual in both::<usize, ()>() {
         let mut random = fastrand::Rng::with_seed(7);
         let mut givers: Vec<_> = (0..CROWD).map(|item| dual.put(item)).collect();

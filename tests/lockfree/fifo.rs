@@ -12,7 +12,7 @@ fn acts_like_a_deque(container: &impl Container<Item = u32>, can_purge: bool, se
     let mut random = fastrand::Rng::with_seed(seed);
     let capacity = container.capacity().unwrap_or(usize::MAX);
     let mut model = VecDeque::new();
-    for step in 0..2000 {
+    for step in (if cfg!(miri) { 1800 } else { 0 })..2000 {
         let is_closed = step >= 1900;
         if is_closed {
             container.close();

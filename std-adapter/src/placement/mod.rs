@@ -2,21 +2,21 @@
 //!
 //! A [`Placement`] is a thread's CPU affinity, niceness and scheduling policy. On Linux a new thread
 //! inherits them from the thread that starts it, which for a worker is any thread that submits a task.
-//! So a pool records a placement when it is built, and gives that to each worker. On other systems a
-//! placement is empty.
+//! So a pool records a placement when it is built, and gives that to each worker. On other systems, and
+//! under Miri, a placement is empty.
 
 use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod linux;
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 pub(crate) use linux::{Placement, count_cpus, cpus_in, union};
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), miri))]
 mod elsewhere {
     #[derive(Clone, Copy)]
     pub(crate) struct Placement;
@@ -42,7 +42,7 @@ mod elsewhere {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), miri))]
 pub(crate) use elsewhere::{Placement, count_cpus};
 
 /// The largest count that any thread has found. Relaxed: it is a hint.

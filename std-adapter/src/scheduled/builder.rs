@@ -116,7 +116,7 @@ impl ScheduledPoolBuilder {
 /// Gives up the calling thread's timer slack, by which Linux lets each timed sleep run 50 µs over.
 fn wake_on_time() {
     // Where a sandbox refuses, the timers are only that much later.
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", not(miri)))]
     let _ = rustix::thread::set_current_timer_slack(Some(std::num::NonZero::<u64>::MIN));
 }
 
