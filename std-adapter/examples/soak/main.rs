@@ -5,6 +5,7 @@
 //!
 //! Usage: `soak SECONDS [--scarce-threads]`. With the flag it expects the OS to refuse threads.
 
+mod composed;
 mod ledger;
 mod memory;
 mod pools;
@@ -98,6 +99,7 @@ fn main() {
     workloads.extend(pools::workloads());
     if !threads_are_scarce {
         workloads.extend(queues::workloads());
+        workloads.extend(composed::workloads());
     }
 
     let (start, mut total, mut footprints) = (Instant::now(), ledger::Tally::default(), Vec::new());

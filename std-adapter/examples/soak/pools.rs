@@ -64,7 +64,7 @@ fn feed(pool: &PoolHandle, may_discard: bool, tickets: Vec<Ticket>) {
     });
 }
 
-fn builder(queue: Queue) -> ThreadPoolBuilder {
+pub fn builder(queue: Queue) -> ThreadPoolBuilder {
     let builder = ThreadPoolExecutor::builder().queue(queue).thread_factory(start);
     builder.core_threads(THREADS).keep_alive(KEEP_ALIVE).core_timeout(true)
 }
