@@ -41,7 +41,7 @@ fn started_pool(threads: usize) -> ThreadPoolExecutor {
     let builder = ThreadPoolExecutor::builder().core_threads(threads).queue(Queue::Array(1000));
     let pool = builder.build().unwrap();
     pool.prestart();
-    // The first thread of the process to spin counts the CPUs, which allocates.
+    // Each thread counts the CPUs when it first spins, which allocates.
     black_box(<corepool_std::Std as corepool::platform::Parker>::cores());
     pool
 }
