@@ -49,7 +49,8 @@ fn no_result_is_withheld_while_the_input_pauses() {
         for (sender, input) in flavors() {
             let output = three_stages(&pool, input);
             for item in 0..20 {
-                sender.try_send(item).unwrap();
+                // A hand-off has no room until the first stage has come back for more.
+                sender.send(item).unwrap();
                 assert_eq!(block_on(output.recv_async()).unwrap().unwrap(), item + 1);
             }
         }
