@@ -165,8 +165,11 @@ fn when_any_takes_the_first_value_or_else_the_last_error() {
     assert_eq!(when_any(inputs).join().unwrap(), 0);
 
     let pool = executors::single().unwrap();
-    let failures = [promise().1, pool.submit(|| panic!("last")).unwrap()];
-    assert!(when_any::<()>(failures).join().unwrap_err().is_panic());
+    // Inputs that have failed before the call have no order, so the last one fails after it.
+    let (start, started) = promise();
+    let any = when_any::<()>([promise().1, started.then(&pool, |()| panic!("last"))]);
+    start.set(());
+    assert!(any.join().unwrap_err().is_panic());
     assert!(when_any::<()>([]).join().unwrap_err().is_cancelled());
 }
 
