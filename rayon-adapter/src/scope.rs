@@ -58,8 +58,8 @@ impl Jobs {
     /// `pool` outlives the result.
     unsafe fn new(pool: &Pool) -> Self {
         let tasks = (!pool.is_own()).then(Countdown::default);
-        // SAFETY: the caller promises it.
         Self {
+            // SAFETY: the caller promises it.
             pool: unsafe { Shared::new(pool) },
             forks: AtomicPtr::default(),
             tasks,

@@ -170,8 +170,10 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
                         idle = Idle::default();
                     }
                     // If a `SubmitGuard` kept us from retiring, its holder needs time to finish.
+                    // So does a submitter that has counted its job, in a pool that grows first.
                     // Relaxed: a stale count costs only one more turn of the loop, or one sleep.
-                    let has_submitter = engine.submit_guards.load(Relaxed) > 0;
+                    let has_submitter = engine.submit_guards.load(Relaxed) > 0
+                        || engine.storage.outstanding().is_some();
                     if has_submitter && S::Platform::STRICT_PRIORITIES {
                         // That may take any time, so we wait in the queue, where a job can wake us.
                         let now = platform::now::<S::Platform>();
