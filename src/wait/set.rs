@@ -321,7 +321,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         // Relaxed: a notifier that loads the old `counts` only scans the slots and finds nothing.
         self.counts.fetch_sub(SLEEPER, Relaxed);
         slot.free();
-        drop(handle);
+        // A waker's destructor is user code, and the caller still has to pass a wake-up on.
+        platform::contain::<P>(|| drop(handle));
         true
     }
 

@@ -209,3 +209,18 @@ fn hooks_stay_paired_and_in_order_even_if_they_always_panic() {
         ["start", "before", "task", "after a panic", "before", "after", "stop", "terminated"];
     assert_eq!(*events.lock().unwrap(), expected);
 }
+
+#[test]
+fn a_waker_that_panics_as_its_handle_is_dropped_costs_nothing() {
+    let _watchdog = watchdog();
+    let (pool, gate) = crate::occupied(sized(1, 1, Queue::Linked));
+    let drops = Counter::default();
+    let result = drops.on_drop();
+    let mut handle = Box::pin(pool.submit(move || result).unwrap());
+    let waker = Waker::from(Arc::new(Trap(Arc::new(|| panic!("on purpose")))));
+    assert!(handle.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+    drop((waker, handle));
+    gate.open();
+    assert!(pool.await_idle(LONG));
+    assert_eq!(drops.get(), 1);
+}
