@@ -29,7 +29,7 @@ use super::receiver::Receiver;
 use super::sender::Sender;
 use crate::platform::{Lock, Platform, contain};
 use crate::pool::AsPool;
-use crate::pool::{PoolHandle, Reason};
+use crate::pool::PoolHandle;
 use crate::queue::BlockingQueue;
 use crate::sync::{AcqRel, AtomicUsize};
 use crate::task::{self, BoxAlloc, Canceller, TaskError};
@@ -323,11 +323,8 @@ impl<T: Send + 'static, U: Output, P: Platform> Driver<T, U, P> {
         let pool = &self.settings.pool;
         let (job, handle) = task::new_in(BoxAlloc, run, pool.engine().pool_id());
         self.window.insert(number, Entry::Submitted(handle.canceller()));
-        let admitted = pool.admit(job).or_else(|refusal| match refusal.reason {
-            Reason::Saturated => pool.engine().force(refusal.task, 0),
-            _ => Err(refusal),
-        });
-        match admitted {
+        let mut job = Some(job);
+        match pool.admit_past_capacity(&mut job) {
             Ok(()) => self.pipeline.list(handle.canceller()),
             // Dropping the job reports it as cancelled. Every later one would be refused too.
             Err(_) => self.drop_input(),

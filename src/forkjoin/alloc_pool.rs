@@ -175,7 +175,8 @@ impl<P: Platform> ForkJoinPool<P> {
         // only once the task has been run or dropped.
         let outcome = abort_on_panic(|| unsafe {
             let (job, handle) = task::new_borrowing(task, self.kind.engine.pool_id());
-            drop(self.kind.submit(job));
+            // Dropping a job that is refused cancels its handle.
+            let _ = self.kind.submit(&mut Some(job));
             countdown.iter().for_each(Countdown::wait);
             handle.join()
         });

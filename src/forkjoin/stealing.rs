@@ -12,9 +12,7 @@ use super::pool_state::{ForkJoinKind, SharedQueue};
 use super::registry::{Stolen, UseBarrier};
 use super::worker::WorkerState;
 use crate::platform::Platform;
-use crate::pool::{
-    AllocEngine, AllocStorage, AllocWorker, PoolKind, Reason, Refusal, Stats, WorkSource,
-};
+use crate::pool::{AllocEngine, AllocStorage, AllocWorker, PoolKind, Reason, Stats, WorkSource};
 use crate::queue::{TakeError, WorkQueue};
 use crate::sync::{Relaxed, SeqCst, between_seq_cst, fence};
 use crate::task::Job;
@@ -28,11 +26,11 @@ const LATE_TASKS_BEFORE_SHARE: usize = 1024;
 
 impl<P: Platform> ForkJoinKind<P> {
     /// Queues a job that comes from outside the pool.
-    pub(super) fn submit(&self, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
+    pub(super) fn submit(&self, job: &mut Option<Job<P>>) -> Result<(), Reason> {
         match self.guests() {
             0 => self.engine.admit(job, 0)?,
             // A worker that starts with a job would run it even if guests have all the places.
-            _ => self.engine.admit_to_queue(job, |job| self.engine.queue().offer_job(job, 0))?,
+            _ => self.engine.admit_to_queue(|| self.engine.enqueue(job, 0))?,
         }
         self.reset_spawn_backoff();
         self.compensate_for_backlog();
@@ -40,26 +38,26 @@ impl<P: Platform> ForkJoinKind<P> {
     }
 
     /// Queues a job in the deque of the worker that submits it. This works after `shutdown` too.
-    fn push_local(&self, cx: &ForkContext<P>, job: Job<P>) -> Result<(), Refusal<Job<P>>> {
-        let refuse = |task| Err(Refusal { task, reason: Reason::Shutdown });
+    fn push_local(&self, cx: &ForkContext<P>, job: &mut Option<Job<P>>) -> Result<(), Reason> {
         if cx.occupant.slot.get().is_none() && !cx.occupant.has_queued.replace(true) {
             self.has_guests_tasks.store(true, Relaxed);
         }
-        if self.engine.is_stopping() {
-            return refuse(job);
-        }
+        let accepted = job.take_if(|_| !self.engine.is_stopping()).ok_or(Reason::Shutdown)?;
         let stamp = cx.next_stamp();
         if cx.worker.local_queue.is_empty() {
             cx.worker.local_queue.age.set(cx.stack_jobs().next_index(), stamp);
         }
-        cx.local_queue().push(job, stamp);
+        cx.local_queue().push(accepted, stamp);
         // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the one in
         // `SharedQueue::poll_job`.
         fence(SeqCst);
-        match self.engine.is_stopping().then(|| cx.worker.local_queue.remove(stamp)) {
-            Some(Some(undrained)) => return refuse(undrained),
-            _ => self.notify_work(None),
+        if self.engine.is_stopping()
+            && let Some(undrained) = cx.worker.local_queue.remove(stamp)
+        {
+            *job = Some(undrained);
+            return Err(Reason::Shutdown);
         }
+        self.notify_work(None);
         Ok(())
     }
 }
@@ -70,7 +68,7 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
     }
 
     #[inline]
-    fn admit(&self, job: Job<P>, _priority: i32) -> Result<(), Refusal<Job<P>>> {
+    fn admit(&self, job: &mut Option<Job<P>>, _priority: i32) -> Result<(), Reason> {
         ForkContext::with_worker(|cx| match cx {
             Some(cx) if cx.works_in(self) => self.push_local(cx, job),
             _ => self.submit(job),

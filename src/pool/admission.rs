@@ -1,6 +1,6 @@
 //! Admission: finding a place for a new job.
 //!
-//! [`Engine::admit`] tries these in order, and otherwise hands the job back in a [`Refusal`]:
+//! [`Engine::admit`] tries these in order, and otherwise gives the [`Reason`] for its refusal:
 //!
 //! 1. Below the core size, it starts a worker and gives it the job.
 //! 2. It offers the job to the queue.
@@ -8,6 +8,9 @@
 //!
 //! A pool that grows first also takes step 1 above its core size, if it has no idle worker. The queue
 //! of a pool that allocates lets a job use the room of a cancelled one: see `alloc_pool/queue.rs`.
+//!
+//! A job is passed as `&mut Option<Job>`, here and in the policies. Whoever accepts it takes it out,
+//! and a refused job stays where it is, so no layer copies it.
 //!
 //! # No job is queued without a worker
 //!
@@ -25,9 +28,9 @@
 //! half-way, so every submitter reads the control word once more after its offer.
 
 use super::engine::{Engine, PoolStorage};
-use super::rejected::{Reason, Refusal};
+use super::rejected::Reason;
 use super::start::{Growth, NotStarted};
-use crate::queue::{PutError, WorkQueue};
+use crate::queue::WorkQueue;
 use crate::sync::{AtomicUsize, SeqCst, between_seq_cst};
 use crate::wait::Wait;
 
@@ -43,32 +46,19 @@ impl Drop for SubmitGuard<'_> {
     }
 }
 
-type Admitted<S> = Result<(), Refusal<<S as PoolStorage>::Job>>;
-
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
-    /// [`admit_from`](Self::admit_from) for a job that is handed back if it is refused.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(crate) fn admit(&self, job: S::Job, priority: i32) -> Admitted<S> {
-        let mut job = Some(job);
-        match (self.admit_from(&mut job, priority), job) {
-            (Err(reason), Some(task)) => Err(Refusal { task, reason }),
-            _ => Ok(()),
-        }
-    }
-
-    /// Finds a place for a job, or else leaves it in `job`, so that no copy of it is made. It applies
-    /// no policy and counts no rejection.
+    /// Finds a place for a job now. It applies no policy and counts no rejection.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     #[cfg_attr(target_os = "none", inline)]
-    pub(crate) fn admit_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+    pub(crate) fn admit(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
         if !S::SPAWNS {
-            return self.offer_from(job, priority);
+            return self.offer(job, priority);
         }
         // On a chip the fast path is not worth its flash.
         if cfg!(target_os = "none") || !self.can_queue_directly() {
             return self.admit_slowly(job, priority);
         }
-        let queued = self.queue_from(job, priority);
+        let queued = self.enqueue(job, priority);
         self.after_offer(queued, job)
     }
 
@@ -79,7 +69,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         let guard = self.submit_guard();
         let mut admitted = self.ensure_worker(job);
         if admitted.is_ok() && job.is_some() {
-            let queued = self.queue_from(job, priority);
+            let queued = self.enqueue(job, priority);
             drop(guard);
             admitted = self.after_offer(queued, job);
         }
@@ -112,9 +102,9 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     /// Only queues a job. It never waits, starts a worker or calls a hook, so an interrupt may call it.
     #[inline]
-    pub(crate) fn offer_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+    pub(crate) fn offer(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
         self.check_open()?;
-        self.queue_from(job, priority)
+        self.enqueue(job, priority)
     }
 
     /// Whether a task may be queued by a caller that cannot start a worker.
@@ -128,22 +118,19 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     }
 
     #[inline(always)]
-    fn queue_from(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
-        self.queue().offer_job_from(job, priority).map_err(|error| Refusal::from(error).reason)
+    pub(crate) fn enqueue(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+        self.queue().offer_job_from(job, priority).map_err(Reason::of_queue)
     }
 
     /// Admits a task that must not overtake the queue. `insert` queues it.
     #[inline(always)]
-    pub(crate) fn admit_to_queue<T>(
+    pub(crate) fn admit_to_queue(
         &self,
-        task: T,
-        insert: impl FnOnce(T) -> Result<(), PutError<T>>,
-    ) -> Result<(), Refusal<T>> {
+        insert: impl FnOnce() -> Result<(), Reason>,
+    ) -> Result<(), Reason> {
         let guard = self.submit_guard();
-        if let Err(reason) = self.ensure_worker(&mut None) {
-            return Err(Refusal { task, reason });
-        }
-        insert(task)?;
+        self.ensure_worker(&mut None)?;
+        insert()?;
         drop(guard);
         self.check_worker_after_offer();
         Ok(())

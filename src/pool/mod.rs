@@ -41,7 +41,6 @@ mod stats;
 mod worker;
 
 pub(crate) use engine::{Engine, PoolStorage};
-pub(crate) use rejected::Refusal;
 pub use rejected::{Reason, Rejected, SubmitError};
 pub use rejection::StaticRejection;
 pub(crate) use static_pool::StaticStorage;

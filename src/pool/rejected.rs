@@ -29,6 +29,14 @@ pub enum Reason {
     ZeroPeriod,
 }
 
+impl Reason {
+    /// Why a pool refuses a job that its queue has refused.
+    #[inline]
+    pub(super) fn of_queue(error: PutError<()>) -> Self {
+        if matches!(error, PutError::Closed(())) { Self::Shutdown } else { Self::Saturated }
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -73,7 +81,7 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
 
     /// Refuses the job in `place`, if there is one. It makes no copy of the job on the stack.
     #[inline]
-    pub(super) fn take_from(place: &mut Option<Job<P, BYTES>>, reason: Reason) -> Result<(), Self> {
+    pub(crate) fn take_from(place: &mut Option<Job<P, BYTES>>, reason: Reason) -> Result<(), Self> {
         /// Empties the place after the job has been read from it.
         struct Forget<'a, T>(&'a mut Option<T>);
 
@@ -91,19 +99,6 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
         Err(Self { job: unsafe { core::ptr::read(job) }, reason })
     }
 
-    /// Gives the job in `place` to `submit`, and puts it back if it is refused.
-    #[cfg(feature = "alloc")]
-    #[inline(always)]
-    pub(super) fn in_place(
-        place: &mut Option<Job<P, BYTES>>,
-        submit: impl FnOnce(Job<P, BYTES>) -> Result<(), Self>,
-    ) -> Result<(), Reason> {
-        place.take().map_or(Ok(()), submit).map_err(|Self { job, reason }| {
-            *place = Some(job);
-            reason
-        })
-    }
-
     /// Why the task was refused.
     pub fn reason(&self) -> Reason {
         self.reason
@@ -112,23 +107,6 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
     /// The task, to run or to offer again.
     pub fn into_job(self) -> Job<P, BYTES> {
         self.job
-    }
-}
-
-/// A task that admission has refused. It becomes a [`Rejected`] unless a policy deals with it.
-pub(crate) struct Refusal<T> {
-    pub(crate) task: T,
-    pub(crate) reason: Reason,
-}
-
-impl<T> From<PutError<T>> for Refusal<T> {
-    #[inline]
-    fn from(error: PutError<T>) -> Self {
-        let reason = match error {
-            PutError::Closed(_) => Reason::Shutdown,
-            _ => Reason::Saturated,
-        };
-        Self { task: error.into_inner(), reason }
     }
 }
 

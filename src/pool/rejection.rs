@@ -1,7 +1,7 @@
 //! The rejection policies that every pool has: what happens to a job that admission has refused.
 
 use super::engine::{Engine, PoolStorage};
-use super::rejected::{Reason, Refusal, Rejected};
+use super::rejected::{Reason, Rejected};
 use crate::platform::{Context, Intent, Platform};
 use crate::sync::Relaxed;
 use crate::task::{Abandoned, Job};
@@ -23,68 +23,91 @@ impl<S, P: Platform, const BYTES: usize, const SLOTS: usize> Engine<S, SLOTS>
 where
     S: PoolStorage<Platform = P, Job = Job<P, BYTES>>,
 {
-    /// Applies `policy` if the pool is saturated. A job that is refused for another reason goes back.
+    /// Applies `policy` if the pool is saturated. A job that is refused for another reason stays in
+    /// `job`.
     #[inline(always)]
     pub(super) fn apply_policy(
         &self,
         policy: StaticRejection,
-        refusal: Refusal<S::Job>,
+        job: &mut Option<S::Job>,
+        reason: Reason,
         priority: i32,
-    ) -> Result<(), Rejected<P, BYTES>> {
-        match (policy, refusal.reason) {
+    ) -> Result<(), Reason> {
+        match (policy, reason) {
             (StaticRejection::CallerRuns, Reason::Saturated) => {
                 self.count_rejection();
-                self.report(P::catch_panic(|| refusal.task.run()));
+                self.report(P::catch_panic(|| job.take().into_iter().for_each(Job::run)));
             }
-            (StaticRejection::Discard, Reason::Saturated) => self.discard(refusal.task),
+            (StaticRejection::Discard, Reason::Saturated) => self.discard(job),
             (StaticRejection::DiscardOldest, Reason::Saturated) => {
-                self.admit_by_evicting(refusal.task, priority).map_err(|it| self.reject(it))?;
+                return self
+                    .admit_by_evicting(job, priority)
+                    .inspect_err(|_| self.count_rejection());
             }
-            _ => return Err(self.reject(refusal)),
+            _ => {
+                self.count_rejection();
+                return Err(reason);
+            }
         }
         Ok(())
     }
 
     /// Admits a job by discarding queued ones. If the queue gives up none, the job is discarded.
-    fn admit_by_evicting(&self, mut job: S::Job, priority: i32) -> Result<(), Refusal<S::Job>> {
+    fn admit_by_evicting(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
         loop {
-            let victim = self.storage.evict_job(priority);
+            let mut victim = self.storage.evict_job(priority);
             let is_last_try = victim.is_none();
-            if victim.is_some() {
+            if !is_last_try {
                 self.sub_outstanding(1);
             }
             // The victim is dropped afterwards, since its destructor could take the free room.
             let admitted = self.admit(job, priority);
-            if let Some(victim) = victim {
-                if !self.kind_of_removed(&victim).is_moved() {
-                    self.discard(victim);
+            if let Some(evicted) = &victim {
+                if !self.kind_of_removed(evicted).is_moved() {
+                    self.discard(&mut victim);
                 }
                 // A shutdown may have been waiting for that job.
                 self.try_terminate();
             }
             match admitted {
-                Err(Refusal { task, reason: Reason::Saturated }) if is_last_try => {
-                    self.discard(task);
+                Err(Reason::Saturated) if is_last_try => {
+                    self.discard(job);
                     return Ok(());
                 }
-                Err(Refusal { task, reason: Reason::Saturated }) => job = task,
+                Err(Reason::Saturated) => {}
                 outcome => return outcome,
             }
         }
     }
 
-    fn discard(&self, job: S::Job) {
+    #[inline]
+    fn discard(&self, job: &mut Option<S::Job>) {
         self.count_rejection();
         Context::with_intent::<P, _>(Intent::Discarding, || {
-            self.abandon(job, Abandoned::Discarded)
+            job.take().into_iter().for_each(|job| self.abandon(job, Abandoned::Discarded));
         });
     }
 
-    /// Counts a refusal, and makes the error that goes back to the submitter.
+    /// Lends `job` to `admit`. If that refuses it, this counts the refusal and hands the job back.
+    #[inline(always)]
+    pub(crate) fn or_reject(
+        &self,
+        job: S::Job,
+        admit: impl FnOnce(&mut Option<S::Job>) -> Result<(), Reason>,
+    ) -> Result<(), Rejected<P, BYTES>> {
+        let job = &mut Some(job);
+        admit(job).or_else(|reason| self.reject(job, reason))
+    }
+
+    /// Counts a refusal, and moves the job to the error that goes back to the submitter.
     #[inline]
-    pub(crate) fn reject(&self, refusal: Refusal<S::Job>) -> Rejected<P, BYTES> {
+    pub(crate) fn reject(
+        &self,
+        job: &mut Option<S::Job>,
+        reason: Reason,
+    ) -> Result<(), Rejected<P, BYTES>> {
         self.count_rejection();
-        Rejected::new(refusal.task, refusal.reason)
+        Rejected::take_from(job, reason)
     }
 
     pub(crate) fn count_rejection(&self) {

@@ -42,9 +42,7 @@ pub use priority::{Comparator, Natural, PriorityQueue, StaticPriorityQueue};
 pub use ring::StaticArrayQueue;
 pub use synchronous::{StaticFairSynchronousQueue, StaticSynchronousQueue, SynchronousQueue};
 pub use work::{NO_WORKER, WorkQueue};
-cfg_arc! {
-    pub(crate) use work::offer_from;
-}
+cfg_arc! {}
 #[cfg(feature = "alloc")]
 pub use {
     array::ArrayBlockingQueue,

@@ -103,7 +103,7 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
 
 /// Offers the job in `place`, and puts it back if it is refused.
 #[inline(always)]
-pub(crate) fn offer_from<T>(
+pub(super) fn offer_from<T>(
     place: &mut Option<T>,
     offer: impl FnOnce(T) -> Result<(), PutError<T>>,
 ) -> Result<(), PutError<()>> {

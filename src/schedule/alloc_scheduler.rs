@@ -10,9 +10,9 @@ use super::options::{Repeat, ScheduleOptions};
 use super::queue::TimerQueue;
 use crate::platform::{Clock, Instant, Platform, Spawner};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
-use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Refusal, Settings};
+use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Reason, Settings};
+use crate::queue::Deadline;
 use crate::queue::delay::{Time, time_left};
-use crate::queue::{Deadline, WorkQueue};
 use crate::task::Job;
 
 /// A pool that also takes delayed and periodic tasks. `corepool-std` wraps it for OS threads.
@@ -156,8 +156,8 @@ impl<P: Platform> PoolKind<P> for AllocDriver<P> {
     /// Every job goes through the queue. As the first job of a new worker, it would overtake tasks
     /// that are already due.
     #[inline]
-    fn admit(&self, job: Job<P>, _priority: i32) -> Result<(), Refusal<Job<P>>> {
-        self.engine.admit_to_queue(job, |job| self.queue().offer_job(job, 0))
+    fn admit(&self, job: &mut Option<Job<P>>, _priority: i32) -> Result<(), Reason> {
+        self.engine.admit_to_queue(|| self.engine.enqueue(job, 0))
     }
 
     fn shutdown(&self) {

@@ -4,10 +4,10 @@ use super::options::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
 use super::queue::TimerQueue;
 use super::timers::TimerStorage;
 use crate::platform::{Instant, Lock, Platform, clock_lag};
-use crate::pool::{Engine, PoolStorage, Reason, Refusal, SubmitError};
+use crate::pool::{Engine, PoolStorage, Reason, SubmitError};
+use crate::queue::Deadline;
 use crate::queue::delay::Time;
 use crate::queue::heap::{Entries, EntryVec, Storage};
-use crate::queue::{Deadline, PutError};
 use crate::task::timer::{DriverRef, EntryIndex, Period, Timer, TimerDriver};
 use crate::task::{Abandoned, Job, PoolId, Runnable, TaskAlloc, TaskHandle};
 
@@ -90,11 +90,13 @@ where
         let now = self.queue().time.now();
         let (timer, handle) =
             Timer::once(alloc, driver, id, deadline_from(&self.queue().time, now, due), task);
+        let timer = &mut Some(timer);
         let admitted = match caller {
             Caller::Thread => self.admit_timer(timer, now),
-            Caller::Interrupt => self.offer_timer(timer, now),
+            // An interrupt starts no worker, so the scheduler's workers must never time out.
+            Caller::Interrupt => self.engine.check_open().and_then(|()| self.add_timer(timer, now)),
         };
-        self.handle_or_reject(admitted, handle)
+        self.handle_or_reject(admitted, timer, handle)
     }
 
     pub(super) fn schedule_series<R: Repeat>(
@@ -108,11 +110,12 @@ where
         let timing = (deadline_from(&self.queue().time, now, first), period);
         let run = move || task().into_flow();
         let (timer, handle) = Timer::periodic(alloc, driver, self.pool_id(), timing, run);
+        let timer = &mut Some(timer);
         let admitted = match period.nanos() {
-            0 => Err(Refusal { task: timer, reason: Reason::ZeroPeriod }),
+            0 => Err(Reason::ZeroPeriod),
             _ => self.admit_timer(timer, now),
         };
-        self.handle_or_reject(admitted, handle)
+        self.handle_or_reject(admitted, timer, handle)
     }
 
     /// A cancelled timer leaves no spent job behind, so it needs the pool's link only for panics.
@@ -129,28 +132,17 @@ where
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn admit_timer(&self, timer: Timer<P>, now: Instant) -> Result<(), Refusal<Timer<P>>> {
+    fn admit_timer(&self, timer: &mut Option<Timer<P>>, now: Instant) -> Result<(), Reason> {
         self.engine.admit_to_queue(
-            timer,
             #[inline(always)]
-            |timer| self.add_timer(timer, now),
+            || self.add_timer(timer, now),
         )
     }
 
-    /// Admits a timer without starting a worker. The scheduler's workers must never time out.
-    fn offer_timer(&self, timer: Timer<P>, now: Instant) -> Result<(), Refusal<Timer<P>>> {
-        match self.engine.check_open() {
-            Ok(()) => Ok(self.add_timer(timer, now)?),
-            Err(reason) => Err(Refusal { task: timer, reason }),
-        }
-    }
-
     #[inline(always)]
-    fn add_timer(&self, mut timer: Timer<P>, now: Instant) -> Result<(), PutError<Timer<P>>> {
+    fn add_timer(&self, timer: &mut Option<Timer<P>>, now: Instant) -> Result<(), Reason> {
         self.queue().due.edit(|state| {
-            if state.is_closed {
-                return Err(PutError::Closed(timer));
-            }
+            let mut timer = timer.take_if(|_| !state.is_closed).ok_or(Reason::Shutdown)?;
             // A work item is due at the latest reading, so a later one cannot overtake this task.
             state.observe(now);
             timer.rank = state.entries.next_rank();
@@ -162,13 +154,12 @@ where
     #[inline]
     fn handle_or_reject<T>(
         &self,
-        admitted: Result<(), Refusal<Timer<P>>>,
+        admitted: Result<(), Reason>,
+        timer: &mut Option<Timer<P>>,
         handle: TaskHandle<T, P>,
     ) -> Scheduled<T, P> {
-        let reject = |Refusal { task, reason }: Refusal<Timer<P>>| {
-            self.engine.reject(Refusal { task: F::into_job(task), reason })
-        };
-        SubmitError::unless(admitted.map_err(reject), handle)
+        let reject = |reason| self.engine.reject(&mut timer.take().map(F::into_job), reason);
+        SubmitError::unless(admitted.or_else(reject), handle)
     }
 
     pub(super) fn options(&self) -> ScheduleOptions {

@@ -247,8 +247,7 @@ impl<P: Platform, S: WorkerSource, const WORKERS: usize, const TIMERS: usize, co
     pub fn interrupt_submitter(&'static self) -> Result<InterruptSubmitter<Self>, Reason> {
         self.prestart();
         // This also waits for a worker that another thread is starting.
-        let admitted = self.driver.engine.admit_to_queue((), |()| Ok(()));
-        admitted.map(|()| InterruptSubmitter::new(self)).map_err(|refusal| refusal.reason)
+        self.driver.engine.admit_to_queue(|| Ok(())).map(|()| InterruptSubmitter::new(self))
     }
 
     /// The current options.

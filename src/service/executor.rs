@@ -5,7 +5,7 @@
 use alloc::boxed::Box;
 
 use crate::platform::{Context, Instant, Intent, Platform};
-use crate::pool::{PoolHandle, PoolThread, Reason, Rejected, SubmitError};
+use crate::pool::{PoolHandle, PoolThread, Rejected, SubmitError};
 use crate::task::{self, BoxAlloc, Canceller, Job, PoolId, TaskHandle};
 use crate::wait::Wait;
 
@@ -64,11 +64,7 @@ fn dispatch_blocking<P: Platform>(
         return pool.execute_within(job, || *wait);
     }
     // A worker with a deadline can neither wait for itself nor lend its place for an unknown time.
-    let admitted = pool.admit(job).or_else(|refusal| match refusal.reason {
-        Reason::Saturated => engine.force(refusal.task, 0),
-        _ => Err(refusal),
-    });
-    admitted.map_err(|refusal| engine.reject(refusal))
+    engine.or_reject(job, |job| pool.admit_past_capacity(job))
 }
 
 /// Gives a job to an executor of the user's. A pool to which that submits a closure meanwhile assumes

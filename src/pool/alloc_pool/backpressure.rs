@@ -2,24 +2,22 @@
 
 use super::storage::{AllocEngine, PoolThread};
 use crate::platform::{Instant, Platform};
-use crate::pool::rejected::{Reason, Refusal};
+use crate::pool::rejected::Reason;
 use crate::task::Job;
 use crate::wait::{Wait, WaitError};
-
-type Admitted<P> = Result<(), Refusal<Job<P>>>;
 
 impl<P: Platform> AllocEngine<P> {
     /// Queues a job that admission has refused, past the queue's capacity or while the pool drains.
     /// It never waits. It fails if the pool is stopping or has terminated.
-    pub(crate) fn force(&self, job: Job<P>, priority: i32) -> Admitted<P> {
+    pub(crate) fn force(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
         self.storage.fork.on_start();
         if self.is_inherited() {
-            return Err(Refusal { task: job, reason: Reason::Shutdown });
+            return Err(Reason::Shutdown);
         }
         self.take_termination_guard();
         self.add_outstanding();
-        let forced = if self.is_stopping() { Err(job) } else { self.queue().force(job, priority) };
-        if forced.is_ok() {
+        let is_queued = !self.is_stopping() && self.queue().force(job, priority);
+        if is_queued {
             // A worker that waits in a hand-off queue does not see the overflow by itself.
             if self.queue().has_overflow() && self.has_idle_worker() {
                 self.interrupt_idle_workers();
@@ -29,53 +27,39 @@ impl<P: Platform> AllocEngine<P> {
             self.sub_outstanding(1);
         }
         self.release_termination_guard(0);
-        forced.map_err(|task| Refusal { task, reason: Reason::Shutdown })
+        if is_queued { Ok(()) } else { Err(Reason::Shutdown) }
     }
 
-    /// Admits a job that the pool has refused, once there is room.
+    /// Admits a job that the saturated pool has refused, once there is room.
     ///
     /// One of the pool's own threads might wait for itself. Without a deadline it makes room instead,
     /// and with one it gives up at once.
     pub(super) fn wait_for_room(
         &self,
-        refusal: Refusal<Job<P>>,
+        job: &mut Option<Job<P>>,
         priority: i32,
         wait: &Wait<'_, P>,
-    ) -> Admitted<P> {
-        if refusal.reason != Reason::Saturated {
-            return Err(refusal);
-        } else if self.is_own_thread() {
+    ) -> Result<(), Reason> {
+        if self.is_own_thread() {
             return PoolThread::with_current(|thread| match thread {
                 Some(thread) if wait.deadline() == Instant::NEVER => {
-                    thread.submit_when_full(refusal.task, priority)
+                    thread.submit_when_full(job, priority)
                 }
-                _ => Err(refusal),
+                _ => Err(Reason::Saturated),
             });
         }
-        let (mut held, _counted) = (Some(refusal.task), self.count_waiting_submitter());
-        let attempt = || try_admit(&mut held, |job| self.admit(job, priority));
+        let _counted = self.count_waiting_submitter();
+        let attempt = || unless_saturated(self.admit(job, priority));
         // A queue cannot say whether it has room for more, so each waiter that leaves wakes the next.
-        self.storage.not_full.wait(wait, attempt, || true).unwrap_or_else(|why| {
-            let reason = match why {
-                WaitError::TimedOut => Reason::TimedOut,
-                _ => Reason::Cancelled,
-            };
-            held.map_or(Ok(()), |task| Err(Refusal { task, reason }))
+        self.storage.not_full.wait(wait, attempt, || true).unwrap_or_else(|why| match why {
+            WaitError::TimedOut => Err(Reason::TimedOut),
+            _ => Err(Reason::Cancelled),
         })
     }
 }
 
-/// One attempt of a submitter that waits for room. If the pool is full, the job stays in `held`.
+/// The outcome of one attempt of a submitter that waits for room, or `None` if it must wait on.
 #[inline]
-pub(super) fn try_admit<P>(
-    held: &mut Option<Job<P>>,
-    admit: impl FnOnce(Job<P>) -> Admitted<P>,
-) -> Option<Admitted<P>> {
-    match admit(held.take()?) {
-        Err(Refusal { task, reason: Reason::Saturated }) => {
-            *held = Some(task);
-            None
-        }
-        outcome => Some(outcome),
-    }
+pub(super) fn unless_saturated(admitted: Result<(), Reason>) -> Option<Result<(), Reason>> {
+    (admitted != Err(Reason::Saturated)).then_some(admitted)
 }

@@ -16,8 +16,10 @@ impl<P: Platform> PoolHandle<P> {
     /// Queues a forced job. It fails only if the pool is stopping or has terminated.
     #[inline]
     pub(super) fn force(&self, job: Job<P>) -> Result<(), Job<P>> {
-        let admitted = self.0.admit(job, 0).or_else(|refusal| self.engine().force(refusal.task, 0));
-        admitted.map_err(|refusal| refusal.task)
+        let mut job = Some(job);
+        // The job itself tells whether this has succeeded.
+        let _ = self.0.admit(&mut job, 0).or_else(|_| self.engine().force(&mut job, 0));
+        job.map_or(Ok(()), Err)
     }
 }
 
@@ -103,10 +105,11 @@ impl<P: Platform> AllocEngine<P> {
                 JobKind::Owned if Canceller::of_job(&job, is_stage) == Some(true) => {}
                 _ => return Some(job),
             }
-            match self.force(job, 0) {
-                Ok(()) => self.sub_outstanding(1),
-                Err(refusal) => return Some(refusal.task),
+            let mut job = Some(job);
+            if self.force(&mut job, 0).is_err() {
+                return job;
             }
+            self.sub_outstanding(1);
         }
         None
     }

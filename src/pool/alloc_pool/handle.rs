@@ -7,10 +7,10 @@ use core::future::poll_fn;
 use core::pin::pin;
 use core::time::Duration;
 
-use super::backpressure::try_admit;
+use super::backpressure::unless_saturated;
 use super::storage::{AllocEngine, PoolKind, PoolThread};
 use crate::platform::Platform;
-use crate::pool::rejected::{Reason, Refusal, Rejected, SubmitError};
+use crate::pool::rejected::{Reason, Rejected, SubmitError};
 use crate::pool::stats::Stats;
 use crate::queue::WorkQueue;
 use crate::task::{self, BoxAlloc, Canceller, Job, TaskHandle};
@@ -69,7 +69,7 @@ impl<P: Platform> PoolHandle<P> {
     /// The task, if there is no place for it now.
     #[inline]
     pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
-        self.admit(self.job(task)).map_err(|refusal| self.engine().reject(refusal))
+        self.engine().or_reject(self.job(task), |job| self.admit(job))
     }
 
     /// Like [`try_execute`](Self::try_execute), but waits at most `timeout` for room.
@@ -142,7 +142,7 @@ impl<P: Platform> PoolHandle<P> {
     fn dispatch_with_priority(&self, task: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
         match self.engine().queue().has_priorities() {
             true => self.dispatch(task, priority),
-            false => Err(self.engine().reject(Refusal { task, reason: Reason::NoPriorities })),
+            false => self.engine().reject(&mut Some(task), Reason::NoPriorities),
         }
     }
 
@@ -157,10 +157,7 @@ impl<P: Platform> PoolHandle<P> {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T, P>, SubmitError<T, P>> {
         let (job, handle) = self.new_task(task);
-        SubmitError::unless(
-            self.admit(job).map_err(|refusal| self.engine().reject(refusal)),
-            handle,
-        )
+        SubmitError::unless(self.engine().or_reject(job, |job| self.admit(job)), handle)
     }
 
     /// Like [`execute_timeout`](Self::execute_timeout), with a handle to the result.
@@ -241,11 +238,19 @@ impl<P: Platform> PoolHandle<P> {
         self.0.execute(&mut job, priority).or_else(|reason| Rejected::take_from(&mut job, reason))
     }
 
-    /// Admits a new job, or else hands it back.
+    /// Admits a new job, or else leaves it in `job`.
     #[inline(always)]
-    pub(crate) fn admit(&self, mut job: Job<P>) -> Result<(), Refusal<Job<P>>> {
-        self.track(Some(&mut job));
+    fn admit(&self, job: &mut Option<Job<P>>) -> Result<(), Reason> {
+        self.track(job.as_mut());
         self.0.admit(job, 0)
+    }
+
+    /// Admits a new job, past the queue's capacity if the pool is saturated.
+    pub(crate) fn admit_past_capacity(&self, job: &mut Option<Job<P>>) -> Result<(), Reason> {
+        match self.admit(job) {
+            Err(Reason::Saturated) => self.engine().force(job, 0),
+            admitted => admitted,
+        }
     }
 
     #[inline(always)]
@@ -264,16 +269,22 @@ impl<P: Platform> PoolHandle<P> {
         job: Job<P>,
         wait: impl FnOnce() -> Wait<'a, P>,
     ) -> Result<(), Rejected<P>> {
-        self.admit(job).or_else(|refusal| {
-            let engine = self.engine();
-            engine.wait_for_room(refusal, 0, &wait()).map_err(|refusal| engine.reject(refusal))
+        self.engine().or_reject(job, |job| match self.admit(job) {
+            Err(Reason::Saturated) => self.engine().wait_for_room(job, 0, &wait()),
+            admitted => admitted,
         })
     }
 
-    async fn admit_async(&self, mut job: Job<P>) -> Result<(), Rejected<P>> {
-        self.track(Some(&mut job));
-        let (engine, mut held) = (self.engine(), Some(job));
-        let attempt = || try_admit(&mut held, |job| self.0.admit(job, 0));
+    async fn admit_async(&self, job: Job<P>) -> Result<(), Rejected<P>> {
+        let (engine, mut job) = (self.engine(), Some(job));
+        self.track(job.as_mut());
+        let admitted = self.await_room(&mut job).await;
+        admitted.or_else(|reason| engine.reject(&mut job, reason))
+    }
+
+    async fn await_room(&self, job: &mut Option<Job<P>>) -> Result<(), Reason> {
+        let engine = self.engine();
+        let attempt = || unless_saturated(self.0.admit(job, 0));
         let (mut admitted, mut counted) =
             (pin!(engine.storage.not_full.futures.wait(attempt)), None);
         let count_if_pending = poll_fn(|cx| {
@@ -283,7 +294,7 @@ impl<P: Platform> PoolHandle<P> {
             }
             poll
         });
-        count_if_pending.await.map_err(|it| engine.reject(it))
+        count_if_pending.await
     }
 }
 

@@ -17,7 +17,7 @@ use core::mem;
 use super::storage::{AllocEngine, PoolThread, Submitted};
 use crate::platform::{Context, Intent, Platform, ThreadState};
 use crate::pool::engine::{Event, PoolStorage};
-use crate::pool::rejected::{Reason, Refusal};
+use crate::pool::rejected::Reason;
 use crate::pool::slot::Loan;
 use crate::pool::start::{Growth, ReservedSlot};
 use crate::queue::WorkQueue;
@@ -216,25 +216,25 @@ impl<P: Platform> PoolThread<P> {
     /// The job runs in this thread's place, and this thread goes on as soon as any place is free.
     pub(super) fn submit_when_full(
         &self,
-        mut job: Job<P>,
+        job: &mut Option<Job<P>>,
         priority: i32,
-    ) -> Result<(), Refusal<Job<P>>> {
+    ) -> Result<(), Reason> {
         let engine = self.engine();
         let run = |job| self.run_elsewhere(job).into_iter().for_each(|lent| engine.reclaim(&lent));
         while self.may_lend_again() {
             // In a pool of one thread, earlier jobs go first. Each of them makes room in the queue.
             let Some(earlier) = self.take_oldest_submitted(None) else {
                 engine.add_outstanding();
-                run(job);
+                job.take().into_iter().for_each(run);
                 return Ok(());
             };
             run(earlier);
-            if job.kind().is_moved() {
+            if job.take_if(|job| job.kind().is_moved()).is_some() {
                 engine.storage.notify(Event::EmptyJobRemoved);
                 return Ok(());
             }
             match engine.admit(job, priority) {
-                Err(Refusal { task, reason: Reason::Saturated }) => job = task,
+                Err(Reason::Saturated) => {}
                 outcome => return outcome,
             }
         }

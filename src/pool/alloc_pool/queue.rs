@@ -20,7 +20,7 @@ use core::mem;
 use super::pool_queue::PoolQueue;
 use super::settings::BuildError;
 use crate::platform::{self, Lock, Platform};
-use crate::queue::{LinkedBlockingQueue, PutError, TakeError, WorkQueue, offer_from};
+use crate::queue::{LinkedBlockingQueue, PutError, TakeError, WorkQueue};
 use crate::sync::{AtomicUsize, Padded, Relaxed, SHRUNK, SeqCst, between_seq_cst};
 use crate::task::{Job, JobKind, Runnable};
 use crate::wait::Wait;
@@ -180,25 +180,25 @@ impl<P: Platform> JobQueue<P> {
         purged
     }
 
-    /// Queues a job whatever the capacity, also after `shutdown`. It fails only after `shutdown_now`.
-    pub(super) fn force(&self, job: Job<P>, priority: i32) -> Result<(), Job<P>> {
-        self.push(job, priority, None).map_err(PutError::into_inner)
+    /// Queues a job whatever the capacity, also after `shutdown`. Returns false after `shutdown_now`.
+    pub(super) fn force(&self, job: &mut Option<Job<P>>, priority: i32) -> bool {
+        self.push(job, priority, None).is_ok()
     }
 
     /// Adds a job to the overflow. With a `limit`, that must be open and hold fewer jobs.
     fn push(
         &self,
-        job: Job<P>,
+        job: &mut Option<Job<P>>,
         priority: i32,
         limit: Option<usize>,
-    ) -> Result<(), PutError<Job<P>>> {
+    ) -> Result<(), PutError<()>> {
         self.overflow.with(|overflow| {
             if overflow.is_drained || (overflow.is_closed && limit.is_some()) {
-                return Err(PutError::Closed(job));
+                return Err(PutError::Closed(()));
             } else if limit.is_some_and(|limit| self.overflow_len.load(Relaxed) >= limit) {
-                return Err(PutError::Full(job));
+                return Err(PutError::Full(()));
             }
-            overflow.jobs.push_back((job, priority));
+            overflow.jobs.push_back((job.take().expect("there is a job to queue"), priority));
             // SeqCst: pairs with the load in `has_overflow`. If weaker, a worker could miss this job
             // after its pop, while we miss the room that the pop made.
             self.overflow_len.fetch_add(1, SeqCst);
@@ -268,7 +268,7 @@ impl<P: Platform> JobQueue<P> {
     ) -> Result<(), PutError<()>> {
         let (empty, len) = (self.empty_jobs.count(), self.queued_jobs());
         if len > SHORT && empty < len / 8 {
-            return offer_from(job, |job| self.push(job, priority, Some(empty)));
+            return self.push(job, priority, Some(empty));
         }
         // Even if this purge finds nothing, another may just have made room.
         self.purge();

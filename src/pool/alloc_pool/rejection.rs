@@ -8,7 +8,7 @@ use core::time::Duration;
 
 use super::storage::AllocEngine;
 use crate::platform::{Context, Intent, Platform};
-use crate::pool::rejected::{Reason, Refusal, Rejected};
+use crate::pool::rejected::Reason;
 use crate::pool::rejection::StaticRejection;
 use crate::pool::stats::Stats;
 use crate::task::{Abandoned, Job, JobKind, Runnable};
@@ -63,30 +63,34 @@ impl<P: Platform> Rejection<P> {
         Self::Handler(Arc::new(handler))
     }
 
+    /// Deals with a job that admission has refused for `reason`, or else leaves it in `job`.
     #[inline(never)]
     pub(super) fn apply(
         &self,
         engine: &AllocEngine<P>,
-        refusal: Refusal<Job<P>>,
+        job: &mut Option<Job<P>>,
+        reason: Reason,
         priority: i32,
-    ) -> Result<(), Rejected<P>> {
+    ) -> Result<(), Reason> {
         let policy = match self {
-            Self::Block => {
-                let admitted = engine.wait_for_room(refusal, priority, &Wait::forever());
-                return admitted.map_err(|refusal| engine.reject(refusal));
+            Self::Block if reason == Reason::Saturated => {
+                let admitted = engine.wait_for_room(job, priority, &Wait::forever());
+                return admitted.inspect_err(|_| engine.count_rejection());
             }
             // A handler could keep the job, so it never gets one that borrows.
-            Self::Handler(handler) if refusal.task.kind() != JobKind::Borrowing => {
-                let Refusal { task, reason } = refusal;
+            Self::Handler(handler)
+                if job.as_ref().is_some_and(|it| it.kind() != JobKind::Borrowing) =>
+            {
                 let view = PoolView { engine, priority, is_rejected: Cell::new(true) };
-                return handler(task, reason, &view).map_err(|job| Rejected::new(job, reason));
+                *job = job.take().and_then(|job| handler(job, reason, &view).err());
+                return if job.is_none() { Ok(()) } else { Err(reason) };
             }
-            Self::Abort | Self::Handler(_) => StaticRejection::Abort,
+            Self::Abort | Self::Block | Self::Handler(_) => StaticRejection::Abort,
             Self::CallerRuns => StaticRejection::CallerRuns,
             Self::Discard => StaticRejection::Discard,
             Self::DiscardOldest => StaticRejection::DiscardOldest,
         };
-        engine.apply_policy(policy, refusal, priority)
+        engine.apply_policy(policy, job, reason, priority)
     }
 }
 
@@ -139,10 +143,12 @@ impl<P: Platform> PoolView<'_, P> {
     pub fn offer(&self, job: Job<P>, timeout: Duration) -> Result<(), Job<P>> {
         let (engine, wait) = (self.engine, Wait::timeout(timeout));
         engine.adopt(&job);
-        engine
-            .admit(job, self.priority)
-            .or_else(|refusal| engine.wait_for_room(refusal, self.priority, &wait))
-            .map_err(|refusal| refusal.task)?;
+        let mut job = Some(job);
+        if engine.admit(&mut job, self.priority) == Err(Reason::Saturated) {
+            // The job itself tells whether this has succeeded.
+            let _ = engine.wait_for_room(&mut job, self.priority, &wait);
+        }
+        job.map_or(Ok(()), Err)?;
         self.is_rejected.set(false);
         Ok(())
     }

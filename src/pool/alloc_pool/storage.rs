@@ -22,7 +22,7 @@ use crate::platform::{
 };
 use crate::pool::activity::{Activity, ActivityRef};
 use crate::pool::engine::{Engine, Event, Limits, PoolStorage};
-use crate::pool::rejected::{Reason, Refusal, Rejected};
+use crate::pool::rejected::Reason;
 use crate::pool::stats::Stats;
 use crate::pool::worker::Worker;
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
@@ -38,14 +38,12 @@ pub(crate) type AllocWorker<'a, P> = Worker<'a, AllocStorage<P>, 0>;
 pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
     fn engine(&self) -> &AllocEngine<P>;
 
-    /// Finds a place for a job now, or hands it back.
-    fn admit(&self, job: Job<P>, priority: i32) -> Result<(), Refusal<Job<P>>>;
+    /// Finds a place for a job now. A refused job stays in `job`.
+    fn admit(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason>;
 
-    /// Admits a job, or else applies the pool's rejection policy. A refused job stays in `job`.
+    /// Admits a job, or else applies the pool's rejection policy.
     fn execute(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
-        Rejected::in_place(job, |job| {
-            self.admit(job, priority).map_err(|refusal| self.engine().reject(refusal))
-        })
+        self.admit(job, priority).inspect_err(|_| self.engine().count_rejection())
     }
 
     /// Whether that policy is to wait for room.

@@ -9,7 +9,7 @@ use super::rejection::Rejection;
 use super::settings::{BuildError, Settings};
 use super::storage::{AllocEngine, AllocStorage, PoolKind};
 use crate::platform::{Platform, Spawner};
-use crate::pool::rejected::{Reason, Refusal, Rejected};
+use crate::pool::rejected::Reason;
 use crate::task::Job;
 
 /// A thread pool for any platform with an allocator. `corepool-std` wraps it for OS threads.
@@ -108,20 +108,13 @@ impl<P: Platform> PoolKind<P> for ThreadPoolKind<P> {
         &self.engine
     }
 
-    fn admit(&self, job: Job<P>, priority: i32) -> Result<(), Refusal<Job<P>>> {
+    fn admit(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
         self.engine.admit(job, priority)
     }
 
     fn execute(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
-        let Err(reason) = self.engine.admit_from(job, priority) else { return Ok(()) };
-        if let Rejection::Abort = self.rejection {
-            // A pool that sheds load refuses most jobs, so this path must not copy them.
-            self.engine.count_rejection();
-            return Err(reason);
-        }
-        Rejected::in_place(job, |task| {
-            self.rejection.apply(&self.engine, Refusal { task, reason }, priority)
-        })
+        let admitted = self.engine.admit(job, priority);
+        admitted.or_else(|reason| self.rejection.apply(&self.engine, job, reason, priority))
     }
 
     fn blocks_when_full(&self) -> bool {

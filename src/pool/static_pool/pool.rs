@@ -9,8 +9,7 @@ use super::order::{Fifo, Priorities, TaskOrder};
 use super::storage::StaticStorage;
 use crate::platform::{Platform, WorkerSource};
 use crate::pool::engine::Engine;
-use crate::pool::rejected::{Reason, Refusal, Rejected, SubmitError};
-use crate::pool::rejection::StaticRejection;
+use crate::pool::rejected::{Rejected, SubmitError};
 use crate::pool::stats::Stats;
 use crate::queue::static_work::empty_queue;
 use crate::task::{Job, PoolId, Runnable, TaskHandle, TaskSlot};
@@ -153,25 +152,9 @@ impl<
         priority: i32,
     ) -> Result<(), Rejected<P, BYTES>> {
         self.bind(job);
-        let admitted = self.engine.admit_from(job, priority);
-        admitted.or_else(|reason| self.refuse(job, reason, C::REJECTION, priority))
-    }
-
-    /// Applies `policy` to a job that admission has left in `job`.
-    #[inline(always)]
-    pub(super) fn refuse(
-        &self,
-        job: &mut Option<Job<P, BYTES>>,
-        reason: Reason,
-        policy: StaticRejection,
-        priority: i32,
-    ) -> Result<(), Rejected<P, BYTES>> {
-        if policy == StaticRejection::Abort {
-            self.engine.count_rejection();
-            return Rejected::take_from(job, reason);
-        }
-        let Some(task) = job.take() else { return Ok(()) };
-        self.engine.apply_policy(policy, Refusal { task, reason }, priority)
+        let Err(reason) = self.engine.admit(job, priority) else { return Ok(()) };
+        let applied = self.engine.apply_policy(C::REJECTION, job, reason, priority);
+        applied.or_else(|reason| Rejected::take_from(job, reason))
     }
 
     /// Tells a task that has a handle who may run it in `join`.

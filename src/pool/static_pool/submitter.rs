@@ -7,7 +7,6 @@ use super::pool::StaticPool;
 use crate::platform::{Platform, WorkerSource};
 use crate::pool::engine::PoolStorage;
 use crate::pool::rejected::{Reason, Rejected};
-use crate::pool::rejection::StaticRejection;
 use crate::sync::Release;
 use crate::task::{Job, TaskHandle};
 
@@ -96,9 +95,9 @@ impl<
         let offered = if S::SPAWNS && engine.storage.limits().min == 0 && !engine.is_shutdown() {
             Err(Reason::NoThread)
         } else {
-            engine.offer_from(job, priority)
+            engine.offer(job, priority)
         };
-        offered.or_else(|reason| self.0.refuse(job, reason, StaticRejection::Abort, priority))
+        offered.or_else(|reason| engine.reject(job, reason))
     }
 
     /// Queues `task`, and gives a handle to its result.

@@ -25,7 +25,8 @@ use super::handle::PoolHandle;
 use super::settings::BuildError;
 use super::storage::PoolThread;
 use crate::platform::{Lock, Platform};
-use crate::pool::rejected::{Reason, Refusal, Rejected, SubmitError};
+use crate::pool::alloc_pool::backpressure::unless_saturated;
+use crate::pool::rejected::{Reason, Rejected, SubmitError};
 use crate::sync::Padded;
 use crate::task::{self, Canceller, Job, TaskHandle};
 use crate::wait::{Wait, WaitSet};
@@ -143,9 +144,7 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
             Err(Reason::Saturated) if pool.0.blocks_when_full() => self.wait_for_room(&mut new),
             admitted => admitted,
         };
-        admitted.map_err(|reason| {
-            engine.reject(Refusal { task: new.job.take().expect("it was not queued"), reason })
-        })
+        admitted.or_else(|reason| engine.reject(&mut new.job, reason))
     }
 
     /// Adds the task if fewer than `limit` wait, and gives its key a runner if it was idle.
@@ -180,8 +179,7 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
                 None => self.push(new, usize::MAX),
             });
         }
-        let attempt =
-            || Some(self.push(new, keys.limit)).filter(|it| *it != Err(Reason::Saturated));
+        let attempt = || unless_saturated(self.push(new, keys.limit));
         let has_room = || keys.table.with(|table| table.waiting < keys.limit);
         keys.not_full.wait(&Wait::forever(), attempt, has_room).unwrap_or(Err(Reason::Cancelled))
     }
