@@ -60,12 +60,13 @@ pub(crate) fn cpu_count() -> usize {
     count
 }
 
-/// The count on which a waiter decides whether to spin. Each thread counts once, so that a pinned
-/// thread that comes first does not decide for the others.
+/// The count on which a waiter decides whether to spin. Until one thread has found a second CPU, each
+/// thread counts once, so that a pinned thread that comes first does not decide for the others. A
+/// count of one reads no file.
 #[inline]
 pub(crate) fn most_cpus() -> usize {
-    if !HAS_COUNTED.get() {
-        cpu_count();
+    match MOST_CPUS.load(Relaxed) {
+        1 if !HAS_COUNTED.get() => cpu_count(),
+        most => most,
     }
-    MOST_CPUS.load(Relaxed)
 }
