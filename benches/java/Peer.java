@@ -102,6 +102,8 @@ public class Peer {
             case "queue" -> Queues.open(words);
             case "saturated" -> Saturated.open(words);
             case "once" -> Pools.usedOnce(words.nextInt());
+            case "ranked" -> Pools.ranked(words.nextInt(), words.nextInt());
+            case "nested" -> Pools.nested(Pools.build(words));
             case "forkjoin" -> ForkJoin.open(words);
             case "stages" -> Stages.open(words);
             case "timers" -> Timers.open(words);

@@ -7,6 +7,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.RejectedExecutionHandler;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -43,6 +44,48 @@ record Pools(ExecutorService pool, int producers, long batch, long pause, long s
             }
             return sum;
         }, () -> {});
+    }
+
+    /** A task submits subtasks to its own pool, and joins each. */
+    static Peer.Workload nested(ExecutorService pool) {
+        return Peer.Workload.timed(tasks -> pool.submit(() -> {
+            long sum = 0;
+            for (long next = 1; next <= tasks; next++) {
+                long value = next;
+                sum += pool.submit(() -> value).get();
+            }
+            return sum;
+        }).get(), pool);
+    }
+
+    private record Ranked(int priority, long value) implements Runnable, Comparable<Ranked> {
+        @Override
+        public void run() {
+            Tasks.tally(value);
+        }
+
+        @Override
+        public int compareTo(Ranked other) {
+            return priority != other.priority
+                    ? Integer.compare(priority, other.priority)
+                    : Long.compare(value, other.value);
+        }
+    }
+
+    /** Executes batches of tasks with 16 scattered priorities. */
+    static Peer.Workload ranked(int workers, int batch) {
+        ExecutorService pool = new ThreadPoolExecutor(
+                workers, workers, 0, TimeUnit.SECONDS, new PriorityBlockingQueue<>());
+        return Peer.Workload.timed(tasks -> {
+            long sum = 0;
+            for (long done = 0; done < tasks; done += batch) {
+                for (long value = 1; value <= batch; value++) {
+                    pool.execute(new Ranked((int) (value * 7 % 16), value));
+                }
+                sum += Tasks.awaitTally(batch);
+            }
+            return sum;
+        }, pool);
     }
 
     /** Reads "fixed WORKERS", "stealing WORKERS", "cached" or "blocking WORKERS CAPACITY". */

@@ -41,6 +41,7 @@ fn run() -> Result<()> {
         one_cpu::confine_this_process()?;
     }
     let mut rows = suites::rows(options.workers);
+    let report = (!options.confined && !options.list).then(|| Report::open(&options, &rows));
     rows.retain_mut(|row| options.select(row));
     if rows.is_empty() {
         return Err("the filters match nothing; --list shows the rows and contestants".into());
@@ -50,11 +51,9 @@ fn run() -> Result<()> {
         return Ok(());
     }
     let (confined, free): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(|row| row.one_cpu);
-    if options.confined {
+    let Some(mut report) = report.transpose()? else {
         return Runner::new(&options).run_all(&confined, one_cpu::send_to_parent);
-    }
-
-    let mut report = Report::open(&options)?;
+    };
     report::terminal::print_heading(&report.setup);
     Runner::new(&options).run_all(&free, |outcome| report.add(outcome))?;
     if !confined.is_empty() {

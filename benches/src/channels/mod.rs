@@ -1,15 +1,17 @@
 //! Queues and channels of each kind, entered into any workload that moves items.
 
+mod locked;
 mod workloads;
 
-use std::collections::BinaryHeap;
-use std::sync::{Condvar, Mutex, mpsc};
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::mpsc;
 
 use corepool_std::{
     ArrayBlockingQueue, LinkedBlockingDeque, LinkedBlockingQueue, LockFreeBlockingQueue,
     PriorityBlockingQueue, SynchronousQueue,
 };
 
+pub use locked::Locked;
 pub use workloads::{BATCH, Shuffled, Stream, WakeUp, play_batches};
 
 use crate::harness::{Round, Row};
@@ -107,23 +109,13 @@ impl Row {
 
     pub fn priority_queues(self, traffic: Shuffled) -> Self {
         self.ours("", queue!(traffic, PriorityBlockingQueue::new()))
-            .peer("std Mutex<BinaryHeap>", move |round| {
-                let (heap, filled) = (&Mutex::new(BinaryHeap::new()), &Condvar::new());
-                let put = |item| {
-                    heap.lock().unwrap().push(item);
-                    filled.notify_one();
-                };
-                let take = || {
-                    let heap = filled.wait_while(heap.lock().unwrap(), |heap| heap.is_empty());
-                    heap.unwrap().pop().expect("the heap is not empty")
-                };
-                traffic.play_shared(round, put, take);
-            })
+            .locked::<BinaryHeap<_>, _>(usize::MAX, traffic)
             .jdk("PriorityBlockingQueue", format!("queue priority 0 {}", traffic.in_java()))
     }
 
     pub fn deques(self, traffic: impl Traffic) -> Self {
         self.ours("", queue!(traffic, LinkedBlockingDeque::new()))
+            .locked::<VecDeque<_>, _>(usize::MAX, traffic)
             .jdk("LinkedBlockingDeque", format!("queue deque 0 {}", traffic.in_java()))
     }
 
@@ -133,11 +125,17 @@ impl Row {
             .bounded_peers(capacity, traffic)
     }
 
+    pub fn linked_bounded_queues(self, capacity: usize, traffic: impl Traffic) -> Self {
+        self.ours("", queue!(traffic, LinkedBlockingQueue::bounded(capacity).unwrap()))
+            .bounded_peers(capacity, traffic)
+    }
+
     pub fn bounded_peers(self, capacity: usize, traffic: impl Traffic) -> Self {
         // crossfire's docs ask for this call, which turns its spinning down on one CPU.
         crossfire::detect_backoff_cfg();
         self.bounded_channels(capacity, traffic)
             .peer("crossfire", channel!(traffic, crossfire::mpmc::bounded_blocking(capacity)))
+            .locked::<VecDeque<_>, _>(capacity, traffic)
             .jdk("ArrayBlockingQueue", format!("queue array {capacity} {}", traffic.in_java()))
     }
 
@@ -149,6 +147,7 @@ impl Row {
             .peer("flume", channel!(traffic, flume::unbounded()))
             .std_peer(traffic, std_channel!(traffic, mpsc::channel()))
             .peer("crossfire", channel!(traffic, crossfire::mpmc::unbounded_blocking()))
+            .locked::<VecDeque<_>, _>(usize::MAX, traffic)
             .jdk("LinkedBlockingQueue", format!("queue linked 0 {}", traffic.in_java()))
     }
 
@@ -158,6 +157,17 @@ impl Row {
             .peer("kanal", channel!(traffic, kanal::bounded(capacity)))
             .peer("flume", channel!(traffic, flume::bounded(capacity)))
             .std_peer(traffic, std_channel!(traffic, mpsc::sync_channel(capacity)))
+    }
+
+    fn locked<C, T>(self, capacity: usize, traffic: T) -> Self
+    where
+        C: locked::Collection<Item = T::Item> + Send,
+        T: Traffic,
+    {
+        self.peer("parking_lot", move |round| {
+            let queue = Locked::<C>::new(capacity);
+            traffic.play_shared(round, |item| queue.put(item), || queue.take());
+        })
     }
 
     fn std_peer(self, traffic: impl Traffic, play: impl Fn(&mut Round) + 'static) -> Self {

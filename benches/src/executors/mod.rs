@@ -58,9 +58,15 @@ impl Row {
     }
 
     /// Adds the pools that can make a producer wait for room.
-    pub fn blocking_pools(self, workers: usize, capacity: usize, workload: impl Workload) -> Self {
+    pub fn blocking_pools(
+        self,
+        workers: usize,
+        queue: fn(usize) -> Queue,
+        capacity: usize,
+        workload: impl Workload,
+    ) -> Self {
         let in_java = format!("pool blocking {workers} {capacity} {}", workload.in_java());
-        self.ours("", waiting_for_room(workers, Queue::Array, capacity, workload))
+        self.ours("", waiting_for_room(workers, queue, capacity, workload))
             .peer("crossbeam bounded", move |round| {
                 workload.play(round, &Crossbeam::bounded(workers, capacity));
             })

@@ -1,5 +1,7 @@
 //! Runs rows: each contestant in turn, round after round, and checks what they return.
 
+mod family;
+pub mod heap_meter;
 mod jvm;
 pub mod neighbours;
 pub mod one_cpu;
@@ -9,6 +11,7 @@ mod row;
 mod runner;
 mod target;
 
+pub use family::Family;
 pub use jvm::Jvm;
 pub use neighbours::Neighbours;
 pub use outcome::{Outcome, Score};

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Neighbours, Round, Target};
+use super::{Family, Neighbours, Round, Target};
 use crate::tasks::sum_up_to;
 
 /// What a row compares. Less is better.
@@ -38,7 +38,9 @@ pub struct Spec {
     pub name: String,
     pub measure: Measure,
     pub targets: Vec<Target>,
-    /// Whether the row counts towards the geometric mean.
+    /// A row that names none gets that of its suite.
+    pub family: Option<Family>,
+    /// Whether the row counts towards its family's mean.
     pub in_mean: bool,
 }
 
@@ -79,6 +81,7 @@ impl Row {
             name: name.into(),
             measure: Measure::Wall,
             targets: Vec::new(),
+            family: None,
             in_mean: true,
         };
         let checksum = Box::new(sum_up_to);
@@ -130,6 +133,12 @@ impl Row {
 
     pub fn outside_the_mean(mut self) -> Self {
         self.spec.in_mean = false;
+        self
+    }
+
+    /// Counts the row in another family than its suite's.
+    pub fn family(mut self, family: Family) -> Self {
+        self.spec.family = Some(family);
         self
     }
 

@@ -3,7 +3,8 @@
 use svg::node::element::{Group, Line, Rectangle, Text};
 use svg::{Document, Node};
 
-use super::{Report, ratio_of_row};
+use super::Report;
+use super::means::ratio_of_row;
 use crate::harness::Outcome;
 
 const COLUMN_WIDTH: usize = 530;
@@ -42,7 +43,7 @@ pub(super) fn render<'a>(report: &'a Report<'_>) -> String {
     lines += usize::from(matches!(entries.get(lines - 1), Some(Entry::Suite(_))));
     let (width, height) = (2 * COLUMN_WIDTH, TOP + (lines + 1) * LINE_HEIGHT);
     let title = "corepool against the best peer in each workload (right of 1x is ahead)";
-    let subtitle = format!("{}. {}", report.setup.machine(), report.mean().unwrap_or_default());
+    let subtitle = format!("{}. {}", report.setup.machine(), report.headline());
     let mut chart = Document::new()
         .set("viewBox", (0, 0, width, height))
         .set("font-family", "sans-serif")

@@ -1,6 +1,6 @@
 //! The Markdown table: corepool against the best peer, a line for each of our entries.
 
-use super::{Report, figure, times, verdicts};
+use super::{Report, figure, means, times, verdicts};
 use crate::harness::{Outcome, Role, Score};
 
 const HEADING: &str = "\
@@ -10,6 +10,10 @@ for CPU time: above 1, corepool is ahead. Rows marked † are not in the mean.
 | Workload | corepool | Best peer | Ratio | CPU ratio | Target |
 |---|--:|---|--:|--:|---|";
 
+const FAMILIES: &str = "
+| Family | Mean | Rows | More than 10% behind |
+|---|--:|--:|--:|";
+
 pub(super) fn render(report: &Report<'_>) -> String {
     let mut lines = vec![format!("{}\n", report.setup), HEADING.to_owned()];
     for (suite, outcomes) in report.by_suite() {
@@ -18,7 +22,12 @@ pub(super) fn render(report: &Report<'_>) -> String {
             lines.extend(outcome.ours().map(|ours| line(ours, outcome, &report.outcomes)));
         }
     }
-    lines.extend(report.mean().map(|mean| format!("\n{mean}")));
+    lines.push(FAMILIES.to_owned());
+    for mean in means::of_families(&report.outcomes) {
+        let (name, ratio) = (mean.family.name(), times(Some(mean.ratio)));
+        lines.push(format!("| {name} | {ratio} | {} | {} |", mean.rows, mean.rows_behind));
+    }
+    lines.push(format!("\n{}", report.headline()));
     lines.join("\n") + "\n"
 }
 

@@ -2,6 +2,7 @@
 
 mod chart;
 mod markdown;
+mod means;
 mod setup;
 pub mod terminal;
 
@@ -9,7 +10,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::Result;
-use crate::harness::{Measure, Outcome, Role, Score};
+use crate::harness::{Family, Measure, Outcome, Role, Row, Score};
 use crate::options::Options;
 use setup::Setup;
 
@@ -17,11 +18,13 @@ pub struct Report<'a> {
     options: &'a Options,
     pub setup: Setup,
     outcomes: Vec<Outcome>,
+    /// The full name of each row that counts towards a mean, with its number of contestants.
+    needed: Vec<(String, usize)>,
 }
 
 impl<'a> Report<'a> {
-    /// Starts from the figures in the results file, if there is one.
-    pub fn open(options: &'a Options) -> Result<Self> {
+    /// Starts from the figures in the results file, if there is one. `rows` are all that exist.
+    pub fn open(options: &'a Options, rows: &[Row]) -> Result<Self> {
         let setup = Setup::of_this_run(options);
         let mut outcomes = Vec::new();
         if let Some(path) = options.results.as_ref().filter(|path| path.exists()) {
@@ -33,7 +36,9 @@ impl<'a> Report<'a> {
                 return Err(format!("{path} was measured with another setup: {earlier}").into());
             }
         }
-        Ok(Self { options, setup, outcomes })
+        let counted = rows.iter().filter(|row| row.spec.in_mean);
+        let needed = counted.map(|row| (row.spec.full_name(), row.contestants.len())).collect();
+        Ok(Self { options, setup, outcomes, needed })
     }
 
     /// Prints a row and rewrites the files, so that a run which is cut short loses nothing.
@@ -68,30 +73,25 @@ impl<'a> Report<'a> {
         suites
     }
 
-    /// The geometric mean, as a sentence. Each row counts once, however many entries we have in it.
-    fn mean(&self) -> Option<String> {
-        let rows = self.outcomes.iter().filter(|outcome| outcome.spec.in_mean);
-        let ratios: Vec<f64> = rows.filter_map(ratio_of_row).collect();
-        let (mean, rows) = (geometric_mean(&ratios)?, ratios.len());
-        Some(format!(
-            "Geometric mean over the {rows} rows that overhead dominates: {mean:.2}x the best peer."
-        ))
+    /// The mean of the families' means, as a sentence. A missing row or peer could flatter it.
+    fn headline(&self) -> String {
+        let has_run = |(name, contestants): &(String, usize)| {
+            (self.outcomes.iter())
+                .any(|row| row.spec.full_name() == *name && row.scores.len() == *contestants)
+        };
+        let ratios = Vec::from_iter(means::of_families(&self.outcomes).iter().map(|it| it.ratio));
+        let is_whole = cfg!(feature = "default")
+            && ratios.len() == Family::ALL.len()
+            && self.needed.iter().all(has_run);
+        match means::geometric_mean(&ratios).filter(|_| is_whole) {
+            Some(mean) => format!("Geometric mean of the families: {mean:.2}x the best peer."),
+            None => "No headline: it needs every row and every peer, the JDK included.".to_owned(),
+        }
     }
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
     Ok(fs::write(path, text).map_err(|why| format!("cannot write {}: {why}", path.display()))?)
-}
-
-/// Our ratio to the best peer; the geometric mean of them where we have several entries.
-fn ratio_of_row(outcome: &Outcome) -> Option<f64> {
-    let ours = outcome.ours().filter(|score| score.role == Role::Ours);
-    geometric_mean(&ours.filter_map(|score| outcome.ratio(score)).collect::<Vec<_>>())
-}
-
-fn geometric_mean(ratios: &[f64]) -> Option<f64> {
-    let logarithms: f64 = ratios.iter().map(|ratio| ratio.ln()).sum();
-    (!ratios.is_empty()).then(|| (logarithms / ratios.len() as f64).exp())
 }
 
 /// Each of the row's targets and whether `score` meets it.

@@ -10,12 +10,13 @@ use sysinfo::{CpuRefreshKind, RefreshKind, System};
 use crate::harness::Jvm;
 use crate::options::Options;
 
-const PEER_CRATES: [&str; 9] = [
+const PEER_CRATES: [&str; 10] = [
     "chili",
     "crossbeam-channel",
     "crossfire",
     "flume",
     "kanal",
+    "parking_lot",
     "rayon",
     "scheduled-thread-pool",
     "threadpool",
@@ -36,9 +37,13 @@ impl Setup {
         let processor = system.cpus().first().map_or("", |cpu| cpu.brand().trim());
         let cpus = thread::available_parallelism().map_or(1, usize::from);
         let Options { workers, rounds, round_length, .. } = options;
+        let allocator =
+            if cfg!(feature = "mimalloc") { "mimalloc" } else { "the system's allocator" };
         Self {
             machine: format!("{processor}, {cpus} CPUs, {} {}", env::consts::OS, env::consts::ARCH),
-            method: format!("{workers} workers; medians of {rounds} rounds of {round_length:?}"),
+            method: format!(
+                "{workers} workers; {allocator}; medians of {rounds} rounds of {round_length:?}"
+            ),
             versions: compiler().into_iter().chain(Jvm::version()).chain(peer_crates()).collect(),
         }
     }

@@ -1,6 +1,6 @@
 //! The table on the terminal, printed a row at a time as the figures come.
 
-use super::{Report, Setup, figure, time, times, verdicts};
+use super::{Report, Setup, figure, means, time, times, verdicts};
 use crate::harness::{Outcome, Row};
 
 pub fn print_heading(setup: &Setup) {
@@ -24,9 +24,15 @@ pub(super) fn print_row(outcome: &Outcome, earlier: &[Outcome]) {
 }
 
 pub fn print_summary(report: &Report<'_>) {
-    if let Some(mean) = report.mean() {
-        println!("\n{mean}");
+    println!();
+    for mean in means::of_families(&report.outcomes) {
+        let (name, ratio) = (mean.family.name(), times(Some(mean.ratio)));
+        let (rows, behind) = (mean.rows, mean.rows_behind);
+        println!(
+            "{name:<24} {ratio:>6} over {rows} rows, of which {behind} are more than 10% behind"
+        );
     }
+    println!("{}", report.headline());
 }
 
 pub fn print_listing(row: &Row) {

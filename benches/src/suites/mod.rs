@@ -19,36 +19,37 @@ mod timers;
 #[cfg(feature = "wide")]
 mod wide;
 
-use crate::harness::Row;
+use crate::harness::{Family, Row};
 
 type Suite = fn(workers: usize) -> Vec<Row>;
 
-const SUITES: &[(&str, Suite)] = &[
+const SUITES: &[(&str, Family, Suite)] = &[
     #[cfg(feature = "pool")]
-    ("pool", pool::rows),
+    ("pool", Family::Pools, pool::rows),
     #[cfg(feature = "queues")]
-    ("queues", queues::rows),
+    ("queues", Family::Queues, queues::rows),
     #[cfg(feature = "channel")]
-    ("channel", channel::rows),
+    ("channel", Family::Queues, channel::rows),
     #[cfg(feature = "forkjoin")]
-    ("forkjoin", forkjoin::rows),
+    ("forkjoin", Family::ForkJoin, forkjoin::rows),
     #[cfg(feature = "timers")]
-    ("timers", timers::rows),
+    ("timers", Family::Timers, timers::rows),
     #[cfg(feature = "service")]
-    ("service", service::rows),
+    ("service", Family::Services, service::rows),
     #[cfg(feature = "stages")]
-    ("stages", stages::rows),
+    ("stages", Family::Services, stages::rows),
     #[cfg(feature = "wide")]
-    ("wide", wide::rows),
+    ("wide", Family::Pools, wide::rows),
     #[cfg(feature = "busy")]
-    ("busy", busy::rows),
+    ("busy", Family::BusyMachine, busy::rows),
 ];
 
 pub fn rows(workers: usize) -> Vec<Row> {
     let mut all = Vec::new();
-    for (suite, rows) in SUITES {
+    for (suite, family, rows) in SUITES {
         for mut row in rows(workers) {
             row.spec.suite = (*suite).to_owned();
+            row.spec.family.get_or_insert(*family);
             all.push(row);
         }
     }

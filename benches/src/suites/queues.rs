@@ -4,7 +4,7 @@ use corepool_std::ArrayBlockingQueue;
 
 use crate::channels::{BATCH, Shuffled, Stream, WakeUp, play_batches};
 use crate::executors::{Load, Tokio, Workload, tiny_tasks};
-use crate::harness::{Measure, Round, Row, Target};
+use crate::harness::{Family, Measure, Round, Row, Target};
 
 const CAPACITY: usize = 1024;
 /// How many producers there are, and as many consumers.
@@ -65,6 +65,7 @@ fn by_priority(width: usize) -> Row {
     let stream = Stream { producers: width, consumers: width };
     Row::new(format!("priority {}", stream.name()))
         .target(Target::times(2.0, "JDK"))
+        .target(Target::times_best(1.0))
         .priority_queues(Shuffled(stream))
 }
 
@@ -82,6 +83,7 @@ fn cached_pool() -> Row {
     const TOKIO_THREADS: usize = 512;
     let tiny = tiny_tasks(Load::FLOOD);
     Row::new("cached pool, tiny tasks")
+        .family(Family::Pools)
         .target(Target::times(2.0, "JDK"))
         .ours("", move |round| tiny.play(round, &corepool_std::executors::cached().unwrap()))
         .peer("tokio", move |round| tiny.play(round, &Tokio::new(TOKIO_THREADS)))

@@ -19,7 +19,7 @@ pub fn rows(workers: usize) -> Vec<Row> {
             .chain(percentiles(queues::round_trip))
             .chain(percentiles(queues::hand_off_round_trip))
             .chain(percentiles(queues::timed_wait))
-            .chain(percentiles(|| timers::lateness("lateness of 1 ms", workers)))
+            .chain(percentiles(|| timers::lateness("lateness of 1 ms", workers).outside_the_mean()))
             .chain([stream()]);
         rows.extend(all.map(|row| row.beside(neighbours)));
     }
@@ -53,7 +53,9 @@ fn stream() -> Row {
 /// The row that `make` gives, once for the median of its readings and once for their p99.
 fn percentiles(make: impl Fn() -> Row) -> [Row; 2] {
     [("median", 50), ("p99", 99)].map(|(name, percentile)| {
-        let mut row = make().measure(Measure::Latency { percentile });
+        // Latency is what this family is about, so these rows count towards its mean.
+        let mut row = make();
+        row.spec.measure = Measure::Latency { percentile };
         row.spec.name = format!("{}, {name}", row.spec.name);
         row
     })

@@ -87,258 +87,94 @@ fn row(name: String) -> Row {
     Row::new(name).target(Target::times(2.0, "tokio")).target(Target::times_best(1.0))
 }
 
+#[rustfmt::skip]
 fn task_to_task(shape: Shape, size: usize) -> Row {
     row(format!("task to task {}x1, capacity {size}", shape.producers))
-        .ours(
-            "",
-            pass!(
-                shape,
-                channel::bounded(size),
-                task | s,
-                v | s.send_async(v).await,
-                task | r | r.recv_async().await
-            ),
-        )
-        .peer(
-            "tokio",
-            pass!(
-                shape,
-                mpsc::channel(size),
-                task | s,
-                v | s.send(v).await,
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "flume",
-            pass!(
-                shape,
-                flume::bounded(size),
-                task | s,
-                v | s.send_async(v).await,
-                task | r | r.recv_async().await
-            ),
-        )
-        .peer(
-            "kanal",
-            pass!(
-                shape,
-                kanal::bounded_async(size),
-                task | s,
-                v | s.send(v).await,
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "crossfire",
-            pass!(
-                shape,
-                mpmc::bounded_async(size),
-                task | s,
-                v | s.send(v).await,
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "async-channel",
-            pass!(
-                shape,
-                async_channel::bounded(size),
-                task | s,
-                v | s.send(v).await,
-                task | r | r.recv().await
-            ),
-        )
+        .ours("", pass! { shape, channel::bounded(size),
+            task |s, v| s.send_async(v).await, task |r| r.recv_async().await
+        })
+        .peer("tokio", pass! { shape, mpsc::channel(size),
+            task |s, v| s.send(v).await, task |r| r.recv().await
+        })
+        .peer("flume", pass! { shape, flume::bounded(size),
+            task |s, v| s.send_async(v).await, task |r| r.recv_async().await
+        })
+        .peer("kanal", pass! { shape, kanal::bounded_async(size),
+            task |s, v| s.send(v).await, task |r| r.recv().await
+        })
+        .peer("crossfire", pass! { shape, mpmc::bounded_async(size),
+            task |s, v| s.send(v).await, task |r| r.recv().await
+        })
+        .peer("async-channel", pass! { shape, async_channel::bounded(size),
+            task |s, v| s.send(v).await, task |r| r.recv().await
+        })
 }
 
+#[rustfmt::skip]
 fn unbounded(shape: Shape) -> Row {
     row(format!("task to task {}x1, unbounded", shape.producers))
-        .ours(
-            "",
-            pass!(
-                shape,
-                channel::unbounded(),
-                task | s,
-                v | s.send(v),
-                task | r | r.recv_async().await
-            ),
-        )
-        .peer(
-            "tokio",
-            pass!(
-                shape,
-                mpsc::unbounded_channel(),
-                task | s,
-                v | s.send(v),
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "flume",
-            pass!(
-                shape,
-                flume::unbounded(),
-                task | s,
-                v | s.send(v),
-                task | r | r.recv_async().await
-            ),
-        )
-        .peer(
-            "kanal",
-            pass!(
-                shape,
-                kanal::unbounded_async(),
-                task | s,
-                v | s.try_send(v),
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "crossfire",
-            pass!(
-                shape,
-                mpmc::unbounded_async(),
-                task | s,
-                v | s.send(v),
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "async-channel",
-            pass!(
-                shape,
-                async_channel::unbounded(),
-                task | s,
-                v | s.try_send(v),
-                task | r | r.recv().await
-            ),
-        )
+        .ours("", pass! { shape, channel::unbounded(),
+            task |s, v| s.send(v), task |r| r.recv_async().await
+        })
+        .peer("tokio", pass! { shape, mpsc::unbounded_channel(),
+            task |s, v| s.send(v), task |r| r.recv().await
+        })
+        .peer("flume", pass! { shape, flume::unbounded(),
+            task |s, v| s.send(v), task |r| r.recv_async().await
+        })
+        .peer("kanal", pass! { shape, kanal::unbounded_async(),
+            task |s, v| s.try_send(v), task |r| r.recv().await
+        })
+        .peer("crossfire", pass! { shape, mpmc::unbounded_async(),
+            task |s, v| s.send(v), task |r| r.recv().await
+        })
+        .peer("async-channel", pass! { shape, async_channel::unbounded(),
+            task |s, v| s.try_send(v), task |r| r.recv().await
+        })
 }
 
+#[rustfmt::skip]
 fn thread_to_task(shape: Shape, size: usize) -> Row {
     row(format!("thread to task, capacity {size}"))
-        .ours(
-            "",
-            pass!(
-                shape,
-                channel::bounded(size),
-                thread | s,
-                v | s.send(v),
-                task | r | r.recv_async().await
-            ),
-        )
-        .peer(
-            "tokio",
-            pass!(
-                shape,
-                mpsc::channel(size),
-                thread | s,
-                v | s.blocking_send(v),
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "flume",
-            pass!(
-                shape,
-                flume::bounded(size),
-                thread | s,
-                v | s.send(v),
-                task | r | r.recv_async().await
-            ),
-        )
-        .peer(
-            "kanal",
-            pass!(
-                shape,
-                kanal::bounded(size),
-                thread | s,
-                v | s.send(v),
-                task | r | r.as_async().recv().await
-            ),
-        )
-        .peer(
-            "crossfire",
-            pass!(
-                shape,
-                mpmc::bounded_blocking_async(size),
-                thread | s,
-                v | s.send(v),
-                task | r | r.recv().await
-            ),
-        )
-        .peer(
-            "async-channel",
-            pass!(
-                shape,
-                async_channel::bounded(size),
-                thread | s,
-                v | s.send_blocking(v),
-                task | r | r.recv().await
-            ),
-        )
+        .ours("", pass! { shape, channel::bounded(size),
+            thread |s, v| s.send(v), task |r| r.recv_async().await
+        })
+        .peer("tokio", pass! { shape, mpsc::channel(size),
+            thread |s, v| s.blocking_send(v), task |r| r.recv().await
+        })
+        .peer("flume", pass! { shape, flume::bounded(size),
+            thread |s, v| s.send(v), task |r| r.recv_async().await
+        })
+        .peer("kanal", pass! { shape, kanal::bounded(size),
+            thread |s, v| s.send(v), task |r| r.as_async().recv().await
+        })
+        .peer("crossfire", pass! { shape, mpmc::bounded_blocking_async(size),
+            thread |s, v| s.send(v), task |r| r.recv().await
+        })
+        .peer("async-channel", pass! { shape, async_channel::bounded(size),
+            thread |s, v| s.send_blocking(v), task |r| r.recv().await
+        })
 }
 
+#[rustfmt::skip]
 fn task_to_thread(shape: Shape, size: usize) -> Row {
     row(format!("task to thread, capacity {size}"))
-        .ours(
-            "",
-            pass!(
-                shape,
-                channel::bounded(size),
-                task | s,
-                v | s.send_async(v).await,
-                thread | r | r.recv()
-            ),
-        )
-        .peer(
-            "tokio",
-            pass!(
-                shape,
-                mpsc::channel(size),
-                task | s,
-                v | s.send(v).await,
-                thread | r | r.blocking_recv()
-            ),
-        )
-        .peer(
-            "flume",
-            pass!(
-                shape,
-                flume::bounded(size),
-                task | s,
-                v | s.send_async(v).await,
-                thread | r | r.recv()
-            ),
-        )
-        .peer(
-            "kanal",
-            pass!(
-                shape,
-                kanal::bounded(size),
-                task | s,
-                v | s.as_async().send(v).await,
-                thread | r | r.recv()
-            ),
-        )
-        .peer(
-            "crossfire",
-            pass!(
-                shape,
-                mpmc::bounded_async_blocking(size),
-                task | s,
-                v | s.send(v).await,
-                thread | r | r.recv()
-            ),
-        )
-        .peer(
-            "async-channel",
-            pass!(
-                shape,
-                async_channel::bounded(size),
-                task | s,
-                v | s.send(v).await,
-                thread | r | r.recv_blocking()
-            ),
-        )
+        .ours("", pass! { shape, channel::bounded(size),
+            task |s, v| s.send_async(v).await, thread |r| r.recv()
+        })
+        .peer("tokio", pass! { shape, mpsc::channel(size),
+            task |s, v| s.send(v).await, thread |r| r.blocking_recv()
+        })
+        .peer("flume", pass! { shape, flume::bounded(size),
+            task |s, v| s.send_async(v).await, thread |r| r.recv()
+        })
+        .peer("kanal", pass! { shape, kanal::bounded(size),
+            task |s, v| s.as_async().send(v).await, thread |r| r.recv()
+        })
+        .peer("crossfire", pass! { shape, mpmc::bounded_async_blocking(size),
+            task |s, v| s.send(v).await, thread |r| r.recv()
+        })
+        .peer("async-channel", pass! { shape, async_channel::bounded(size),
+            task |s, v| s.send(v).await, thread |r| r.recv_blocking()
+        })
 }

@@ -1,6 +1,5 @@
 //! `ScheduledThreadPoolExecutor` beside the other schedulers. An item is one timer.
 
-mod heap_meter;
 mod schedulers;
 mod workloads;
 

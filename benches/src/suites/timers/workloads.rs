@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
-use super::heap_meter;
 use super::schedulers::Scheduler;
-use crate::harness::{Round, Sample, wait_until_quiet};
+use crate::harness::{Round, Sample, heap_meter, wait_until_quiet};
 use crate::tasks::{await_tally, scramble, tally};
 
 #[derive(Clone, Copy)]

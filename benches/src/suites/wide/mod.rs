@@ -1,17 +1,20 @@
 //! Shapes that nothing was tuned to. Each row changes one thing in a row of another suite.
 
+mod priority_pool;
 mod saturated;
 mod static_pool;
 
 use std::hint::black_box;
 use std::time::Duration;
 
+use corepool_std::Queue;
+
 use crate::channels::Stream;
 use crate::executors::{
     Crossbeam, Execute, Executor, Load, Submit, Tokio, Workload, default_pool, rayon_pool,
     tasks_lasting, tiny_tasks,
 };
-use crate::harness::{Measure, Round, Row, Target};
+use crate::harness::{Family, Measure, Round, Row, Target};
 use crate::tasks::tally;
 
 const FLOOD: Load = Load::FLOOD;
@@ -22,7 +25,8 @@ pub fn rows(workers: usize) -> Vec<Row> {
     rows.extend(pool_shapes(workers));
     rows.push(static_pool::row());
     rows.extend(saturated::rows(workers));
-    rows.extend(queue_shapes());
+    rows.push(priority_pool::row(workers));
+    rows.extend(queue_shapes().map(|row| row.family(Family::Queues)));
     rows.into_iter().map(|row| row.target(Target::within_best(10.0))).collect()
 }
 
@@ -52,12 +56,13 @@ fn capturing<const WORDS: usize>() -> impl Workload {
     })
 }
 
-fn pool_shapes(workers: usize) -> [Row; 11] {
+fn pool_shapes(workers: usize) -> [Row; 12] {
     let tiny = tiny_tasks(FLOOD);
     let producers = |producers| tiny_tasks(Load { producers, ..FLOOD });
     let bursts = tiny_tasks(Load { batch: 100, pause: Duration::from_micros(500), ..FLOOD });
     let one_at_a_time = Submit::<1>(Load { batch: 1, ..FLOOD });
-    let blocking = |name, capacity| Row::new(name).blocking_pools(workers, capacity, tiny);
+    let blocking =
+        |name, capacity| Row::new(name).blocking_pools(workers, Queue::Array, capacity, tiny);
     [
         on_pools("3 producers", workers, producers(3)),
         on_pools("16 producers", workers, producers(16)),
@@ -66,6 +71,12 @@ fn pool_shapes(workers: usize) -> [Row; 11] {
         blocking("Block on a queue of 1", 1),
         blocking("Block on a queue of 7", 7),
         blocking("Block on a queue of 100,000", 100_000),
+        Row::new("Block on a `LinkedBounded` of 300").blocking_pools(
+            workers,
+            Queue::LinkedBounded,
+            300,
+            tiny,
+        ),
         on_pools("CPU time in bursts of 100", workers, bursts).batch(100).measure(Measure::Cpu),
         used_once(workers),
         on_pools("execute", workers, tiny).on_one_cpu(),
@@ -86,13 +97,14 @@ fn used_once(workers: usize) -> Row {
         .jdk("ThreadPoolExecutor", format!("once {workers}"))
 }
 
-fn queue_shapes() -> [Row; 7] {
+fn queue_shapes() -> [Row; 8] {
     let stream = |producers, consumers| Stream::<1> { producers, consumers };
     [
         Row::new("queue of 1").bounded_queues(1, stream(1, 1)),
         Row::new("queue of 7").bounded_queues(7, stream(1, 1)),
         Row::new("queue of 100,000").bounded_queues(100_000, stream(1, 1)),
         Row::new("queue of 1024, 16x1").bounded_queues(1024, stream(16, 1)),
+        Row::new("linked queue of 300, 2x2").linked_bounded_queues(300, stream(2, 2)),
         Row::new("unbounded queue, 1x3").unbounded_queues(stream(1, 3)),
         Row::new("fair hand-off, 3x3").fair_hand_off_queues(stream(3, 3)),
         Row::new("deque, 1x1").deques(stream(1, 1)),

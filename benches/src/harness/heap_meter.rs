@@ -1,10 +1,14 @@
-//! Counts heap bytes on request. The rest of the time an allocation pays one load for it.
+//! The allocator. It counts heap bytes on request. The rest of the time an allocation pays one load for it.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+#[cfg(not(feature = "mimalloc"))]
+use std::alloc::System as Inner;
+use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicIsize};
 
 use crossbeam_utils::CachePadded;
+#[cfg(feature = "mimalloc")]
+use mimalloc::MiMalloc as Inner;
 
 static COUNTING: CachePadded<AtomicBool> = CachePadded::new(AtomicBool::new(false));
 static GROWTH: AtomicIsize = AtomicIsize::new(0);
@@ -28,29 +32,29 @@ fn count(taken: usize, given_back: usize) {
     }
 }
 
-// SAFETY: every call goes to the system allocator unchanged.
+// SAFETY: every call goes to the inner allocator unchanged.
 unsafe impl GlobalAlloc for Metered {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size(), 0);
         // SAFETY: the caller keeps this method's contract, which is the same.
-        unsafe { System.alloc(layout) }
+        unsafe { Inner.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         count(layout.size(), 0);
         // SAFETY: as in `alloc`.
-        unsafe { System.alloc_zeroed(layout) }
+        unsafe { Inner.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         count(new_size, layout.size());
-        // SAFETY: as in `alloc`, and the block came from the system allocator.
-        unsafe { System.realloc(block, layout, new_size) }
+        // SAFETY: as in `alloc`, and the block came from the inner allocator.
+        unsafe { Inner.realloc(block, layout, new_size) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(0, layout.size());
         // SAFETY: as in `realloc`.
-        unsafe { System.dealloc(block, layout) }
+        unsafe { Inner.dealloc(block, layout) }
     }
 }
