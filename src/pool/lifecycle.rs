@@ -44,7 +44,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         self.interrupt_idle_workers();
         while let Some(job) = self.queue().drain_job() {
             let kind = self.kind_of_removed(&job);
-            if kind.is_moved() {
+            if !kind.is_task() {
                 continue;
             }
             self.count_removed(1);

@@ -40,12 +40,12 @@ pub(crate) trait Deferred<P: Platform>: Send + Sync + 'static {
     /// Gives `watcher` the inputs of `task`. Gives it `task` again when that next needs a thread.
     fn watch(&self, task: &Canceller<P>, watcher: &Arc<Watcher<P>>);
 
-    /// Whether a watched task needs a job of its key to run, and that job is in the pool's queue.
-    fn is_key_queued(&self, _watcher: &Arc<Watcher<P>>) -> bool {
+    /// Whether a watched task needs a job of its key to run, and that job waits only for a worker.
+    fn is_key_ready(&self, _watcher: &Arc<Watcher<P>>) -> bool {
         false
     }
 
-    /// Moves that job out of the queue.
+    /// Takes that job, for the caller to run.
     fn take_key_job(&self) -> Option<Job<P>> {
         None
     }

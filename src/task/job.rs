@@ -36,7 +36,7 @@ pub enum JobKind {
     Spent,
     /// A waiting worker has taken the task out of this job, and counts it. The pool drops the job.
     Moved,
-    /// The job is no task. It runs the tasks of a key, and counts each of them itself.
+    /// The job is no task. It runs keyed tasks, and counts each of them itself.
     Batch,
     /// The job has run, and has made a stage the next job of its worker.
     Continued,
@@ -52,7 +52,7 @@ impl JobKind {
     /// Whether the thread that runs the job counts it as a task, and calls the hooks for it.
     #[inline]
     pub(crate) fn is_task(self) -> bool {
-        !matches!(self, Self::Moved | Self::Batch)
+        !(cfg!(feature = "alloc") && matches!(self, Self::Moved | Self::Batch))
     }
 
     /// Whether the job has nothing left to run.

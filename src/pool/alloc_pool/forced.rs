@@ -1,4 +1,4 @@
-//! Jobs that the pool must take: a stage that has become ready, and the next turn of a key.
+//! Jobs that the pool must take: a stage that has become ready, and a runner of keyed tasks.
 //!
 //! Such a *forced* job passes the queue's capacity and the rejection policy, and is never evicted. If
 //! a worker makes it ready as its own job ends, and nothing else is queued, the job is that worker's
@@ -61,14 +61,19 @@ impl<P: Platform> StagePool<P> for PoolHandle<P> {
 impl<P: Platform> PoolThread<P> {
     /// Whether this worker would take the very job that it queued now.
     #[inline]
-    pub(super) fn may_continue(&self) -> bool {
+    fn may_continue(&self) -> bool {
+        self.may_take_job() && !self.engine().queue().has_ready_job()
+    }
+
+    /// Whether this thread would go on to another job of its pool, once its present one has ended.
+    #[inline]
+    pub(super) fn may_take_job(&self) -> bool {
         let engine = self.engine();
         self.index.is_some()
             && self.depth.get() == 0
             && !engine.is_stopping()
             && !engine.has_reclaims()
             && engine.control.load().workers() <= engine.limits().max
-            && !engine.queue().has_ready_job()
     }
 
     /// Counts the job that has just left a successor, and runs successors until there is none.

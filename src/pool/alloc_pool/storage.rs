@@ -305,7 +305,7 @@ impl<P: Platform> AllocEngine<P> {
         let read = || {
             let (storage, stats) = (&self.storage, self.stats());
             Stats {
-                queued: stats.queued + storage.keyed.uncounted_tasks(),
+                queued: stats.queued.saturating_add_signed(storage.keyed.uncounted_tasks()),
                 panicked: storage.panicked.load(Relaxed) as u64,
                 waiting_submitters: storage.waiting_submitters.load(Relaxed),
                 longest_running: self.longest_running(),

@@ -82,7 +82,7 @@ impl<P: Platform> PoolThread<P> {
         task: &dyn Deferred<P>,
         watcher: &Arc<Watcher<P>>,
     ) -> Option<crate::task::Job<P>> {
-        let is_queued = || task.is_key_queued(watcher);
+        let is_queued = || task.is_key_ready(watcher);
         let must_run =
             is_queued() && (self.pool.runs_awaited_tasks() || self.await_busy_workers(is_queued));
         must_run.then(|| task.take_key_job())?

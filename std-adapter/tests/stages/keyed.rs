@@ -1,8 +1,9 @@
 //! Order by key.
 
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 
-use corepool_std::{AsPool, Queue, Reason, Rejection, ThreadPoolExecutor, executors};
+use corepool_std::{AsPool, Keyed, Queue, Reason, Rejection, ThreadPoolExecutor, executors};
 
 use crate::pools::{every_kind, held};
 use crate::support::{Counter, Gate, LONG, eventually, watchdog};
@@ -57,6 +58,75 @@ fn a_slow_key_holds_one_worker_and_a_busy_one_takes_turns() {
     }
     gate.open();
     assert_eq!(order.iter().take(6).collect::<String>(), "ababaa");
+}
+
+#[test]
+fn keys_that_never_rest_starve_neither_another_key_nor_a_plain_task() {
+    fn again(keyed: Keyed<usize>, key: usize, stop: Arc<AtomicBool>) {
+        if !stop.load(Relaxed) {
+            drop(keyed.clone().execute(key, move || again(keyed, key, stop)));
+        }
+    }
+
+    let _watchdog = watchdog();
+    for busy_keys in [1, if cfg!(miri) { 3 } else { 1_000 }] {
+        for pool in every_kind(1) {
+            let (handle, stop) = (pool.as_pool_handle(), Arc::new(AtomicBool::new(false)));
+            let keyed = handle.keyed(usize::MAX).unwrap();
+            (0..busy_keys).for_each(|key| again(keyed.clone(), key, Arc::clone(&stop)));
+            for _ in 0..3 {
+                keyed.submit(busy_keys, || ()).unwrap().join().unwrap();
+                handle.submit(|| ()).unwrap().join().unwrap();
+            }
+            stop.store(true, Relaxed);
+            pool.shutdown();
+            assert!(pool.await_termination(LONG));
+        }
+    }
+}
+
+#[test]
+fn different_keys_run_in_parallel_also_while_the_pool_drains() {
+    let _watchdog = watchdog();
+    for shuts_down in [false, true].repeat(if cfg!(miri) { 1 } else { 10 }) {
+        for pool in every_kind(4) {
+            let keyed = pool.as_pool_handle().keyed(100).unwrap();
+            let all = Arc::new(Barrier::new(4));
+            let tasks = Vec::from_iter((0..12).map(|n| {
+                let all = Arc::clone(&all);
+                keyed.submit(n / 3, move || _ = all.wait()).unwrap()
+            }));
+            if shuts_down {
+                pool.shutdown();
+            }
+            tasks.into_iter().for_each(|task| task.join().unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_key_whose_comparison_panics_costs_one_task() {
+    #[derive(Eq)]
+    struct Touchy(bool);
+
+    impl PartialEq for Touchy {
+        fn eq(&self, other: &Self) -> bool {
+            assert!(!self.0 && !other.0, "on purpose");
+            true
+        }
+    }
+
+    impl std::hash::Hash for Touchy {
+        fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+    }
+
+    let _watchdog = watchdog();
+    let (pool, gate) = held(Queue::Linked, Rejection::Abort);
+    let keyed = pool.keyed(3).unwrap();
+    let tasks = [false, true, false].map(|panics| keyed.submit(Touchy(panics), || ()).unwrap());
+    gate.open();
+    assert_eq!(tasks.map(|task| task.join().is_ok()), [true, false, true]);
+    assert_eq!((keyed.waiting(), pool.stats().removed), (0, 1));
 }
 
 #[test]

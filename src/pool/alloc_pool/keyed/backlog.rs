@@ -27,9 +27,13 @@ impl<J> Backlog<J> {
         self.first.is_none() && self.rest.len() == self.tombstones
     }
 
-    /// Adds a job, and returns its number.
-    #[inline]
-    pub(super) fn push(&mut self, job: J) -> usize {
+    /// The number that the next job will have.
+    pub(super) fn next_number(&self) -> usize {
+        self.next_number
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, job: J) {
         let number = self.next_number;
         self.next_number = number.wrapping_add(1);
         if self.is_empty() {
@@ -37,10 +41,9 @@ impl<J> Backlog<J> {
         } else {
             self.rest.push_back((number, Some(job)));
         }
-        number
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<J> {
         if let Some((_, job)) = self.first.take() {
             return Some(job);

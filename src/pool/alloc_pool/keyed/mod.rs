@@ -2,25 +2,31 @@
 //!
 //! | File | Contents |
 //! |---|---|
+//! | `inbox` | The tasks that no worker has seen yet |
 //! | `backlog` | The waiting jobs of one key |
 //! | `table` | The active keys, and whose turn it is |
 //! | `registry` | How the pool reaches them when it shuts down |
-//! | `running` | The jobs that run a key's tasks |
+//! | `running` | The jobs that run the keys' tasks |
+//! | `waiting` | Cancelling a waiting task, and running it for a worker that joins it |
 //!
 //! This file has [`Keyed`], and what a submitter does when it is full.
 
 mod backlog;
+mod inbox;
 mod registry;
 mod running;
 mod table;
+mod waiting;
 
 use alloc::sync::Arc;
 use core::fmt;
 use core::hash::{BuildHasher, Hash};
 
+use self::inbox::{Arrival, Inbox};
 pub(in crate::pool) use self::registry::{HeldKey, KeyedRegistry};
-use self::running::{Keys, Position};
+use self::running::Keys;
 use self::table::KeyTable;
+use self::waiting::Position;
 use super::handle::PoolHandle;
 use super::settings::BuildError;
 use super::storage::PoolThread;
@@ -28,13 +34,13 @@ use crate::platform::{Lock, Platform};
 use crate::pool::alloc_pool::backpressure::unless_saturated;
 use crate::pool::rejected::{Reason, Rejected, SubmitError};
 use crate::sync::Padded;
-use crate::task::{self, Canceller, Job, TaskHandle};
+use crate::task::{self, TaskHandle};
 use crate::wait::{Wait, WaitSet};
 
 /// Submits tasks to a pool so that those with equal keys run one at a time, in order.
 ///
-/// Tasks with different keys run in parallel. A key holds at most one worker, and goes to the back of
-/// the pool's queue after each task. A key with no task takes no memory. A task that panics or is
+/// Tasks with different keys run in parallel. A key holds at most one worker, and takes turns with the
+/// other keys and the pool's other tasks. A key with no task takes no memory. A task that panics or is
 /// cancelled does not stop its key. Clones share their keys and their limit.
 ///
 /// ```
@@ -54,14 +60,6 @@ pub struct Keyed<K, P: Platform, S> {
     hasher: S,
 }
 
-/// A task on its way into the table.
-struct Submission<'a, K, P: Platform> {
-    hash: u64,
-    key: Option<K>,
-    job: Option<Job<P>>,
-    task: Option<&'a Canceller<P>>,
-}
-
 impl<P: Platform> PoolHandle<P> {
     /// A way to submit tasks that run in order by key. At most `limit` of them wait, whatever the
     /// capacity of the pool's own queue.
@@ -79,9 +77,13 @@ impl<P: Platform> PoolHandle<P> {
         if limit == 0 {
             return Err(BuildError::new("limit", "0 would accept no task; use at least 1"));
         }
-        let (not_full, table) =
-            (Padded::new(WaitSet::new()), Padded::new(Lock::new(KeyTable::new())));
-        let keys = Arc::new(Keys { pool: self.clone(), limit, not_full, table });
+        let keys = Arc::new(Keys {
+            pool: self.clone(),
+            limit,
+            not_full: Padded::new(WaitSet::new()),
+            inbox: Padded::new(Lock::new(Inbox::new())),
+            table: Padded::new(Lock::new(KeyTable::new())),
+        });
         self.engine().unless_inherited(|| keys.registry().add(&keys));
         Ok(Keyed { keys, hasher: P::KeyHasher::default() })
     }
@@ -105,7 +107,8 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
     /// The task, if the pool is shut down, or if there is no room and the policy is any other.
     #[inline]
     pub fn execute(&self, key: K, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
-        self.admit(self.hasher.hash_one(&key), key, self.keys.pool.job(task), None)
+        let (hash, job) = (self.hasher.hash_one(&key), self.keys.pool.job(task));
+        self.admit(Arrival { hash, key, job, has_handle: false })
     }
 
     /// Like [`execute`](Self::execute), with a handle to the result.
@@ -127,50 +130,47 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
             None => task::new_deferred(position, task, id),
             Some(context) => task::new_deferred(position, || context.run::<P, T>(task), id),
         };
-        SubmitError::unless(self.admit(hash, key, job, Some(handle.task())), handle)
+        SubmitError::unless(self.admit(Arrival { hash, key, job, has_handle: true }), handle)
     }
 
-    #[inline]
-    fn admit(
-        &self,
-        hash: u64,
-        key: K,
-        job: Job<P>,
-        task: Option<&Canceller<P>>,
-    ) -> Result<(), Rejected<P>> {
-        let (pool, engine) = (&self.keys.pool, self.keys.pool.engine());
-        let mut new = Submission { hash, key: Some(key), job: Some(engine.stamp(job)), task };
+    #[inline(always)]
+    fn admit(&self, mut arrival: Arrival<K, P>) -> Result<(), Rejected<P>> {
+        let engine = self.keys.pool.engine();
+        engine.stamp_in_place(&mut arrival.job);
+        if engine.is_shutdown() {
+            return engine.reject(&mut Some(arrival.job), Reason::Shutdown);
+        }
+        // The child of a `fork()` must not use an inbox that is locked, or has no runner yet.
+        engine.storage.fork.on_start();
+        let mut new = Some(arrival);
+        match self.keys.inbox.with(|inbox| inbox.push(&mut new, self.keys.limit)) {
+            Ok(false) => {}
+            Ok(true) => self.keys.queue_runner(true),
+            Err(_) => return self.admit_slowly(new),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn admit_slowly(&self, mut new: Option<Arrival<K, P>>) -> Result<(), Rejected<P>> {
+        let pool = &self.keys.pool;
         let admitted = match self.push(&mut new, self.keys.limit) {
             Err(Reason::Saturated) if pool.0.blocks_when_full() => self.wait_for_room(&mut new),
             admitted => admitted,
         };
-        admitted.or_else(|reason| engine.reject(&mut new.job, reason))
+        admitted.or_else(|reason| pool.engine().reject(&mut new.map(|it| it.job), reason))
     }
 
-    /// Adds the task if fewer than `limit` wait, and gives its key a runner if it was idle.
-    #[inline]
-    fn push(&self, new: &mut Submission<'_, K, P>, limit: usize) -> Result<(), Reason> {
-        if self.keys.pool.is_shutdown() {
-            return Err(Reason::Shutdown);
-        }
-        // The child of a `fork()` must not use a table that is locked, or whose key has no runner yet.
-        self.keys.pool.engine().storage.fork.on_start();
-        let id = self.keys.table.with(|table| {
-            if table.is_closed || table.waiting >= limit {
-                return Err(if table.is_closed { Reason::Shutdown } else { Reason::Saturated });
-            }
-            let (id, number) = table.push(new.hash, &mut new.key, &mut new.job);
-            new.task.and_then(Canceller::deferred).inspect(|it| it.set_position(id.number, number));
-            Ok(id)
-        })?;
-        if new.key.is_none() {
-            self.keys.queue_runner(id, id.number);
+    /// Accepts the task if fewer than `limit` wait, by the exact count.
+    fn push(&self, new: &mut Option<Arrival<K, P>>, limit: usize) -> Result<(), Reason> {
+        if self.keys.with_both(|inbox, _| inbox.push(new, limit))? {
+            self.keys.queue_runner(true);
         }
         Ok(())
     }
 
     #[cold]
-    fn wait_for_room(&self, new: &mut Submission<'_, K, P>) -> Result<(), Reason> {
+    fn wait_for_room(&self, new: &mut Option<Arrival<K, P>>) -> Result<(), Reason> {
         let (keys, engine) = (&self.keys, self.keys.pool.engine());
         let _counted = engine.count_waiting_submitter();
         if engine.is_own_thread() {
@@ -180,7 +180,7 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
             });
         }
         let attempt = || unless_saturated(self.push(new, keys.limit));
-        let has_room = || keys.table.with(|table| table.waiting < keys.limit);
+        let has_room = || keys.with_both(|inbox, _| inbox.waiting() < keys.limit);
         keys.not_full.wait(&Wait::forever(), attempt, has_room).unwrap_or(Err(Reason::Cancelled))
     }
 
@@ -188,16 +188,15 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
     fn make_room(
         &self,
         thread: &PoolThread<P>,
-        new: &mut Submission<'_, K, P>,
+        new: &mut Option<Arrival<K, P>>,
     ) -> Result<(), Reason> {
         let (keys, registry) = (&self.keys, self.keys.registry());
-        let is_full = |table: &KeyTable<K, P>| table.waiting >= keys.limit && !table.is_closed;
-        let can_start_one = || keys.table.with(|table| is_full(table) && table.queued_keys() > 0);
-        let is_stalled = || keys.table.with(|table| is_full(table) && table.queued_keys() == 0);
+        let can_start_one = || self.ready_keys_if_full().is_some_and(|ready| ready > 0);
+        let is_stalled = || self.ready_keys_if_full() == Some(0);
         while thread.may_lend_again() {
             if can_start_one() {
                 if thread.await_busy_workers(can_start_one)
-                    && let Some(job) = keys.take_turn(KeyTable::any_queued_key)
+                    && let Some(job) = keys.take_turn(KeyTable::first_ready_key)
                 {
                     thread.run_awaited(job, &Wait::forever(), &mut |_| {});
                 }
@@ -216,22 +215,33 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
         }
         self.push(new, usize::MAX)
     }
+
+    /// How many keys are ready, if a task would be refused for lack of room.
+    fn ready_keys_if_full(&self) -> Option<usize> {
+        self.keys.edit_sorted(|table, _| {
+            // Tasks that have arrived since the sort are left out, as their keys are not known.
+            let is_full = self.keys.inbox.with(|inbox| {
+                inbox.released = table.released;
+                inbox.waiting() - inbox.arrivals.len() >= self.keys.limit && !inbox.is_closed
+            });
+            is_full.then(|| table.ready_keys())
+        })
+    }
 }
 
-impl<K, P: Platform, S> Keyed<K, P, S> {
+impl<K: Eq + Send + 'static, P: Platform, S> Keyed<K, P, S> {
     /// How many tasks have been accepted and have not started.
     pub fn waiting(&self) -> usize {
-        self.read(|table| table.waiting)
+        self.read(|keys| keys.with_both(|inbox, _| inbox.waiting()))
     }
 
     /// How many keys have a task that waits or runs.
     pub fn active_keys(&self) -> usize {
-        self.read(KeyTable::active_keys)
+        self.read(|keys| keys.edit_sorted(|table, _| table.active_keys()))
     }
 
-    fn read(&self, count: fn(&KeyTable<K, P>) -> usize) -> usize {
-        let engine = self.keys.pool.engine();
-        engine.unless_inherited(|| self.keys.table.with(|table| count(table))).unwrap_or(0)
+    fn read(&self, count: fn(&Keys<K, P>) -> usize) -> usize {
+        self.keys.pool.engine().unless_inherited(|| count(&self.keys)).unwrap_or(0)
     }
 }
 
@@ -245,7 +255,7 @@ impl<K, P: Platform, S: Clone> Clone for Keyed<K, P, S> {
 impl<K, P: Platform, S> core::panic::UnwindSafe for Keyed<K, P, S> {}
 impl<K, P: Platform, S> core::panic::RefUnwindSafe for Keyed<K, P, S> {}
 
-impl<K, P: Platform, S> fmt::Debug for Keyed<K, P, S> {
+impl<K: Eq + Send + 'static, P: Platform, S> fmt::Debug for Keyed<K, P, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Keyed")
             .field("limit", &self.keys.limit)

@@ -11,13 +11,13 @@ use crate::wait::WaitSet;
 /// One `Keyed`, whatever its type of key.
 pub(in crate::pool) trait KeyedMember<P: Platform>: Send + Sync {
     /// Refuses new tasks, and keeps the pool from terminating until the waiting ones have run.
-    fn close(&self);
+    fn close(self: Arc<Self>);
 
-    /// Moves the waiting jobs to `jobs`, each key's in their order.
+    /// Refuses new tasks, and moves the waiting jobs to `jobs`, each key's in their order.
     fn drain(&self, jobs: &mut Vec<Job<P>>);
 
-    /// How many tasks wait beyond one for each runner, which the pool's queue counts already.
-    fn uncounted_tasks(&self) -> usize;
+    /// How many tasks wait, less the runners, which the pool's queue counts as tasks.
+    fn uncounted_tasks(&self) -> isize;
 }
 
 /// The key whose task a thread is running.
@@ -60,7 +60,7 @@ impl<P: Platform> KeyedRegistry<P> {
             members.is_closed
         });
         if is_closed {
-            member.close();
+            Arc::clone(member).close();
         }
     }
 
@@ -73,20 +73,20 @@ impl<P: Platform> KeyedRegistry<P> {
 
     /// The pool calls this before it shuts down.
     pub(in crate::pool) fn close(&self) {
-        self.members(true).iter().for_each(|member| member.close());
+        self.members(true).into_iter().for_each(KeyedMember::close);
     }
 
     /// Closes every member, and takes their waiting jobs.
     pub(in crate::pool) fn drain(&self) -> Vec<Job<P>> {
         let mut jobs = Vec::new();
         for member in self.members(true) {
-            member.close();
             member.drain(&mut jobs);
+            member.close();
         }
         jobs
     }
 
-    pub(in crate::pool) fn uncounted_tasks(&self) -> usize {
+    pub(in crate::pool) fn uncounted_tasks(&self) -> isize {
         self.members(false).iter().map(|member| member.uncounted_tasks()).sum()
     }
 

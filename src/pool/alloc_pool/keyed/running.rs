@@ -1,116 +1,214 @@
-//! Running the tasks of a key.
+//! Running the tasks of the keys.
 //!
-//! [`Keys`] is what the clones of a [`Keyed`](super::Keyed) share. A [`Runner`] is the job that gives
-//! a key its turn. It runs one task and then goes to the back of the pool's queue, unless that queue
-//! is empty. A [`MovedTurn`] is one such task that a waiting worker has taken instead.
+//! [`Keys`] is what the clones of a [`Keyed`](super::Keyed) share. A [`Runner`] is a job in the pool's
+//! queue that runs turns, whichever keys they are for. Several runners work through one round together.
+//! When the round is over they give way to the pool's other jobs, unless there are none, or their
+//! [`TimeSlice`] has not ended.
+//!
+//! # Why no task is stranded
+//!
+//! 1. A submitter that finds the inbox without a runner queues one. That runner sets `must_collect`, so
+//!    the arrivals count in the table's `demand` until they are sorted.
+//! 2. Whenever a turn starts or ends, [`Keys::step`] makes sure that a runner is queued if any `demand`
+//!    is left. So a slow task never holds up another key while the pool has a free worker.
+//! 3. Sorting at any other time only turns arrivals, which have a runner by 1 or 2, into ready keys.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::time::Duration;
 use core::{mem, ptr};
 
+use super::inbox::Inbox;
 use super::registry::{HeldKey, KeyedMember, KeyedRegistry};
-use super::table::{ActiveKey, KeyId, KeyTable, NextTurn, Turn};
-use crate::platform::{self, Lock, Platform};
+use super::table::{Cleanup, KeyId, KeyTable};
+use crate::platform::{self, Clock, Instant, Lock, Platform};
 use crate::pool::alloc_pool::{PoolHandle, PoolThread};
-use crate::sync::{AtomicUsize, Padded, Relaxed};
-use crate::task::{Abandoned, Canceller, Deferred, Job, JobKind, NameSlot, Runnable, Watcher};
+use crate::queue::WorkQueue;
+use crate::sync::{Padded, SHRUNK};
+use crate::task::{Abandoned, Job, JobKind, Runnable};
 use crate::wait::WaitSet;
+
+/// What the table needs of a key.
+pub(super) trait Key: Eq + Send + 'static {}
+
+impl<K: Eq + Send + 'static> Key for K {}
 
 pub(super) struct Keys<K, P: Platform> {
     pub(super) pool: PoolHandle<P>,
     pub(super) limit: usize,
     /// The submitters from outside the pool that wait for room.
     pub(super) not_full: Padded<WaitSet<P, 1>>,
+    pub(super) inbox: Padded<Lock<Inbox<K, P>, P>>,
     pub(super) table: Padded<Lock<KeyTable<K, P>, P>>,
 }
 
-impl<K: Send + 'static, P: Platform> Keys<K, P> {
+/// Which turn a thread may start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Permit {
+    None,
+    ThisRound,
+    AnyRound,
+}
+
+/// A turn that has started.
+pub(super) struct Started<P> {
+    key: KeyId,
+    job: Job<P>,
+    ends_round: bool,
+}
+
+impl<K: Key, P: Platform> Keys<K, P> {
     #[inline]
     pub(super) fn registry(&self) -> &KeyedRegistry<P> {
         &self.pool.engine().storage.keyed
     }
 
+    /// The caller has made room or made a key ready, under the lock that the waiters also take.
     #[inline]
-    fn notify_room(&self) {
+    pub(super) fn notify_room(&self) {
         self.not_full.wake_one_after_seq_cst();
         self.registry().wake_blocked_workers();
     }
 
+    /// Lends `read` the inbox, with its count of waiting tasks exact, and the table.
+    pub(super) fn with_both<R>(
+        &self,
+        read: impl FnOnce(&mut Inbox<K, P>, &KeyTable<K, P>) -> R,
+    ) -> R {
+        self.table.with(|table| {
+            self.inbox.with(|inbox| {
+                inbox.released = table.released;
+                read(inbox, table)
+            })
+        })
+    }
+
+    /// Runs `change` on a table that has every accepted task.
+    pub(super) fn edit_sorted<R>(
+        &self,
+        change: impl FnOnce(&mut KeyTable<K, P>, &mut Cleanup<K, P>) -> R,
+    ) -> R {
+        self.edit(&mut Cleanup::new(), |table, cleanup| {
+            table.sort_all(&self.inbox, cleanup);
+            change(table, cleanup)
+        })
+    }
+
     /// Runs `change`, and lets the pool terminate if that has left a closed table without keys.
-    #[inline]
-    fn edit<R>(&self, change: impl FnOnce(&mut KeyTable<K, P>) -> R) -> R {
-        let (result, is_drained) = self.table.with(|table| {
-            let result = change(table);
-            (result, table.has_guard && table.active_keys() == 0 && mem::take(&mut table.has_guard))
-        });
+    #[inline(always)]
+    fn edit<R>(
+        &self,
+        cleanup: &mut Cleanup<K, P>,
+        change: impl FnOnce(&mut KeyTable<K, P>, &mut Cleanup<K, P>) -> R,
+    ) -> R {
+        let mut is_drained = false;
+        let result = self.table.with(
+            #[inline(always)]
+            |table| {
+                let result = change(table, cleanup);
+                is_drained =
+                    table.has_guard && table.active_keys() == 0 && mem::take(&mut table.has_guard);
+                result
+            },
+        );
+        if !cleanup.is_empty() {
+            self.clean_up(cleanup);
+        }
         if is_drained {
             self.pool.engine().release_termination_guard(0);
         }
         result
     }
 
-    /// Drops a key, whose destructor is the user's.
-    #[inline]
-    fn drop_key(key: Option<ActiveKey<K, P>>) {
-        platform::contain::<P>(|| drop(key));
-    }
-
-    /// Gives the pool the runner for this ticket.
-    #[inline]
-    pub(super) fn queue_runner(self: &Arc<Self>, id: KeyId, ticket: usize) {
-        // SAFETY: the runner is `'static`.
-        let runner =
-            unsafe { Job::from_small(Runner { keys: Some(Arc::clone(self)), id, ticket }) };
-        // A pool that is stopping refuses it. Dropping it then cancels the key's tasks.
-        drop(self.pool.force(runner));
-    }
-
-    /// Takes the turn of a queued key away from its runner.
-    pub(super) fn take_turn(
-        self: &Arc<Self>,
-        choose: impl FnOnce(&KeyTable<K, P>) -> Option<KeyId>,
-    ) -> Option<Job<P>> {
-        let (id, (job, _)) = self.table.with(|table| {
-            let id = choose(table)?;
-            Some((id, table.start(id, None)?))
-        })?;
-        self.notify_room();
-        self.pool.engine().on_job_emptied();
-        self.pool.engine().add_outstanding();
-        let end = EndOfTurn { keys: Arc::clone(self), id };
-        // SAFETY: keyed tasks are `'static`.
-        Some(unsafe { Job::from_runnable(MovedTurn { job, end }) })
-    }
-
-    /// Ends a turn. Returns the ticket if the key needs a new runner.
-    #[inline]
-    fn end_turn(&self, id: KeyId, may_continue: bool) -> Result<(Job<P>, bool), Option<usize>> {
-        match self.edit(|table| table.end(id, may_continue)) {
-            NextTurn::Run(job, has_more) => {
-                self.notify_room();
-                Ok((job, has_more))
-            }
-            NextTurn::Queue(ticket, wake_ups) => {
-                for (watcher, task) in wake_ups {
-                    watcher.upgrade().into_iter().for_each(|watcher| watcher.wake(task.clone()));
-                }
-                self.registry().wake_blocked_workers();
-                Err(Some(ticket))
-            }
-            NextTurn::Idle(key) => {
-                Self::drop_key(key);
-                Err(None)
-            }
+    #[inline(never)]
+    fn clean_up(&self, cleanup: &mut Cleanup<K, P>) {
+        while let Some((watcher, task)) = cleanup.wake_ups.pop() {
+            watcher.upgrade().into_iter().for_each(|watcher| watcher.wake(task.clone()));
+        }
+        while let Some((job, panic)) = cleanup.failed.pop() {
+            self.pool.engine().report(Err(panic));
+            self.cancel([job]);
+        }
+        while let Some(key) = cleanup.keys.pop() {
+            platform::contain::<P>(|| drop(key));
         }
     }
 
-    fn identity(&self, id: KeyId) -> (usize, usize) {
+    /// Cancels jobs that have left the table.
+    fn cancel(&self, jobs: impl IntoIterator<Item = Job<P>>) {
+        self.not_full.wake_all();
+        self.registry().wake_blocked_workers();
+        for job in jobs {
+            self.count_removed();
+            self.pool.engine().abandon(job, Abandoned::Cancelled);
+        }
+    }
+
+    /// Counts a task that will never run. It was not counted as outstanding.
+    pub(super) fn count_removed(&self) {
+        self.pool.engine().add_outstanding();
+        self.pool.engine().count_removed(1);
+    }
+
+    /// Runs `change`, starts a turn if `permit` allows one, and queues runners for what is left.
+    #[inline(always)]
+    pub(super) fn step(
+        self: &Arc<Self>,
+        (permit, cleanup): (Permit, &mut Cleanup<K, P>),
+        change: impl FnOnce(&mut KeyTable<K, P>, &mut Cleanup<K, P>),
+    ) -> Option<Started<P>> {
+        let (mut started, mut new_runners) = (None, 0);
+        self.edit(
+            cleanup,
+            #[inline(always)]
+            |table, cleanup| {
+                change(table, cleanup);
+                let mut may_begin = permit == Permit::AnyRound;
+                while permit != Permit::None {
+                    if let Some((key, job)) = table.start_next() {
+                        started = Some(Started { key, job, ends_round: table.is_round_over() });
+                    } else if mem::take(&mut may_begin) {
+                        table.begin_round(&self.inbox, cleanup);
+                        continue;
+                    }
+                    break;
+                }
+                if table.demand() > table.runners {
+                    // A queued runner for each worker keeps a draining pool from losing any. Adding two
+                    // at a time wakes all workers in a logarithmic number of steps.
+                    let workers = self.pool.engine().control.load().workers();
+                    let wanted = table.demand().min(workers.max(usize::from(started.is_none())));
+                    new_runners = wanted.saturating_sub(table.runners).min(2);
+                    table.runners += new_runners;
+                }
+            },
+        );
+        self.notify_room();
+        (0..new_runners).for_each(|_| self.queue_runner(false));
+        started
+    }
+
+    #[inline(never)]
+    pub(super) fn queue_runner(self: &Arc<Self>, is_for_inbox: bool) {
+        // SAFETY: the runner is `'static`.
+        let runner =
+            unsafe { Job::from_small(Runner { keys: Some(Arc::clone(self)), is_for_inbox }) };
+        // A pool that is stopping refuses it. Dropping it then cancels the waiting tasks.
+        drop(self.pool.force(runner));
+    }
+
+    pub(super) fn identity(&self, id: KeyId) -> (usize, usize) {
         (ptr::from_ref(self).addr(), id.number)
     }
 
     /// Runs `task` with the key recorded as that of `thread`.
     #[inline]
-    fn holding<R>(&self, id: KeyId, thread: Option<&PoolThread<P>>, task: impl FnOnce() -> R) -> R {
+    pub(super) fn holding<R>(
+        &self,
+        id: KeyId,
+        thread: Option<&PoolThread<P>>,
+        task: impl FnOnce() -> R,
+    ) -> R {
         let held = HeldKey { identity: self.identity(id), has_joined: false };
         let outer = thread.map(|thread| thread.held_key.replace(Some(held)));
         let result = task();
@@ -133,14 +231,18 @@ impl<P: Platform> PoolThread<P> {
     }
 }
 
-impl<K: Send + 'static, P: Platform> KeyedMember<P> for Keys<K, P> {
-    fn close(&self) {
+impl<K: Key, P: Platform> KeyedMember<P> for Keys<K, P> {
+    fn close(self: Arc<Self>) {
         let engine = self.pool.engine();
         engine.take_termination_guard();
-        let keeps_guard = self.table.with(|table| {
-            table.is_closed = true;
-            table.active_keys() > 0 && !mem::replace(&mut table.has_guard, true)
+        let was_closed = self.inbox.with(|inbox| mem::replace(&mut inbox.is_closed, true));
+        let (keeps_guard, runners) = self.edit_sorted(|table, _| {
+            // A pool that is shut down starts no more workers, so the ready keys get theirs now.
+            let runners = if was_closed { 0 } else { table.ready_keys().min(engine.limits().max) };
+            table.runners += runners;
+            (table.active_keys() > 0 && !mem::replace(&mut table.has_guard, true), runners)
         });
+        (0..runners).for_each(|_| self.queue_runner(false));
         if !keeps_guard {
             engine.release_termination_guard(0);
         }
@@ -149,202 +251,120 @@ impl<K: Send + 'static, P: Platform> KeyedMember<P> for Keys<K, P> {
     }
 
     fn drain(&self, jobs: &mut Vec<Job<P>>) {
-        self.edit(|table| table.drain(jobs)).into_iter().for_each(|key| Self::drop_key(Some(key)));
+        self.inbox.with(|inbox| inbox.is_closed = true);
+        self.edit_sorted(|table, cleanup| table.drain(jobs, cleanup));
     }
 
-    fn uncounted_tasks(&self) -> usize {
-        self.table.with(|table| table.waiting - table.queued_keys())
+    fn uncounted_tasks(&self) -> isize {
+        self.with_both(|inbox, table| {
+            let runners = table.runners + usize::from(inbox.has_runner && !table.must_collect);
+            inbox.waiting().wrapping_sub(runners).cast_signed()
+        })
     }
 }
 
-struct Runner<K: Send + 'static, P: Platform> {
+/// The time for which a runner may go on past the end of a round, although other jobs are queued.
+/// Without it, a key with tiny tasks would pass through the pool's queue for each of them.
+struct TimeSlice {
+    end: Option<Instant>,
+    rounds: usize,
+}
+
+impl TimeSlice {
+    const LENGTH: Duration = Duration::from_micros(20);
+    /// After this many rounds, the clock is read only once in so many.
+    const ROUNDS_PER_READING: usize = 8;
+    /// This ends the slice on a clock whose tick is long.
+    const MOST_ROUNDS: usize = 1024;
+
+    #[inline]
+    fn begin<P: Platform>() -> Self {
+        let end = || platform::now::<P>().saturating_add(Self::LENGTH);
+        Self { end: (P::Clock::EXISTS && !SHRUNK).then(end), rounds: 0 }
+    }
+
+    #[inline]
+    fn allows_round<P: Platform>(&mut self) -> bool {
+        self.rounds = self.rounds.wrapping_add(1);
+        if self.rounds.is_power_of_two() || self.rounds % Self::ROUNDS_PER_READING == 0 {
+            self.end
+                .take_if(|end| self.rounds >= Self::MOST_ROUNDS || platform::now::<P>() >= *end);
+        }
+        self.end.is_some()
+    }
+}
+
+struct Runner<K: Key, P: Platform> {
     /// It is `None` once the runner has run.
     keys: Option<Arc<Keys<K, P>>>,
-    id: KeyId,
-    ticket: usize,
+    is_for_inbox: bool,
 }
 
-impl<K: Send + 'static, P: Platform> Runner<K, P> {
+impl<K: Key, P: Platform> Runner<K, P> {
+    /// Records that the runner has left the pool's queue.
     #[inline]
-    fn run_turns(mut self, thread: Option<&PoolThread<P>>) -> JobKind {
-        let (Some(keys), id) = (self.keys.take(), self.id) else { return JobKind::Moved };
-        let may_continue = || thread.is_some_and(PoolThread::may_continue);
-        loop {
-            let started = keys.table.with(|table| table.start(id, Some(self.ticket)));
-            let Some(mut next) = started else { return JobKind::Moved };
-            keys.notify_room();
-            self.ticket = loop {
-                let (job, has_more) = next;
-                keys.holding(id, thread, || match thread {
-                    Some(thread) => {
-                        thread.run_as_task(job);
-                        thread.count_completed();
-                    }
-                    None => keys.pool.engine().report(P::catch_panic(|| job.run())),
-                });
-                // The pool's queue is read only if the key may have another task.
-                match keys.end_turn(id, has_more && may_continue()) {
-                    Ok(started) => next = started,
-                    Err(Some(ticket)) => break ticket,
-                    Err(None) => return JobKind::Batch,
+    fn uncount(&self, table: &mut KeyTable<K, P>) {
+        match self.is_for_inbox {
+            true => table.must_collect = true,
+            false => table.runners -= 1,
+        }
+    }
+
+    fn run_turns(&self, keys: &Arc<Keys<K, P>>, thread: Option<&PoolThread<P>>) {
+        let (engine, cleanup) = (keys.pool.engine(), &mut Cleanup::new());
+        let mut slice = TimeSlice::begin::<P>();
+        let mut next = keys.step((Permit::AnyRound, cleanup), |table, _| self.uncount(table));
+        while let Some(Started { key, job, ends_round }) = next {
+            keys.holding(key, thread, || match thread {
+                Some(thread) => {
+                    thread.run_as_task(job);
+                    thread.count_completed();
                 }
+                None => engine.report(P::catch_panic(|| job.run())),
+            });
+            let permit = if !thread.is_some_and(PoolThread::may_take_job) {
+                // If the pool cannot start a worker, a new runner would run inside this one.
+                let is_alone = engine.control.load().workers() == 0 && !engine.is_stopping();
+                if is_alone { Permit::AnyRound } else { Permit::None }
+            } else if ends_round && (slice.allows_round::<P>() || !engine.queue().has_ready_job()) {
+                Permit::AnyRound
+            } else {
+                Permit::ThisRound
             };
-            if !may_continue() {
-                keys.queue_runner(id, self.ticket);
-                return JobKind::Batch;
-            }
+            next = keys.step((permit, cleanup), |table, cleanup| table.end(key, cleanup));
         }
     }
 }
 
-impl<K: Send + 'static, P: Platform> Runnable for Runner<K, P> {
+impl<K: Key, P: Platform> Runnable for Runner<K, P> {
     fn run(self) {
         self.run_entry();
     }
 
-    fn run_entry(self) -> JobKind {
+    fn run_entry(mut self) -> JobKind {
+        let keys = self.keys.take().expect("a runner runs once");
         PoolThread::<P>::with_current(|thread| {
-            let pool = self.keys.as_ref().map(|keys| keys.pool.engine().id());
-            self.run_turns(thread.filter(|thread| Some(thread.engine().id()) == pool))
-        })
+            let is_ours = |thread: &&PoolThread<P>| thread.engine().id() == keys.pool.engine().id();
+            self.run_turns(&keys, thread.filter(is_ours));
+        });
+        JobKind::Batch
     }
 
     fn kind(&self) -> JobKind {
-        let valid = Some(Turn::Queued { ticket: self.ticket });
-        let is_valid = |keys: &Arc<Keys<K, P>>| {
-            keys.table.with(|table| table.get(self.id).map(|active| active.turn) == valid)
-        };
-        if self.keys.as_ref().is_some_and(is_valid) { JobKind::Batch } else { JobKind::Moved }
+        JobKind::Batch
     }
 }
 
-impl<K: Send + 'static, P: Platform> Drop for Runner<K, P> {
-    /// Cancels the key's tasks, which nothing else would run.
-    #[inline]
+impl<K: Key, P: Platform> Drop for Runner<K, P> {
+    /// Cancels the waiting tasks, which nothing else might run.
     fn drop(&mut self) {
         let Some(keys) = self.keys.take() else { return };
-        let Some((jobs, key)) = keys.edit(|table| table.abandon(self.id, self.ticket)) else {
-            return;
-        };
-        keys.not_full.wake_all();
-        keys.registry().wake_blocked_workers();
-        jobs.into_iter().for_each(|job| keys.pool.engine().abandon(job, Abandoned::Cancelled));
-        Keys::drop_key(key);
-    }
-}
-
-struct MovedTurn<K: Send + 'static, P: Platform> {
-    job: Job<P>,
-    end: EndOfTurn<K, P>,
-}
-
-/// Ends the turn when it is dropped.
-struct EndOfTurn<K: Send + 'static, P: Platform> {
-    keys: Arc<Keys<K, P>>,
-    id: KeyId,
-}
-
-impl<K: Send + 'static, P: Platform> Drop for EndOfTurn<K, P> {
-    fn drop(&mut self) {
-        if let Err(Some(ticket)) = self.keys.end_turn(self.id, false) {
-            self.keys.queue_runner(self.id, ticket);
-        }
-    }
-}
-
-impl<K: Send + 'static, P: Platform> Runnable for MovedTurn<K, P> {
-    fn run(self) {
-        self.run_entry();
-    }
-
-    fn run_entry(self) -> JobKind {
-        self.run_named(None)
-    }
-
-    fn run_named(self, name: Option<&NameSlot>) -> JobKind {
-        let Self { job, end } = self;
-        let run = || P::catch_panic(|| job.run_named(name));
-        let outcome = PoolThread::with_current(|thread| end.keys.holding(end.id, thread, run));
-        drop(end);
-        outcome.unwrap_or_else(|panic| P::resume_panic(panic));
-        JobKind::Owned
-    }
-
-    fn queued_at(&self) -> Option<platform::Instant> {
-        self.job.queued_at()
-    }
-}
-
-/// Where a keyed task with a handle waits. The table's lock orders the two Relaxed fields.
-pub(super) struct Position<K, P: Platform> {
-    keys: Arc<Keys<K, P>>,
-    hash: u64,
-    key_number: AtomicUsize,
-    job_number: AtomicUsize,
-}
-
-impl<K, P: Platform> Position<K, P> {
-    /// No active key has the number 0, so a task that was refused is found nowhere.
-    #[inline]
-    pub(super) fn new(keys: &Arc<Keys<K, P>>, hash: u64) -> Self {
-        let [key_number, job_number] = [0; 2].map(AtomicUsize::new);
-        Self { keys: Arc::clone(keys), hash, key_number, job_number }
-    }
-
-    fn id(&self) -> KeyId {
-        KeyId { hash: self.hash, number: self.key_number.load(Relaxed) }
-    }
-}
-
-impl<K: Send + 'static, P: Platform> Deferred<P> for Position<K, P> {
-    fn set_position(&self, key_number: usize, job_number: usize) {
-        self.key_number.store(key_number, Relaxed);
-        self.job_number.store(job_number, Relaxed);
-    }
-
-    fn detach(&self, _task: &Canceller<P>, _inputs: &mut Vec<Canceller<P>>) {
-        let (keys, engine) = (&*self.keys, self.keys.pool.engine());
-        let withdraw =
-            |table: &mut KeyTable<K, P>| table.withdraw(self.id(), self.job_number.load(Relaxed));
-        let Some(Some((_spent, idle))) = engine.unless_inherited(|| keys.edit(withdraw)) else {
-            return;
-        };
-        keys.notify_room();
-        engine.add_outstanding();
-        engine.count_removed(1);
-        if idle.is_some() {
-            engine.on_job_emptied();
-            Keys::drop_key(idle);
-        }
-    }
-
-    fn watch(&self, task: &Canceller<P>, watcher: &Arc<Watcher<P>>) {
-        if watcher.pool != self.keys.pool.engine().id() {
-            return;
-        }
-        let held = PoolThread::<P>::with_current(|thread| thread?.held_key.get());
-        let is_own_key = held.is_some_and(|held| held.identity == self.keys.identity(self.id()));
-        assert!(
-            !is_own_key
-                || watcher.has_race()
-                || !task.is_waiting()
-                || self.keys.pool.engine().is_stopping(),
-            "a keyed task waits for a later task of its own key, which cannot start before it ends"
-        );
-        self.keys
-            .table
-            .with(|table| table.get(self.id()).map(|active| active.watch(task, watcher)));
-    }
-
-    fn is_key_queued(&self, watcher: &Arc<Watcher<P>>) -> bool {
-        self.keys.table.with(|table| {
-            table
-                .get(self.id())
-                .is_some_and(|it| it.turn != Turn::Running && it.is_needed_by(watcher))
-        })
-    }
-
-    fn take_key_job(&self) -> Option<Job<P>> {
-        self.keys.take_turn(|_| Some(self.id()))
+        let mut jobs = Vec::new();
+        keys.edit(&mut Cleanup::new(), |table, cleanup| {
+            self.uncount(table);
+            table.sort_all(&keys.inbox, cleanup);
+            table.drain(&mut jobs, cleanup);
+        });
+        keys.cancel(jobs);
     }
 }

@@ -1,29 +1,37 @@
-//! [`KeyTable`]: the state of a [`Keyed`](super::Keyed) that its lock protects.
+//! [`KeyTable`]: the active keys of a [`Keyed`](super::Keyed), and whose turn it is.
 //!
-//! A key is in the table only while it is *active*: one of its tasks waits or runs. Its [`Turn`] says
-//! who may start its next task.
+//! A key is in the table only while it is *active*: one of its tasks is in its backlog or runs. A
+//! *turn* is the run of one task, and only a key that is `Ready` can start one. So at most one task of
+//! a key runs at a time.
 //!
 //! ```text
-//!            push              start             end, with tasks left
-//!   (idle) ───────▶ Queued ──────────▶ Running ───────────────────────▶ Queued, with a new ticket
-//!      ▲──────────────┘ all cancelled     │ end, with none left
-//!      └──────────────────────────────────┘
+//!            sort             start             end, with tasks left
+//!   (idle) ───────▶ Ready ──────────▶ Running ───────────────────────▶ Ready, with a new ticket
+//!      ▲──────────────┘ all cancelled    │ end, with none left
+//!      └─────────────────────────────────┘
 //! ```
 //!
-//! A queued key has one *runner* in the pool's queue, which holds the key's ticket. A runner whose
-//! ticket is no longer valid does nothing. So at most one task of a key runs at a time.
+//! Turns are given in *rounds*. A round has one [`Ticket`] for each key that was ready when it began.
+//! A ticket is *stale* if its key has left that `Ready` state in some other way, and is then skipped.
 
+use alloc::collections::VecDeque;
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
+use core::mem;
 
 use hashbrown::HashTable;
 
 use super::backlog::Backlog;
-use crate::platform::Platform;
+use super::inbox::{Arrival, Inbox};
+use crate::platform::{Lock, Panic, Platform};
 use crate::task::{Canceller, Job, Watcher};
 
-/// A table that is no larger than this keeps its memory.
-const SMALL: usize = 128;
+/// A round takes in this many new keys, or as many as it has old ones. Later arrivals wait in their
+/// order, so a flood of different keys does not make the table outgrow the cache.
+const NEW_KEYS: usize = 256;
+
+/// A table or a list that has room for no more than this keeps its memory.
+const SMALL: usize = 2 * NEW_KEYS;
 
 /// Finds an active key without calling the user's `Hash` or `Eq`. A key that was idle gets a new one.
 #[derive(Clone, Copy)]
@@ -34,8 +42,14 @@ pub(super) struct KeyId {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Turn {
-    Queued { ticket: usize },
+    Ready { ticket: usize },
     Running,
+}
+
+#[derive(Clone, Copy)]
+struct Ticket {
+    key: KeyId,
+    number: usize,
 }
 
 pub(super) struct ActiveKey<K, P: Platform> {
@@ -53,46 +67,90 @@ struct Watch<P: Platform> {
 }
 
 /// A watcher to wake, and the task to give it.
-pub(super) type WakeUp<P> = (Weak<Watcher<P>>, Canceller<P>);
+type WakeUp<P> = (Weak<Watcher<P>>, Canceller<P>);
 
-/// Jobs that have left the table, and their key if it is now idle. Both are dropped outside the lock.
-type Removed<J, K, P> = (J, Option<ActiveKey<K, P>>);
+/// What a change of the table leaves to be done outside the lock.
+pub(super) struct Cleanup<K, P: Platform> {
+    /// Keys to drop.
+    pub(super) keys: Vec<K>,
+    /// Jobs to cancel, because the `Eq` of their key has panicked.
+    pub(super) failed: Vec<(Job<P>, Panic)>,
+    pub(super) wake_ups: Vec<WakeUp<P>>,
+}
 
-/// What becomes of a key when its task has ended.
-pub(super) enum NextTurn<K, P: Platform> {
-    /// The caller runs this job too. The flag says whether more are waiting.
-    Run(Job<P>, bool),
-    /// The caller queues a runner with this ticket, and wakes these watchers.
-    Queue(usize, Vec<WakeUp<P>>),
-    /// The caller drops this, outside the lock.
-    Idle(Option<ActiveKey<K, P>>),
+impl<K, P: Platform> Cleanup<K, P> {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self { keys: Vec::new(), failed: Vec::new(), wake_ups: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.failed.is_empty() && self.wake_ups.is_empty()
+    }
+
+    #[inline]
+    fn drop_key(&mut self, key: K) {
+        if mem::needs_drop::<K>() {
+            self.keys.push(key);
+        }
+    }
 }
 
 pub(super) struct KeyTable<K, P: Platform> {
     keys: HashTable<ActiveKey<K, P>>,
-    /// How many jobs are in the backlogs.
-    pub(super) waiting: usize,
+    /// Arrivals that have been collected, and are not sorted yet.
+    unsorted: VecDeque<Arrival<K, P>>,
+    this_round: VecDeque<Ticket>,
+    next_round: VecDeque<Ticket>,
+    /// How many tasks have ever stopped waiting. It wraps.
+    pub(super) released: usize,
     running: usize,
     /// The last number that was given to a key or a ticket. It wraps, but one in use is never so old.
     last_number: usize,
-    /// The pool has shut down.
-    pub(super) is_closed: bool,
+    /// How many runners are in the pool's queue, apart from that of the inbox.
+    pub(super) runners: usize,
+    /// The runner of the inbox has started, so the inbox is collected once `unsorted` is empty.
+    pub(super) must_collect: bool,
     /// The table holds a termination guard of the pool, until no key is active.
     pub(super) has_guard: bool,
 }
 
-impl<K, P: Platform> KeyTable<K, P> {
+impl<K: Eq, P: Platform> KeyTable<K, P> {
     pub(super) fn new() -> Self {
-        let keys = HashTable::new();
-        Self { keys, waiting: 0, running: 0, last_number: 0, is_closed: false, has_guard: false }
+        Self {
+            keys: HashTable::new(),
+            unsorted: VecDeque::new(),
+            this_round: VecDeque::new(),
+            next_round: VecDeque::new(),
+            released: 0,
+            running: 0,
+            last_number: 0,
+            runners: 0,
+            must_collect: false,
+            has_guard: false,
+        }
     }
 
     pub(super) fn active_keys(&self) -> usize {
         self.keys.len()
     }
 
-    pub(super) fn queued_keys(&self) -> usize {
+    #[inline]
+    pub(super) fn ready_keys(&self) -> usize {
         self.keys.len() - self.running
+    }
+
+    /// How many more workers the table could use. Unsorted arrivals may all be for running keys, so
+    /// they count as one.
+    #[inline]
+    pub(super) fn demand(&self) -> usize {
+        self.ready_keys() + usize::from(self.must_collect || !self.unsorted.is_empty())
+    }
+
+    #[inline]
+    pub(super) fn is_round_over(&self) -> bool {
+        self.this_round.is_empty()
     }
 
     #[inline]
@@ -106,111 +164,198 @@ impl<K, P: Platform> KeyTable<K, P> {
         self.last_number
     }
 
-    /// Moves `job` to the backlog of `key`. Returns the key's id, and the job's number there. If the key
-    /// was idle, this takes it too, and the number in its id is its first ticket.
+    /// Begins a round, in which new keys go first. The last round is over.
     #[inline]
-    pub(super) fn push(
+    pub(super) fn begin_round(
         &mut self,
-        hash: u64,
-        key: &mut Option<K>,
-        job: &mut Option<Job<P>>,
-    ) -> (KeyId, usize)
-    where
-        K: Eq,
-    {
-        let id = KeyId { hash, number: self.new_number() };
-        let is_same =
-            |active: &ActiveKey<K, P>| active.id.hash == hash && Some(&active.key) == key.as_ref();
-        let active = self.keys.entry(hash, is_same, |active| active.id.hash).or_insert_with(|| {
-            let (key, turn) =
-                (key.take().expect("there is a key"), Turn::Queued { ticket: id.number });
-            ActiveKey { id, key, turn, backlog: Backlog::new(), watches: Vec::new() }
-        });
-        let active = active.into_mut();
-        self.waiting += 1;
-        (active.id, active.backlog.push(job.take().expect("there is a job")))
-    }
-
-    /// Takes the next job of a queued key, if `ticket` is its ticket or is `None`. The flag says
-    /// whether more are waiting.
-    #[inline]
-    pub(super) fn start(&mut self, id: KeyId, ticket: Option<usize>) -> Option<(Job<P>, bool)> {
-        let active = self.get(id)?;
-        let Turn::Queued { ticket: valid } = active.turn else { return None };
-        if ticket.is_some_and(|ticket| ticket != valid) {
-            return None;
+        inbox: &Lock<Inbox<K, P>, P>,
+        cleanup: &mut Cleanup<K, P>,
+    ) {
+        mem::swap(&mut self.this_round, &mut self.next_round);
+        if self.must_collect || !self.unsorted.is_empty() {
+            let most_keys = self.this_round.len().max(NEW_KEYS);
+            self.sort(most_keys, cleanup);
+            if self.must_collect && self.unsorted.is_empty() {
+                self.collect(inbox);
+                self.sort(most_keys, cleanup);
+            }
+            self.next_round.append(&mut self.this_round);
+            mem::swap(&mut self.this_round, &mut self.next_round);
+            shrink(&mut self.next_round);
         }
-        active.turn = Turn::Running;
-        let started =
-            (active.backlog.pop().expect("a queued key has a job"), !active.backlog.is_empty());
-        self.waiting -= 1;
-        self.running += 1;
-        Some(started)
     }
 
-    pub(super) fn any_queued_key(&self) -> Option<KeyId> {
-        self.keys.iter().find(|active| active.turn != Turn::Running).map(|active| active.id)
+    /// Moves every accepted task to the backlog of its key.
+    pub(super) fn sort_all(&mut self, inbox: &Lock<Inbox<K, P>, P>, cleanup: &mut Cleanup<K, P>) {
+        self.sort(usize::MAX, cleanup);
+        self.collect(inbox);
+        self.sort(usize::MAX, cleanup);
+    }
+
+    /// Exchanges `unsorted`, which is empty, for the arrivals in the inbox.
+    fn collect(&mut self, inbox: &Lock<Inbox<K, P>, P>) {
+        inbox.with(|inbox| {
+            mem::swap(&mut self.unsorted, &mut inbox.arrivals);
+            inbox.released = self.released;
+            inbox.has_runner &= !mem::take(&mut self.must_collect);
+        });
+    }
+
+    /// Moves unsorted arrivals to their backlogs, until the next round has `most_keys` tickets.
+    fn sort(&mut self, most_keys: usize, cleanup: &mut Cleanup<K, P>) {
+        while self.next_round.len() < most_keys {
+            let Some(Arrival { hash, key, job, has_handle }) = self.unsorted.pop_front() else {
+                return shrink(&mut self.unsorted);
+            };
+            let new_id = KeyId { hash, number: self.new_number() };
+            let is_same = |active: &ActiveKey<K, P>| active.id.hash == hash && active.key == key;
+            let keys = &mut self.keys;
+            let active = match P::catch_panic(move || { keys }.find_mut(hash, is_same)) {
+                Ok(Some(active)) => {
+                    cleanup.drop_key(key);
+                    active
+                }
+                Ok(None) => {
+                    self.next_round.push_back(Ticket { key: new_id, number: new_id.number });
+                    let (turn, backlog) = (Turn::Ready { ticket: new_id.number }, Backlog::new());
+                    let active = ActiveKey { id: new_id, key, turn, backlog, watches: Vec::new() };
+                    self.keys.insert_unique(hash, active, |active| active.id.hash).into_mut()
+                }
+                Err(panic) => {
+                    self.released = self.released.wrapping_add(1);
+                    cleanup.drop_key(key);
+                    cleanup.failed.push((job, panic));
+                    continue;
+                }
+            };
+            if has_handle {
+                let (key, number) = (active.id.number, active.backlog.next_number());
+                Canceller::of_job(&job, |task| {
+                    task.deferred().map(|it| it.set_position(key, number))
+                });
+            }
+            active.backlog.push(job);
+        }
+    }
+
+    /// Starts the next turn of this round.
+    #[inline(always)]
+    pub(super) fn start_next(&mut self) -> Option<(KeyId, Job<P>)> {
+        loop {
+            let Ticket { key, number } = self.this_round.pop_front()?;
+            if let Some(job) = self.start_if(key, |turn| turn == Turn::Ready { ticket: number }) {
+                return Some((key, job));
+            }
+        }
+    }
+
+    /// Starts the turn of a ready key ahead of its ticket.
+    pub(super) fn start_early(&mut self, id: KeyId) -> Option<Job<P>> {
+        self.start_if(id, |turn| turn != Turn::Running).inspect(|_| self.drop_stale_tickets())
+    }
+
+    #[inline(always)]
+    fn start_if(&mut self, id: KeyId, may_start: impl Fn(Turn) -> bool) -> Option<Job<P>> {
+        let active = self.keys.find_mut(id.hash, |active| active.id.number == id.number);
+        let active = active.filter(|active| may_start(active.turn))?;
+        active.turn = Turn::Running;
+        self.released = self.released.wrapping_add(1);
+        self.running += 1;
+        Some(active.backlog.pop().expect("a ready key has a job"))
+    }
+
+    /// The ready key whose turn is next.
+    pub(super) fn first_ready_key(&mut self) -> Option<KeyId> {
+        [&mut self.this_round, &mut self.next_round].into_iter().find_map(|round| {
+            while round.front().is_some_and(|ticket| ticket.is_stale(&self.keys)) {
+                round.pop_front();
+            }
+            round.front().map(|ticket| ticket.key)
+        })
     }
 
     /// Ends the turn of a running key.
-    #[inline]
-    pub(super) fn end(&mut self, id: KeyId, may_continue: bool) -> NextTurn<K, P> {
-        let ticket = self.new_number();
-        let active = self.get(id).expect("a running key stays in the table");
-        if may_continue && let Some(job) = active.backlog.pop() {
-            let has_more = !active.backlog.is_empty();
-            self.waiting -= 1;
-            return NextTurn::Run(job, has_more);
-        }
-        let next = if active.backlog.is_empty() {
-            NextTurn::Idle(self.remove(id))
-        } else {
-            active.turn = Turn::Queued { ticket };
-            NextTurn::Queue(ticket, active.take_wake_ups())
-        };
+    #[inline(always)]
+    pub(super) fn end(&mut self, id: KeyId, cleanup: &mut Cleanup<K, P>) {
+        let number = self.new_number();
         self.running -= 1;
-        next
+        let found = self.keys.find_entry(id.hash, |active| active.id.number == id.number);
+        let Ok(mut entry) = found else { unreachable!("a running key stays in the table") };
+        let active = entry.get_mut();
+        if active.backlog.is_empty() {
+            cleanup.drop_key(entry.remove().0.key);
+            return self.shrink();
+        }
+        active.turn = Turn::Ready { ticket: number };
+        self.next_round.push_back(Ticket { key: id, number });
+        if !active.watches.is_empty() {
+            active.take_wake_ups(&mut cleanup.wake_ups);
+        }
     }
 
-    /// Takes a waiting job out of its backlog. Also returns its key, if that is now idle.
-    pub(super) fn withdraw(&mut self, id: KeyId, number: usize) -> Option<Removed<Job<P>, K, P>> {
-        let active = self.get(id)?;
-        let job = active.backlog.remove(number)?;
-        let is_idle = active.backlog.is_empty() && active.turn != Turn::Running;
-        self.waiting -= 1;
-        Some((job, is_idle.then(|| self.remove(id)).flatten()))
-    }
-
-    /// Makes a queued key idle, if `ticket` is its ticket. Its jobs are in the result.
-    pub(super) fn abandon(
+    /// Takes a waiting job out of its backlog.
+    pub(super) fn withdraw(
         &mut self,
         id: KeyId,
-        ticket: usize,
-    ) -> Option<Removed<Vec<Job<P>>, K, P>> {
-        self.get(id).filter(|active| active.turn == Turn::Queued { ticket })?;
-        let mut active = self.remove(id)?;
-        let jobs = Vec::from_iter(core::iter::from_fn(|| active.backlog.pop()));
-        self.waiting -= jobs.len();
-        Some((jobs, Some(active)))
+        number: usize,
+        cleanup: &mut Cleanup<K, P>,
+    ) -> Option<Job<P>> {
+        let found = self.keys.find_entry(id.hash, |active| active.id.number == id.number);
+        let mut entry = found.ok()?;
+        let job = entry.get_mut().backlog.remove(number)?;
+        self.released = self.released.wrapping_add(1);
+        if entry.get().backlog.is_empty() && entry.get().turn != Turn::Running {
+            cleanup.drop_key(entry.remove().0.key);
+            self.shrink();
+            self.drop_stale_tickets();
+        }
+        Some(job)
     }
 
-    /// Moves every waiting job to `jobs`, and returns the keys that are idle as a result.
-    pub(super) fn drain(&mut self, jobs: &mut Vec<Job<P>>) -> Vec<ActiveKey<K, P>> {
+    /// Moves the jobs of every backlog to `jobs`.
+    pub(super) fn drain(&mut self, jobs: &mut Vec<Job<P>>, cleanup: &mut Cleanup<K, P>) {
+        let before = jobs.len();
         for active in &mut self.keys {
             jobs.extend(core::iter::from_fn(|| active.backlog.pop()));
         }
-        self.waiting = 0;
-        self.keys.extract_if(|active| active.turn != Turn::Running).collect()
+        self.released = self.released.wrapping_add(jobs.len() - before);
+        let idle = self.keys.extract_if(|active| active.turn != Turn::Running);
+        idle.for_each(|active| cleanup.drop_key(active.key));
+        self.shrink();
+        self.drop_stale_tickets();
+    }
+
+    /// Drops the stale tickets once they are the greater part, so the cost for each is constant.
+    fn drop_stale_tickets(&mut self) {
+        if self.this_round.len() + self.next_round.len() > 2 * self.ready_keys() {
+            for round in [&mut self.this_round, &mut self.next_round] {
+                round.retain(|ticket| !ticket.is_stale(&self.keys));
+                shrink(round);
+            }
+        }
     }
 
     #[inline]
-    fn remove(&mut self, id: KeyId) -> Option<ActiveKey<K, P>> {
-        let found = self.keys.find_entry(id.hash, |active| active.id.number == id.number);
-        let (active, _) = found.ok()?.remove();
+    fn shrink(&mut self) {
         if self.keys.capacity() > SMALL && self.keys.len() < self.keys.capacity() / 16 {
-            self.keys.shrink_to(2 * self.keys.len(), |active| active.id.hash);
+            self.keys.shrink_to(NEW_KEYS.max(2 * self.keys.len()), |active| active.id.hash);
+            shrink(&mut self.this_round);
+            shrink(&mut self.next_round);
         }
-        Some(active)
+    }
+}
+
+#[inline]
+fn shrink<T>(list: &mut VecDeque<T>) {
+    if list.capacity() > SMALL && list.len() < list.capacity() / 8 {
+        list.shrink_to(NEW_KEYS.max(2 * list.len()));
+    }
+}
+
+impl Ticket {
+    fn is_stale<K, P: Platform>(&self, keys: &HashTable<ActiveKey<K, P>>) -> bool {
+        let active = keys.find(self.key.hash, |active| active.id.number == self.key.number);
+        active.is_none_or(|active| active.turn != Turn::Ready { ticket: self.number })
     }
 }
 
@@ -239,14 +384,13 @@ impl<K, P: Platform> ActiveKey<K, P> {
     }
 
     /// One task for each watcher. The watcher adds it again when it visits it.
-    fn take_wake_ups(&mut self) -> Vec<WakeUp<P>> {
-        let mut wake_ups = Vec::new();
+    #[cold]
+    fn take_wake_ups(&mut self, wake_ups: &mut Vec<WakeUp<P>>) {
         self.watches.retain_mut(|watch| {
             watch.trim();
             wake_ups.extend(watch.tasks.pop().map(|task| (watch.watcher.clone(), task)));
             !watch.tasks.is_empty() && watch.watcher.strong_count() > 0
         });
-        wake_ups
     }
 }
 
