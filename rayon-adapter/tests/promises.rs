@@ -85,6 +85,30 @@ fn a_thief_takes_the_producer_before_the_consumers_that_were_queued_after_it() {
 }
 
 #[test]
+fn a_joiner_takes_no_consumer_ahead_of_a_spawned_producer() {
+    let _watchdog = watchdog();
+    for pool in pools(2) {
+        for (in_scope, by_joiner) in [(false, false), (false, true), (true, false), (true, true)] {
+            let [queued, produced] = [(); 2].map(|()| Gate::default());
+            pool.scope(|scope| {
+                let spawn_producer = || {
+                    let produced = produced.clone();
+                    match in_scope {
+                        true => scope.spawn(move |_| produced.open()),
+                        false => spawn(move || produced.open()),
+                    }
+                };
+                let first = || (queued.pass(), by_joiner.then(spawn_producer)).0;
+                stolen_join(first, || {
+                    (!by_joiner).then(spawn_producer);
+                    join(|| (queued.open(), produced.pass()), || produced.pass());
+                });
+            });
+        }
+    }
+}
+
+#[test]
 fn a_caller_of_the_global_pool_goes_behind_the_jobs_that_it_has_spawned() {
     let _watchdog = watchdog();
     for round in 0..200 {

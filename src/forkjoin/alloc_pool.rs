@@ -11,7 +11,7 @@ use super::pool_state::{ForkJoinKind, SharedQueue};
 use super::settings::ForkJoinSettings;
 use crate::platform::{Cancellation, Context, Lock, Platform, Spawner, abort_on_panic};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
-use crate::pool::{AllocStorage, BuildError, Growth, Settings};
+use crate::pool::{AllocStorage, BuildError, Growth, PoolThread, Settings};
 use crate::queue::OnDrop;
 use crate::sync::Relaxed;
 use crate::task::{self, TaskError};
@@ -70,9 +70,9 @@ impl<P: Platform> ForkJoinPool<P> {
     pub fn invoke<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
         match self.is_caller_inside() {
             true => on_this_worker(work),
-            false => {
+            false => PoolThread::<P>::sharing_place(|| {
                 Cancellation::with_current::<P, R>(|ours| self.invoke_from_outside(ours, work))
-            }
+            }),
         }
     }
 

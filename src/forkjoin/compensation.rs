@@ -24,7 +24,7 @@
 use core::cell::Cell;
 
 use super::pool_state::ForkJoinKind;
-use crate::platform::{Context, Platform};
+use crate::platform::Platform;
 use crate::pool::{Growth, NotStarted};
 use crate::sync::{Relaxed, SeqCst, between_seq_cst};
 
@@ -131,17 +131,4 @@ impl<P: Platform> ForkJoinKind<P> {
         self.compensate_for_backlog();
         sleep();
     }
-}
-
-/// Runs `block`, which may sleep. If the caller works in a fork/join pool, a spare thread takes its
-/// place meanwhile.
-#[inline]
-pub fn managed_block<P: Platform, R>(block: impl FnOnce() -> R) -> R {
-    let (mut block, mut result) = (Some(block), None);
-    let mut sleep = || result = block.take().map(|block| block());
-    Context::with::<P, _>(|context| match context.pool() {
-        Some(pool) => pool.while_blocked(&mut sleep),
-        None => sleep(),
-    });
-    result.expect("a pool calls the closure that blocks")
 }

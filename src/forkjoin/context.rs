@@ -37,9 +37,34 @@ pub(super) trait DynRegistry<P: Platform>: Sync {
     /// Does what [`ForkContext::index`] says.
     fn index_of(&self, cx: &ForkContext<P>) -> usize;
 
-    /// Says that `thief` is about to finish `task`, for which `joiner` may be waiting.
+    /// Makes sure that the worker which waits for `finished` has an index. `thief` has just finished it.
     #[cfg(feature = "alloc")]
-    fn before_finishing(&self, _thief: &ForkContext<P>, _joiner: &WorkerState<P>, _task: TaskId) {}
+    fn hand_index_over(&self, _thief: &ForkContext<P>, _finished: TaskId) {}
+
+    /// Calls `sleep` for a worker that waits for `fork` without helping. `sleep` gets the condition
+    /// that ends it, which may hold before `is_done` does.
+    #[cfg(feature = "alloc")]
+    fn block_for_fork(
+        &self,
+        _cx: &ForkContext<P>,
+        _fork: TaskId,
+        is_done: &dyn Fn() -> bool,
+        sleep: &dyn Fn(&dyn Fn() -> bool),
+    ) {
+        sleep(is_done);
+    }
+
+    /// Whether the mailbox of `cx` holds a share of a broadcast.
+    #[cfg(feature = "alloc")]
+    fn has_share(&self, _cx: &ForkContext<P>) -> bool {
+        false
+    }
+
+    /// Runs the oldest share in the mailbox of `cx`, and says whether there was one.
+    #[cfg(feature = "alloc")]
+    fn run_share(&self, _cx: &ForkContext<P>) -> bool {
+        false
+    }
 
     /// Serves the pool until `is_done`, and returns true. The thread that makes `is_done` true unparks
     /// this one. Returns false at once if the pool needs nothing from a worker that waits.
@@ -136,6 +161,8 @@ impl<P: Platform> ForkContext<P> {
     ///
     /// A spare thread may take the index of a worker that sleeps. So ask again after a call that can
     /// wait, such as `join`. While more workers run than the parallelism, this may wait for an index.
+    /// A `join`, a scope and `Fork::join` bring an index back from the worker that they waited for.
+    /// Other waits do not, so after one of those do not ask while you hold a lock that other jobs take.
     /// A thread that works alone, as in a pool that is shut down, gets 0.
     ///
     /// ```
@@ -198,14 +225,17 @@ impl<P: Platform> ForkContext<P> {
         self.stamp.get()
     }
 
-    /// Calls [`DynRegistry::before_finishing`], if `joiner` has asked for its index.
-    #[cfg(feature = "alloc")]
+    /// Wakes `joiner`, which may be waiting for `finished`. This worker has just finished that.
     #[inline]
-    pub(super) fn before_finishing(&self, joiner: &WorkerState<P>, task: TaskId) {
-        // Relaxed: a spare can take only the index of a joiner that has slept for a long time.
+    pub(super) fn wake_joiner(&self, joiner: &WorkerState<P>, _finished: TaskId) {
+        // SeqCst: pairs with the fence in `Indexes::before_sleep`, and with the one with which the
+        // joiner registers on its `latch`. Relaxed: this fence orders the load of `uses_index`.
+        crate::sync::fence(crate::sync::SeqCst);
+        #[cfg(feature = "alloc")]
         if let Some(registry) = self.registry().filter(|_| joiner.uses_index.load(Relaxed)) {
-            registry.before_finishing(self, joiner, task);
+            registry.hand_index_over(self, _finished);
         }
+        joiner.latch.wake_one_after_seq_cst();
     }
 
     /// Calls [`DynRegistry::notify_work`], if this worker has a pool.
@@ -357,6 +387,8 @@ impl<P: Platform> WorkerCell<P> {
         // SAFETY: the cell is ours.
         self.0.registry.with_mut(|place| unsafe { *place = registry.map(NonNull::from) });
         self.0.stack_jobs().expose();
+        #[cfg(feature = "alloc")]
+        self.0.occupant.outer.set(P::context());
         Context::as_fork_join_worker::<P, R>(NonNull::from(&self.0).cast(), || work(&self.0))
     }
 }

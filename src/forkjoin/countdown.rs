@@ -1,6 +1,7 @@
 //! [`Countdown`]: a count of unfinished jobs, for which a fork/join worker can wait without neglecting
 //! its own pool.
 
+use super::blocking::serve_shares;
 use super::context::ForkContext;
 use crate::platform::{Lock, Platform, abort_on_panic};
 use crate::sync::{Acquire, Arc, AtomicUsize, Relaxed, Release};
@@ -59,7 +60,8 @@ impl<P: Platform> Countdown<P> {
         if !has_served {
             let mut spin = Spin::<P>::new(SpinPolicy::REPLY);
             while !is_done() && spin.pause() {}
-            count.waiters.wait_until_even_if_full(&Wait::forever().uncancellable(), is_done);
+            let sleep = |wait: &Wait<'_, P>| count.waiters.wait_until_even_if_full(wait, is_done);
+            serve_shares(&Wait::forever().uncancellable(), sleep);
         }
     }
 }

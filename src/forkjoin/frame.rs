@@ -97,14 +97,18 @@ impl Frame {
         }
     }
 
-    /// Whether this frame's jobs descend from `task`.
-    pub(super) fn descends_from(&self, task: TaskId) -> bool {
+    /// This frame, and then its chain of parents.
+    pub(super) fn with_ancestors(&self) -> impl Iterator<Item = &Self> {
         // Acquire: pairs with the store to `parent` in `with_frame`. If weaker, a late thief could
         // follow a new parent into a table segment whose initialization it has not seen.
         // SAFETY: a parent is a frame of the same pool, and frames live as long as their pool.
         core::iter::successors(Some(self), |frame| unsafe { frame.parent.load(Acquire).as_ref() })
             .take(self.ancestors.load(Relaxed).saturating_add(1))
-            .any(|frame| frame.task.load(Relaxed) == task.as_ptr())
+    }
+
+    /// Whether this frame's jobs descend from `task`.
+    pub(super) fn descends_from(&self, task: TaskId) -> bool {
+        self.with_ancestors().any(|frame| frame.task.load(Relaxed) == task.as_ptr())
     }
 
     /// Whether `task` waits for the forks in this frame's `forks` and `inbox`.
@@ -182,7 +186,7 @@ impl<const SLOTS: usize> FrameStack<SLOTS> {
         let outer = self.open.load(Relaxed);
         let frame = self.table.get_or_grow(outer).expect("the worker checked `has_room`");
         frame.task.store(task.as_ptr(), Relaxed);
-        // Release: pairs with the load of `parent` in `descends_from`. If weaker, a late thief could
+        // Release: pairs with the load of `parent` in `with_ancestors`. If weaker, a late thief could
         // read uninitialized memory.
         frame.parent.store(parent.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
         let cancellation = cancellation.map_or(ptr::null(), ptr::from_ref);

@@ -14,10 +14,11 @@
 use core::cell::Cell;
 use core::ptr;
 
-use super::compensation::managed_block;
+use super::blocking::managed_block;
 use super::context::ForkContext;
 use super::pool_state::ForkJoinKind;
 use crate::platform::{Cancellation, Context, Platform};
+use crate::pool::PoolThread;
 use crate::queue::OnDrop;
 use crate::sync::{Relaxed, SeqCst, between_seq_cst};
 use crate::task::Job;
@@ -90,7 +91,7 @@ impl<P: Platform> ForkJoinKind<P> {
         work: impl FnOnce(&ForkContext<P>) -> R,
     ) -> R {
         // The caller does nothing for its own pool meanwhile, so that pool may replace it.
-        managed_block::<P, R>(|| {
+        let visit = || {
             Cancellation::with_current::<P, R>(|outer| {
                 self.enter_cell(slot, false, |cx| {
                     // The caller's stack may be smaller than a worker's.
@@ -99,7 +100,8 @@ impl<P: Platform> ForkJoinKind<P> {
                     })
                 })
             })
-        })
+        };
+        managed_block::<P, R>(|| PoolThread::<P>::sharing_place(visit))
     }
 
     /// Claims a cell, and runs `work` in it as one of the pool's threads. The engine unparks this thread
@@ -111,12 +113,13 @@ impl<P: Platform> ForkJoinKind<P> {
         is_worker: bool,
         work: impl FnOnce(&ForkContext<P>) -> R,
     ) -> R {
+        let outer = P::context();
         let (is_blocked, own) = (Cell::new(false), Cell::new(ptr::null::<ForkContext<P>>()));
         let block = |sleep: &mut dyn FnMut()| {
             // SAFETY: the pointer is set only while this thread is in the cell.
             if let Some(cx) = unsafe { own.get().as_ref() } {
                 cx.expose_jobs();
-                self.indexes.before_sleep(cx);
+                self.indexes.before_sleep(cx, None, &|| false);
             }
             match is_worker {
                 true => self.while_blocked(&is_blocked, sleep),
@@ -128,6 +131,8 @@ impl<P: Platform> ForkJoinKind<P> {
         let work = |cx: &ForkContext<P>| {
             cx.occupant.slot.set(slot);
             cx.worker.is_guest.store(slot.is_none(), Relaxed);
+            cx.worker.keeps_order.store(self.stall_time.is_some(), Relaxed);
+            cx.occupant.outer.set(outer);
             own.set(cx);
             let _leave = OnDrop(|| {
                 self.leave_cell(cx);

@@ -203,7 +203,7 @@ impl<P: Platform> Entry<P> {
                 }
                 (vtable.free)(job);
             } else if state & AWAITED != 0 {
-                scope.as_ref().wake_joiner_of(job.cast());
+                scope.as_ref().wake_joiner_of(job.cast(), cx);
             }
         }
     }

@@ -6,15 +6,23 @@
 //!
 //! A worker that sleeps keeps its index, unless a running worker finds no free one. The thief that ends
 //! a joiner's wait then *hands over* its own index. Otherwise the joiner could wait for an index while
-//! it holds a lock that all holders of indexes wait for.
+//! it holds a lock that all holders of indexes wait for. No such thief exists for other waits, since
+//! a thread outside the pool may end them.
+//!
+//! # Why a thief finds its joiner
+//!
+//! The thief finishes the job, and then looks for it in `joiners`, under the lock. The joiner lists
+//! itself there under the lock, but only if the job is unfinished, and else keeps its index. A late
+//! thief may find a newer job at the same address. Its joiner is then woken, and lists itself again.
 
 use alloc::vec::Vec;
 use core::ptr;
 
 use super::context::ForkContext;
+use super::frame::TaskId;
 use super::worker::WorkerState;
 use crate::platform::{Instant, Lock, Platform};
-use crate::sync::Relaxed;
+use crate::sync::{Relaxed, SeqCst, fence};
 use crate::wait::{Wait, WaitSet};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,12 +38,20 @@ struct Holders {
     by_index: Vec<Holder>,
     /// The index that a thread without a home tries first. Its own worker is probably parked.
     for_guests: usize,
+    /// Each worker that has slept in a join since it last took an index, and the address of that job.
+    joiners: Vec<(usize, usize)>,
 }
 
 impl Holders {
     fn index_of(&self, worker: usize) -> Option<usize> {
         let is_held = |it: &Holder| [Holder::Awake(worker), Holder::Asleep(worker)].contains(it);
         self.by_index.iter().position(is_held)
+    }
+
+    /// Gives the index of `worker`, if it has one, to `holder`.
+    fn replace(&mut self, worker: usize, holder: Holder) {
+        self.joiners.retain(|joiner| joiner.0 != worker);
+        self.index_of(worker).into_iter().for_each(|it| self.by_index[it] = holder);
     }
 
     fn free_index(&self) -> Option<usize> {
@@ -64,7 +80,8 @@ fn address<P: Platform>(worker: &WorkerState<P>) -> usize {
 
 impl<P: Platform> Indexes<P> {
     pub(super) fn new(count: usize) -> Self {
-        let holders = Lock::new(Holders { by_index: Vec::new(), for_guests: count - 1 });
+        let holders =
+            Lock::new(Holders { by_index: Vec::new(), for_guests: count - 1, joiners: Vec::new() });
         Self { count, holders, waiters: WaitSet::new() }
     }
 
@@ -81,10 +98,7 @@ impl<P: Platform> Indexes<P> {
                 Some(home) => Some(home),
                 None => holders.choose(worker, home),
             }?;
-            holders
-                .index_of(worker)
-                .into_iter()
-                .for_each(|old| holders.by_index[old] = Holder::Nobody);
+            holders.replace(worker, Holder::Nobody);
             holders.by_index[index] = Holder::Awake(worker);
             cx.worker.uses_index.store(true, Relaxed);
             Some(index)
@@ -98,48 +112,79 @@ impl<P: Platform> Indexes<P> {
         cx.occupant.index.get().expect("only an index ends the wait")
     }
 
-    /// Lets another worker take the index of `cx`, which is about to sleep.
+    /// Lets another worker take the index of `cx`, which is about to sleep until `is_done`, and says
+    /// whether it did. The worker is a joiner if it waits for a `job`.
     #[inline]
-    pub(super) fn before_sleep(&self, cx: &ForkContext<P>) {
+    pub(super) fn before_sleep(
+        &self,
+        cx: &ForkContext<P>,
+        job: Option<TaskId>,
+        is_done: &dyn Fn() -> bool,
+    ) -> bool {
         // Relaxed, here and in `release`: the worker reads its own store.
-        if cx.worker.uses_index.load(Relaxed) {
-            self.replace(cx, Holder::Asleep(address(&cx.worker)));
+        if !cx.worker.uses_index.load(Relaxed) || (job.is_none() && cx.occupant.is_joining.get()) {
+            return false;
         }
+        // SeqCst: pairs with the fence in `wake_joiner`. Either we see that the job is finished, or
+        // its thief sees `uses_index`.
+        fence(SeqCst);
+        let worker = address(&cx.worker);
+        let sleeps = self.holders.with(|holders| {
+            let sleeps = !is_done();
+            if sleeps {
+                cx.occupant.index.set(None);
+                holders.replace(worker, Holder::Asleep(worker));
+                holders.joiners.extend(job.map(|job| (worker, job.addr().get())));
+            }
+            sleeps
+        });
+        self.waiters.wake_all();
+        sleeps
+    }
+
+    /// Whether `cx` has an index that no other worker may take. A sleeper that has one must wake up.
+    pub(super) fn is_awake_holder(&self, cx: &ForkContext<P>) -> bool {
+        self.holders.with(|holders| holders.by_index.contains(&Holder::Awake(address(&cx.worker))))
+    }
+
+    /// Calls `sleep` with its condition, for a worker that blocks until it has joined `job`.
+    pub(super) fn while_joining(
+        &self,
+        cx: &ForkContext<P>,
+        job: TaskId,
+        is_done: &dyn Fn() -> bool,
+        sleep: &dyn Fn(&dyn Fn() -> bool),
+    ) {
+        let sleeps = self.before_sleep(cx, Some(job), is_done);
+        let outer = cx.occupant.is_joining.replace(true);
+        sleep(&|| is_done() || (sleeps && self.is_awake_holder(cx)));
+        cx.occupant.is_joining.set(outer);
     }
 
     #[inline]
     pub(super) fn release(&self, cx: &ForkContext<P>) {
         if cx.worker.uses_index.load(Relaxed) {
-            self.replace(cx, Holder::Nobody);
+            cx.occupant.index.set(None);
+            self.holders.with(|holders| {
+                cx.worker.uses_index.store(false, Relaxed);
+                holders.replace(address(&cx.worker), Holder::Nobody);
+            });
+            self.waiters.wake_all();
         }
     }
 
-    fn replace(&self, cx: &ForkContext<P>, holder: Holder) {
-        cx.occupant.index.set(None);
-        self.holders.with(|holders| {
-            cx.worker.uses_index.store(holder != Holder::Nobody, Relaxed);
-            holders
-                .index_of(address(&cx.worker))
-                .into_iter()
-                .for_each(|it| holders.by_index[it] = holder);
+    /// Makes sure that the joiner of `finished` has an index. `thief` wakes that joiner afterwards.
+    pub(super) fn hand_over(&self, thief: &ForkContext<P>, finished: TaskId) {
+        let has_joiner = self.holders.with(|holders| {
+            let at = holders.joiners.iter().position(|it| it.1 == finished.addr().get())?;
+            let (joiner, _) = holders.joiners.swap_remove(at);
+            let index = holders.index_of(joiner).or_else(|| holders.free_index()).or_else(|| {
+                thief.occupant.index.set(None);
+                holders.index_of(address(&thief.worker))
+            });
+            index.map(|index| holders.by_index[index] = Holder::Awake(joiner))
         });
-        self.waiters.wake_all();
-    }
-
-    /// Makes sure that `joiner`, which `thief` is about to wake, has an index.
-    pub(super) fn hand_over(&self, thief: &ForkContext<P>, joiner: &WorkerState<P>) {
-        self.holders.with(|holders| {
-            // A joiner that has just released its index, to run a broadcast, would never release this
-            // one. Relaxed: `uses_index` is written under this lock.
-            if !joiner.uses_index.load(Relaxed) {
-                return;
-            }
-            let index =
-                holders.index_of(address(joiner)).or_else(|| holders.free_index()).or_else(|| {
-                    thief.occupant.index.set(None);
-                    holders.index_of(address(&thief.worker))
-                });
-            index.into_iter().for_each(|it| holders.by_index[it] = Holder::Awake(address(joiner)));
-        });
+        // The joiner may have woken already, and be waiting in `take`.
+        has_joiner.inspect(|()| self.waiters.wake_all());
     }
 }

@@ -23,8 +23,7 @@ use crate::sync::{Acquire, AtomicPtr, Relaxed, Release, UnsafeCell};
 
 type RunFn<P> = unsafe fn(Item, &ForkContext<P>);
 
-/// Runs a stolen [`StackJob`] in a new frame, calls `before_finishing`, and gives the result to the
-/// joiner. It never unwinds.
+/// Runs a stolen [`StackJob`] in a new frame, and gives the result to the joiner. It never unwinds.
 ///
 /// # Safety
 ///
@@ -34,7 +33,6 @@ pub(super) unsafe fn run_stolen<P: Platform>(
     job: Item,
     parent: Option<&Frame>,
     cx: &ForkContext<P>,
-    before_finishing: impl FnOnce(),
 ) {
     // Relaxed: the steal acquired the push, which followed the write of `run`.
     // SAFETY: the joiner keeps the job alive until we finish. Its first field is `run`.
@@ -43,7 +41,6 @@ pub(super) unsafe fn run_stolen<P: Platform>(
     let call = unsafe { mem::transmute::<*mut (), RunFn<P>>(run.load(Relaxed)) };
     // SAFETY: the caller has stolen the job, and `parent` stays open until we clear `run`.
     unsafe { cx.in_frame(job, parent, |_| call(job, cx)) };
-    before_finishing();
     // Release: pairs with the load of `run` in `wait_for_thief`, and publishes the result.
     run.store(ptr::null_mut(), Release);
 }

@@ -12,8 +12,10 @@
 // | `frame` | `Frame`, which records what a job descends from |
 // | `local_queue` | `LocalQueue`, the tasks that one worker has submitted |
 // | `worker` | `WorkerState`, the part of a worker that other threads use |
+// | `order` | Which jobs a thief leaves until earlier ones have been taken |
 // | `loop_costs` | `LoopCosts`, from which a loop chooses its grain |
 // | `context` | `ForkContext`, the part that only the worker's own thread uses |
+// | `blocking` | Waits during which a thread still runs broadcasts |
 // | `join`, `split` | `join` and its `StackJob`, and loops that are built on `join` |
 // | `scope_state` | `ScopeState`, the part of a scope that all threads share |
 // | `heap_job` | `HeapJob`, the memory and states of one fork of a scope |
@@ -29,6 +31,8 @@
 
 #[cfg(feature = "alloc")]
 mod age;
+#[cfg(feature = "alloc")]
+mod blocking;
 mod context;
 mod frame;
 #[cfg(feature = "alloc")]
@@ -65,12 +69,13 @@ cfg_arc! {
     mod indexes;
     mod local_queue;
     mod mailboxes;
+    mod order;
     mod pool_state;
     pub(crate) mod settings;
     pub(crate) mod single_deque;
     mod stealing;
     mod waiting;
 
-    pub use compensation::managed_block;
+    pub use blocking::managed_block;
     pub use settings::MAX_PARALLELISM;
 }

@@ -61,13 +61,9 @@ impl<P: Platform> Stolen<'_, P> {
         match self {
             Self::StackJob(job, victim, frame) => {
                 cx.notify_oldest_job(victim);
-                let before_finishing = || {
-                    #[cfg(feature = "alloc")]
-                    cx.before_finishing(victim, job);
-                };
                 // SAFETY: `steal` removed the job from the victim's `stack_jobs`, and found its frame.
-                unsafe { join::run_stolen(job, frame, cx, before_finishing) };
-                victim.latch.wake_one();
+                unsafe { join::run_stolen(job, frame, cx) };
+                cx.wake_joiner(victim, job);
             }
             #[cfg(feature = "alloc")]
             // SAFETY: `steal` removed the entry from a deque of `frame`, which is in our pool.
@@ -163,7 +159,10 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         #[cfg(feature = "alloc")]
         let steal_fork = |before: Option<usize>| {
             victim.frames.iter().find_map(|frame| {
-                let is_wanted = || awaited.is_none_or(|task| frame.has_forks_awaited_by(task));
+                let is_wanted = || {
+                    awaited.is_none_or(|task| frame.has_forks_awaited_by(task))
+                        && thief.may_take(victim, Some(frame), None, awaited)
+                };
                 let is_older = || before.is_none_or(|it| frame.forks_age.is_older_than_index(it));
                 let fork = frame.forks.steal_if(|| is_older() && is_wanted());
                 Some(Stolen::HeapJob(fork.or_else(|| frame.inbox.steal_if(is_wanted))?, frame))
@@ -172,7 +171,10 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         #[cfg(not(feature = "alloc"))]
         let steal_fork = |_: Option<usize>| None;
         let steal_stack_job = |index| {
-            let wanted = |index| Some(victim.frames.frame_of(index)).filter(|&it| is_wanted(it));
+            let wanted = |index| {
+                Some(victim.frames.frame_of(index))
+                    .filter(|&it| is_wanted(it) && thief.may_take(victim, it, Some(index), awaited))
+            };
             let steal = || victim.stack_jobs.steal_if(barrier, wanted);
             let (job, frame) = Self::does_job_last(thief, victim, index).then(steal)??;
             Some(Stolen::StackJob(job, victim, frame))

@@ -305,21 +305,9 @@ pub(super) unsafe fn release_weight<P: Platform>(
     let ScopeState { weight, owner, .. } = unsafe { scope.as_ref() };
     // SAFETY: the owner's `WorkerState` belongs to our own pool, so it outlives the scope.
     let owner = unsafe { owner.as_ref() };
-    let is_thief = !ptr::eq(owner, &cx.worker);
-    if is_thief {
-        // The last thief gives the owner an index before it ends the scope. The test and the
-        // subtraction are one step, or two thieves could each think that the other is the last.
-        let unless_last = |all| (all != ours).then(|| all - ours);
-        // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the forks
-        // did. Relaxed: if we read our own weight, the subtraction below does that.
-        if weight.fetch_update(Release, Relaxed, unless_last).is_ok() {
-            return;
-        }
-        cx.before_finishing(owner, scope.cast());
-    }
     // Release: pairs with the load of `weight` in `wait_for_forks`, and publishes what the forks did.
-    if weight.fetch_sub(ours, Release) == ours && is_thief {
-        owner.latch.wake_one();
+    if weight.fetch_sub(ours, Release) == ours && !ptr::eq(owner, &cx.worker) {
+        cx.wake_joiner(owner, scope.cast());
     }
 }
 

@@ -7,6 +7,7 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
+use super::blocking::serve_shares;
 use super::context::{DynRegistry, ForkContext};
 use super::frame::{Frame, TaskId};
 use super::worker::WorkerState;
@@ -102,21 +103,31 @@ impl<P: Platform> ScopeState<P> {
         fork: TaskId,
         is_done: &dyn Fn() -> bool,
     ) {
-        if let Some((cx, registry)) = cx.zip(self.registry()).filter(|(cx, it)| cx.works_in(*it)) {
+        let worker = cx.zip(self.registry()).filter(|(cx, it)| cx.works_in(*it));
+        if let Some((cx, registry)) = worker {
             let stop_helping = || is_done() || registry.needs_spare_for(fork);
             abort_on_panic(|| registry.help_until(cx, fork, &stop_helping));
         }
-        let waited = self.blocked_joiners.wait_until(&Wait::forever().uncancellable(), is_done);
-        waited.expect("this wait has no deadline, and the wait set grows for each waiter");
+        serve_shares(&Wait::forever().uncancellable(), |wait| {
+            let sleep =
+                |is_over: &dyn Fn() -> bool| _ = self.blocked_joiners.wait_until(wait, is_over);
+            match worker {
+                Some((cx, registry)) => registry.block_for_fork(cx, fork, is_done, &sleep),
+                None => sleep(is_done),
+            }
+            is_done()
+        });
     }
 
-    /// Wakes the thread that is in [`wait_for_fork`](Self::wait_for_fork) for `fork`.
+    /// Wakes the thread that is in [`wait_for_fork`](Self::wait_for_fork) for `fork`, which `cx` has
+    /// just finished.
     #[cold]
-    pub(super) fn wake_joiner_of(&self, fork: TaskId) {
-        self.blocked_joiners.wake_all();
+    pub(super) fn wake_joiner_of(&self, fork: TaskId, cx: &ForkContext<P>) {
         if let Some(registry) = self.registry() {
+            registry.hand_index_over(cx, fork);
             registry.wake_joiner_of(fork);
         }
+        self.blocked_joiners.wake_all();
     }
 
     /// Stores `panic` for the owner to resume. If one is already stored, it disposes of the new one.

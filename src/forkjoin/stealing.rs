@@ -140,11 +140,26 @@ impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
         self.indexes.take(cx)
     }
 
-    fn before_finishing(&self, thief: &ForkContext<P>, joiner: &WorkerState<P>, task: TaskId) {
-        // Relaxed: a joiner that is not sleeping on `task` has not lost its index to a spare for it.
-        if joiner.awaited.load(Relaxed) == task.as_ptr() {
-            self.indexes.hand_over(thief, joiner);
-        }
+    fn hand_index_over(&self, thief: &ForkContext<P>, finished: TaskId) {
+        self.indexes.hand_over(thief, finished);
+    }
+
+    fn block_for_fork(
+        &self,
+        cx: &ForkContext<P>,
+        fork: TaskId,
+        is_done: &dyn Fn() -> bool,
+        sleep: &dyn Fn(&dyn Fn() -> bool),
+    ) {
+        self.indexes.while_joining(cx, fork, is_done, sleep);
+    }
+
+    fn has_share(&self, cx: &ForkContext<P>) -> bool {
+        Self::has_share(self, cx)
+    }
+
+    fn run_share(&self, cx: &ForkContext<P>) -> bool {
+        Self::run_share(self, cx)
     }
 
     fn needs_spare_for(&self, fork: TaskId) -> bool {
@@ -201,10 +216,13 @@ impl<'a, P: Platform> Source<'a, P> {
             task.inspect(|_| self.cx.count_steal()).map(Work::Task)
         };
         // Tasks that have begun are finished first, unless the program expects a single deque.
-        let stolen = || {
+        let stolen = || loop {
             let oldest =
                 self.pool.stall_time.and_then(|_| steal_task(WorkerState::is_oldest_job_a_task));
-            oldest.or_else(steal_job).or_else(|| steal_task(|_| true))
+            let work = oldest.or_else(steal_job).or_else(|| steal_task(|_| true));
+            if !own.was_held_back() || work.is_some() {
+                break work;
+            }
         };
         let note_other_task = |_: &_| self.cx.local_queue().note_other_task();
         self.polls.set(self.polls.get().wrapping_add(1));

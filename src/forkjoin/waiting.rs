@@ -3,8 +3,9 @@
 //! It runs the jobs that the awaited one waits for, and its shares of broadcasts. A worker that has had
 //! nothing to run for the pool's `stall_time` is *stalled*: what it waits for may be blocked on other
 //! work in this pool. A spare then replaces it. If the pool may add no spare, the worker runs any job
-//! itself. A pool without a `stall_time` replaces only a worker that waits for a `Countdown`, at once.
+//! itself. A joiner that is held back, as the module `order` describes, is replaced sooner. A pool without a `stall_time` replaces only a worker that waits for a `Countdown`, at once.
 
+use core::cell::Cell;
 use core::time::Duration;
 
 use super::context::ForkContext;
@@ -29,28 +30,36 @@ impl<P: Platform> ForkJoinKind<P> {
         job: Option<TaskId>,
         is_done: &dyn Fn() -> bool,
     ) {
-        let is_interrupted = || is_done() || self.has_share(cx);
+        let (has_slept, is_held_back) = (Cell::new(false), Cell::new(false));
+        let is_interrupted = || {
+            is_done() || cx.has_any_share() || (has_slept.get() && self.indexes.is_awake_holder(cx))
+        };
         let mut slept = Duration::ZERO;
         while !is_done() {
-            let is_stalled = self.is_stalled(job, slept);
+            let is_stalled = self.is_stalled(job, slept)
+                || (is_held_back.take() && !slept.is_zero() && self.may_replace_joiner());
             let is_replaced =
                 is_stalled && (self.stall_time.is_none() || self.may_replace_joiner());
-            if self.run_share(cx) || (is_stalled && !is_replaced && self.run_any_job(cx)) {
+            if cx.run_any_share() || (is_stalled && !is_replaced && self.run_any_job(cx)) {
                 continue;
             }
-            let limit = self.stall_time.filter(|_| !is_replaced);
-            let timeout = limit
-                .map(|limit| if job.is_some() { limit } else { slept.max(FIRST_CHECK).min(limit) });
+            let timeout = || {
+                let limit = self.stall_time.filter(|_| !is_replaced)?;
+                let checks_early = job.is_none() || is_held_back.get();
+                Some(if checks_early { slept.max(FIRST_CHECK).min(limit) } else { limit })
+            };
             let on_sleepy = || {
                 cx.expose_jobs();
-                self.indexes.before_sleep(cx);
+                is_held_back.set(cx.worker.was_held_back());
+                has_slept.set(self.indexes.before_sleep(cx, job, is_done));
                 self.compensate_for_backlog();
-                timeout.map_or(Instant::NEVER, |it| platform::now::<P>().saturating_add(it))
+                timeout().map_or(Instant::NEVER, |it| platform::now::<P>().saturating_add(it))
             };
             let stall = is_replaced.then(|| self.count_stalled());
             let (registry, awaited) = (&self.shared.registry, job.unwrap_or(NO_JOB));
             let waited =
                 registry.wait_for_descendant(&cx.worker, awaited, &is_interrupted, &on_sleepy);
+            has_slept.set(false);
             drop(stall);
             match waited {
                 Ok(Some(stolen)) => {
@@ -58,7 +67,7 @@ impl<P: Platform> ForkJoinKind<P> {
                     slept = Duration::ZERO;
                 }
                 Ok(None) => {}
-                Err(_) => slept = slept.saturating_add(timeout.unwrap_or_default()),
+                Err(_) => slept = slept.saturating_add(timeout().unwrap_or_default()),
             }
         }
     }

@@ -42,13 +42,23 @@ pub(super) struct Occupant {
     pub(super) is_broadcasting: Cell<bool>,
     /// Whether a guest has queued a task.
     pub(super) has_queued: Cell<bool>,
+    /// The context from which the thread has entered the cell, or null.
+    pub(super) outer: Cell<*const crate::platform::Context>,
+    /// Whether the thread blocks in a join, and has told `Indexes` which.
+    pub(super) is_joining: Cell<bool>,
 }
 
 #[cfg(feature = "alloc")]
 impl Occupant {
     pub(super) const fn new() -> Self {
-        let (slot, index) = (Cell::new(None), Cell::new(None));
-        Self { slot, index, is_broadcasting: Cell::new(false), has_queued: Cell::new(false) }
+        Self {
+            slot: Cell::new(None),
+            index: Cell::new(None),
+            is_broadcasting: Cell::new(false),
+            has_queued: Cell::new(false),
+            outer: Cell::new(ptr::null()),
+            is_joining: Cell::new(false),
+        }
     }
 }
 
@@ -72,6 +82,11 @@ pub(super) struct WorkerState<P: Platform> {
     /// Whether the thread here has asked for its index. It is written under the lock of `Indexes`.
     #[cfg(feature = "alloc")]
     pub(super) uses_index: AtomicBool,
+    /// The module `order` describes these two.
+    #[cfg(feature = "alloc")]
+    pub(super) keeps_order: AtomicBool,
+    #[cfg(feature = "alloc")]
+    pub(super) is_held_back: AtomicBool,
 }
 
 impl<P: Platform> WorkerState<P> {
@@ -88,6 +103,10 @@ impl<P: Platform> WorkerState<P> {
                 is_guest: AtomicBool::new(false),
                 #[cfg(feature = "alloc")]
                 uses_index: AtomicBool::new(false),
+                #[cfg(feature = "alloc")]
+                keeps_order: AtomicBool::new(false),
+                #[cfg(feature = "alloc")]
+                is_held_back: AtomicBool::new(false),
             }
         }
     }
@@ -132,6 +151,20 @@ cfg_not_arc! {
     impl<P> LocalQueue<P> {
         const fn new() -> Self {
             Self(core::marker::PhantomData)
+        }
+    }
+
+    impl<P: Platform> WorkerState<P> {
+        /// Only the allocated pool holds a thief back.
+        #[inline(always)]
+        pub(super) fn may_take(
+            &self,
+            _victim: &Self,
+            _frame: Option<&super::frame::Frame>,
+            _index: Option<usize>,
+            _awaited: Option<super::frame::TaskId>,
+        ) -> bool {
+            true
         }
     }
 }

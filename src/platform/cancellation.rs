@@ -34,4 +34,9 @@ impl RunningTask for Cancellation<'_> {
             [None, None] => sleep(),
         }
     }
+
+    #[cfg(feature = "alloc")]
+    fn shared_place(&self) -> Option<&dyn core::any::Any> {
+        self.0[0]?.shared_place()
+    }
 }

@@ -62,6 +62,12 @@ pub(crate) trait RunningTask: Sync {
 
     /// Calls `sleep` unless the task is cancelled. A cancel during the call unparks this thread.
     fn sleep_unless_cancelled(&self, sleep: &mut dyn FnMut());
+
+    /// The `SharedPlace` of a thread pool's task, while fork/join runs parts of it.
+    #[cfg(feature = "alloc")]
+    fn shared_place(&self) -> Option<&dyn Any> {
+        None
+    }
 }
 
 /// What a thread is doing for a pool. A [`Platform`](super::Platform) only stores a pointer to it.

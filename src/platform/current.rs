@@ -105,8 +105,9 @@ impl Context {
         unsafe { P::context().as_ref() }?.forker
     }
 
+    /// Runs `work` in this context.
     #[inline]
-    fn enter<P: Platform, R>(&self, work: impl FnOnce() -> R) -> R {
+    pub(crate) fn enter<P: Platform, R>(&self, work: impl FnOnce() -> R) -> R {
         struct Restore<P: Platform>(*const Context, core::marker::PhantomData<P>);
 
         impl<P: Platform> Drop for Restore<P> {
@@ -121,6 +122,26 @@ impl Context {
         // SAFETY: `_restore` replaces the pointer before the borrow of `self` ends.
         unsafe { P::set_context(self) };
         work()
+    }
+
+    /// Runs `block`. The calling thread's pool counts the thread as blocked meanwhile.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn while_blocked<P: Platform, R>(block: impl FnOnce() -> R) -> R {
+        let (mut block, mut result) = (Some(block), None);
+        let mut sleep = || result = block.take().map(|block| block());
+        Self::with::<P, _>(|context| match context.pool() {
+            Some(pool) => pool.while_blocked(&mut sleep),
+            None => sleep(),
+        });
+        result.expect("a pool calls the closure that blocks")
+    }
+
+    /// Like [`fork_join_worker`](Self::fork_join_worker), for this context.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn worker(&self) -> Option<NonNull<()>> {
+        self.fork_join_worker
     }
 
     #[inline]

@@ -60,7 +60,7 @@ fn dispatch_blocking<P: Platform>(
     wait: &Wait<'_, P>,
 ) -> Result<(), Rejected<P>> {
     let engine = pool.engine();
-    if wait.deadline() == Instant::NEVER || !engine.is_own_thread() {
+    if wait.deadline() == Instant::NEVER || !engine.is_own_task() {
         return pool.execute_within(job, || *wait);
     }
     // A worker with a deadline can neither wait for itself nor lend its place for an unknown time.
@@ -87,12 +87,14 @@ pub(super) fn help<P: Platform>(
     is_done: &dyn Fn() -> bool,
     sleep: &mut dyn FnMut(&Wait<'_, P>),
 ) {
-    PoolThread::with_current(|thread| thread.map(|thread| thread.help(task, wait, is_done, sleep)));
+    let help =
+        |thread: Option<&PoolThread<P>>| thread.map(|it| it.help(task, wait, is_done, sleep));
+    PoolThread::with_lender(|pool| task.is_in(pool), help);
 }
 
 /// The address of the pool that the caller works for, whose tasks it may have to [`help`].
 pub(super) fn own_pool<P: Platform>() -> Option<usize> {
-    PoolThread::<P>::with_current(|thread| Some(thread?.engine().id()))
+    PoolThread::<P>::lenders_pool()
 }
 
 /// Makes a job of `task`, gives it to `execute`, and returns a handle to its result.

@@ -40,13 +40,17 @@ impl<P: Platform> AllocEngine<P> {
         priority: i32,
         wait: &Wait<'_, P>,
     ) -> Result<(), Reason> {
-        if self.is_own_thread() {
-            return PoolThread::with_current(|thread| match thread {
-                Some(thread) if wait.deadline() == Instant::NEVER => {
-                    thread.submit_when_full(job, priority)
-                }
-                _ => Err(Reason::Saturated),
-            });
+        if self.is_own_task() {
+            return PoolThread::with_lender(
+                |pool| pool == self.id(),
+                |thread| match thread {
+                    Some(thread) if wait.deadline() == Instant::NEVER => {
+                        let submit = || thread.submit_when_full(job, priority);
+                        thread.in_turn(&|| true, submit).expect("the turn is needed to the end")
+                    }
+                    _ => Err(Reason::Saturated),
+                },
+            );
         }
         let _counted = self.count_waiting_submitter();
         let attempt = || unless_saturated(self.admit(job, priority));

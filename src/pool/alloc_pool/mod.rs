@@ -23,6 +23,7 @@ mod queue;
 mod rejection;
 mod resize;
 mod settings;
+mod shared_place;
 mod stopwatch;
 mod storage;
 mod thread_pool;

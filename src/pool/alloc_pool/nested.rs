@@ -11,9 +11,11 @@
 //! It moves no other job, since that one might wait for the waiter. The exception is a pool of one
 //! thread, which first moves what the waiter has submitted earlier, as the queue's order requires.
 
+use alloc::collections::VecDeque;
 use core::any::Any;
 use core::mem;
 
+use super::shared_place::SharedPlace;
 use super::storage::{AllocEngine, PoolThread, Submitted};
 use crate::platform::{Context, Intent, Platform, ThreadState};
 use crate::pool::engine::{Event, PoolStorage};
@@ -22,7 +24,7 @@ use crate::pool::slot::Loan;
 use crate::pool::start::{Growth, ReservedSlot};
 use crate::queue::WorkQueue;
 use crate::sync::{Relaxed, SHRUNK};
-use crate::task::{Canceller, Job, Runnable, SharedJob};
+use crate::task::{Canceller, Job, PoolId, Runnable, SharedJob};
 use crate::wait::{SpinPolicy, Wait};
 
 /// A task that this many others are waiting for queues its jobs past a full queue's capacity. A task
@@ -86,12 +88,18 @@ impl<P: Platform> PoolThread<P> {
             if !is_queued || is_done() || engine.is_stopping() {
                 break;
             }
-            let job = match *is_own_submission.get_or_insert_with(|| self.has_submitted(task)) {
-                true => self.take_oldest_submitted(Some(task)),
-                false => self.take(task),
+            let mut run = || {
+                let job = match *is_own_submission.get_or_insert_with(|| self.has_submitted(task)) {
+                    true => self.take_oldest_submitted(Some(task)),
+                    false => self.take(task),
+                };
+                job.map(|job| self.run_awaited(job, wait, sleep))
             };
-            let Some(job) = job else { break };
-            self.run_awaited(job, wait, sleep);
+            let is_needed = || task.is_waiting() && !is_done();
+            let has_run = if runs_itself { run() } else { self.in_turn(&is_needed, run).flatten() };
+            if has_run.is_none() {
+                break;
+            }
         }
         // This comes last, since `shutdown_now` may be the reason why the task has left the queue.
         let is_ours = || task.is_in(id) || task.was_handed_back_by(id);
@@ -101,15 +109,37 @@ impl<P: Platform> PoolThread<P> {
         }
     }
 
+    /// Helps `task` as often as it needs a thread, for a caller that joins it.
+    fn help_joined(&self, task: &Canceller<P>, wait: &Wait<'_, P>) {
+        if task.deferred().is_some() {
+            return self.wait_for_deferred(task, wait);
+        }
+        let engine = self.engine();
+        loop {
+            // The task ends on the spare, so the end of the loan is all that there is to wait for.
+            self.help(task, wait, &|| false, &mut |wait| {
+                engine.sleep_until(wait, || wait.check().is_err())
+            });
+            let is_ours = task.belongs_to(engine.id()) || task.was_handed_back_by(engine.id());
+            if !task.is_timer() || !is_ours || task.is_finished() || wait.check().is_err() {
+                return;
+            }
+            task.sleep_until_due(wait, || engine.is_stopping() && task.is_waiting());
+        }
+    }
+
     /// Has a job run that this thread has moved. While this thread's place is lent it calls `sleep`.
     #[inline]
     pub(super) fn run_awaited(&self, job: Job<P>, wait: &Wait<'_, P>, sleep: Sleep<'_, P>) {
         if self.pool.runs_awaited_tasks() {
-            self.run_here(job);
-        } else if let Some(lent) = self.run_elsewhere(job) {
-            sleep(&wait.or_until(&|| lent.is_returned()));
-            self.engine().reclaim(&lent);
+            return self.run_here(job);
         }
+        self.in_turn(&|| true, || {
+            if let Some(lent) = self.run_elsewhere(job) {
+                sleep(&wait.or_until(&|| lent.is_returned()));
+                self.engine().reclaim(&lent);
+            }
+        });
     }
 
     /// Whether a submitter on this thread may lend its place to make room.
@@ -246,24 +276,40 @@ impl<P: Platform> PoolThread<P> {
         engine: &AllocEngine<P>,
         submitted: impl FnOnce() -> Submitted<P>,
     ) {
-        Self::with_current(|thread| {
-            let Some(thread) = thread.filter(|it| it.engine().id() == engine.id()) else { return };
-            if engine.limits().max > 1 || thread.pool.runs_awaited_tasks() {
-                return;
+        if engine.limits().max > 1 {
+            return;
+        }
+        let is_ours = |other: &AllocEngine<P>| other.id() == engine.id();
+        Self::with_current(|thread| match thread.filter(|it| is_ours(it.engine())) {
+            Some(thread) if thread.pool.runs_awaited_tasks() => {}
+            Some(thread) => {
+                let (submitted, mut list) = (submitted(), thread.submitted.take());
+                submitted.add_to(&mut list);
+                drop(mem::replace(&mut *thread.submitted.borrow_mut(), list));
             }
-            let (submitted, mut list) = (submitted(), thread.submitted.take());
-            if list.len() == list.capacity() {
-                // Jobs that have left the queue must not pile up. Doubling the room makes this rare.
-                list.retain(Submitted::may_be_queued);
-                list.reserve(list.len());
-            }
-            list.push_back(submitted);
-            drop(mem::replace(&mut *thread.submitted.borrow_mut(), list));
+            None => SharedPlace::with_current(|place| {
+                if let Some(place) = place.filter(|it| is_ours(it.engine())) {
+                    let submitted = submitted();
+                    drop(place.with_submitted(|list| submitted.add_to(list)));
+                }
+            }),
         });
     }
 }
 
 impl<P: Platform> Submitted<P> {
+    /// Appends this to `list`. Returns what it has removed from there, to be dropped outside any lock.
+    fn add_to(self, list: &mut VecDeque<Self>) -> VecDeque<Self> {
+        let mut removed = VecDeque::new();
+        if list.len() == list.capacity() {
+            // Jobs that have left the queue must not pile up. Doubling the room makes this rare.
+            (*list, removed) = mem::take(list).into_iter().partition(Self::may_be_queued);
+            list.reserve(list.len());
+        }
+        list.push_back(self);
+        removed
+    }
+
     fn is_task(&self, task: &Canceller<P>) -> bool {
         matches!(self, Self::Task(own) if own.is_same_task(task))
     }
@@ -290,22 +336,16 @@ impl<P: Platform> ThreadState for PoolThread<P> {
     fn wait_for(&self, task: &dyn Any, is_cancellable: bool) -> bool {
         let Some(task) = task.downcast_ref::<Canceller<P>>() else { return false };
         let wait = if is_cancellable { Wait::forever() } else { Wait::forever().uncancellable() };
-        if task.deferred().is_some() {
-            self.wait_for_deferred(task, &wait);
-            return true;
+        if self.pool.runs_awaited_tasks() && task.deferred().is_none() {
+            // Each link of a chain of joins needs less stack here than in the call below.
+            self.help(task, &wait, &|| false, &mut |_| {});
         }
-        let engine = self.engine();
-        loop {
-            // The task ends on the spare, so the end of the loan is all that there is to wait for.
-            self.help(task, &wait, &|| false, &mut |wait| {
-                engine.sleep_until(wait, || wait.check().is_err())
-            });
-            let is_ours = task.belongs_to(engine.id()) || task.was_handed_back_by(engine.id());
-            if !task.is_timer() || !is_ours || task.is_finished() || wait.check().is_err() {
-                return true;
-            }
-            task.sleep_until_due(&wait, || engine.is_stopping() && task.is_waiting());
+        // The caller runs the task of a static pool that has no workers, so it must not sleep here.
+        if !task.is_finished() && !task.belongs_to(PoolId::NO_WORKERS) {
+            let is_needed = |pool| task.is_in(pool) || task.deferred().is_some();
+            Self::with_lender(is_needed, |thread| thread.map(|it| it.help_joined(task, &wait)));
         }
+        true
     }
 }
 

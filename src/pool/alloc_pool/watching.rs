@@ -42,6 +42,7 @@ impl<P: Platform> PoolThread<P> {
             watcher.extend(timers.extract_if(.., |timer| is_due(timer)), false);
             let has_news = || {
                 watcher.has_next()
+                    || wait.check().is_err()
                     || (!has_seen_stop && engine.is_stopping())
                     || timers.iter().any(is_due)
             };

@@ -401,7 +401,7 @@ fn scope<'env, P: Platform, R>(
         pool,
         counter: ScopeCounter::open(),
         first_panic: Lock::new(None),
-        is_owner_a_worker: pool.engine().is_own_thread(),
+        is_owner_a_worker: pool.engine().is_own_task(),
         owners_work: Lock::new(VecDeque::new()),
     };
     let scope = Scope { shared, lifetimes: PhantomData };

@@ -132,7 +132,8 @@ impl ForkJoinPool {
     /// must. `work` gets the thread's index, and the results are in that order.
     ///
     /// A worker runs its share when it has finished its task and those that it has queued, or while it
-    /// waits in a join, a scope, an `invoke` or a broadcast. If a thread cannot be started, another runs
+    /// waits in a join, a scope, an `invoke`, a broadcast or a handle's `join`, also as the caller of
+    /// another pool's `invoke_here`. If a thread cannot be started, another runs
     /// its share. Threads that start later, and callers of `invoke_here`, are not reached. So set up a
     /// thread's own state in `on_thread_start` instead.
     ///

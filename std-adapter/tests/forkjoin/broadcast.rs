@@ -45,6 +45,18 @@ fn it_reaches_a_worker_that_waits_for_another_pool() {
 }
 
 #[test]
+fn it_reaches_a_worker_that_is_a_guest_of_other_pools() {
+    let _watchdog = watchdog();
+    let (own, other, third) = (pool(2), pool(2), pool(2));
+    let check = |_: &ForkContext| check_reaches_all(&own);
+    own.invoke(|_| other.invoke_here(check));
+    own.invoke(|_| other.invoke_here(|cx| stolen_join(cx, |_| (), check)));
+    own.invoke(|_| other.scope(|scope| drop(scope.fork(check))));
+    own.invoke(|_| other.invoke_here(|_| third.invoke_here(|_| other.invoke(check))));
+    own.invoke(|_| other.invoke_here(|_| own.invoke_here(check)));
+}
+
+#[test]
 fn every_share_runs_even_if_one_panics_or_no_thread_can_start() {
     let _watchdog = watchdog();
     let (pool, runs) = (pool(3), Counter::default());

@@ -143,3 +143,35 @@ fn a_scopes_owner_gets_another_index_when_its_last_thieves_finish_together() {
         });
     }
 }
+
+#[test]
+fn a_forks_joiner_gets_the_index_of_the_worker_that_ran_the_fork() {
+    let _watchdog = watchdog();
+    let pool = pool(2);
+    for _ in 0..30 {
+        let [held, taken, done] = [(); 3].map(|()| Gate::default());
+        let guest = || {
+            held.await_arrivals(2);
+            // The fork holds one index, so this takes the joiner's once the joiner sleeps.
+            pool.invoke_here(|cx| (cx.index(), meet(&taken, 2), done.pass()).0)
+        };
+        let joiner = |cx: &ForkContext| {
+            cx.index();
+            cx.scope(|scope| {
+                let fork = scope.fork(|cx| {
+                    let index = (cx.index(), meet(&held, 2), meet(&taken, 2)).0;
+                    // This worker goes straight on to a job that would keep its index.
+                    scope.fork(|cx| (cx.index(), done.pass()));
+                    index
+                });
+                meet(&held, 2);
+                assert_eq!(fork.join(), cx.index());
+                done.open();
+            });
+        };
+        thread::scope(|threads| {
+            threads.spawn(guest);
+            pool.invoke(joiner);
+        });
+    }
+}

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use corepool_std::{ExecutorExt, PoolHandle, Queue, TaskHandle, executors, sleep};
+use corepool_std::{ExecutorExt, ForkJoinPool, PoolHandle, Queue, TaskHandle, executors, sleep};
 
 use crate::spawning::failing;
 use crate::support::{Counter, Gate, LONG, eventually, watchdog};
@@ -38,6 +38,43 @@ fn chain(links: u32) -> u32 {
 
 fn distinct(threads: impl IntoIterator<Item = ThreadId>) -> usize {
     threads.into_iter().collect::<HashSet<_>>().len()
+}
+
+#[test]
+fn a_closure_of_a_join_lends_the_place_of_its_task() {
+    let _watchdog = watchdog();
+    let forks = Arc::new(ForkJoinPool::new(2).unwrap());
+    for on_caller in [true, false] {
+        let (pool, forks) = (executors::fixed(1).unwrap(), Arc::clone(&forks));
+        let task = move || {
+            let (pool, order) = (own_pool(), Arc::new(Mutex::new(Vec::new())));
+            let (running, both) = (Arc::new(Mutex::new(())), std::sync::Barrier::new(2));
+            let subtask = |number: u32| {
+                let (order, running) = (Arc::clone(&order), Arc::clone(&running));
+                move || {
+                    let _running = running.try_lock().expect("the place is lent twice");
+                    thread::yield_now();
+                    order.lock().unwrap().push(number);
+                }
+            };
+            let half = |first| {
+                both.wait();
+                pool.execute(subtask(first)).unwrap();
+                pool.submit(subtask(first + 1)).unwrap().join().unwrap();
+                pool.invoke_all([subtask(first + 2)]).unwrap();
+            };
+            pool.execute(subtask(0)).unwrap();
+            match on_caller {
+                true => forks.invoke_here(|cx| cx.join(|_| half(10), |_| half(20))),
+                false => forks.invoke(|cx| cx.join(|_| half(10), |_| half(20))),
+            };
+            order.lock().unwrap().clone()
+        };
+        let mut order = pool.submit(task).unwrap().join().unwrap();
+        assert_eq!(order[0], 0);
+        order.sort_by_key(|number| number / 10);
+        assert_eq!(order, [0, 10, 11, 12, 20, 21, 22]);
+    }
 }
 
 #[test]

@@ -173,11 +173,14 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
     fn wait_for_room(&self, new: &mut Option<Arrival<K, P>>) -> Result<(), Reason> {
         let (keys, engine) = (&self.keys, self.keys.pool.engine());
         let _counted = engine.count_waiting_submitter();
-        if engine.is_own_thread() {
-            return PoolThread::with_current(|thread| match thread {
-                Some(thread) => self.make_room(thread, new),
-                None => self.push(new, usize::MAX),
-            });
+        if engine.is_own_task() {
+            return PoolThread::with_lender(
+                |pool| pool == engine.id(),
+                |thread| match thread {
+                    Some(thread) => self.make_room(thread, new),
+                    None => self.push(new, usize::MAX),
+                },
+            );
         }
         let attempt = || unless_saturated(self.push(new, keys.limit));
         let has_room = || keys.with_both(|inbox, _| inbox.waiting() < keys.limit);
