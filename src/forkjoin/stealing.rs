@@ -299,13 +299,13 @@ impl<'a, P: Platform> WorkSource<AllocStorage<P>> for Source<'a, P> {
     type Work = Work<'a, P>;
 
     #[inline]
-    fn poll(&self) -> Result<Work<'a, P>, TakeError> {
-        let work = match self.pool.has_share(self.cx) {
+    fn poll(&self, work: &mut Option<Work<'a, P>>) -> Result<(), TakeError> {
+        *work = match self.pool.has_share(self.cx) {
             true => Some(self.find_before_share()),
             false if self.pool.wanted_workers() == 0 => None,
             false => self.find(UseBarrier::No),
         };
-        work.inspect(|_| self.pool.compensate_for_backlog()).ok_or(TakeError::Empty)
+        work.as_ref().map(|_| self.pool.compensate_for_backlog()).ok_or(TakeError::Empty)
     }
 
     fn take(&self, wait: &Wait<'_, P>) -> Result<Work<'a, P>, TakeError> {

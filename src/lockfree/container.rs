@@ -65,6 +65,13 @@ pub trait Container {
     /// `Empty`, `Busy`, or `Closed` once the container is closed and drained.
     fn pop(&self) -> Result<Self::Item, PopError>;
 
+    /// [`pop`](Self::pop) into `place`, which is empty.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn pop_into(&self, place: &mut Option<Self::Item>) -> Result<(), PopError> {
+        self.pop().map(|item| *place = Some(item))
+    }
+
     /// Makes every later push fail. The items stay.
     fn close(&self);
 

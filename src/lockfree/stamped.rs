@@ -53,8 +53,8 @@ unsafe impl<T> Zeroed for StampedSlot<T> {
     }
 }
 
-/// Consecutive slots that one caller has claimed. It must call `put` on all of them, or `take` on
-/// all of them, before it drops this value.
+/// Consecutive slots that one caller has claimed. It must fill all of them, or empty all of them,
+/// before it drops this value.
 ///
 /// The first is stamped last, by the drop. The other side thus sees the whole batch at once, and
 /// does not compete for cache lines that the caller is still writing.
@@ -259,16 +259,20 @@ impl<T> Container for StampedRing<T> {
         // A slot that is claimed must be filled.
         assert!(item.is_some(), "there is no item to push");
         let run = self.claim_vacant(1)?;
-        if let Some(item) = item.take() {
-            // SAFETY: the run was claimed at the tail, and has one slot.
-            unsafe { run.put(0, item) };
-        }
+        // SAFETY: the run was claimed at the tail, and has one slot.
+        run.with_cell(0, |cell| unsafe { cell.put_from(item) });
         Ok(())
     }
 
     #[inline(always)]
     fn pop(&self) -> Result<T, PopError> {
         self.pop_if(0)
+    }
+
+    #[inline(always)]
+    fn pop_into(&self, place: &mut Option<T>) -> Result<(), PopError> {
+        // SAFETY: the run was claimed at the head, and has one slot.
+        self.claim_filled(0, 1).map(|run| run.with_cell(0, |cell| unsafe { cell.take_into(place) }))
     }
 
     #[inline]

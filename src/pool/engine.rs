@@ -74,12 +74,6 @@ pub(crate) trait PoolStorage: Sync + Sized + 'static {
         self.run_job(job)
     }
 
-    /// Takes a job out of the queue, for `DiscardOldest`.
-    #[inline(always)]
-    fn evict_job(&self, priority: i32) -> Option<Self::Job> {
-        self.queue().evict_job(priority)
-    }
-
     /// Whether jobs are waiting that the queue had no room for.
     #[inline]
     fn has_overflow(&self) -> bool {

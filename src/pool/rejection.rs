@@ -24,7 +24,7 @@ where
     S: PoolStorage<Platform = P, Job = Job<P, BYTES>>,
 {
     /// Applies `policy` if the pool is saturated. A job that is refused for another reason stays in
-    /// `job`.
+    /// `job`. `evict` takes a job out of the queue, for `DiscardOldest`.
     #[inline(always)]
     pub(super) fn apply_policy(
         &self,
@@ -32,6 +32,7 @@ where
         job: &mut Option<S::Job>,
         reason: Reason,
         priority: i32,
+        evict: impl Fn() -> Option<S::Job>,
     ) -> Result<(), Reason> {
         match (policy, reason) {
             (StaticRejection::CallerRuns, Reason::Saturated) => {
@@ -41,7 +42,7 @@ where
             (StaticRejection::Discard, Reason::Saturated) => self.discard(job),
             (StaticRejection::DiscardOldest, Reason::Saturated) => {
                 return self
-                    .admit_by_evicting(job, priority)
+                    .admit_by_evicting(job, priority, evict)
                     .inspect_err(|_| self.count_rejection());
             }
             _ => {
@@ -53,9 +54,14 @@ where
     }
 
     /// Admits a job by discarding queued ones. If the queue gives up none, the job is discarded.
-    fn admit_by_evicting(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {
+    fn admit_by_evicting(
+        &self,
+        job: &mut Option<S::Job>,
+        priority: i32,
+        evict: impl Fn() -> Option<S::Job>,
+    ) -> Result<(), Reason> {
         loop {
-            let mut victim = self.storage.evict_job(priority);
+            let mut victim = evict();
             let is_last_try = victim.is_none();
             if !is_last_try {
                 self.sub_outstanding(1);

@@ -24,7 +24,7 @@
 //!   multiple of `2^(usize::BITS - 1)` of them.
 //! - **Progress.** From one job to the next, that of the queue. Starting and retiring take the lock.
 
-use core::mem::{self, ManuallyDrop};
+use core::mem::ManuallyDrop;
 
 use super::activity::ActivityRef;
 use super::engine::{Engine, Event, PoolStorage, SlotOf};
@@ -51,11 +51,12 @@ enum Exit {
     Idle,
 }
 
-/// Where one worker gets its work. `poll` and `take` are as in [`WorkQueue`].
+/// Where one worker gets its work. `poll` is like [`WorkQueue::poll_job_into`], and `take` like
+/// `take_job`.
 pub(crate) trait WorkSource<S: PoolStorage> {
     type Work;
 
-    fn poll(&self) -> Result<Self::Work, TakeError>;
+    fn poll(&self, work: &mut Option<Self::Work>) -> Result<(), TakeError>;
 
     fn take(&self, wait: &Wait<'_, S::Platform>) -> Result<Self::Work, TakeError>;
 
@@ -75,9 +76,13 @@ struct QueueSource<'a, S: PoolStorage, const SLOTS: usize>(&'a Engine<S, SLOTS>,
 impl<S: PoolStorage, const SLOTS: usize> WorkSource<S> for QueueSource<'_, S, SLOTS> {
     type Work = S::Job;
 
-    #[inline]
-    fn poll(&self) -> Result<S::Job, TakeError> {
-        if self.0.is_stopping() { Err(TakeError::Closed) } else { self.0.queue().poll_job(self.1) }
+    #[inline(always)]
+    fn poll(&self, job: &mut Option<S::Job>) -> Result<(), TakeError> {
+        if self.0.is_stopping() {
+            Err(TakeError::Closed)
+        } else {
+            self.0.queue().poll_job_into(job, self.1)
+        }
     }
 
     #[inline]
@@ -146,21 +151,21 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
             if !S::FIXED_SIZE && self.give_place_up(|workers| source.has_surplus(workers)) {
                 return;
             }
-            let mut taken = source.poll();
-            if let Err(TakeError::Empty) = taken {
-                taken = self.wait_for_work(source, epoch, &mut idle);
+            // Work that has run in place leaves nothing to drop.
+            let mut work = ManuallyDrop::new(None);
+            let mut taken = source.poll(&mut work);
+            if taken == Err(TakeError::Empty) {
+                taken = self.wait_for_work(source, epoch, &mut idle).map(|it| *work = Some(it));
             }
-            match &mut taken {
-                Ok(work) => {
+            match (&mut *work, taken) {
+                (Some(work), _) => {
                     engine.clear_idle(self.slot);
                     engine.storage.notify(Event::NotFull);
                     self.while_active(|| source.run(work, |job| self.run_job(job)));
-                    // Work that has run in place leaves nothing to drop.
-                    mem::forget(taken);
                     idle = Idle::default();
                 }
-                Err(TakeError::Closed) if self.retire(Exit::NoMoreWork) => return,
-                Err(TakeError::TimedOut) if Self::CAN_TIME_OUT => {
+                (_, Err(TakeError::Closed)) if self.retire(Exit::NoMoreWork) => return,
+                (_, Err(TakeError::TimedOut)) if Self::CAN_TIME_OUT => {
                     if self.retire(Exit::Idle) {
                         return;
                     }
@@ -182,7 +187,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
                         platform::sleep_briefly::<S::Platform>();
                     }
                 }
-                Err(_) => idle.is_overdue = false,
+                _ => idle.is_overdue = false,
             }
         }
     }

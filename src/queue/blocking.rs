@@ -433,6 +433,14 @@ where
         self.poll()
     }
 
+    #[inline(always)]
+    fn poll_job_into(&self, job: &mut Option<C::Item>, _worker: usize) -> Result<(), TakeError> {
+        self.poll_with(
+            #[inline(always)]
+            |inner| inner.pop_into(job),
+        )
+    }
+
     fn take_job(&self, _worker: usize, wait: &Wait<'_, P>) -> Result<C::Item, TakeError> {
         self.wait_to_take(wait)
     }

@@ -42,6 +42,17 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
     /// `Empty`, or `Closed` once the queue is closed and holds nothing.
     fn poll_job(&self, worker: usize) -> Result<T, TakeError>;
 
+    /// [`poll_job`](Self::poll_job) into `job`, which is empty. A queue of large jobs overrides it, to
+    /// save copies on the stack.
+    ///
+    /// # Errors
+    ///
+    /// As for `poll_job`.
+    #[inline(always)]
+    fn poll_job_into(&self, job: &mut Option<T>, worker: usize) -> Result<(), TakeError> {
+        self.poll_job(worker).map(|polled| *job = Some(polled))
+    }
+
     /// Waits for a job, just after [`poll_job`](Self::poll_job) found none.
     ///
     /// It must sleep only in [`Wait::park_unless`], so that the pool can wake it after a resize. It

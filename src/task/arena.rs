@@ -5,31 +5,41 @@
 //! counted reference to its block, and the last reference frees the block. A [`MemorySource`] records
 //! whether a value is in a block or in a box of its own.
 
+use alloc::alloc::{alloc, dealloc, handle_alloc_error};
 use alloc::boxed::Box;
 use core::alloc::Layout;
-use core::cell::{Cell, UnsafeCell};
+use core::cell::Cell;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::task_alloc::{BoxAlloc, TaskAlloc};
 use crate::sync::prefetch::{self, Intent, LEAD, LINE};
-use crate::sync::{AcqRel, AtomicUsize, Padded};
+use crate::sync::{AcqRel, AtomicUsize};
 
-const BLOCK_BYTES: usize = if cfg!(target_os = "none") { 512 } else { 4096 };
+const IS_CHIP: bool = cfg!(target_os = "none");
+const SMALLEST_BLOCK: usize = if IS_CHIP { 512 } else { 4096 };
+/// A block has room for at least this many of the value that it was allocated for.
+const VALUES_PER_BLOCK: usize = if IS_CHIP { 4 } else { 32 };
+/// This keeps a block below the size from which glibc maps each allocation by itself.
+const LARGEST_VALUE: usize = if IS_CHIP { 128 } else { 2048 };
 /// An arena's first values are boxed, so that a small scope never allocates a block.
 const BOXED_FIRST: usize = if crate::sync::SHRUNK { 1 } else { 16 };
 /// The arena starts with this many references to a block, and gives one to each value. A block holds
 /// fewer values than this, so the count cannot reach zero while the arena still uses the block.
-const INITIAL_REFERENCES: usize = BLOCK_BYTES + 1;
+const INITIAL_REFERENCES: usize = LARGEST_VALUE * VALUES_PER_BLOCK + 1;
 
+/// The header of a block. The values follow it.
 #[repr(C, align(16))]
 struct Block {
-    bytes: UnsafeCell<MaybeUninit<[u8; BLOCK_BYTES]>>,
     /// One for each live value, plus those that the arena still holds.
-    references: Padded<AtomicUsize>,
+    references: AtomicUsize,
+    layout: Layout,
 }
 
 impl Block {
+    /// The offset of the first value. It shares no cache line with the count, which other cores write.
+    const START: usize = size_of::<Self>() + if IS_CHIP { 0 } else { LINE };
+
     /// Gives up `count` references, and frees the block if they were the last.
     ///
     /// # Safety
@@ -42,7 +52,8 @@ impl Block {
             // AcqRel: pairs with the same subtraction on other threads, so every use of the block
             // happens before it is freed.
             if (*block.as_ptr()).references.fetch_sub(count, AcqRel) == count {
-                drop(Box::from_raw(block.as_ptr()));
+                let Self { layout, .. } = block.read();
+                dealloc(block.as_ptr().cast(), layout);
             }
         }
     }
@@ -83,7 +94,8 @@ impl MemorySource {
 #[derive(Default)]
 pub(crate) struct Arena {
     block: Cell<Option<NonNull<Block>>>,
-    used_bytes: Cell<usize>,
+    /// The offsets at which the free part of `block` starts and ends.
+    free: Cell<(usize, usize)>,
     /// The number of values placed in `block`. Before the first block, the number of boxed values.
     allocations: Cell<usize>,
 }
@@ -92,7 +104,7 @@ impl Arena {
     /// Whether a `T` can be placed in a block. Any other type is boxed.
     pub(super) const fn serves<T>() -> bool {
         size_of::<T>() > 0
-            && size_of::<T>() <= BLOCK_BYTES / 4
+            && size_of::<T>() <= LARGEST_VALUE
             && align_of::<T>() <= align_of::<Block>()
     }
 
@@ -103,35 +115,42 @@ impl Arena {
             return MemorySource::boxed();
         }
         let layout = Layout::new::<T>();
-        let start = self.used_bytes.get().next_multiple_of(layout.align());
-        let (block, start) = match self.block.get() {
-            Some(block) if start + layout.size() <= BLOCK_BYTES => (block, start),
+        let (used, end) = self.free.get();
+        let start = used.next_multiple_of(layout.align());
+        let (block, start, end) = match self.block.get() {
+            Some(block) if start + layout.size() <= end => (block, start, end),
             None if self.allocations.get() < BOXED_FIRST => {
                 self.allocations.set(self.allocations.get() + 1);
                 return MemorySource::boxed();
             }
-            _ => (self.next_block(), 0),
+            _ => {
+                let end = Block::START + SMALLEST_BLOCK.max(layout.size() * VALUES_PER_BLOCK);
+                (self.next_block(end), Block::START, end)
+            }
         };
-        self.used_bytes.set(start + layout.size());
+        self.free.set((start + layout.size(), end));
         self.allocations.set(self.allocations.get() + 1);
         // Another core probably used this memory last, so load the lines for the next values early.
         for offset in (LEAD..LEAD + layout.size()).step_by(LINE) {
             prefetch::line(
-                block.as_ptr().wrapping_byte_add((start + offset).min(BLOCK_BYTES - 1)),
+                block.as_ptr().wrapping_byte_add((start + offset).min(end - 1)),
                 Intent::Write,
             );
         }
-        // SAFETY: `bytes` is the first field of a block, and `start` is an offset within it.
+        // SAFETY: `start` is an offset within the block.
         (unsafe { block.byte_add(start) }.cast(), MemorySource(Some(block)))
     }
 
     #[cold]
-    fn next_block(&self) -> NonNull<Block> {
+    fn next_block(&self, size: usize) -> NonNull<Block> {
         self.release_block();
-        let block = BoxAlloc.allocate::<Block>();
-        let references = Padded::new(AtomicUsize::new(INITIAL_REFERENCES));
-        // SAFETY: the block was just allocated, and its `bytes` may stay uninitialized.
-        unsafe { (&raw mut (*block.as_ptr()).references).write(references) };
+        let layout = Layout::from_size_align(size, align_of::<Block>()).expect("a block is small");
+        // SAFETY: the size includes the header, so it is not zero.
+        let Some(block) = NonNull::new(unsafe { alloc(layout) }.cast::<Block>()) else {
+            handle_alloc_error(layout);
+        };
+        // SAFETY: the memory was just allocated, with the header's alignment and room for it.
+        unsafe { block.write(Block { references: AtomicUsize::new(INITIAL_REFERENCES), layout }) };
         self.block.set(Some(block));
         self.allocations.set(0);
         block

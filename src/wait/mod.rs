@@ -12,6 +12,8 @@ mod listener;
 #[cfg(feature = "alloc")]
 mod queue;
 mod set;
+#[cfg(feature = "alloc")]
+mod sleepers;
 mod slot;
 mod spin;
 

@@ -4,6 +4,7 @@ use super::limit::{Wait, WaitError};
 use super::queue::WaitQueue;
 use super::set::WaitSet;
 use crate::platform::Platform;
+use crate::sync::SpinPolicy;
 
 /// The waiters for room. There are few threads, but there can be thousands of futures.
 pub(crate) struct NotFull<P: Platform> {
@@ -16,15 +17,21 @@ impl<P: Platform> NotFull<P> {
         Self { threads: WaitSet::new(), futures: WaitQueue::new() }
     }
 
-    /// Blocks the calling thread, as [`WaitSet::wait`] does.
+    /// Blocks the calling thread, as [`WaitSet::wait`] does. `capacity` is that of the queue, or near it.
     #[inline]
     pub(crate) fn wait<R>(
         &self,
+        capacity: usize,
         wait: &Wait<'_, P>,
         attempt: impl FnMut() -> Option<R>,
         is_ready: impl Fn() -> bool,
     ) -> Result<R, WaitError> {
-        self.threads.wait(wait, attempt, is_ready)
+        self.threads.wait_with(
+            SpinPolicy::STREAM.for_capacity(Some(capacity)),
+            wait,
+            attempt,
+            is_ready,
+        )
     }
 
     /// Wakes one thread and one future. The caller has made room with a `SeqCst` write.

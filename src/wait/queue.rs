@@ -22,13 +22,14 @@
 //! notifier changes the condition with a `SeqCst` write, and then loads `sleepers`. So at least one
 //! of them sees the other. A new future that finds a sleeper ahead of it does not test the
 //! condition. That sleeper is woken first, and each future that leaves wakes the next.
-use alloc::collections::BTreeMap;
+
 use core::future::poll_fn;
 use core::num::NonZero;
 use core::task::{Poll, Waker};
 use core::{iter, mem};
 
 use super::limit::{Wait, WaitError};
+use super::sleepers::Sleepers;
 use super::slot::WakeHandle;
 use crate::platform::{self, Lock, Platform};
 use crate::sync::{
@@ -49,13 +50,13 @@ pub(crate) struct WaitQueue<P: Platform> {
 
 /// A handle can run user code, so none is cloned, woken or dropped under the lock.
 struct WaitList<P: Platform> {
-    asleep: BTreeMap<u64, WakeHandle<P>>,
+    asleep: Sleepers<WakeHandle<P>>,
     last_ticket: u64,
 }
 
 impl<P: Platform> WaitQueue<P> {
     pub(crate) fn new() -> Self {
-        let list = Lock::new(WaitList { asleep: BTreeMap::new(), last_ticket: 0 });
+        let list = Lock::new(WaitList { asleep: Sleepers::default(), last_ticket: 0 });
         Self {
             sleepers: AtomicUsize::new(0),
             entries: AtomicUsize::new(0),
@@ -84,10 +85,10 @@ impl<P: Platform> WaitQueue<P> {
         let ticket = self.edit(|list| {
             let must_sleep = self.has_waiters();
             let ticket = entry.ticket(list);
-            list.asleep.extend(handle.take_if(|_| must_sleep).map(|handle| (ticket, handle)));
+            handle.take_if(|_| must_sleep).and_then(|handle| list.asleep.insert(ticket, handle));
             ticket
         });
-        let is_woken = || self.list.with(|list| !list.asleep.contains_key(&ticket));
+        let is_woken = || self.list.with(|list| !list.asleep.contains(ticket));
         while handle.is_none() && !is_woken() {
             wait.check()?;
             wait.park_unless(is_woken);
@@ -116,14 +117,14 @@ impl<P: Platform> WaitQueue<P> {
 
     #[cold]
     fn wake_first(&self) {
-        if let Some((_, handle)) = self.edit(|list| list.asleep.pop_first()) {
+        if let Some(handle) = self.edit(|list| list.asleep.pop_first()) {
             handle.wake();
         }
     }
 
     /// Wakes every future, for a condition that will never become false again.
     pub(crate) fn wake_all(&self) {
-        self.edit(|list| mem::take(&mut list.asleep)).into_values().for_each(WakeHandle::wake);
+        self.edit(|list| mem::take(&mut list.asleep)).into_handles().for_each(WakeHandle::wake);
     }
 
     /// [`wake_all`](Self::wake_all), which takes no lock if no future sleeps. The caller has changed
@@ -201,13 +202,13 @@ impl<P: Platform> WaitEntry<'_, P> {
     fn leave(&self, ticket: u64) {
         let (_own_handle, next) = self.queue.edit(|list| {
             self.queue.entries.fetch_sub(1, Relaxed);
-            let own_handle = list.asleep.remove(&ticket);
+            let own_handle = list.asleep.remove(ticket);
             // A thread that gives up while it is asleep has no turn to pass on. A future always
             // wakes the next one, because it cannot tell whether the condition still holds.
             let wakes_next = !matches!(own_handle, Some(WakeHandle::Thread(_)));
             (own_handle, if wakes_next { list.asleep.pop_first() } else { None })
         });
-        if let Some((_, handle)) = next {
+        if let Some(handle) = next {
             handle.wake();
         }
     }
@@ -322,7 +323,7 @@ impl QueueListener {
             return false;
         }
         let (_own_handle, has_sleepers) =
-            queue.edit(|list| (list.asleep.remove(&ticket.get()), !list.asleep.is_empty()));
+            queue.edit(|list| (list.asleep.remove(ticket.get()), list.asleep.len() > 0));
         has_sleepers
     }
 }

@@ -118,6 +118,8 @@ struct Producers<T> {
     end: QueueEnd<T>,
     /// A position that the head has reached, so that producers rarely read the head itself.
     seen_head: AtomicWide,
+    /// Relaxed, and hidden from the models: whoever changes it then wakes the producers, with a fence.
+    capacity: Option<core::sync::atomic::AtomicUsize>,
 }
 
 /// A FIFO [`Container`] that allocates as it fills and frees as it drains, with or without a bound.
@@ -136,8 +138,6 @@ pub struct SegmentQueue<T> {
     head: Padded<Consumers<T>>,
     tail: Padded<Producers<T>>,
     spare: Padded<SpareSegment<T>>,
-    /// Relaxed, and hidden from the models: whoever changes it then wakes the producers, with a fence.
-    capacity: Option<core::sync::atomic::AtomicUsize>,
     items: PhantomData<ItemCell<T>>,
 }
 
@@ -150,9 +150,11 @@ impl<T> Default for SegmentQueue<T> {
 }
 
 impl<T> SegmentQueue<T> {
+    const FIRST_POSITION: Wide = widen(Segment::<T>::LEN - Segment::<T>::SHORT_LEN) * STEP;
+
     /// An empty queue with no bound.
     pub fn new() -> Self {
-        Self::starting_at(0, None)
+        Self::starting_at(Self::FIRST_POSITION, None)
     }
 
     /// An empty queue for at most `capacity` items.
@@ -161,7 +163,7 @@ impl<T> SegmentQueue<T> {
     ///
     /// If the capacity is zero or above the limit.
     pub fn bounded(capacity: usize) -> Result<Self, CapacityError> {
-        Ok(Self::starting_at(0, Some(CapacityError::check(capacity)?)))
+        Ok(Self::starting_at(Self::FIRST_POSITION, Some(CapacityError::check(capacity)?)))
     }
 
     /// An empty queue whose first segment and counters both end after `items` items. For tests.
@@ -172,17 +174,21 @@ impl<T> SegmentQueue<T> {
         Ok(Self::starting_at(start, capacity))
     }
 
+    #[inline]
     fn starting_at(position: Wide, capacity: Option<usize>) -> Self {
         let skipped = Segment::<T>::offset(position);
         let start = position - widen(skipped) * STEP;
-        let segment = Segment::new().skipping(skipped).starting_at(start);
+        let segment = Segment::new(Segment::<T>::LEN - skipped).starting_at(start);
         let head = QueueEnd::new(position, position, segment);
         let tail = QueueEnd::new(position, start.wrapping_add(Segment::<T>::SPAN), segment);
         Self {
             head: Padded::new(Consumers { end: head, retired: RetiredSegments::none() }),
-            tail: Padded::new(Producers { end: tail, seen_head: AtomicWide::new(position) }),
+            tail: Padded::new(Producers {
+                end: tail,
+                seen_head: AtomicWide::new(position),
+                capacity: capacity.map(<_>::from),
+            }),
             spare: Padded::new(SpareSegment::none()),
-            capacity: capacity.map(<_>::from),
             items: PhantomData,
         }
     }
@@ -190,14 +196,14 @@ impl<T> SegmentQueue<T> {
     /// Changes the bound, if the queue has one. Items above a smaller one stay.
     pub(crate) fn set_capacity(&self, capacity: usize) -> Result<(), CapacityError> {
         let capacity = CapacityError::check(capacity)?;
-        self.capacity.iter().for_each(|bound| bound.store(capacity, Relaxed));
+        self.tail.capacity.iter().for_each(|bound| bound.store(capacity, Relaxed));
         Ok(())
     }
 
     /// How many items the capacity lets in at `tail`.
     #[inline(always)]
     fn free_slots_at(&self, tail: Wide) -> usize {
-        let Some(capacity) = &self.capacity else { return usize::MAX };
+        let Some(capacity) = &self.tail.capacity else { return usize::MAX };
         let span = widen(capacity.load(Relaxed)) * STEP;
         // Relaxed: `seen_head` guards no memory, and an old value only costs a load of the head.
         let known = slots_between(tail, self.tail.seen_head.load(Relaxed).wrapping_add(span));
@@ -321,7 +327,10 @@ impl<T> SegmentQueue<T> {
     #[inline(always)]
     fn pop_if(&self, flag: Wide) -> Result<T, PopError> {
         // SAFETY: the run was claimed at the head, and has one slot.
-        self.claim_written(flag, 1).map(|run| unsafe { Segment::take(run.segment, run.offset) })
+        let take = |run: ClaimedRange<T>| unsafe {
+            Segment::take(run.segment, run.offset, |it| it.take())
+        };
+        self.claim_written(flag, 1).map(take)
     }
 }
 
@@ -334,7 +343,7 @@ impl<T> Container for SegmentQueue<T> {
     fn push(&self, item: T) -> Result<(), PushError<T>> {
         match self.claim_vacant(1) {
             // SAFETY: the run was claimed at the tail, and has one slot.
-            Ok(run) => unsafe { Segment::put(run.segment, run.offset, item) },
+            Ok(run) => unsafe { Segment::put(run.segment, run.offset, |cell| cell.put(item)) },
             Err(refusal) => return Err(refusal.map(|()| item)),
         }
         Ok(())
@@ -345,16 +354,22 @@ impl<T> Container for SegmentQueue<T> {
         // A slot that is claimed must be filled.
         assert!(item.is_some(), "there is no item to push");
         let run = self.claim_vacant(1)?;
-        if let Some(item) = item.take() {
-            // SAFETY: the run was claimed at the tail, and has one slot.
-            unsafe { Segment::put(run.segment, run.offset, item) };
-        }
+        // SAFETY: the run was claimed at the tail, and has one slot.
+        unsafe { Segment::put(run.segment, run.offset, |cell| cell.put_from(item)) };
         Ok(())
     }
 
     #[inline(always)]
     fn pop(&self) -> Result<T, PopError> {
         self.pop_if(0)
+    }
+
+    #[inline(always)]
+    fn pop_into(&self, place: &mut Option<T>) -> Result<(), PopError> {
+        let run = self.claim_written(0, 1)?;
+        // SAFETY: the run was claimed at the head, and has one slot.
+        unsafe { Segment::take(run.segment, run.offset, |cell| cell.take_into(place)) };
+        Ok(())
     }
 
     fn close(&self) {
@@ -375,7 +390,7 @@ impl<T> Container for SegmentQueue<T> {
     }
 
     fn capacity(&self) -> Option<usize> {
-        self.capacity.as_ref().map(|capacity| capacity.load(Relaxed))
+        self.tail.capacity.as_ref().map(|capacity| capacity.load(Relaxed))
     }
 
     fn purge(&self, is_spent: &dyn Fn(&T) -> bool) -> Result<usize, Busy> {
@@ -388,7 +403,7 @@ impl<T> Container for SegmentQueue<T> {
             let run = self.claim_vacant(items.len())?;
             for (item, offset) in items.drain(..run.count).zip(run.offset..) {
                 // SAFETY: the run was claimed at the tail, and each of its slots comes once.
-                unsafe { Segment::put(run.segment, offset, item) };
+                unsafe { Segment::put(run.segment, offset, |cell| cell.put(item)) };
             }
         }
         Ok(())
@@ -401,7 +416,8 @@ impl<T> Container for SegmentQueue<T> {
             items.reserve(limit.min(Segment::<T>::LEN));
             let ClaimedRange { segment, offset, count } = self.claim_written(0, limit)?;
             // SAFETY: the run was claimed at the head, and each of its slots comes once.
-            items.extend((offset..offset + count).map(|at| unsafe { Segment::take(segment, at) }));
+            let take = |at| unsafe { Segment::take(segment, at, |cell| cell.take()) };
+            items.extend((offset..offset + count).map(take));
         }
         Ok(())
     }

@@ -5,18 +5,22 @@
 //! there once all its slots are read and no [`Hazard`] points to it. It then becomes the
 //! [`SpareSegment`], and the previous spare is freed.
 //!
+//! A queue's first segment is *short*: it has only the last few slots, so that a queue which carries
+//! little is cheap to make and to keep.
+//!
 //! The hazard pointers are those of Michael, "Hazard Pointers: Safe Memory Reclamation for Lock-Free
 //! Objects" (2004). They belong to the queue and not to threads, so a reader claims one for each read.
 
 use alloc::boxed::Box;
+use core::mem::MaybeUninit;
 use core::ptr;
 
 use crate::lockfree::storage::ItemCell;
 use crate::lockfree::{Table, Vacant};
 use crate::sync::prefetch::{self, Intent};
 use crate::sync::{
-    AcqRel, Acquire, AtomicBool, AtomicPtr, Padded, Relaxed, Release, SeqCst, UnsafeCell, Wide,
-    fence, narrow, widen,
+    AcqRel, Acquire, AtomicBool, AtomicPtr, Relaxed, Release, SeqCst, UnsafeCell, Wide, fence,
+    narrow, widen,
 };
 
 /// The distance between two positions. It leaves the low bit of a position free for a flag.
@@ -29,16 +33,25 @@ const LIMITS: (usize, usize) = match (crate::sync::SHRUNK, cfg!(target_os = "non
     _ => (256, 1 << 15),
 };
 
+/// Keeps two fields on different cache lines. Aligning them would do so too, but glibc serves an
+/// aligned request several times more slowly.
+type Gap = MaybeUninit<[u8; if cfg!(target_os = "none") { 0 } else { prefetch::LINE }]>;
+
 /// An array of slots. The flags are stored apart from the items, so that each cache line is written
 /// only by producers or only by consumers.
+#[repr(C)]
 pub(super) struct Segment<T> {
+    written: [AtomicBool; LIMITS.0],
+    after_written: Gap,
     /// The position of the first slot. It is written only while the segment is unshared.
     start: UnsafeCell<Wide>,
     pub(super) next: AtomicPtr<Self>,
     next_retired: AtomicPtr<Self>,
+    /// The cells of the last slots, which are all of them unless the segment is short. Their number is
+    /// a power of two.
     cells: Box<[ItemCell<T>]>,
-    written: Padded<[AtomicBool; LIMITS.0]>,
-    read: Padded<[AtomicBool; LIMITS.0]>,
+    before_read: Gap,
+    read: [AtomicBool; LIMITS.0],
 }
 
 impl<T> Segment<T> {
@@ -52,27 +65,35 @@ impl<T> Segment<T> {
     /// The positions that a segment covers.
     pub(super) const SPAN: Wide = widen(Self::LEN) * STEP;
 
-    pub(super) fn new() -> Box<Self> {
+    /// How many slots a queue's first segment has.
+    pub(super) const SHORT_LEN: usize = if Self::LEN > 8 { 8 } else { Self::LEN };
+
+    /// A segment of which only the last `slots` slots will be used.
+    #[inline]
+    pub(super) fn new(slots: usize) -> Box<Self> {
+        let count = slots.next_power_of_two();
         #[cfg(any(corepool_loom, corepool_sim))]
-        let cells = (0..Self::LEN).map(|_| ItemCell::new()).collect();
+        let cells = (0..count).map(|_| ItemCell::new()).collect();
         // SAFETY: an empty cell may hold any bytes. This way no large cell crosses the stack.
         #[cfg(not(any(corepool_loom, corepool_sim)))]
-        let cells = unsafe { Box::new_uninit_slice(Self::LEN).assume_init() };
-        Box::new(Self {
-            start: UnsafeCell::new(0),
-            next: AtomicPtr::new(ptr::null_mut()),
-            next_retired: AtomicPtr::new(ptr::null_mut()),
-            cells,
-            written: Padded::new(array_of![AtomicBool::new(false); LIMITS.0]),
-            read: Padded::new(array_of![AtomicBool::new(false); LIMITS.0]),
-        })
-    }
-
-    /// Marks the first slots of an unshared segment as read.
-    pub(super) fn skipping(self: Box<Self>, slots: usize) -> Box<Self> {
+        let cells = unsafe { Box::new_uninit_slice(count).assume_init() };
+        let segment = Box::write(
+            Box::new_uninit(),
+            Self {
+                written: array_of![AtomicBool::new(false); LIMITS.0],
+                after_written: Gap::uninit(),
+                start: UnsafeCell::new(0),
+                next: AtomicPtr::new(ptr::null_mut()),
+                next_retired: AtomicPtr::new(ptr::null_mut()),
+                cells,
+                before_read: Gap::uninit(),
+                read: array_of![AtomicBool::new(false); LIMITS.0],
+            },
+        );
+        let unused = &segment.read[Self::LEN - count..Self::LEN - slots];
         // Relaxed: published with the pointer.
-        self.read[..slots].iter().for_each(|flag| flag.store(true, Relaxed));
-        self
+        unused.iter().for_each(|flag| flag.store(true, Relaxed));
+        segment
     }
 
     /// Gives an unshared segment its place in the queue.
@@ -80,7 +101,7 @@ impl<T> Segment<T> {
         // SAFETY: the box is the only way to the segment.
         self.start.with_mut(|cell| unsafe { *cell = start });
         prefetch::start(&self.cells, Intent::Write);
-        prefetch::start(&*self.written, Intent::Write);
+        prefetch::start(&self.written, Intent::Write);
         Box::into_raw(self)
     }
 
@@ -97,7 +118,12 @@ impl<T> Segment<T> {
 
     #[inline(always)]
     pub(super) fn cell(&self, offset: usize) -> &ItemCell<T> {
-        &self.cells[offset]
+        &self.cells[self.cell_index(offset)]
+    }
+
+    #[inline(always)]
+    fn cell_index(&self, offset: usize) -> usize {
+        offset & (self.cells.len() - 1)
     }
 
     /// How many slots in a row have been written, from `offset` on.
@@ -106,46 +132,50 @@ impl<T> Segment<T> {
         let flags = self.written[offset..Self::LEN].iter();
         // Acquire: pairs with the store in `put`.
         let count = flags.take_while(|flag| flag.load(Acquire)).count();
-        prefetch::start(&self.cells[offset..offset + count], Intent::Read);
+        prefetch::start(&self.cells[self.cell_index(offset)..][..count], Intent::Read);
         count
     }
 
-    /// Writes an item. It takes a pointer and not `&self`, because its last store lets another
-    /// thread free the segment.
+    /// Lets `fill` write an item. It takes a pointer and not `&self`, because its last store lets
+    /// another thread free the segment.
     ///
     /// # Safety
     ///
-    /// The caller has claimed this slot at the tail, and not yet filled it.
+    /// The caller has claimed this slot at the tail, and not yet filled it. `fill` fills the cell.
     #[inline(always)]
-    pub(super) unsafe fn put(this: *const Self, offset: usize, item: T) {
-        // SAFETY: a segment with an unread slot is alive, and the claim made the cell ours.
+    pub(super) unsafe fn put(this: *const Self, offset: usize, fill: impl FnOnce(&ItemCell<T>)) {
+        // SAFETY: a segment with an unread slot is alive.
         unsafe {
             prefetch::ahead(&(*this).cells, offset, 1);
-            (*this).cell(offset).put(item);
+            fill((*this).cell(offset));
             // Release: publishes the item to `written_from`.
             (&(*this).written)[offset].store(true, Release);
         }
     }
 
-    /// Moves an item out. It takes a pointer for the same reason as `put`.
+    /// Lets `empty` move an item out. It takes a pointer for the same reason as `put`.
     ///
     /// # Safety
     ///
     /// The caller has claimed this written slot at the head, and not yet emptied it.
     #[inline(always)]
-    pub(super) unsafe fn take(this: *const Self, offset: usize) -> T {
-        // SAFETY: a segment with an unread slot is alive, and the claim made the item ours.
+    pub(super) unsafe fn take<R>(
+        this: *const Self,
+        offset: usize,
+        empty: impl FnOnce(&ItemCell<T>) -> R,
+    ) -> R {
+        // SAFETY: a segment with an unread slot is alive.
         unsafe {
-            let item = (*this).cell(offset).take();
+            let taken = empty((*this).cell(offset));
             // Release: pairs with `is_read`, so the segment is freed after this access.
             (&(*this).read)[offset].store(true, Release);
-            item
+            taken
         }
     }
 
     fn is_read(&self) -> bool {
         // Acquire: pairs with the store in `take`.
-        self.read[..Self::LEN].iter().all(|flag| flag.load(Acquire))
+        self.read[Self::LEN - self.cells.len()..Self::LEN].iter().all(|flag| flag.load(Acquire))
     }
 
     fn reset(&mut self) {
@@ -154,8 +184,8 @@ impl<T> Segment<T> {
         self.start.with_mut(|_| ());
         self.cells.iter_mut().for_each(ItemCell::reclaim);
         self.next = AtomicPtr::new(ptr::null_mut());
-        self.written = Padded::new(array_of![AtomicBool::new(false); LIMITS.0]);
-        self.read = Padded::new(array_of![AtomicBool::new(false); LIMITS.0]);
+        self.written = array_of![AtomicBool::new(false); LIMITS.0];
+        self.read = array_of![AtomicBool::new(false); LIMITS.0];
     }
 }
 
@@ -175,11 +205,14 @@ impl<T> SpareSegment<T> {
     }
 
     pub(super) fn take_or_allocate(&self) -> Box<Segment<T>> {
-        self.swap(ptr::null_mut()).unwrap_or_else(Segment::new)
+        self.swap(ptr::null_mut()).unwrap_or_else(|| Segment::new(Segment::<T>::LEN))
     }
 
+    /// Keeps `segment` unless it is short.
     pub(super) fn keep(&self, segment: Box<Segment<T>>) {
-        self.swap(Box::into_raw(segment));
+        if segment.cells.len() == Segment::<T>::LEN {
+            self.swap(Box::into_raw(segment));
+        }
     }
 }
 
@@ -307,7 +340,7 @@ mod tests {
     #[test]
     fn stopped_readers_keep_only_their_own_segments() {
         let (retired, spare) = (RetiredSegments::<u8>::none(), SpareSegment::none());
-        let read_segment = || Segment::new().skipping(Segment::<u8>::LEN).starting_at(0);
+        let read_segment = || Segment::new(0).starting_at(0);
         let head = AtomicPtr::new(read_segment());
         let count = || {
             let link = |link: &AtomicPtr<Segment<u8>>| ptr::NonNull::new(link.load(Relaxed));

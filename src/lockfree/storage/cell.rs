@@ -44,6 +44,36 @@ impl<T> ItemCell<T> {
         self.0.with_mut(|cell| unsafe { cell.cast::<T>().read() })
     }
 
+    /// Moves the item in `place` here. Unlike `place.take()`, it makes no copy on the stack, whose wide
+    /// loads would wait for the narrow stores before them.
+    ///
+    /// # Safety
+    ///
+    /// The caller has the cell to itself.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub(in crate::lockfree) unsafe fn put_from(&self, place: &mut Option<T>) {
+        if let Some(item) = place {
+            // SAFETY: the caller's promise. Overwriting `place` keeps it from dropping the item too.
+            unsafe {
+                self.put_copy(item);
+                core::ptr::write(place, None);
+            }
+        }
+    }
+
+    /// Moves the item to `place`, in the same way. It leaks what `place` holds.
+    ///
+    /// # Safety
+    ///
+    /// As for [`take`](Self::take).
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub(in crate::lockfree) unsafe fn take_into(&self, place: &mut Option<T>) {
+        // SAFETY: the caller's promise, and the pointer comes from a reference.
+        unsafe { core::ptr::write(place, Some(self.take())) };
+    }
+
     /// Counts as a write, so that a model checks that it follows every earlier access.
     #[cfg(feature = "alloc")]
     pub(in crate::lockfree) fn reclaim(&mut self) {

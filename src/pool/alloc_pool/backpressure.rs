@@ -3,6 +3,7 @@
 use super::storage::{AllocEngine, PoolThread};
 use crate::platform::{Instant, Platform};
 use crate::pool::rejected::Reason;
+use crate::queue::WorkQueue;
 use crate::task::Job;
 use crate::wait::{Wait, WaitError};
 
@@ -52,10 +53,11 @@ impl<P: Platform> AllocEngine<P> {
                 },
             );
         }
-        let _counted = self.count_waiting_submitter();
+        let (capacity, _counted) = (self.queue().queued_jobs(), self.count_waiting_submitter());
         let attempt = || unless_saturated(self.admit(job, priority));
         // A queue cannot say whether it has room for more, so each waiter that leaves wakes the next.
-        self.storage.not_full.wait(wait, attempt, || true).unwrap_or_else(|why| match why {
+        self.storage.not_full.wait(capacity, wait, attempt, || true).unwrap_or_else(|why| match why
+        {
             WaitError::TimedOut => Err(Reason::TimedOut),
             _ => Err(Reason::Cancelled),
         })

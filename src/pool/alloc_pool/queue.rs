@@ -281,15 +281,23 @@ impl<P: Platform> JobQueue<P> {
 
     /// Finishes a pop that may have to do with the overflow.
     #[cold]
-    fn after_pop(&self, worker: usize, popped: &mut Result<Job<P>, TakeError>) {
-        if popped.is_err() {
-            // The inner queue may have filled since that pop, and its jobs are older.
-            *popped = self.inner.poll_job(worker);
+    fn after_pop(&self, job: &mut Option<Job<P>>, worker: usize) -> Result<(), TakeError> {
+        // The inner queue may have filled since an empty pop, and its jobs are older.
+        if job.is_some() || self.inner.poll_job_into(job, worker).is_ok() {
+            self.refill();
+            return Ok(());
         }
-        match popped {
-            Ok(_) => self.refill(),
-            // The inner queue is a hand-off or is closed, or a refill has just begun.
-            Err(_) => *popped = self.pop_overflow(false).ok_or(TakeError::Empty),
+        // The inner queue is a hand-off or is closed, or a refill has just begun.
+        *job = Some(self.pop_overflow(false).ok_or(TakeError::Empty)?);
+        Ok(())
+    }
+
+    /// Uses the room that a pop has just made.
+    #[inline]
+    fn refill_after_pop(&self) {
+        between_seq_cst();
+        if self.has_overflow() {
+            self.refill();
         }
     }
 }
@@ -317,32 +325,30 @@ impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
         }
     }
 
-    #[inline(always)]
     fn poll_job(&self, worker: usize) -> Result<Job<P>, TakeError> {
+        let mut job = None;
+        self.poll_job_into(&mut job, worker)?;
+        job.ok_or(TakeError::Empty)
+    }
+
+    #[inline(always)]
+    fn poll_job_into(&self, job: &mut Option<Job<P>>, worker: usize) -> Result<(), TakeError> {
         if self.has_overflow() && self.empty_jobs.count() > 0 && self.inner.has_priorities() {
             // The most urgent job may be in the overflow, so it must get its place first.
             self.purge();
         }
-        let mut popped = self.inner.poll_job(worker);
+        let popped = self.inner.poll_job_into(job, worker);
         between_seq_cst();
-        if self.has_overflow() {
-            self.after_pop(worker, &mut popped);
-        }
-        popped
+        if self.has_overflow() { self.after_pop(job, worker) } else { popped }
     }
 
     #[inline]
     fn take_job(&self, worker: usize, wait: &Wait<'_, P>) -> Result<Job<P>, TakeError> {
-        let taken = self.inner.take_job(worker, wait);
-        between_seq_cst();
-        if taken.is_ok() && self.has_overflow() {
-            self.refill();
-        }
-        taken
+        self.inner.take_job(worker, wait).inspect(|_| self.refill_after_pop())
     }
 
     fn evict_job(&self, priority: i32) -> Option<Job<P>> {
-        self.inner.evict_job(priority).inspect(|_| self.refill())
+        self.inner.evict_job(priority).inspect(|_| self.refill_after_pop())
     }
 
     fn drain_job(&self) -> Option<Job<P>> {

@@ -90,7 +90,7 @@ impl<P: Platform> Rejection<P> {
             Self::Discard => StaticRejection::Discard,
             Self::DiscardOldest => StaticRejection::DiscardOldest,
         };
-        engine.apply_policy(policy, job, reason, priority)
+        engine.apply_policy(policy, job, reason, priority, || engine.evict_unforced(priority))
     }
 }
 

@@ -379,10 +379,6 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
         }
     }
 
-    fn evict_job(&self, priority: i32) -> Option<Job<P>> {
-        self.pool.upgrade()?.engine().evict_unforced(priority)
-    }
-
     #[inline]
     fn has_overflow(&self) -> bool {
         self.queue.has_overflow()

@@ -11,6 +11,7 @@ use crate::platform::{Platform, WorkerSource};
 use crate::pool::engine::Engine;
 use crate::pool::rejected::{Rejected, SubmitError};
 use crate::pool::stats::Stats;
+use crate::queue::WorkQueue;
 use crate::queue::static_work::empty_queue;
 use crate::task::{Job, PoolId, Runnable, TaskHandle, TaskSlot};
 use crate::wait::Wait;
@@ -153,7 +154,8 @@ impl<
     ) -> Result<(), Rejected<P, BYTES>> {
         self.bind(job);
         let Err(reason) = self.engine.admit(job, priority) else { return Ok(()) };
-        let applied = self.engine.apply_policy(C::REJECTION, job, reason, priority);
+        let evict = || self.engine.queue().evict_job(priority);
+        let applied = self.engine.apply_policy(C::REJECTION, job, reason, priority, evict);
         applied.or_else(|reason| Rejected::take_from(job, reason))
     }
 
