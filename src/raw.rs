@@ -4,6 +4,8 @@
 pub use crate::lockfree::chase_lev::FenceFreeModel;
 #[cfg(corepool_loom)]
 pub use crate::lockfree::chase_lev::model_barrier;
+#[cfg(any(corepool_loom, corepool_sim))]
+pub use crate::lockfree::exchanger::Exchanger;
 pub use crate::lockfree::ring::{RingSlot, RingStorage};
 pub use crate::platform::panic_handler::PanicHandler;
 pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};

@@ -27,7 +27,7 @@ use alloc::collections::VecDeque;
 use core::task::{Poll, Waker};
 
 use super::ends::Ends;
-use crate::lockfree::{DetachedGiver, Fifo, Refusal, Reservation};
+use crate::lockfree::{DetachedGiver, Fifo, Refusal};
 use crate::platform::{Lock, Platform, critical_section};
 use crate::queue::large::{Added, Step, hand_back};
 use crate::queue::synchronous::{PartnerWaker, put_error};
@@ -36,8 +36,6 @@ use crate::wait::{Wait, WaitQueue};
 
 /// How many threads can wait before the queue allocates.
 const INLINE_WAITERS: usize = 4;
-
-type Giver<'a, T, P> = Reservation<'a, T, Fifo, INLINE_WAITERS, PartnerWaker<P>, true>;
 
 pub(super) struct HandOff<T, P: Platform> {
     queue: SynchronousQueue<T, P, INLINE_WAITERS, Fifo>,
@@ -69,24 +67,23 @@ impl<T, P: Platform> HandOff<T, P> {
     /// Whether a receive would return at once.
     #[inline]
     pub(super) fn can_receive(&self) -> bool {
-        self.queue.dual().has_giver() || self.is_closed()
+        self.queue.has_giver() || self.is_closed()
     }
 
-    /// Gives `item` to a waiting thread, or else adds a reservation and wakes a listener for it.
+    /// Wakes a listener for a reservation that has just been linked, by a `SeqCst` CAS.
     #[inline]
-    fn reserve(&self, item: &mut Option<T>) -> Giver<'_, T, P> {
-        let giver = self.queue.meet(|| self.queue.dual().put_in_place(item));
-        if !giver.is_decided() {
-            // The CAS that linked the reservation was `SeqCst`.
-            self.not_empty.wake_one_after_seq_cst();
-        }
-        giver
+    fn on_listed(&self) {
+        self.not_empty.wake_one_after_seq_cst();
     }
 
     /// Begins a send for a future. `Err` holds the result of a send that is already over. As in
     /// `add_in_place`, a refused item stays in `item`.
     pub(super) fn start_send(&self, item: &mut Option<T>) -> Result<DetachedGiver, Added> {
-        self.reserve(item).detach(item).map_err(|outcome| outcome.map_err(refused))
+        let giver = self.queue.meet(|| self.queue.dual().put_in_place(item));
+        if !giver.is_decided() {
+            self.on_listed();
+        }
+        giver.detach(item).map_err(|outcome| outcome.map_err(refused))
     }
 
     /// Returns `Ready` once `giver` is decided, and otherwise arranges for `waker` to be woken then.
@@ -218,11 +215,7 @@ impl<T, P: Platform> BlockingQueue for HandOff<T, P> {
                 added => added,
             };
         };
-        wait.check().map_err(|reason| PutError::from_wait(reason, ()))?;
-        let mut giver = self.reserve(item);
-        let waited = self.queue.await_partner(&mut giver, wait);
-        critical_section::<P, _>(|| giver.finish_in_place(item))
-            .map_err(|refusal| put_error((refusal, ()), waited))
+        self.queue.wait_to_give(item, wait, || self.not_empty.has_waiters(), || self.on_listed())
     }
 
     #[inline(never)]

@@ -4,6 +4,8 @@ pub(crate) mod chase_lev;
 mod container;
 pub mod deque;
 mod dual;
+#[cfg_attr(target_os = "none", path = "no_exchanger.rs")]
+pub(crate) mod exchanger;
 pub(crate) mod ring;
 #[cfg(feature = "alloc")]
 mod segment;

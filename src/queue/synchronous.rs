@@ -4,6 +4,10 @@
 //! when a partner has matched it, or when the queue is closed. `Dual` never sleeps, so this module
 //! adds the spinning and the parking.
 //!
+//! A thread that finds the list empty first spins in an [`Exchanger`], where a match costs less. It
+//! moves to the list when its pauses are over, or when another thread has joined the list. So it
+//! overtakes nobody, and a fair queue stays fair.
+//!
 //! Under strict priorities a preempted partner must hold no waiter. So each call on `Dual` is made in
 //! a critical section, and then wakes all of `sleepers`, whether or not it has made a match. In an
 //! unfair queue the consumer that runs first takes the item, whichever of them was matched.
@@ -15,8 +19,10 @@ use super::interface::BlockingQueue;
 use super::large::{self, Added, Step};
 use super::methods::{impl_default, impl_iteration, queue_methods};
 use super::work::WorkQueue;
+use crate::lockfree::exchanger::Exchanger;
 use crate::lockfree::{Dual, Fairness, Fifo, Lifo, Order, Refusal, Reservation, Wake};
 use crate::platform::{self, Platform, Unparker};
+use crate::sync::prefetch::LINE;
 use crate::sync::{AtomicBool, AtomicUsize, Padded, Relaxed};
 use crate::wait::{Claims, Spin, SpinPolicy, Wait, WaitError, WaitSet};
 
@@ -56,6 +62,7 @@ macro_rules! constant {
 #[doc(alias = "rendezvous")]
 pub struct SynchronousQueue<T, P: Platform, const N: usize = 4, O = Fairness> {
     waiters: Padded<Dual<T, O, N, PartnerWaker<P>>>,
+    exchanger: Padded<Exchanger<T>>,
     /// How many waiters have used all of their pauses and found no partner. Accesses to this field
     /// and to `found_worker` are `Relaxed`, because both only tune the spinning.
     failed_spins: AtomicUsize,
@@ -101,6 +108,28 @@ impl<P: Platform> Wake for PartnerWaker<P> {
     }
 }
 
+/// The spin of one wait, which begins in the exchanger and goes on in the list.
+struct PartnerSpin<P> {
+    spin: Spin<P>,
+    /// Whether the spin has pauses whose failure has not been counted yet.
+    has_pauses: bool,
+}
+
+impl<P: Platform> PartnerSpin<P> {
+    #[inline]
+    fn new(policy: SpinPolicy, wait: &Wait<'_, P>) -> Self {
+        let policy = if P::STRICT_PRIORITIES { SpinPolicy::NONE } else { policy };
+        let spin = Spin::until(policy, wait.deadline());
+        Self { has_pauses: !spin.is_yielding(), spin }
+    }
+
+    /// Makes the next pause, if there is one. It never yields.
+    #[inline]
+    fn pause(&mut self) -> bool {
+        !self.spin.is_yielding() && self.spin.pause()
+    }
+}
+
 impl<T, P: Platform, const N: usize, O: Order> fmt::Debug for SynchronousQueue<T, P, N, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SynchronousQueue")
@@ -131,16 +160,17 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     }
 
     const_fn! {
-           const fn with_order(order: O) -> Self {
-               Self {
-                   waiters: Padded::new(Dual::with_order(order)),
-                   failed_spins: AtomicUsize::new(0),
-                   found_worker: AtomicBool::new(false),
-                   sleepers: WaitSet::new(),
-    takers: Claims::new(),
-               }
-           }
-       }
+        const fn with_order(order: O) -> Self {
+            Self {
+                waiters: Padded::new(Dual::with_order(order)),
+                exchanger: Padded::new(Exchanger::new()),
+                failed_spins: AtomicUsize::new(0),
+                found_worker: AtomicBool::new(false),
+                sleepers: WaitSet::new(),
+                takers: Claims::new(),
+            }
+        }
+    }
 
     queue_methods!(T);
 
@@ -150,6 +180,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     }
 
     /// How many threads wait here: all producers, or all consumers. Counting visits each of them.
+    /// A thread may not count during its first microseconds.
     pub fn waiters(&self) -> usize {
         self.waiters.waiters()
     }
@@ -171,23 +202,91 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
         result
     }
 
+    /// Whether [`poll`](Self::poll) would find an item now.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn has_giver(&self) -> bool {
+        self.exchanger.has_giver() || self.waiters.has_giver()
+    }
+
+    /// Whether a call that does not wait may match a thread in the exchanger.
+    #[inline]
+    fn may_exchange(&self) -> bool {
+        !P::STRICT_PRIORITIES && !self.is_closed()
+    }
+
+    /// Begins a wait with the call `exchange`, which posts the caller in the exchanger, unless the list
+    /// has waiters or the caller would not pause. An error holds what is left of the spin.
+    #[inline]
+    fn wait_in_exchanger<R>(
+        &self,
+        wait: &Wait<'_, P>,
+        is_allowed: impl Fn() -> bool,
+        exchange: impl FnOnce(&mut dyn FnMut() -> bool) -> Option<R>,
+    ) -> Result<R, PartnerSpin<P>> {
+        let may_stay = || !P::STRICT_PRIORITIES && self.waiters.is_idle() && is_allowed();
+        if !may_stay() {
+            return Err(PartnerSpin::new(SpinPolicy::HAND_OFF, wait));
+        }
+        let fits_a_line = size_of::<Exchanger<T>>() <= LINE;
+        let policy = if fits_a_line { SpinPolicy::EXCHANGE } else { SpinPolicy::HAND_OFF };
+        let mut spin = PartnerSpin::new(policy, wait);
+        let exchanged = spin.has_pauses.then(|| exchange(&mut || may_stay() && spin.pause()));
+        exchanged.flatten().ok_or(spin)
+    }
+
+    /// Waits until a taker has `item`. A giver stays out of the exchanger while `has_listener`, and
+    /// calls `on_listed` once it waits in the list.
+    #[inline]
+    pub(crate) fn wait_to_give(
+        &self,
+        item: &mut Option<T>,
+        wait: &Wait<'_, P>,
+        has_listener: impl Fn() -> bool,
+        on_listed: impl FnOnce(),
+    ) -> Added {
+        wait.check().map_err(|reason| PutError::from_wait(reason, ()))?;
+        let put = |stays: &mut dyn FnMut() -> bool| self.exchanger.put(item, stays).then_some(());
+        let Err(spin) = self.wait_in_exchanger(wait, || !has_listener(), put) else {
+            return Ok(());
+        };
+        let mut reservation = self.meet(|| self.waiters.put_in_place(item));
+        if !reservation.is_decided() {
+            on_listed();
+        }
+        let waited = self.await_partner(&mut reservation, wait, spin);
+        platform::critical_section::<P, _>(|| reservation.finish_in_place(item))
+            .map_err(|refusal| put_error((refusal, ()), waited))
+    }
+
+    /// Waits for an item in the list.
+    #[inline]
+    fn wait_in_list(&self, wait: &Wait<'_, P>, spin: PartnerSpin<P>) -> Result<T, TakeError> {
+        if P::STRICT_PRIORITIES && !self.is_fair() {
+            return self.take_by_priority(wait);
+        }
+        let mut reservation = self.meet(|| self.waiters.take());
+        let waited = self.await_partner(&mut reservation, wait, spin);
+        platform::critical_section::<P, _>(|| reservation.finish())
+            .map_err(|refusal| take_error(refusal, waited))
+    }
+
     /// Waits until `reservation` is decided, or returns the reason why `wait` ended first. A
     /// partner can still match the reservation after that, so the caller must call `finish`.
     #[inline]
-    pub(crate) fn await_partner<const GIVES: bool>(
+    fn await_partner<const GIVES: bool>(
         &self,
         reservation: &mut Reservation<'_, T, O, N, PartnerWaker<P>, GIVES>,
         wait: &Wait<'_, P>,
+        PartnerSpin { mut spin, mut has_pauses }: PartnerSpin<P>,
     ) -> Result<(), WaitError> {
         if P::STRICT_PRIORITIES {
             return self.sleepers.wait_until(&wait.even_if_full(), || reservation.is_decided());
         }
-        let mut spin = Spin::<P>::new(SpinPolicy::HAND_OFF);
-        let mut is_spinning = false;
         while !reservation.is_decided() {
             wait.check()?;
-            let spin_failed = mem::replace(&mut is_spinning, !spin.is_yielding()) && !is_spinning;
-            let skips_yields = spin_failed
+            let skips_yields = spin.is_yielding()
+                && mem::take(&mut has_pauses)
                 && self
                     .failed_spins
                     .fetch_add(1, Relaxed)
@@ -273,11 +372,17 @@ impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueu
 
     #[inline]
     fn offer(&self, item: T) -> Result<(), PutError<T>> {
-        self.meet(|| self.waiters.offer(item)).map_err(|refused| put_error(refused, Ok(())))
+        let item = &mut Some(item);
+        large::hand_back(self.add_in_place(item, Step::Offer), item)
     }
 
     #[inline]
     fn poll(&self) -> Result<T, TakeError> {
+        if self.may_exchange()
+            && let Some(item) = self.exchanger.poll()
+        {
+            return Ok(item);
+        }
         self.meet(|| self.waiters.poll()).map_err(|refusal| take_error(refusal, Ok(())))
     }
 
@@ -288,26 +393,20 @@ impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueu
 
     #[inline]
     fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
-        let Step::WaitToPut(wait) = step else {
-            let offered = self.meet(|| self.waiters.offer_in_place(item));
-            return offered.map_err(|refusal| put_error((refusal, ()), Ok(())));
-        };
-        wait.check().map_err(|reason| PutError::from_wait(reason, ()))?;
-        let mut reservation = self.meet(|| self.waiters.put_in_place(item));
-        let waited = self.await_partner(&mut reservation, wait);
-        platform::critical_section::<P, _>(|| reservation.finish_in_place(item))
-            .map_err(|refusal| put_error((refusal, ()), waited))
+        match step {
+            Step::WaitToPut(wait) => self.wait_to_give(item, wait, || false, || ()),
+            _ if self.may_exchange() && self.exchanger.offer(item) => Ok(()),
+            _ => {
+                let offered = self.meet(|| self.waiters.offer_in_place(item));
+                offered.map_err(|refusal| put_error((refusal, ()), Ok(())))
+            }
+        }
     }
 
     fn wait_to_take(&self, wait: &Wait<'_, P>) -> Result<T, TakeError> {
         wait.check()?;
-        if P::STRICT_PRIORITIES && !self.is_fair() {
-            return self.take_by_priority(wait);
-        }
-        let mut reservation = self.meet(|| self.waiters.take());
-        let waited = self.await_partner(&mut reservation, wait);
-        platform::critical_section::<P, _>(|| reservation.finish())
-            .map_err(|refusal| take_error(refusal, waited))
+        self.wait_in_exchanger(wait, || true, |stays| self.exchanger.take(stays))
+            .or_else(|spin| self.wait_in_list(wait, spin))
     }
 
     fn close(&self) {
@@ -342,8 +441,10 @@ impl<T: Send, P: Platform, const N: usize, O: Order> WorkQueue<T, P>
         BlockingQueue::poll(self)
     }
 
+    /// A worker stays out of the exchanger, because `spin_for_worker` looks only at the list.
     fn take_job(&self, _worker: usize, wait: &Wait<'_, P>) -> Result<T, TakeError> {
-        BlockingQueue::wait_to_take(self, wait)
+        wait.check()?;
+        self.wait_in_list(wait, PartnerSpin::new(SpinPolicy::HAND_OFF, wait))
     }
 
     fn close_jobs(&self) {

@@ -50,6 +50,8 @@ impl SpinPolicy {
     /// For a thread that waits for its partner in a hand-off queue. The spin outlasts a context
     /// switch on another core, so that two threads which have met stay on their cores.
     pub(crate) const HAND_OFF: Self = Self::pauses(8, 8, 256).then_yields(16);
+    /// The same for a thread that waits in the exchanger, where a match of a small item is quicker.
+    pub(crate) const EXCHANGE: Self = Self { first_pause: 4, ..Self::HAND_OFF };
     /// One in this many hand-off waiters whose pauses found no partner sleeps without yielding.
     /// Two threads that only yield can share one core while another core is idle. Sleeping lets the
     /// operating system move one of them.

@@ -1,4 +1,4 @@
-//! The dual stack and queue, and the hand-off queue. Each model runs in both orders.
+//! The dual stack and queue, the hand-off queue in both orders, and the exchanger.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use corepool::lockfree::{Dual, Fairness, Refusal};
 use corepool::queue::{PutError, SynchronousQueue, TakeError};
+use corepool::raw::Exchanger;
 use loom::thread::{self, JoinHandle};
 
-use crate::support::{Model, explore};
+use crate::support::{Flag, Model, explore};
 
 type Queue = Arc<SynchronousQueue<u32, Model, 1>>;
 type Waiters = Arc<Dual<u32, Fairness, 1>>;
@@ -105,5 +106,66 @@ fn a_sweep_loses_no_waiter_while_its_neighbours_are_matched() {
         assert_eq!([first, last, late].map(|giver| giver.finish()), [Ok(()); 3]);
         taken.sort_unstable();
         taken
+    });
+}
+
+/// Makes a caller look for its partner once before it withdraws.
+fn once() -> impl FnMut() -> bool {
+    let mut is_first = true;
+    move || std::mem::take(&mut is_first)
+}
+
+/// Offers `item`, and then posts it. Returns it if nobody took it.
+fn give(exchanger: &Exchanger<u32>, item: u32) -> Option<u32> {
+    let mut item = Some(item);
+    let is_taken = exchanger.offer(&mut item) || exchanger.put(&mut item, once());
+    assert_eq!(is_taken, item.is_none());
+    item
+}
+
+fn receive(exchanger: &Exchanger<u32>) -> Option<u32> {
+    exchanger.poll().or_else(|| exchanger.take(once()))
+}
+
+/// Checks that each of the items 1 and 2 has one owner, and returns how many changed hands.
+fn count_matches(kept: [Option<u32>; 2], taken: [Option<u32>; 2]) -> usize {
+    let mut items = Vec::from_iter(kept.into_iter().chain(taken).flatten());
+    items.sort_unstable();
+    assert_eq!(items, [1, 2]);
+    taken.iter().flatten().count()
+}
+
+#[test]
+fn two_givers_share_the_exchanger() {
+    explore(3, 0..=2, || {
+        let exchanger = Arc::new(Exchanger::new());
+        let givers = [spawn(&exchanger, |it| give(it, 1)), spawn(&exchanger, |it| give(it, 2))];
+        let taken = [(); 2].map(|()| receive(&exchanger));
+        count_matches(givers.map(|giver| giver.join().unwrap()), taken)
+    });
+}
+
+#[test]
+fn two_takers_share_the_exchanger() {
+    explore(3, 0..=2, || {
+        let exchanger = Arc::new(Exchanger::new());
+        let takers = [(); 2].map(|()| spawn(&exchanger, receive));
+        let kept = [1, 2].map(|item| give(&exchanger, item));
+        count_matches(kept, takers.map(|taker| taker.join().unwrap()))
+    });
+}
+
+#[test]
+fn a_giver_in_the_exchanger_sees_what_its_taker_did_before() {
+    explore(3, [true, false], || {
+        let shared = Arc::new((Exchanger::new(), Flag::default()));
+        let taker = spawn(&shared, |(exchanger, flag)| {
+            flag.raise();
+            receive(exchanger)
+        });
+        let is_matched = give(&shared.0, 1).is_none();
+        assert!(!is_matched || shared.1.is_raised());
+        assert_eq!(taker.join().unwrap().is_some(), is_matched);
+        is_matched
     });
 }

@@ -284,6 +284,12 @@ impl<T, O: Order, const N: usize, W: Wake> Dual<T, O, N, W> {
         drop(unsafe { self.list.slot(giver.0).listen(waker) });
     }
 
+    /// Whether the container is open, and nobody waits in it.
+    #[inline]
+    pub(crate) fn is_idle(&self) -> bool {
+        self.list.first().is_none() && !self.is_closed()
+    }
+
     /// Whether [`poll`](Self::poll) would find an item now.
     #[inline]
     pub(crate) fn has_giver(&self) -> bool {

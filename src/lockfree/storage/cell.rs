@@ -50,7 +50,7 @@ impl<T> ItemCell<T> {
     /// # Safety
     ///
     /// The caller has the cell to itself.
-    #[cfg(feature = "alloc")]
+    #[cfg(any(feature = "alloc", not(target_os = "none")))]
     #[inline(always)]
     pub(in crate::lockfree) unsafe fn put_from(&self, place: &mut Option<T>) {
         if let Some(item) = place {
@@ -67,7 +67,7 @@ impl<T> ItemCell<T> {
     /// # Safety
     ///
     /// As for [`take`](Self::take).
-    #[cfg(feature = "alloc")]
+    #[cfg(any(feature = "alloc", not(target_os = "none")))]
     #[inline(always)]
     pub(in crate::lockfree) unsafe fn take_into(&self, place: &mut Option<T>) {
         // SAFETY: the caller's promise, and the pointer comes from a reference.
