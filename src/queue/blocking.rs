@@ -24,7 +24,7 @@ use super::methods::queue_methods;
 use super::work::WorkQueue;
 use super::work::offer_from;
 use crate::lockfree::{Container, PopError, PushError};
-use crate::platform::Platform;
+use crate::platform::{Instant, Platform};
 use crate::sync::Padded;
 use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 
@@ -426,6 +426,13 @@ where
             #[inline(always)]
             |inner, ()| inner.push_in_place(job),
         )
+    }
+
+    #[inline]
+    fn watch_for_room(&self) {
+        if const { Self::CAN_WATCH } && self.is_small() && !self.container.may_have_room() {
+            Spin::<P>::watch(Instant::NEVER, || self.container.may_have_room());
+        }
     }
 
     #[inline]

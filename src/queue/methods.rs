@@ -304,7 +304,7 @@ macro_rules! impl_queue_wrapper {
 /// Inside a trait `impl`, defines methods that call the same method on a field.
 ///
 /// `state` stands for the methods of `BlockingQueue` that move no item, and `jobs` for `WorkQueue`.
-/// `jobs_by_value` leaves `offer_job_from` and `poll_job_into` out.
+/// `jobs_by_value` leaves out the methods that only make a desktop pool faster.
 macro_rules! forward {
     (state => $field:tt) => {
         forward! { $field as BlockingQueue:
@@ -318,6 +318,7 @@ macro_rules! forward {
         forward!(jobs_by_value => $field);
         forward! { $field as WorkQueue:
             fn offer_job_from(job: &mut Option<T>, priority: i32) -> Result<(), PutError<()>>;
+            fn watch_for_room() -> ();
             fn poll_job_into(job: &mut Option<T>, worker: usize) -> Result<(), TakeError>;
         }
     };

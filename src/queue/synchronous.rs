@@ -229,7 +229,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
             return Err(PartnerSpin::new(SpinPolicy::HAND_OFF, wait));
         }
         let fits_a_line = size_of::<Exchanger<T>>() <= LINE;
-        let policy = if fits_a_line { SpinPolicy::EXCHANGE } else { SpinPolicy::HAND_OFF };
+        let policy = if fits_a_line { SpinPolicy::EXCHANGE } else { SpinPolicy::LARGE_EXCHANGE };
         let mut spin = PartnerSpin::new(policy, wait);
         let exchanged = spin.has_pauses.then(|| exchange(&mut || may_stay() && spin.pause()));
         exchanged.flatten().ok_or(spin)

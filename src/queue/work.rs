@@ -35,6 +35,11 @@ pub trait WorkQueue<T, P: Platform>: Send + Sync {
         offer_from(job, |job| self.offer_job(job, priority))
     }
 
+    /// May spin for a moment while the queue looks full, for a submitter that is willing to wait.
+    #[doc(hidden)]
+    #[inline]
+    fn watch_for_room(&self) {}
+
     /// Removes the next job that is ready, for the worker in slot `worker`.
     ///
     /// # Errors

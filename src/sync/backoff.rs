@@ -52,6 +52,8 @@ impl SpinPolicy {
     pub(crate) const HAND_OFF: Self = Self::pauses(8, 8, 256).then_yields(16);
     /// The same for a thread that waits in the exchanger, where a match of a small item is quicker.
     pub(crate) const EXCHANGE: Self = Self { first_pause: 4, ..Self::HAND_OFF };
+    /// The same for items that take several cache lines.
+    pub(crate) const LARGE_EXCHANGE: Self = Self { first_pause: 11, ..Self::HAND_OFF };
     /// One in this many hand-off waiters whose pauses found no partner sleeps without yielding.
     /// Two threads that only yield can share one core while another core is idle. Sleeping lets the
     /// operating system move one of them.

@@ -1,5 +1,6 @@
 //! [`Sleepers`]: the sleeping entries of a wait queue, ordered by their tickets.
 
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use core::mem;
 
@@ -7,53 +8,59 @@ use core::mem;
 pub(super) struct Sleepers<H> {
     /// If it is set, it has the lowest ticket.
     first: Option<(u64, H)>,
-    rest: BTreeMap<u64, H>,
+    /// The box keeps a channel small enough for the allocator's quickest path.
+    #[expect(clippy::box_collection)]
+    rest: Option<Box<BTreeMap<u64, H>>>,
 }
 
 impl<H> Default for Sleepers<H> {
     fn default() -> Self {
-        Self { first: None, rest: BTreeMap::new() }
+        Self { first: None, rest: None }
     }
 }
 
 impl<H> Sleepers<H> {
     #[inline]
     pub(super) fn len(&self) -> usize {
-        usize::from(self.first.is_some()) + self.rest.len()
+        usize::from(self.first.is_some()) + self.rest.as_ref().map_or(0, |rest| rest.len())
     }
 
     pub(super) fn contains(&self, ticket: u64) -> bool {
         self.first.as_ref().is_some_and(|first| first.0 == ticket)
-            || self.rest.contains_key(&ticket)
+            || self.rest.as_ref().is_some_and(|rest| rest.contains_key(&ticket))
     }
 
     /// Returns the handle that `ticket` had before, if any.
     #[inline]
     pub(super) fn insert(&mut self, ticket: u64, handle: H) -> Option<H> {
-        match &mut self.first {
-            None if self.rest.is_empty() => self.first = Some((ticket, handle)),
-            Some(first) if ticket == first.0 => return Some(mem::replace(&mut first.1, handle)),
-            Some(first) if ticket < first.0 => {
-                self.rest.extend([mem::replace(first, (ticket, handle))])
-            }
-            _ => return self.rest.insert(ticket, handle),
+        if self.len() == 0 {
+            self.first = Some((ticket, handle));
+            return None;
         }
-        None
+        let (ticket, handle) = match &mut self.first {
+            Some(first) if ticket == first.0 => return Some(mem::replace(&mut first.1, handle)),
+            Some(first) if ticket < first.0 => mem::replace(first, (ticket, handle)),
+            _ => (ticket, handle),
+        };
+        self.rest.get_or_insert_default().insert(ticket, handle)
     }
 
     pub(super) fn remove(&mut self, ticket: u64) -> Option<H> {
         let first = self.first.take_if(|first| first.0 == ticket);
-        first.map(|first| first.1).or_else(|| self.rest.remove(&ticket))
+        first.map(|first| first.1).or_else(|| self.rest.as_mut()?.remove(&ticket))
     }
 
     /// Removes the handle with the lowest ticket.
     #[inline]
     pub(super) fn pop_first(&mut self) -> Option<H> {
-        self.first.take().or_else(|| self.rest.pop_first()).map(|(_, handle)| handle)
+        self.first.take().or_else(|| self.rest.as_mut()?.pop_first()).map(|(_, handle)| handle)
     }
 
     pub(super) fn into_handles(self) -> impl Iterator<Item = H> {
-        self.first.into_iter().chain(self.rest).map(|(_, handle)| handle)
+        self.first
+            .into_iter()
+            .chain(self.rest.into_iter().flat_map(|rest| *rest))
+            .map(|(_, handle)| handle)
     }
 }
 

@@ -24,7 +24,6 @@ use crate::sync::{AtomicWide, SeqCst, Wide};
 /// Outside a model, zero bytes are a valid value, and mean the same as [`new`](Self::new).
 #[cfg(feature = "alloc")]
 pub(super) unsafe trait Zeroed: Sized {
-    #[cfg_attr(not(corepool_loom), allow(dead_code, reason = "only a model builds each slot"))]
     fn new() -> Self;
 }
 
@@ -33,20 +32,23 @@ pub(super) unsafe trait Zeroed: Sized {
 pub(super) fn allocate<S: Zeroed>(capacity: usize) -> Result<Box<[S]>, CapacityError> {
     const { assert!(size_of::<S>() > 0) };
     CapacityError::check(capacity)?;
-    #[cfg(corepool_loom)]
-    return Ok((0..capacity).map(|_| S::new()).collect());
-    #[cfg(not(corepool_loom))]
-    {
-        let no_memory = CapacityError::OutOfMemory(capacity);
-        let layout = core::alloc::Layout::array::<S>(capacity).map_err(|_| no_memory)?;
-        // SAFETY: neither the capacity nor the size of a slot is zero.
-        let slots = unsafe { alloc::alloc::alloc_zeroed(layout) }.cast::<S>();
-        if slots.is_null() {
-            return Err(no_memory);
-        }
-        // SAFETY: the global allocator gave us this very layout, and zero bytes are valid slots.
-        Ok(unsafe { Box::from_raw(core::ptr::slice_from_raw_parts_mut(slots, capacity)) })
+    let no_memory = CapacityError::OutOfMemory(capacity);
+    let layout = core::alloc::Layout::array::<S>(capacity).map_err(|_| no_memory)?;
+    // glibc serves zeroed memory without its per-thread cache, which slows a short-lived channel.
+    const SMALL: usize = 256;
+    if cfg!(corepool_loom) || (const { size_of::<S>() <= SMALL } && layout.size() <= SMALL) {
+        let mut slots = alloc::vec::Vec::new();
+        slots.try_reserve_exact(capacity).map_err(|_| no_memory)?;
+        slots.resize_with(capacity, S::new);
+        return Ok(slots.into_boxed_slice());
     }
+    // SAFETY: neither the capacity nor the size of a slot is zero.
+    let slots = unsafe { alloc::alloc::alloc_zeroed(layout) }.cast::<S>();
+    if slots.is_null() {
+        return Err(no_memory);
+    }
+    // SAFETY: the global allocator gave us this very layout, and zero bytes are valid slots.
+    Ok(unsafe { Box::from_raw(core::ptr::slice_from_raw_parts_mut(slots, capacity)) })
 }
 
 /// The head and the tail as they were at one moment. It retries only if a consumer succeeded.

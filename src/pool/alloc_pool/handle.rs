@@ -234,14 +234,13 @@ impl<P: Platform> PoolHandle<P> {
     #[inline(always)]
     pub(crate) fn dispatch(&self, job: Job<P>, priority: i32) -> Result<(), Rejected<P>> {
         let mut job = Some(job);
-        self.track(job.as_mut());
         self.0.execute(&mut job, priority).or_else(|reason| Rejected::take_from(&mut job, reason))
     }
 
     /// Admits a new job, or else leaves it in `job`.
     #[inline(always)]
     fn admit(&self, job: &mut Option<Job<P>>) -> Result<(), Reason> {
-        self.track(job.as_mut());
+        self.engine().on_submit(job);
         self.0.admit(job, 0)
     }
 
@@ -250,16 +249,6 @@ impl<P: Platform> PoolHandle<P> {
         match self.admit(job) {
             Err(Reason::Saturated) => self.engine().force(job, 0),
             admitted => admitted,
-        }
-    }
-
-    #[inline(always)]
-    fn track(&self, job: Option<&mut Job<P>>) {
-        let Some(job) = job else { return };
-        self.engine().stamp_in_place(job);
-        // Only a pool's thread, a task or an executor of the user's has a context.
-        if !P::context().is_null() {
-            self.engine().track(job);
         }
     }
 
@@ -277,7 +266,7 @@ impl<P: Platform> PoolHandle<P> {
 
     async fn admit_async(&self, job: Job<P>) -> Result<(), Rejected<P>> {
         let (engine, mut job) = (self.engine(), Some(job));
-        self.track(job.as_mut());
+        engine.on_submit(&mut job);
         let admitted = self.await_room(&mut job).await;
         admitted.or_else(|reason| engine.reject(&mut job, reason))
     }
@@ -295,6 +284,19 @@ impl<P: Platform> PoolHandle<P> {
             poll
         });
         count_if_pending.await
+    }
+}
+
+impl<P: Platform> AllocEngine<P> {
+    /// Gives a new job its time, and records which task has submitted it.
+    #[inline(always)]
+    pub(super) fn on_submit(&self, job: &mut Option<Job<P>>) {
+        let Some(job) = job else { return };
+        self.stamp_in_place(job);
+        // Only a pool's thread, a task or an executor of the user's has a context.
+        if !P::context().is_null() {
+            self.track(job);
+        }
     }
 }
 

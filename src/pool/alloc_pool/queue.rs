@@ -325,6 +325,11 @@ impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
         }
     }
 
+    #[inline]
+    fn watch_for_room(&self) {
+        self.inner.watch_for_room();
+    }
+
     fn poll_job(&self, worker: usize) -> Result<Job<P>, TakeError> {
         let mut job = None;
         self.poll_job_into(&mut job, worker)?;

@@ -41,8 +41,9 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
     /// Finds a place for a job now. A refused job stays in `job`.
     fn admit(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason>;
 
-    /// Admits a job, or else applies the pool's rejection policy.
+    /// Admits a new job, or else applies the pool's rejection policy.
     fn execute(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
+        self.engine().on_submit(job);
         self.admit(job, priority).inspect_err(|_| self.engine().count_rejection())
     }
 

@@ -10,6 +10,7 @@ use super::settings::{BuildError, Settings};
 use super::storage::{AllocEngine, AllocStorage, PoolKind};
 use crate::platform::{Platform, Spawner};
 use crate::pool::rejected::Reason;
+use crate::queue::WorkQueue;
 use crate::task::Job;
 
 /// A thread pool for any platform with an allocator. `corepool-std` wraps it for OS threads.
@@ -113,6 +114,11 @@ impl<P: Platform> PoolKind<P> for ThreadPoolKind<P> {
     }
 
     fn execute(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
+        self.engine.on_submit(job);
+        if self.blocks_when_full() {
+            // Each offer that fails would take a cache line from the workers.
+            self.engine.queue().watch_for_room();
+        }
         let admitted = self.engine.admit(job, priority);
         admitted.or_else(|reason| self.rejection.apply(&self.engine, job, reason, priority))
     }
