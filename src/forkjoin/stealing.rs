@@ -6,6 +6,7 @@
 
 use core::cell::Cell;
 
+use super::blocking::serve_shares;
 use super::context::{DynRegistry, ForkContext};
 use super::frame::{Frame, TaskId};
 use super::pool_state::{ForkJoinKind, SharedQueue};
@@ -15,7 +16,7 @@ use crate::platform::Platform;
 use crate::pool::{AllocEngine, AllocStorage, AllocWorker, PoolKind, Reason, Stats, WorkSource};
 use crate::queue::{TakeError, WorkQueue};
 use crate::sync::{Relaxed, SeqCst, between_seq_cst, fence};
-use crate::task::Job;
+use crate::task::{Canceller, Job};
 use crate::wait::{SpinPolicy, Wait};
 
 /// Once in this many polls a worker tries its sources in reverse, so that none of them starves.
@@ -77,6 +78,13 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
 
     fn runs_awaited_tasks(&self) -> bool {
         true
+    }
+
+    fn join_task(&self, task: &Canceller<P>, wait: &Wait<'_, P>, help: &dyn Fn(&Wait<'_, P>)) {
+        serve_shares(wait, |wait| {
+            help(wait);
+            task.sleep(wait)
+        });
     }
 
     fn run_worker(&self, worker: &mut AllocWorker<'_, P>) {

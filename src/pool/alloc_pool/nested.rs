@@ -343,7 +343,9 @@ impl<P: Platform> ThreadState for PoolThread<P> {
         // The caller runs the task of a static pool that has no workers, so it must not sleep here.
         if !task.is_finished() && !task.belongs_to(PoolId::NO_WORKERS) {
             let is_needed = |pool| task.is_in(pool) || task.deferred().is_some();
-            Self::with_lender(is_needed, |thread| thread.map(|it| it.help_joined(task, &wait)));
+            self.pool.join_task(task, &wait, &|wait| {
+                Self::with_lender(is_needed, |thread| thread.map(|it| it.help_joined(task, wait)));
+            });
         }
         true
     }

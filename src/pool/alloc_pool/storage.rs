@@ -29,7 +29,7 @@ use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
 use crate::task::{
     Canceller, Job, JobKind, PoolLink, PoolRef, Runnable, SharedArena, SharedJob, TaskContext,
 };
-use crate::wait::{NotFull, WaitQueue, WaitSet};
+use crate::wait::{NotFull, Wait, WaitQueue, WaitSet};
 
 pub(crate) type AllocEngine<P> = Engine<AllocStorage<P>, 0>;
 pub(crate) type AllocWorker<'a, P> = Worker<'a, AllocStorage<P>, 0>;
@@ -55,6 +55,11 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
     /// Whether a worker that waits for an unstarted task runs it itself, instead of using a spare.
     fn runs_awaited_tasks(&self) -> bool {
         false
+    }
+
+    /// Calls `help` for one of this pool's threads, which joins `task`. It may also wait for the task.
+    fn join_task(&self, _task: &Canceller<P>, wait: &Wait<'_, P>, help: &dyn Fn(&Wait<'_, P>)) {
+        help(wait);
     }
 
     /// Runs one worker until it has retired or become a parked spare.

@@ -1,10 +1,11 @@
 //! Running a closure on every worker.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
-use corepool_std::{ForkContext, ForkJoinPool};
+use corepool_std::{ForkContext, ForkJoinPool, TaskHandle, executors};
 
 use crate::support::{Counter, Gate, LONG, watchdog};
 use crate::{fail, meet, panic_of, pool, stolen_join};
@@ -54,6 +55,34 @@ fn it_reaches_a_worker_that_is_a_guest_of_other_pools() {
     own.invoke(|_| other.scope(|scope| drop(scope.fork(check))));
     own.invoke(|_| other.invoke_here(|_| third.invoke_here(|_| other.invoke(check))));
     own.invoke(|_| other.invoke_here(|_| own.invoke_here(check)));
+}
+
+#[test]
+fn it_reaches_a_worker_that_joins_a_handle() {
+    let _watchdog = watchdog();
+    let (own, other, threads) = (Arc::new(pool(2)), pool(2), executors::fixed(1).unwrap());
+    let task = |started: &Gate| {
+        let (own, started) = (Arc::clone(&own), started.clone());
+        move || (started.open(), check_reaches_all(&own)).0
+    };
+    let join_once_started = |started: &Gate, handle: TaskHandle<()>| {
+        started.pass();
+        handle.join().unwrap();
+    };
+    let [a, b, c, d] = [(); 4].map(|()| Gate::default());
+    own.invoke(|_| join_once_started(&a, own.submit(task(&a)).unwrap()));
+    own.invoke(|_| join_once_started(&b, threads.submit(task(&b)).unwrap().then(&other, |()| ())));
+    own.invoke(|_| other.invoke_here(|_| join_once_started(&c, threads.submit(task(&c)).unwrap())));
+    own.invoke(|cx| {
+        let task = task(&d);
+        other.scope(|scope| {
+            let fork = scope.fork(|_| task());
+            d.pass();
+            // The fork's joiner works in another pool than the fork does.
+            own.invoke_here(|_| fork.join());
+        });
+        cx.index()
+    });
 }
 
 #[test]
