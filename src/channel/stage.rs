@@ -1,5 +1,7 @@
 //! [`PipelineStage`]: applies a function to each item of a channel, on a pool.
 //!
+//! Here a *stage* is a step of a pipeline, and not the kind of task that `then` makes.
+//!
 //! A stage has no thread. It is a listener on its input and its output, and its tasks report to it
 //! when they end. Each of these *events* makes the thread that caused it call [`Driver::advance`],
 //! which delivers results and submits a task for each item that there is room for.

@@ -1,4 +1,4 @@
-//! Admission: finding a place for a new job.
+//! Admission: giving a new job to a worker or to the queue.
 //!
 //! [`Engine::admit`] tries these in order, and otherwise gives the [`Reason`] for its refusal:
 //!
@@ -34,8 +34,8 @@ use crate::queue::WorkQueue;
 use crate::sync::{AtomicUsize, SeqCst, between_seq_cst};
 use crate::wait::Wait;
 
-/// While a guard exists the last worker cannot exit, and may spin instead of parking. Do not run a
-/// task while you hold one.
+/// While a guard exists the last worker cannot exit, and wakes again and again to try. Do not run
+/// a task while you hold one.
 struct SubmitGuard<'a>(&'a AtomicUsize);
 
 impl Drop for SubmitGuard<'_> {
@@ -47,7 +47,7 @@ impl Drop for SubmitGuard<'_> {
 }
 
 impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
-    /// Finds a place for a job now. It applies no policy and counts no rejection.
+    /// Gives a job to a new worker or to the queue. It applies no policy and counts no rejection.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     #[cfg_attr(target_os = "none", inline)]
     pub(crate) fn admit(&self, job: &mut Option<S::Job>, priority: i32) -> Result<(), Reason> {

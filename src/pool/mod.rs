@@ -8,6 +8,9 @@
 //! - The *kind* of pool owns an engine, and adds what is special to a thread pool, a scheduler or a
 //!   fork/join pool.
 //!
+//! A *slot* is what the engine keeps for one thread. A *place* is the right to run a task, and a pool
+//! has one for each worker. *Room* is free space in the queue.
+//!
 //! | To change | Edit |
 //! |---|---|
 //! | The run state and the count of workers | `control` |
@@ -16,10 +19,14 @@
 //! | What happens to a refused job | `rejection`, `alloc_pool/rejection` |
 //! | How a worker starts | `start` |
 //! | How a worker runs jobs, waits and exits | `worker` |
-//! | What a worker does while it waits for a task | `alloc_pool/nested`, `spares` |
+//! | What a worker does while it waits for a task | `alloc_pool/nested`, `alloc_pool/shared_place`, `spares` |
+//! | What a submitter does when the pool is full | `alloc_pool/backpressure` |
+//! | How cancelled jobs leave the queue | `alloc_pool/queue` |
 //! | How a stage or a keyed task gets a thread | `alloc_pool/forced`, `alloc_pool/keyed`, `alloc_pool/watching` |
 //! | What a dump shows | `activity`, `alloc_pool/dump` |
-//! | Shutdown and termination | `lifecycle` |
+//! | Shutdown and termination | `lifecycle`, `alloc_pool/owner` |
+//! | `await_idle` | `alloc_pool/idle` |
+//! | What happens in the child of a `fork()` | `alloc_pool/fork` |
 //! | A setting or a hook | `static_pool/config`, `alloc_pool/settings`, `alloc_pool/hooks` |
 //! | A way to submit | `static_pool`, `alloc_pool/handle` |
 //! | What one kind of pool does differently | Its implementation of `PoolKind` |

@@ -82,7 +82,7 @@ impl<P, const BYTES: usize> Rejected<P, BYTES> {
     /// Refuses the job in `place`, if there is one. It makes no copy of the job on the stack.
     #[inline]
     pub(crate) fn take_from(place: &mut Option<Job<P, BYTES>>, reason: Reason) -> Result<(), Self> {
-        /// Empties the place after the job has been read from it.
+        /// Sets the `Option` to `None` after the job has been read from it.
         struct Forget<'a, T>(&'a mut Option<T>);
 
         impl<T> Drop for Forget<'_, T> {

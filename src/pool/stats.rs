@@ -34,10 +34,10 @@ pub struct Stats {
     pub completed: u64,
     /// Tasks that were handed back, discarded, or run by their submitter.
     pub rejected: u64,
-    /// Tasks that `purge` or `shutdown_now` took out of the queue, and timers that were cancelled.
+    /// Tasks that a purge or `shutdown_now` took out of the queue, and cancelled timers and keyed tasks.
     /// A static scheduler also counts here the timers that a joining worker has run.
     pub removed: u64,
-    /// Halves, forks and tasks that a fork/join worker took from another's deque.
+    /// Closures of joins, forks and tasks that a fork/join worker took from another's deque.
     #[doc(alias = "getStealCount")]
     pub steals: u64,
     /// Tasks that have panicked on the pool's threads, with or without a handle. It is 0 for a static pool.
@@ -58,8 +58,8 @@ pub struct Stats {
 
 /// How long the tasks that workers took have waited and run.
 ///
-/// A task that its submitter or a fork/join worker that joins it runs is in neither, and nor is one that was cancelled in
-/// the queue.
+/// Neither time includes a task that was cancelled in the queue, that its submitter ran, or that a
+/// fork/join worker ran while joining it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]

@@ -41,8 +41,8 @@ impl_queue_wrapper!([T, P: Platform] LockFreeBlockingQueue<T, P>);
 
 /// A FIFO queue of `N` items that needs no allocator, and starts as all-zero bytes.
 ///
-/// `offer`, `poll` and `close` are lock-free. An interrupt may call them, even if it has interrupted
-/// another call on the same queue.
+/// `offer`, `poll` and `close` are lock-free, except that under strict priorities they take critical
+/// sections. An interrupt may call them, even if it has interrupted another call on the same queue.
 ///
 /// Without `alloc`, `WAITERS` consumers and `PUTTERS` producers can sleep at once, and one more gets
 /// `TooManyWaiters`. Where producers only `offer`, as in a pool, `PUTTERS` can be 0.

@@ -1,4 +1,4 @@
-//! Services that work on any pool: bulk calls, a parallel map, a completion service, and scopes.
+//! Services that work on any pool: bulk calls, a parallel map, a completion service, scopes and stages.
 //!
 //! `corepool-std` offers all of it as methods of its pools.
 

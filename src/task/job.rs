@@ -25,7 +25,7 @@ pub enum Abandoned {
     Discarded,
 }
 
-/// What a pool may do with a queued job.
+/// What a pool may do with a queued job. Running a job also returns one, to say what the job was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobKind {
     /// The pool may run the job, or return it to the user.
@@ -55,7 +55,7 @@ impl JobKind {
         !(cfg!(feature = "alloc") && matches!(self, Self::Moved | Self::Batch))
     }
 
-    /// Whether the job has nothing left to run.
+    /// Whether the job is *empty*: `Spent` or `Moved`, and so with nothing left to run.
     #[inline]
     pub(crate) fn is_empty(self) -> bool {
         matches!(self, Self::Spent | Self::Moved)

@@ -32,7 +32,7 @@ cfg_arc! {
         pub(crate) pool: usize,
         pub(crate) panic_handler: PanicHandler,
         pub(crate) context_hooks: super::context::ContextHooks,
-        /// Tells the pool, if it still exists, that one of its queued jobs has become spent.
+        /// Tells the pool, if it still exists, that one of its queued jobs is now `Spent` or `Moved`.
         pub(crate) on_spent: alloc::boxed::Box<dyn Fn() + Send + Sync>,
     }
 

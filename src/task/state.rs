@@ -16,7 +16,8 @@
 //!   dropped unrun, and never by two threads.
 //! - **Linearization.** Each transition is one read-modify-write of the word.
 //! - **Reclamation.** The thread that releases the last reference frees the cell. There are no tags.
-//! - **Progress.** `claim`, `end_runs` and `requeue` are lock-free. The other methods are wait-free.
+//! - **Progress.** `claim`, `claim_unless`, `try_dispatch`, `end_runs`, `requeue` and
+//!   `finish_for_handle` retry a CAS, and are lock-free. The other methods are wait-free.
 
 use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, Release};
 
@@ -108,7 +109,7 @@ impl TaskState {
 
     #[inline]
     pub(super) fn load(&self) -> StateBits {
-        // Acquire: pairs with the Release in the three `finish` methods, so the caller may read the
+        // Acquire: pairs with the Release in the `finish` methods, so the caller may read the
         // outcome, and with the one in `request_cancel`, so it sees the canceller's earlier writes.
         StateBits(self.0.load(Acquire))
     }

@@ -33,8 +33,8 @@ impl<P: Platform> AllocEngine<P> {
 
     /// Admits a job that the saturated pool has refused, once there is room.
     ///
-    /// One of the pool's own threads might wait for itself. Without a deadline it makes room instead,
-    /// and with one it gives up at once.
+    /// One of the pool's own threads might wait for itself. Without a deadline it lends its place to
+    /// the job instead, and with one it gives up at once.
     pub(super) fn wait_for_room(
         &self,
         job: &mut Option<Job<P>>,

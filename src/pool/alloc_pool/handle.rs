@@ -66,7 +66,7 @@ impl<P: Platform> PoolHandle<P> {
     ///
     /// # Errors
     ///
-    /// The task, if there is no place for it now.
+    /// The task, if the pool cannot take it now.
     #[inline]
     pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected<P>> {
         self.engine().or_reject(self.job(task), |job| self.admit(job))
@@ -76,7 +76,8 @@ impl<P: Platform> PoolHandle<P> {
     ///
     /// # Errors
     ///
-    /// The task, if no room came free. The pool's own workers do not wait for a limited time.
+    /// The task, if no room came free. One of the pool's own workers gets it back at once, because it
+    /// might wait for itself.
     pub fn execute_timeout(
         &self,
         task: impl FnOnce() + Send + 'static,
@@ -150,7 +151,7 @@ impl<P: Platform> PoolHandle<P> {
     ///
     /// # Errors
     ///
-    /// The task, if there is no place for it now.
+    /// The task, if the pool cannot take it now.
     #[inline]
     pub fn try_submit<T: Send + 'static>(
         &self,

@@ -1,9 +1,9 @@
 //! [`JobQueue`]: the queue of a pool that allocates, with the bookkeeping for its empty jobs.
 //!
-//! A job is *empty* if its task was cancelled, or was moved to a spare thread. It stays in the inner
-//! queue until a worker pops it or a *purge* removes it. A purge takes time in proportion to the
-//! queue's length, so it runs only once a fixed share of the jobs is empty. The cost for each empty job
-//! is then constant, and so is the memory for each unfinished task.
+//! A job is *empty* if it is `Spent` (its task was cancelled) or `Moved` (a waiting worker has given its
+//! task to another job). It stays in the inner queue until a worker pops it or a *purge* removes it. A
+//! purge takes time in proportion to the queue's length, so it runs only once a fixed share of the jobs
+//! is empty. The cost for each empty job is then constant, and so is the memory for each unfinished task.
 //!
 //! The *overflow* is a list of jobs that the inner queue had no room for. A new job goes there if it
 //! may use the room of an empty job, or if it must not be refused. While the list has jobs, new ones
@@ -339,7 +339,7 @@ impl<P: Platform> WorkQueue<Job<P>, P> for JobQueue<P> {
     #[inline(always)]
     fn poll_job_into(&self, job: &mut Option<Job<P>>, worker: usize) -> Result<(), TakeError> {
         if self.has_overflow() && self.empty_jobs.count() > 0 && self.inner.has_priorities() {
-            // The most urgent job may be in the overflow, so it must get its place first.
+            // The most urgent job may be in the overflow, and a purge makes room for it.
             self.purge();
         }
         let popped = self.inner.poll_job_into(job, worker);

@@ -1,5 +1,7 @@
 //! [`SharedPlace`]: the place of a thread pool's task, while a fork/join pool runs parts of that task.
 //!
+//! A *part* is a closure of a `join`, a fork or an `invoke`. `spares` defines a *place*.
+//!
 //! A part may wait for the task's own pool, and must then be able to lend the task's place. It does so
 //! as a *stand-in*: a thread of that pool that has no slot. The parts take *turns*, so the place is
 //! lent to one job at a time.

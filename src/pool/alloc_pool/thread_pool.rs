@@ -93,7 +93,7 @@ impl<P: Platform> ThreadPool<P> {
         self.engine().unless_inherited(|| self.engine().prestart(limit)).unwrap_or(0)
     }
 
-    /// Frees the places in the queue of tasks that were cancelled or have run, and says how many.
+    /// Removes the queued jobs whose tasks were cancelled or have run, and says how many there were.
     pub fn purge(&self) -> usize {
         self.engine().unless_inherited(|| self.engine().queue().purge()).unwrap_or(0)
     }

@@ -9,7 +9,7 @@ use crate::pool::rejected::{Reason, SubmitError};
 pub enum StaticSubmitError<F, T, P: Platform, const BYTES: usize> {
     /// Every task slot is in use.
     NoSlot(F),
-    /// The task got a slot, but no place in the pool.
+    /// The task got a slot, but the pool refused it.
     Rejected(SubmitError<T, P, BYTES>),
 }
 
