@@ -9,6 +9,8 @@
 //! | A receiving thread | A taker's reservation |
 //! | A listener | An entry in `not_empty` |
 //!
+//! A thread first spins in the queue's exchanger, which a sender leaves as soon as a listener waits.
+//!
 //! A listener can give up at any moment, so no sender may match it. Instead, a sender that has
 //! added its reservation wakes one listener, which then polls the queue. The item thus leaves its
 //! sender only inside the call that returns it to the receiver.
@@ -64,10 +66,11 @@ impl<T, P: Platform> HandOff<T, P> {
         }
     }
 
-    /// Whether a receive would return at once.
+    /// Whether a receive would return at once. A sender in the exchanger does not count, because a
+    /// receive could miss it on its way to the list.
     #[inline]
     pub(super) fn can_receive(&self) -> bool {
-        self.queue.has_giver() || self.is_closed()
+        self.queue.dual().has_giver() || self.is_closed()
     }
 
     /// Wakes a listener for a reservation that has just been linked, by a `SeqCst` CAS.

@@ -20,10 +20,12 @@
 //!
 //! - **Invariants.** The giver's cell belongs to the thread that made its slot `BUSY`, and is full in
 //!   `POSTED`. The taker's cell belongs to the claiming giver in `CLAIMED` and `WITHDRAWN`, and to the
-//!   taker in `FILLED`. Both are empty whenever no call is in progress.
+//!   taker in `FILLED`. Both are empty whenever no call is in progress. A `keeps_waiting` must not
+//!   unwind: its caller would stay posted, and could be matched.
 //! - **Linearization.** A match takes effect at a taker's CAS out of `POSTED`, or at a giver's CAS to
 //!   `FILLED`. A caller that withdraws has had no effect, as if it had not arrived yet. So a queue may
-//!   ignore a posted caller, and needs no ordering between the exchanger and its list.
+//!   ignore a posted caller, and needs no ordering between the exchanger and its list. Both
+//!   callers have seen the queue open, so a match that follows a `close` counts as just before it.
 //! - **Reclamation.** The cells live as long as the exchanger.
 //! - **Wrap.** The rest of the giver's word counts its matches, which tells a giver that it was matched
 //!   even if another has posted since. A giver that stalls for a whole multiple of `2^(Wide::BITS - 2)`
@@ -73,12 +75,6 @@ impl<T> Exchanger<T> {
                 takers_item: ItemCell::new(),
             }
         }
-    }
-
-    /// Whether a giver is posted. Only a hint.
-    #[inline]
-    pub fn has_giver(&self) -> bool {
-        self.giver.load(Relaxed) & PHASE == POSTED
     }
 
     #[inline]
@@ -157,8 +153,8 @@ impl<T> Exchanger<T> {
                 return true;
             }
         }
-        // Acquire, on failure: as in `watch`. On success it pairs with the store of `POSTED` above.
-        // Redundant there unless the count has wrapped, and the item is another giver's.
+        // Acquire, on failure: as in `watch`. On success the item is our own, unless the count has
+        // wrapped. Redundant but for that case, in which it pairs with another giver's store above.
         if self.giver.compare_exchange(posted, vacant + BUSY, Acquire, Acquire).is_err() {
             return true;
         }

@@ -9,11 +9,6 @@ impl<T> Exchanger<T> {
         Self(PhantomData)
     }
 
-    #[cfg(feature = "alloc")]
-    pub(crate) fn has_giver(&self) -> bool {
-        false
-    }
-
     pub(crate) fn offer(&self, _item: &mut Option<T>) -> bool {
         false
     }

@@ -32,7 +32,7 @@ pub enum Reason {
 impl Reason {
     /// Why a pool refuses a job that its queue has refused.
     #[inline]
-    pub(super) fn of_queue(error: PutError<()>) -> Self {
+    pub(crate) fn of_queue(error: PutError<()>) -> Self {
         if matches!(error, PutError::Closed(())) { Self::Shutdown } else { Self::Saturated }
     }
 }

@@ -24,7 +24,7 @@
 //!   multiple of `2^(usize::BITS - 1)` of them.
 //! - **Progress.** From one job to the next, that of the queue. Starting and retiring take the lock.
 
-use core::mem::ManuallyDrop;
+use core::mem::{self, ManuallyDrop};
 
 use super::activity::ActivityRef;
 use super::engine::{Engine, Event, PoolStorage, SlotOf};
@@ -151,17 +151,18 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
             if !S::FIXED_SIZE && self.give_place_up(|workers| source.has_surplus(workers)) {
                 return;
             }
-            // Work that has run in place leaves nothing to drop.
-            let mut work = ManuallyDrop::new(None);
+            let mut work = None;
             let mut taken = source.poll(&mut work);
             if taken == Err(TakeError::Empty) {
-                taken = self.wait_for_work(source, epoch, &mut idle).map(|it| *work = Some(it));
+                taken = self.wait_for_work(source, epoch, &mut idle).map(|it| work = Some(it));
             }
-            match (&mut *work, taken) {
-                (Some(work), _) => {
+            match (&mut work, taken) {
+                (Some(found), _) => {
                     engine.clear_idle(self.slot);
                     engine.storage.notify(Event::NotFull);
-                    self.while_active(|| source.run(work, |job| self.run_job(job)));
+                    self.while_active(|| source.run(found, |job| self.run_job(job)));
+                    // Work that has run in place leaves nothing to drop.
+                    mem::forget(work);
                     idle = Idle::default();
                 }
                 (_, Err(TakeError::Closed)) if self.retire(Exit::NoMoreWork) => return,

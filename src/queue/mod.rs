@@ -42,7 +42,6 @@ pub use priority::{Comparator, Natural, PriorityQueue, StaticPriorityQueue};
 pub use ring::StaticArrayQueue;
 pub use synchronous::{StaticFairSynchronousQueue, StaticSynchronousQueue, SynchronousQueue};
 pub use work::{NO_WORKER, WorkQueue};
-cfg_arc! {}
 #[cfg(feature = "alloc")]
 pub use {
     array::ArrayBlockingQueue,

@@ -6,7 +6,7 @@
 //!
 //! A thread that finds the list empty first spins in an [`Exchanger`], where a match costs less. It
 //! moves to the list when its pauses are over, or when another thread has joined the list. So it
-//! overtakes nobody, and a fair queue stays fair.
+//! overtakes nobody. Its own position among the waiters is fixed only when it joins the list.
 //!
 //! Under strict priorities a preempted partner must hold no waiter. So each call on `Dual` is made in
 //! a critical section, and then wakes all of `sleepers`, whether or not it has made a match. In an
@@ -180,7 +180,7 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
     }
 
     /// How many threads wait here: all producers, or all consumers. Counting visits each of them.
-    /// A thread may not count during its first microseconds.
+    /// A thread is not counted during the first microseconds of its wait.
     pub fn waiters(&self) -> usize {
         self.waiters.waiters()
     }
@@ -200,13 +200,6 @@ impl<T, P: Platform, const N: usize, O: Order> SynchronousQueue<T, P, N, O> {
             self.sleepers.wake_all();
         }
         result
-    }
-
-    /// Whether [`poll`](Self::poll) would find an item now.
-    #[cfg(feature = "alloc")]
-    #[inline]
-    pub(crate) fn has_giver(&self) -> bool {
-        self.exchanger.has_giver() || self.waiters.has_giver()
     }
 
     /// Whether a call that does not wait may match a thread in the exchanger.

@@ -11,8 +11,8 @@ use super::queue::TimerQueue;
 use crate::platform::{Clock, Instant, Platform, Spawner};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
 use crate::pool::{AllocEngine, AllocStorage, BuildError, PoolKind, Reason, Settings};
-use crate::queue::Deadline;
 use crate::queue::delay::{Time, time_left};
+use crate::queue::{Deadline, WorkQueue};
 use crate::task::Job;
 
 /// A pool that also takes delayed and periodic tasks. `corepool-std` wraps it for OS threads.
@@ -157,7 +157,7 @@ impl<P: Platform> PoolKind<P> for AllocDriver<P> {
     /// that are already due.
     #[inline]
     fn admit(&self, job: &mut Option<Job<P>>, _priority: i32) -> Result<(), Reason> {
-        self.engine.admit_to_queue(|| self.engine.enqueue(job, 0))
+        self.engine.admit_to_queue(|| self.queue().offer_job_from(job, 0).map_err(Reason::of_queue))
     }
 
     fn shutdown(&self) {

@@ -6,7 +6,9 @@
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::marker::PhantomData;
 
+use super::job::{Job, Runnable, Wrappers};
 use crate::platform::{PanicHandler, Platform};
 
 /// Calls its argument inside the captured state.
@@ -58,7 +60,26 @@ pub(crate) struct TaskContext {
     panic_handler: PanicHandler,
 }
 
+/// A task without a handle, which runs in its context.
+struct InContext<F, P>(TaskContext, F, PhantomData<fn() -> P>);
+
+impl<F: FnOnce() + Send, P: Platform> Runnable for InContext<F, P> {
+    fn run(self) {
+        self.0.run::<P, _>(self.1);
+    }
+
+    fn wrappers(&self) -> Wrappers {
+        Wrappers { has_context: true, ..Wrappers::default() }
+    }
+}
+
 impl TaskContext {
+    /// A job that runs `task` in this context.
+    pub(crate) fn job<P: Platform>(self, task: impl FnOnce() + Send + 'static) -> Job<P> {
+        // SAFETY: the closure is `'static`.
+        unsafe { Job::from_runnable(InContext::<_, P>(self, task, PhantomData)) }
+    }
+
     /// Runs `task` exactly once, whatever the hooks do. Its panic does not unwind through them.
     pub(crate) fn run<P: Platform, T>(self, task: impl FnOnce() -> T) -> T {
         let (mut task, mut outcome) = (Some(task), None);

@@ -62,6 +62,18 @@ impl JobKind {
     }
 }
 
+/// What pools have put around a job. A job that is handed back and submitted again keeps these, so that
+/// wrappers do not pile up.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Copy, Default)]
+pub struct Wrappers {
+    /// When the job was submitted or became due, if it knows.
+    pub(crate) queued_at: Option<Instant>,
+    pub(crate) has_context: bool,
+    /// The job's `SharedJob`, as `Arc::as_ptr` gives it.
+    pub(crate) shared: Option<NonNull<()>>,
+}
+
 /// What a job can hold.
 pub trait Runnable: Send + Sized {
     /// Runs the task. A panic unwinds from here, unless the task has a cell that stores it.
@@ -83,10 +95,9 @@ pub trait Runnable: Send + Sized {
         self.run_entry()
     }
 
-    /// When the job was submitted or became due, if it knows.
     #[cfg(feature = "alloc")]
-    fn queued_at(&self) -> Option<Instant> {
-        None
+    fn wrappers(&self) -> Wrappers {
+        Wrappers::default()
     }
 
     /// Drops the task without running it. Its handle, if it has one, reports `why`.
@@ -140,8 +151,8 @@ impl<R: Runnable> Runnable for alloc::boxed::Box<R> {
         R::run_named(*self, slot)
     }
 
-    fn queued_at(&self) -> Option<Instant> {
-        R::queued_at(self)
+    fn wrappers(&self) -> Wrappers {
+        R::wrappers(self)
     }
 
     fn reserve(&self) -> JobKind {
@@ -204,9 +215,9 @@ enum Action {
     /// Writes the result of `header` to this place.
     #[cfg(feature = "alloc")]
     Header(*mut Option<NonNull<()>>),
-    /// Writes the result of `queued_at` to this place.
+    /// Writes the result of `wrappers` to this place.
     #[cfg(feature = "alloc")]
-    QueuedAt(*mut Option<Instant>),
+    Wrappers(*mut Wrappers),
 }
 
 impl Action {
@@ -231,7 +242,7 @@ unsafe fn act<R: Runnable>(bytes: *const (), action: Action) -> JobKind {
             #[cfg(not(feature = "alloc"))]
             Action::Run() => return task.read().run_entry(),
             #[cfg(feature = "alloc")]
-            Action::QueuedAt(place) => place.write((*task).queued_at()),
+            Action::Wrappers(place) => place.write((*task).wrappers()),
             Action::Abandon(why) => task.read().abandon(why),
             Action::Bind(pool) => (*task).bind(pool),
             Action::Inspect => return (*task).kind(),
@@ -381,11 +392,11 @@ impl<P, const BYTES: usize> Runnable for Job<P, BYTES> {
     }
 
     #[cfg(feature = "alloc")]
-    fn queued_at(&self) -> Option<Instant> {
-        let mut at = None;
-        // SAFETY: this action does not move the value out, and `at` is valid for a write.
-        unsafe { self.act(Action::QueuedAt(&raw mut at)) };
-        at
+    fn wrappers(&self) -> Wrappers {
+        let mut wrappers = Wrappers::default();
+        // SAFETY: this action does not move the value out, and `wrappers` is valid for a write.
+        unsafe { self.act(Action::Wrappers(&raw mut wrappers)) };
+        wrappers
     }
 
     fn abandon(self, why: Abandoned) {

@@ -42,6 +42,8 @@ pub use canceller::Canceller;
 pub use error::TaskError;
 pub use handle::TaskHandle;
 pub use job::Job;
+#[cfg(feature = "alloc")]
+pub(crate) use job::Wrappers;
 pub(crate) use job::{Abandoned, JobKind, RunInPlace, Runnable};
 pub(crate) use pool_id::{PoolId, PoolRef};
 pub(crate) use slot::TaskSlot;

@@ -43,10 +43,13 @@ fn users_part(name: &str) -> &str {
     closure.or_else(|| arguments.next()).unwrap_or(name)
 }
 
-/// The text up to the first comma or closing bracket that is outside all brackets.
+/// The text up to the first comma or closing bracket that is outside all brackets. An arrow is no
+/// bracket.
 fn first_argument(list: &str) -> &str {
     let mut depth = 0_usize;
-    let end = list.find(|character| match character {
+    let mut characters =
+        list.char_indices().filter(|&(at, it)| it != '>' || !list[..at].ends_with('-'));
+    let end = characters.find(|(_, character)| match character {
         ',' | '>' | ')' if depth == 0 => true,
         _ => {
             depth += usize::from(matches!(character, '<' | '('));
@@ -54,7 +57,7 @@ fn first_argument(list: &str) -> &str {
             false
         }
     });
-    &list[..end.unwrap_or(list.len())]
+    &list[..end.map_or(list.len(), |(at, _)| at)]
 }
 
 #[cfg(test)]
@@ -68,6 +71,7 @@ mod tests {
             "corepool::a<corepool_std::Std, app::Row, app::f<u8, u8>::{{closure}}>::{{closure}}";
         assert_eq!(users_part(wrapped), "app::f<u8, u8>::{{closure}}");
         assert_eq!(users_part("corepool::a<u8, app::run>"), "app::run");
+        assert_eq!(users_part("corepool::a<app::f<fn() -> u8>::g>"), "app::f<fn() -> u8>::g");
         assert_eq!(users_part("corepool::a<u8>"), "corepool::a<u8>");
     }
 }

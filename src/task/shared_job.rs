@@ -4,8 +4,10 @@
 //! whose job is gone is `Moved`. A task with a cell needs none of this: its state word does the same.
 
 use alloc::sync::Arc;
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
 
-use super::job::{Abandoned, Job, JobKind, Runnable};
+use super::job::{Abandoned, Job, JobKind, Runnable, Wrappers};
 use crate::platform::{Lock, Platform};
 
 pub(crate) struct SharedJob<P: Platform>(Lock<SharedState<P>, P>);
@@ -22,8 +24,17 @@ struct SharedState<P> {
 struct Entry<P: Platform>(Arc<SharedJob<P>>);
 
 impl<P: Platform> SharedJob<P> {
-    /// Replaces `job` with an entry for it, which goes to the pool at this address.
+    /// Replaces `job` with an entry for it, which goes to the pool at this address. A job that is
+    /// such an entry already stays as it is.
     pub(crate) fn share(job: &mut Job<P>, pool: usize) -> Arc<Self> {
+        if let Some(pointer) = job.wrappers().shared {
+            // SAFETY: a `Job<P>` holds only entries of `P`, and the entry keeps its `Arc` alive.
+            let shared =
+                ManuallyDrop::new(unsafe { Arc::from_raw(pointer.cast::<Self>().as_ptr()) });
+            if shared.0.with(|state| state.pool == pool) {
+                return Arc::clone(&shared);
+            }
+        }
         let shared = Arc::new(Self(Lock::new(SharedState { job: None, pool, can_move: true })));
         // SAFETY: the entry borrows only what the job does. Its kind is the job's, so no pool hands
         // it out if the job borrows. Whoever takes the job runs it or abandons it.
@@ -63,8 +74,10 @@ impl<P: Platform> Runnable for Entry<P> {
         self.into_job().map_or(JobKind::Moved, |job| job.run_named(slot))
     }
 
-    fn queued_at(&self) -> Option<crate::platform::Instant> {
-        self.0.0.with(|state| state.job.as_ref()?.queued_at())
+    fn wrappers(&self) -> Wrappers {
+        let inner = self.0.0.with(|state| state.job.as_ref().map(Job::wrappers));
+        let shared = NonNull::new(Arc::as_ptr(&self.0).cast_mut().cast());
+        Wrappers { shared, ..inner.unwrap_or_default() }
     }
 
     fn abandon(self, why: Abandoned) {

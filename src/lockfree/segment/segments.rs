@@ -141,7 +141,8 @@ impl<T> Segment<T> {
     ///
     /// # Safety
     ///
-    /// The caller has claimed this slot at the tail, and not yet filled it. `fill` fills the cell.
+    /// The caller has claimed this slot at the tail, and not yet filled it. `fill` fills the cell,
+    /// and does not unwind.
     #[inline(always)]
     pub(super) unsafe fn put(this: *const Self, offset: usize, fill: impl FnOnce(&ItemCell<T>)) {
         // SAFETY: a segment with an unread slot is alive.
@@ -157,7 +158,8 @@ impl<T> Segment<T> {
     ///
     /// # Safety
     ///
-    /// The caller has claimed this written slot at the head, and not yet emptied it.
+    /// The caller has claimed this written slot at the head, and not yet emptied it. `empty` empties the
+    /// cell, and does not unwind.
     #[inline(always)]
     pub(super) unsafe fn take<R>(
         this: *const Self,

@@ -62,7 +62,7 @@ impl<T> ItemCell<T> {
         }
     }
 
-    /// Moves the item to `place`, in the same way. It leaks what `place` holds.
+    /// Moves the item to `place`. It leaks what `place` holds.
     ///
     /// # Safety
     ///

@@ -53,6 +53,7 @@ impl<P: Platform> AllocEngine<P> {
                 },
             );
         }
+        // The queue is full, so its length stands for its capacity.
         let (capacity, _counted) = (self.queue().queued_jobs(), self.count_waiting_submitter());
         let attempt = || unless_saturated(self.admit(job, priority));
         // A queue cannot say whether it has room for more, so each waiter that leaves wakes the next.

@@ -13,7 +13,7 @@ use crate::platform::Platform;
 use crate::pool::rejected::{Reason, Rejected, SubmitError};
 use crate::pool::stats::Stats;
 use crate::queue::WorkQueue;
-use crate::task::{self, BoxAlloc, Canceller, Job, TaskHandle};
+use crate::task::{self, BoxAlloc, Canceller, Job, Runnable, TaskHandle};
 use crate::wait::Wait;
 
 /// A cloneable way to submit to a pool. It cannot shut the pool down, and does not keep it running.
@@ -54,9 +54,10 @@ impl<P: Platform> PoolHandle<P> {
     /// As for [`execute`](Self::execute).
     pub fn execute_job(&self, job: Job<P>) -> Result<(), Rejected<P>> {
         // A task that a pool has made, and then handed back, keeps the context that it had.
-        let has_context = Canceller::of_job(&job, Canceller::has_pool_link) == Some(true);
+        let has_context = job.wrappers().has_context
+            || Canceller::of_job(&job, Canceller::has_pool_link) == Some(true);
         if let Some(context) = (!has_context).then(|| self.engine().capture_context()).flatten() {
-            return self.dispatch(Job::new(|| context.run::<P, _>(|| job.run())), 0);
+            return self.dispatch(context.job(|| job.run()), 0);
         }
         self.engine().adopt(&job);
         self.dispatch(job, 0)
@@ -219,7 +220,7 @@ impl<P: Platform> PoolHandle<P> {
         let engine = self.engine();
         match engine.capture_context() {
             None => engine.storage.shared_arena.job(task),
-            Some(context) => Job::new(|| context.run::<P, _>(task)),
+            Some(context) => context.job(task),
         }
     }
 

@@ -12,6 +12,7 @@
 //! thread, which first moves what the waiter has submitted earlier, as the queue's order requires.
 
 use alloc::collections::VecDeque;
+use alloc::sync::Arc;
 use core::any::Any;
 use core::mem;
 
@@ -301,6 +302,10 @@ impl<P: Platform> Submitted<P> {
     /// Appends this to `list`. Returns what it has removed from there, to be dropped outside any lock.
     fn add_to(self, list: &mut VecDeque<Self>) -> VecDeque<Self> {
         let mut removed = VecDeque::new();
+        // A job that is refused may be submitted again any number of times.
+        if list.back().is_some_and(|last| self.is_same(last)) {
+            removed.extend(list.pop_back());
+        }
         if list.len() == list.capacity() {
             // Jobs that have left the queue must not pile up. Doubling the room makes this rare.
             (*list, removed) = mem::take(list).into_iter().partition(Self::may_be_queued);
@@ -308,6 +313,13 @@ impl<P: Platform> Submitted<P> {
         }
         list.push_back(self);
         removed
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        match other {
+            Self::Task(task) => self.is_task(task),
+            Self::Job(job) => matches!(self, Self::Job(own) if Arc::ptr_eq(own, job)),
+        }
     }
 
     fn is_task(&self, task: &Canceller<P>) -> bool {

@@ -32,9 +32,16 @@ impl<P: Platform> AllocEngine<P> {
         &self,
         change: impl FnOnce(Settings) -> Settings,
     ) -> Result<(), BuildError> {
+        self.reconfigure(|| self.apply_settings(change))
+    }
+
+    /// Runs `change`, unless this is the child of a `fork()`.
+    pub(super) fn reconfigure(
+        &self,
+        change: impl FnOnce() -> Result<(), BuildError>,
+    ) -> Result<(), BuildError> {
         let problem = "this pool's threads are in the parent process; build a new pool";
-        self.unless_inherited(|| self.apply_settings(change))
-            .unwrap_or_else(|| Err(BuildError::new("fork", problem)))
+        self.unless_inherited(change).unwrap_or_else(|| Err(BuildError::new("fork", problem)))
     }
 
     fn apply_settings(&self, change: impl FnOnce(Settings) -> Settings) -> Result<(), BuildError> {

@@ -8,7 +8,7 @@ use core::ptr::NonNull;
 use crate::platform::{self, Instant, Lock, Platform};
 use crate::pool::stats::TaskTimes;
 use crate::sync::Padded;
-use crate::task::{Abandoned, Job, JobKind, NameSlot, Runnable};
+use crate::task::{Abandoned, Job, JobKind, NameSlot, Runnable, Wrappers};
 
 /// The times of one pool.
 pub(super) struct Stopwatch<P: Platform>(Padded<Lock<TaskTimes, P>>);
@@ -25,7 +25,7 @@ impl<P: Platform> Stopwatch<P> {
     /// Runs the job, and times it if it holds a task.
     #[inline(never)]
     pub(super) fn time(&self, job: &mut Job<P>, name: Option<&NameSlot>) -> JobKind {
-        let (queued_at, start) = (job.queued_at(), platform::now::<P>());
+        let (queued_at, start) = (job.wrappers().queued_at, platform::now::<P>());
         let outcome = P::catch_panic(|| job.run_in_place_named(name));
         if !matches!(outcome, Ok(JobKind::Spent | JobKind::Moved | JobKind::Batch)) {
             let end = platform::now::<P>();
@@ -48,7 +48,7 @@ impl<P: Platform> Stamped<P> {
     /// A job that is submitted again keeps its first time, so wrappers do not pile up.
     #[inline(never)]
     pub(super) fn wrap(place: &mut Job<P>) {
-        if place.queued_at().is_none() {
+        if place.wrappers().queued_at.is_none() {
             let job = core::mem::replace(place, Job::inline(|| {}));
             // SAFETY: the wrapper borrows only what the job does, and has the job's kind.
             *place = unsafe { Job::from_runnable(Self { job, at: platform::now::<P>() }) };
@@ -89,7 +89,7 @@ impl<P: Platform> Runnable for Stamped<P> {
         self.job.header()
     }
 
-    fn queued_at(&self) -> Option<Instant> {
-        Some(self.at)
+    fn wrappers(&self) -> Wrappers {
+        Wrappers { queued_at: Some(self.at), ..self.job.wrappers() }
     }
 }

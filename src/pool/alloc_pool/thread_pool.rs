@@ -85,7 +85,7 @@ impl<P: Platform> ThreadPool<P> {
             engine.storage.not_full.wake_all();
             Ok(())
         };
-        engine.unless_inherited(change).unwrap_or(Ok(()))
+        engine.reconfigure(change)
     }
 
     /// Starts idle core workers, at most `limit`, and says how many.

@@ -13,8 +13,9 @@
 //! increments `stop_requests`. Each batch that has run for [`MAX_BATCH_TIME`] then stops after its
 //! current item, and the consumer submits the remaining items again in smaller batches. A batch that
 //! only waited long in the queue does not stop. If it did, a busy pool would process just one item
-//! each time that a batch passed through its queue. A consumer that is blocked in its input asks for
-//! nothing, so the items of a batch then wait for a slow one before them.
+//! each time that a batch passed through its queue. The consumer reads no input until it has collected every batch
+//! that may have stopped, because that input could block. A consumer that is blocked in its input asks
+//! for nothing, so the items of a batch then wait for a slow one before them.
 
 mod batch;
 
@@ -28,7 +29,7 @@ use self::batch::{Reader, batch};
 use super::executor::{Dispatcher, help};
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
-use crate::sync::{AtomicUsize, Padded, Relaxed};
+use crate::sync::{AtomicUsize, Padded, Relaxed, Skips};
 use crate::task::{Canceller, TaskError, TaskHandle};
 use crate::wait::Wait;
 
@@ -41,10 +42,6 @@ const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(5);
 const STOP_AFTER: Duration = Duration::from_millis(1);
 /// A batch is small enough that the window holds this many for each core.
 const BATCHES_PER_CORE: usize = 2;
-/// A batch that runs inside its own submission spins in vain for more items, and is closed when the
-/// submission returns. After this many in a row, [`SINGLE_BATCHES`] batches hold a single item.
-const CLOSED_IN_A_ROW: usize = 8;
-const SINGLE_BATCHES: usize = 1024;
 
 struct MapShared<F> {
     function: F,
@@ -129,9 +126,13 @@ pub struct Map<'a, I: Iterator, F, T, P: Platform> {
     free_window: usize,
     batch_size: usize,
     largest_batch: usize,
-    closed_in_a_row: usize,
-    /// How many more batches must finish before `batch_size` may grow again.
-    single_batches: usize,
+    /// How many batches in `pending` have more than one item, and so can stop early.
+    stoppable_batches: usize,
+    /// Whether there has been a stop request since that count was last zero.
+    has_asked_to_stop: bool,
+    /// Which batches hold a single item, so that their task does not spin for more. That spin is in vain
+    /// if the input is slow, or if the executor runs a job inside its submission.
+    single_batches: Skips,
 }
 
 opaque_debug!(Map<'_, I, F, T, P> where [I: Iterator, F, T, P: Platform]);
@@ -163,8 +164,9 @@ where
             pending: VecDeque::new(),
             free_window: in_flight,
             batch_size: 1,
-            closed_in_a_row: 0,
-            single_batches: 0,
+            stoppable_batches: 0,
+            has_asked_to_stop: false,
+            single_batches: Skips::default(),
             largest_batch: if P::Clock::EXISTS { (in_flight / batches).max(1) } else { 1 },
         }
     }
@@ -198,6 +200,10 @@ where
     }
 
     fn read_ahead(&mut self) {
+        self.has_asked_to_stop &= self.stoppable_batches > 0;
+        if self.has_asked_to_stop {
+            return;
+        }
         // A batch that returns a late item was not full, so the window has room for that item.
         while self.free_window >= self.batch_size || self.late_item.is_some() {
             let (oldest, is_ready) = match self.pending.front() {
@@ -208,30 +214,44 @@ where
             let source = &mut self.source;
             let mut next = move || if has_results() { None } else { source.next() };
             let Some(first) = self.late_item.take().or_else(&mut next) else { return };
-            let (mut writer, reader) = batch(first, self.batch_size.min(self.free_window));
+            let capacity =
+                if self.single_batches.take() { 1 } else { self.batch_size.min(self.free_window) };
+            let (mut writer, reader) = batch(first, capacity);
             let task = Self::submit(&self.executor, &self.shared, reader);
-            let was_closed = writer.is_closed();
             // If the source panics, the results of the items before that must still be yielded.
             let filled = P::catch_panic(|| writer.fill(next));
             let items;
+            let was_closed = writer.is_closed();
             (items, self.late_item) = writer.finish();
             self.free_window -= items;
+            self.stoppable_batches += usize::from(items > 1);
             self.pending.push_back(Pending::Batch { items, task });
-            self.closed_in_a_row = if was_closed { self.closed_in_a_row + 1 } else { 0 };
-            if self.closed_in_a_row == CLOSED_IN_A_ROW {
-                self.closed_in_a_row = 0;
-                (self.batch_size, self.single_batches) = (1, SINGLE_BATCHES);
+            if capacity > 1 {
+                self.adapt_to_input(items, was_closed && items < capacity);
             }
             filled.unwrap_or_else(|panic| P::resume_panic(panic));
         }
     }
 
+    /// Adapts later batches to one that got `items` items, and perhaps closed before it was full.
+    fn adapt_to_input(&mut self, items: usize, has_closed_early: bool) {
+        if has_closed_early {
+            // The window counts items, so empty slots would take memory without limit.
+            self.batch_size = self.batch_size.min(2 * items);
+        }
+        self.single_batches = match has_closed_early && items == 1 {
+            true => self.single_batches.after_failed_spin(),
+            false => Skips::default(),
+        };
+    }
+
     /// Submits the next items of a batch that has stopped early.
-    fn resubmit(&self, rest: &mut Reader<I::Item, P>) -> Option<Pending<I::Item, T, P>> {
+    fn resubmit(&mut self, rest: &mut Reader<I::Item, P>) -> Option<Pending<I::Item, T, P>> {
         let capacity = self.batch_size.min(rest.len());
         let (mut writer, reader) = batch(rest.next()?, capacity);
         writer.fill(|| rest.next());
         let (items, _) = writer.finish();
+        self.stoppable_batches += usize::from(items > 1);
         Some(Pending::Batch { items, task: Self::submit(&self.executor, &self.shared, reader) })
     }
 
@@ -259,6 +279,7 @@ where
     /// Waits for the oldest batch, and moves its values to `values`. Its panic and its unprocessed
     /// items go to the front of `pending`.
     fn collect(&mut self, items: usize, task: BatchTask<I::Item, T, P>) {
+        self.stoppable_batches -= usize::from(items > 1);
         if !task.is_finished() && self.largest_batch > 1 {
             let mut has_asked = false;
             let deadline = platform::now::<P>().saturating_add(STOP_AFTER);
@@ -275,6 +296,7 @@ where
                 task.task().sleep(wait);
             });
             ask_if_slow(&wait);
+            self.has_asked_to_stop |= has_asked;
         }
         let BatchOutcome { values, panic, mut rest, time } = match task.join() {
             Ok(report) => report,
@@ -296,10 +318,6 @@ where
 
     /// Sets `batch_size` from a batch that processed `items` in `time`. The size at most doubles.
     fn resize_batches(&mut self, items: usize, time: Duration) {
-        if let Some(left) = self.single_batches.checked_sub(1) {
-            self.single_batches = left;
-            return;
-        }
         let fitting = (BATCH_TIME.as_nanos() * items as u128) / time.as_nanos().max(1);
         let limit = self.largest_batch.min(self.batch_size.saturating_mul(2));
         self.batch_size = fitting.clamp(1, limit as u128) as usize;

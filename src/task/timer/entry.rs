@@ -197,8 +197,8 @@ impl<P: Platform> Runnable for Timer<P> {
     }
 
     #[cfg(feature = "alloc")]
-    fn queued_at(&self) -> Option<Instant> {
-        Some(self.deadline)
+    fn wrappers(&self) -> crate::task::Wrappers {
+        crate::task::Wrappers { queued_at: Some(self.deadline), ..<_>::default() }
     }
 
     fn abandon(self, why: Abandoned) {

@@ -1,5 +1,7 @@
 //! The traits, the bulk calls, scopes, futures, and the optional features.
 
+#[path = "../support/allocator.rs"]
+mod allocator;
 mod awaiting;
 mod completion;
 #[cfg(feature = "serde")]

@@ -8,6 +8,7 @@ use corepool_std::{
     Executor, ExecutorExt, Job, Queue, Rejected, Rejection, ScheduledThreadPoolExecutor, executors,
 };
 
+use crate::allocator::bytes_held;
 use crate::pools::{BOUNDED, counting_panics, every_kind, one_thread, until_cancelled};
 use crate::support::{Counter, Gate, LONG, eventually, watchdog};
 
@@ -189,4 +190,36 @@ fn an_item_that_comes_after_a_pause_does_not_wait_behind_a_slow_one() {
         _ => {}
     });
     assert_eq!(results.flatten().count(), SLOW + 3);
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "batches need many items to grow")]
+fn an_input_that_slows_down_leaves_no_large_empty_batches() {
+    const QUICK: usize = 50_000;
+    const SLOW: usize = 300;
+    let _watchdog = watchdog();
+    let (pool, gate, mapped) = (executors::fixed(2).unwrap(), Gate::default(), Counter::default());
+    let (held, growth) = (Cell::new(0), Cell::new(0));
+    // The last quick item holds the window, and each later one comes only after the one before is done.
+    let source = (0..=QUICK + SLOW).map(|n| {
+        if n == QUICK + 1 {
+            gate.await_arrivals(1);
+            held.set(bytes_held());
+        } else if n > QUICK {
+            eventually(|| mapped.get() == n - QUICK - 1);
+        }
+        if n == QUICK + SLOW {
+            growth.set(bytes_held() - held.get());
+            gate.open();
+        }
+        [n; 32]
+    });
+    let (own_gate, count) = (gate.clone(), mapped.task());
+    let map = move |item: [usize; 32]| match item[0] {
+        QUICK => own_gate.pass(),
+        n if n > QUICK => count(),
+        _ => {}
+    };
+    assert_eq!(pool.map(source, 10_000, map).flatten().count(), QUICK + SLOW + 1);
+    assert!(growth.get() < SLOW as isize * 8_000, "{} bytes", growth.get());
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use corepool_std::{
-    AsPool, ExecutorExt, ForkJoinPool, Job, PoolHandle, ScheduledThreadPoolExecutor,
+    AsPool, ExecutorExt, ForkJoinPool, Job, PoolHandle, Queue, ScheduledThreadPoolExecutor,
     ThreadPoolExecutor,
 };
 
@@ -93,4 +93,23 @@ fn hooks_nest_and_a_faulty_one_does_not_lose_the_task() {
     assert_eq!(run(|_, task| (0..2).for_each(|_| task())), (0, Some(1)));
     assert_eq!(run(|_, _| {}).0, 0);
     assert_eq!((run(|_, _| panic!("a faulty hook")).0, panics.get()), (0, 1));
+}
+
+#[test]
+fn a_job_that_is_refused_many_times_keeps_its_context_and_does_not_grow() {
+    let _watchdog = watchdog();
+    let builder = ThreadPoolExecutor::builder().core_threads(1).queue(Queue::Array(1));
+    let builder = builder.stack_size(128 << 10).measure_times(true);
+    let pool = builder.task_context(request, enter).build().unwrap();
+    let retry = || {
+        let (own, (sender, seen)) = (PoolHandle::current().unwrap(), mpsc::channel());
+        own.execute(|| ()).unwrap();
+        REQUEST.set(Some(1));
+        let refused = own.execute(move || sender.send(request()).unwrap()).unwrap_err();
+        REQUEST.set(Some(2));
+        let tries = 0..if cfg!(miri) { 5 } else { 20_000 };
+        tries.fold(refused, |it, _| own.execute_job(it.into_job()).unwrap_err()).into_job().run();
+        seen.recv().unwrap()
+    };
+    assert_eq!(pool.submit(retry).unwrap().join().unwrap(), Some(1));
 }

@@ -8,10 +8,10 @@ use alloc::vec::Vec;
 
 use super::running::{Key, Keys, Permit};
 use super::table::{Cleanup, KeyId, KeyTable, Turn};
-use crate::platform::{self, Platform};
+use crate::platform::Platform;
 use crate::pool::alloc_pool::PoolThread;
 use crate::sync::{AtomicUsize, Relaxed};
-use crate::task::{Canceller, Deferred, Job, JobKind, NameSlot, Runnable, Watcher};
+use crate::task::{Canceller, Deferred, Job, JobKind, NameSlot, Runnable, Watcher, Wrappers};
 
 impl<K: Key, P: Platform> Keys<K, P> {
     /// Starts the turn of a ready key, for the caller to run.
@@ -67,8 +67,8 @@ impl<K: Key, P: Platform> Runnable for MovedTurn<K, P> {
         JobKind::Owned
     }
 
-    fn queued_at(&self) -> Option<platform::Instant> {
-        self.job.queued_at()
+    fn wrappers(&self) -> Wrappers {
+        self.job.wrappers()
     }
 }
 
