@@ -4,7 +4,8 @@
 //! the user's `Fork`. Either may run the closure, so a joiner can run its fork wherever in a deque the
 //! entry lies. An entry whose handle has claimed the closure is a *tombstone*.
 //!
-//! The job's `state` has four bits. Each is set by one wait-free update, and is never cleared.
+//! The job's `state` has four bits. Each is set by one wait-free update, and is never cleared. A `GONE`
+//! bit is set only once, so an addition sets it. On x86 that needs no CAS loop.
 //!
 //! | Bit | Meaning |
 //! |---|---|
@@ -163,7 +164,7 @@ impl<P: Platform> Entry<P> {
         }
         let free = self.header().vtable.free;
         // AcqRel: pairs with the update in `release_empty`, so the job is freed after its last use.
-        if self.header().state.fetch_or(ENTRY_GONE, AcqRel) & HANDLE_GONE != 0 {
+        if self.header().state.fetch_add(ENTRY_GONE, AcqRel) & HANDLE_GONE != 0 {
             // SAFETY: we are the last owner, and a handle that claims a job leaves it empty.
             unsafe { free(self.0) };
         }
@@ -192,7 +193,7 @@ impl<P: Platform> Entry<P> {
         if state & HANDLE_GONE == 0 {
             // AcqRel: releases the outcome to the handle's next access to `state`, and acquires the
             // update that sets `HANDLE_GONE`.
-            state = header.state.fetch_or(ENTRY_GONE, AcqRel);
+            state = header.state.fetch_add(ENTRY_GONE, AcqRel);
         }
         // SAFETY: if the handle is gone, we are the last owner. The entry's weight keeps the scope
         // alive.
@@ -315,7 +316,7 @@ impl<'scope, T, P: Platform> Handle<'scope, T, P> {
         // SAFETY: the handle keeps the job alive until this update, and only the last owner frees it.
         unsafe {
             let header = job.as_ref();
-            if has_entry || header.state.fetch_or(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
+            if has_entry || header.state.fetch_add(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
                 (header.vtable.free)(job);
             }
         }
@@ -327,7 +328,7 @@ impl<T, P: Platform> Drop for Handle<'_, T, P> {
     fn drop(&mut self) {
         // AcqRel: pairs with the accesses to `state` in `Entry::run`, so the job is freed after its
         // last use.
-        if self.header().state.fetch_or(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
+        if self.header().state.fetch_add(HANDLE_GONE, AcqRel) & ENTRY_GONE != 0 {
             let vtable = self.header().vtable;
             // SAFETY: we are the last owner. We never claimed the closure, so the entry stored an
             // outcome.

@@ -12,6 +12,8 @@ pub(super) struct LoopCost {
     /// The address of the loop's code.
     pub(super) site: usize,
     pub(super) nanos_per_item: f32,
+    /// How many more runs may leave this entry as it is, if their first half is short.
+    pub(super) untimed_runs: u8,
 }
 
 /// A direct-mapped cache. A loop that has lost its entry is treated as new.
@@ -23,7 +25,8 @@ pub(super) struct LoopCosts {
 
 impl LoopCosts {
     pub(super) const fn new() -> Self {
-        let entries = [const { Cell::new(LoopCost { site: 0, nanos_per_item: 0.0 }) }; ENTRIES];
+        let entries = [const { Cell::new(LoopCost { site: 0, nanos_per_item: 0.0, untimed_runs: 0 }) };
+            ENTRIES];
         Self { entries, last_end: Cell::new(Instant::ZERO) }
     }
 

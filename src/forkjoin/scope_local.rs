@@ -46,6 +46,9 @@ const STEAL_BATCH_DIVISOR: usize = if crate::sync::SHRUNK { 2 } else { 8 };
 const MAX_STEAL_BATCH: usize = 64;
 /// A fork that takes less time than this costs more to steal than to run.
 const TINY_FORK: Duration = Duration::from_nanos(60);
+/// A thief of such forks pauses for this many times as long as its steals took. The victim is slowed
+/// only during the steals.
+const PAUSE_FOR_EACH_STEAL: u32 = 12;
 
 pub(super) struct ScopeLocal<'a, P: Platform> {
     cx: &'a ForkContext<P>,
@@ -166,13 +169,23 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     }
 
     /// Pushes an entry of this scope with one unit of weight, and notifies the pool.
-    #[inline]
+    #[inline(always)]
     fn push(&self, entry: Entry<P>) {
+        self.push_quietly(entry);
+        self.notify();
+    }
+
+    #[inline(always)]
+    fn push_quietly(&self, entry: Entry<P>) {
         if self.weight.get() == 1 {
             self.grow();
         }
         self.weight.set(self.weight.get() - 1);
         self.forks().push(entry.id());
+    }
+
+    #[inline(always)]
+    fn notify(&self) {
         // SeqCst: pairs with the fence with which a worker registers in a `WaitSet` before it sleeps.
         fence(SeqCst);
         self.cx.notify_work(Some(self.frame));
@@ -284,8 +297,9 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
             // SAFETY: the steal removed the item from a deque of this scope.
             let entry = unsafe { self.receive(item) };
             entry.stamp().set(0);
-            self.push(entry);
+            self.push_quietly(entry);
         }
+        self.notify();
     }
 }
 
@@ -327,13 +341,14 @@ pub(super) unsafe fn run_stolen<P: Platform>(cx: &ForkContext<P>, item: Item, vi
     let root_frame = unsafe { scope.as_ref() }.root_frame();
     // Whoever may run one fork of a scope may run them all.
     let extra = (victim.forks.len() / STEAL_BATCH_DIVISOR).min(MAX_STEAL_BATCH);
-    let mut start = None;
+    let mut times = None;
     let run = |local: &ScopeLocal<'_, P>| {
         if extra > 0 {
             // The other forks of the batch do not descend from this one.
             local.frame.clear_task();
+            let before = P::Clock::EXISTS.then(platform::now::<P>);
             local.steal_batch(victim, extra);
-            start = P::Clock::EXISTS.then(platform::now::<P>);
+            times = before.map(|before| (before, platform::now::<P>()));
         }
         // This orders our steal before the check of the victim's deques, and pairs with the fence in
         // `push`. If weaker, the victim could push behind a fork that it thinks is still there, and
@@ -351,8 +366,17 @@ pub(super) unsafe fn run_stolen<P: Platform>(cx: &ForkContext<P>, item: Item, vi
         unsafe { cx.in_frame(item, Some(root_frame), |it| ScopeLocal::enter(cx, scope, it, run)) };
     // SAFETY: `cx` is in the scope's pool, and `enter` has left us this weight.
     unsafe { release_weight(cx, scope, weight) };
-    let worthwhile = |start: Instant| start.saturating_add(TINY_FORK * extra as u32);
-    if start.is_some_and(|start| platform::now::<P>() < worthwhile(start)) {
-        Spin::<P>::new(SpinPolicy::SHORT_FORK_BACKOFF).pause();
+    if let Some((before, start)) = times {
+        back_off::<P>(extra, start, start.saturating_duration_since(before));
+    }
+}
+
+/// Pauses if the batch of `count` forks that began at `start` was not worth the time `to_steal` it.
+fn back_off<P: Platform>(count: usize, start: Instant, to_steal: Duration) {
+    let end = platform::now::<P>();
+    if end < start.saturating_add(TINY_FORK * count as u32 + to_steal) {
+        let until = end.saturating_add(to_steal.saturating_mul(PAUSE_FOR_EACH_STEAL));
+        let mut spin = Spin::<P>::until(SpinPolicy::SHORT_FORK_BACKOFF, until);
+        while spin.pause() {}
     }
 }

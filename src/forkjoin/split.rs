@@ -191,8 +191,10 @@ impl<M: Sync, C: Sync> Reduction<M, C> {
     const WORTH_A_WAKE_UP: f32 = 25_000.0;
     /// After a longer pause between two loops, the other workers are probably asleep.
     const LONG_PAUSE: f32 = 50_000.0;
-    /// A shorter piece would spend too much of its time on its join and on the clock.
-    const SHORTEST_PIECE: f32 = 2_000.0;
+    /// Once each worker has a piece, no shorter ones are made. Stealing one would save too little.
+    const SHORTEST_PIECE: f32 = 6_000.0;
+    /// A short loop reads the clock at its end only once in this many runs.
+    const TIMING_PERIOD: u8 = 4;
 
     /// Ignores `grain`, and chooses one from the loop's last run. It also records this run.
     fn run_timed<P: Platform, S: Splittable, R: Send>(&self, cx: &ForkContext<P>, items: S) -> R
@@ -207,8 +209,11 @@ impl<M: Sync, C: Sync> Reduction<M, C> {
             |from: Instant, to: Instant| to.as_nanos().saturating_sub(from.as_nanos()) as f32;
         let in_parallel = |items: S, estimate: f32| {
             let workers = cx.parallelism();
-            let pieces =
-                ((estimate / Self::SHORTEST_PIECE) as usize).clamp(2, workers * PIECES_PER_WORKER);
+            let count = |nanos_each: f32| (estimate / nanos_each) as usize;
+            let pieces = count(Self::WORTH_A_STEAL).min(workers).max(2).next_power_of_two();
+            // Halving makes a power of two, so the count is rounded down to one.
+            let pieces = 1
+                << count(Self::SHORTEST_PIECE).min(workers * PIECES_PER_WORKER).max(pieces).ilog2();
             let map = |cx: &ForkContext<P>, piece| {
                 let start = now::<P>();
                 ((self.map)(cx, piece), nanos(start, now::<P>()))
@@ -234,15 +239,26 @@ impl<M: Sync, C: Sync> Reduction<M, C> {
             // The items may have become slow, so the clock is checked after the first half.
             let (left, right) = items.halve();
             let left = (self.map)(cx, left);
-            let half = nanos(start, now::<P>());
+            let middle = now::<P>();
+            let half = nanos(start, middle);
             let right = match half > Self::WORTH_A_WAKE_UP {
                 true => in_parallel(right, half).0,
                 false => (self.map)(cx, right),
             };
+            if let Some(last) = last.filter(|it| it.untimed_runs > 0 && half < Self::WORTH_A_STEAL)
+            {
+                costs.entry(site).set(LoopCost { untimed_runs: last.untimed_runs - 1, ..last });
+                costs.last_end.set(middle);
+                return (self.combine)(left, right);
+            }
             end = now::<P>();
             (result, took) = ((self.combine)(left, right), nanos(start, end));
         }
-        costs.entry(site).set(LoopCost { site, nanos_per_item: took / length });
+        costs.entry(site).set(LoopCost {
+            site,
+            nanos_per_item: took / length,
+            untimed_runs: Self::TIMING_PERIOD - 1,
+        });
         costs.last_end.set(end);
         result
     }

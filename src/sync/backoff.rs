@@ -86,7 +86,7 @@ impl SpinPolicy {
     /// For a thief whose victim has popped that job. Each check costs the victim a cache miss.
     pub(crate) const SHORT_JOIN_BACKOFF: Self = Self::pauses(128, 128, 128);
     /// For a thief whose stolen forks took less time than stealing them did.
-    pub(crate) const SHORT_FORK_BACKOFF: Self = Self::pauses(512, 512, 512);
+    pub(crate) const SHORT_FORK_BACKOFF: Self = Self::pauses(128, 128, 2048);
     /// For a worker whose batch of `map` is still being filled. It outlasts a quick input.
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     pub(crate) const OPEN_BATCH: Self = Self::pauses(32, 32, 256).then_yields(2);
