@@ -128,7 +128,7 @@ impl<P: Platform> ForkContext<P> {
     #[inline(always)]
     pub(super) fn with_forker<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
         // SAFETY: a `run_as` for this platform, further up this stack, set the pointer.
-        work(Context::forker::<P>().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
+        work(P::forker().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
     }
 
     /// The rest of `with_current`, for a task that has no frame yet. Most tasks never need one.

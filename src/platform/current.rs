@@ -98,11 +98,10 @@ impl Context {
         })
     }
 
-    /// What the running task's innermost [`as_forker`](Self::as_forker) was given.
+    /// An opaque pointer to the worker in which the running task forks, once it has begun to.
     #[inline(always)]
-    pub(crate) fn forker<P: Platform>() -> Option<NonNull<()>> {
-        // SAFETY: as in `with`.
-        unsafe { P::context().as_ref() }?.forker
+    pub fn forker(&self) -> Option<NonNull<()>> {
+        self.forker
     }
 
     /// Runs `work` in this context.

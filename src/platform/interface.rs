@@ -65,6 +65,14 @@ pub unsafe trait Platform: Sized + 'static {
     #[inline]
     unsafe fn set_context(_context: *const Context) {}
 
+    /// The [`Context::forker`] of the calling thread's context. A platform may keep a copy from
+    /// `set_context`, which saves each free `join` a load and a branch.
+    #[inline(always)]
+    fn forker() -> Option<core::ptr::NonNull<()>> {
+        // SAFETY: the pointer is null, or valid until this thread's next `set_context`.
+        unsafe { Self::context().as_ref() }?.forker()
+    }
+
     /// The value that the calling thread last gave to [`set_await_history`](Self::set_await_history),
     /// or the default value if there is none yet. With `None`, an `.await` of a task never spins,
     /// and a blocking call always does.

@@ -10,6 +10,8 @@ use corepool::platform::Context;
 
 thread_local! {
     pub(crate) static CONTEXT: Cell<*const Context> = const { Cell::new(ptr::null()) };
+    /// A copy of that context's `forker`.
+    pub(crate) static FORKER: Cell<Option<ptr::NonNull<()>>> = const { Cell::new(None) };
 }
 
 /// More than a year before first use, so that past deadlines keep their order. On Windows no `Instant`

@@ -77,7 +77,7 @@ mod unix {
     use std::{io, ptr};
 
     use super::{Table, lock, run_hooks};
-    use crate::ambient::{CLOCK_START, CONTEXT};
+    use crate::ambient::{CLOCK_START, CONTEXT, FORKER};
 
     /// How many [`Transition`]s exist.
     static TRANSITIONS: AtomicUsize = AtomicUsize::new(0);
@@ -118,6 +118,7 @@ mod unix {
         unsafe { run_hooks() };
         // If that thread was a worker, it is none here, and its joins go to the child's common pool.
         CONTEXT.set(ptr::null());
+        FORKER.set(None);
     }
 
     /// Makes `fork()` wait while a thread starts or ends. The standard library holds a lock of its own

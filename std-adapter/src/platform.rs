@@ -8,7 +8,7 @@ use corepool::platform::{Clock, Context, Instant, Panic, Parker, Platform};
 use corepool::queue::Deadline;
 use corepool::raw::{AwaitHistory, SpinPolicy, YieldHistory};
 
-use crate::ambient::{CLOCK_START, CONTEXT};
+use crate::ambient::{CLOCK_START, CONTEXT, FORKER};
 use crate::lock::OsLock;
 
 /// The [`Platform`] of OS threads. Name it to use the core's own types, such as a static pool.
@@ -101,6 +101,13 @@ unsafe impl Platform for Std {
     #[inline]
     unsafe fn set_context(context: *const Context) {
         CONTEXT.set(context);
+        // SAFETY: the caller promises that the pointer is null or valid.
+        FORKER.set(unsafe { context.as_ref() }.and_then(Context::forker));
+    }
+
+    #[inline(always)]
+    fn forker() -> Option<std::ptr::NonNull<()>> {
+        FORKER.get()
     }
 
     #[inline]
