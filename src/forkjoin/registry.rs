@@ -118,16 +118,19 @@ impl<P: Platform, const N: usize> Registry<P, N> {
     /// its owner pops sooner is not worth a steal. We can then skip this victim, because whoever pushes or
     /// exposes its next job calls `notify_work`.
     #[inline]
-    fn does_job_last(thief: &WorkerState<P>, victim: &WorkerState<P>, index: usize) -> bool {
-        let backoff = match victim.is_guest() || thief.is_guest() {
+    fn does_job_last(victim: &WorkerState<P>, index: usize, is_joiner: bool) -> bool {
+        let backoff = match victim.is_guest() && !is_joiner {
             true => SpinPolicy::GUEST_STEAL_BACKOFF,
             false => SpinPolicy::STEAL_BACKOFF,
         };
         let lasts =
             !Spin::<P>::new(backoff).pause() || victim.stack_jobs.oldest_index() == Some(index);
         if !lasts {
-            // Each check costs the owner a cache miss, which takes longer than such a short join.
-            Spin::<P>::new(SpinPolicy::SHORT_JOIN_BACKOFF).pause();
+            // Each check costs the owner a cache miss, which takes longer than such a short join. But
+            // a joiner's own job is then about to end, and a long pause would delay its caller.
+            let backoff =
+                if is_joiner { SpinPolicy::JOINER_BACKOFF } else { SpinPolicy::SHORT_JOIN_BACKOFF };
+            Spin::<P>::new(backoff).pause();
         }
         lasts
     }
@@ -176,7 +179,8 @@ impl<P: Platform, const N: usize> Registry<P, N> {
                     .filter(|&it| is_wanted(it) && thief.may_take(victim, it, Some(index), awaited))
             };
             let steal = || victim.stack_jobs.steal_if(barrier, wanted);
-            let (job, frame) = Self::does_job_last(thief, victim, index).then(steal)??;
+            let (job, frame) =
+                Self::does_job_last(victim, index, awaited.is_some()).then(steal)??;
             Some(Stolen::StackJob(job, victim, frame))
         };
         let oldest = victim.stack_jobs.oldest_index();

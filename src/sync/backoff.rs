@@ -80,11 +80,13 @@ impl SpinPolicy {
     pub(crate) const JOINER: Self = Self::pauses(2, 16, 200);
     /// For a thief that has found a job. It steals the job only if the owner has not popped it by then.
     pub(crate) const STEAL_BACKOFF: Self = Self::pauses(8, 8, 8);
-    /// The same where a guest takes part. Its whole call may take less time than one steal does, so
-    /// the thief waits about as long as a steal takes.
-    pub(crate) const GUEST_STEAL_BACKOFF: Self = Self::pauses(40, 40, 40);
+    /// The same for an idle thief whose victim is a guest. That whole call may take less time than one
+    /// steal does.
+    pub(crate) const GUEST_STEAL_BACKOFF: Self = Self::pauses(16, 16, 16);
     /// For a thief whose victim has popped that job. Each check costs the victim a cache miss.
     pub(crate) const SHORT_JOIN_BACKOFF: Self = Self::pauses(128, 128, 128);
+    /// The same for a thief that is a joiner.
+    pub(crate) const JOINER_BACKOFF: Self = Self::pauses(16, 16, 16);
     /// For a thief whose stolen forks took less time than stealing them did.
     pub(crate) const SHORT_FORK_BACKOFF: Self = Self::pauses(128, 128, 2048);
     /// For a worker whose batch of `map` is still being filled. It outlasts a quick input.
