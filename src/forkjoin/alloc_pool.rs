@@ -44,7 +44,7 @@ impl<P: Platform> ForkJoinPool<P> {
         let mut sizes = Settings::new(0, settings.parallelism + settings.max_spare_threads);
         sizes.keep_alive = settings.keep_alive;
         sizes.measure_times = settings.measure_times;
-        let shared = Arc::new(SharedQueue::new());
+        let shared = Arc::new(SharedQueue::new(settings.parallelism));
         let queue = PoolQueue::shared(Arc::clone(&shared));
         let kind = AllocStorage::build(sizes, queue, hooks, spawner, |engine| {
             ForkJoinKind::new(engine, shared, &settings)
@@ -246,7 +246,7 @@ impl<P: Platform> ForkJoinPool<P> {
 
     /// Whether the deques of `cx` hold a job.
     pub fn has_local_jobs(&self, cx: &ForkContext<P>) -> bool {
-        cx.worker.has_work() || !cx.worker.local_queue.is_empty()
+        cx.worker.has_work_or_task()
     }
 
     /// Runs one job of the worker `cx`, whatever it belongs to, and says whether there was one.

@@ -10,6 +10,7 @@
 use super::context::ForkContext;
 use super::mailboxes::Share;
 use super::pool_state::ForkJoinKind;
+use super::relatives::Workers;
 use crate::platform::{Context, Platform, contain};
 use crate::pool::Growth;
 use crate::sync::{SeqCst, fence};
@@ -19,7 +20,7 @@ impl<P: Platform> ForkJoinKind<P> {
         self.mailboxes.send(self.parallelism, share);
         // SeqCst: pairs with the fence with which a joiner registers on its `latch`.
         fence(SeqCst);
-        self.shared.registry.wake_joiners(|_| true);
+        self.shared.registry.wake_joiners(Workers::ALL, |_| true);
         self.engine.interrupt_idle_workers();
         (0..self.parallelism).for_each(|slot| self.start_thread_for_shares(slot));
     }

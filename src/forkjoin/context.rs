@@ -21,7 +21,9 @@ use crate::sync::{Acquire, AtomicBool, Padded, Relaxed, Release, UnsafeCell};
 pub(super) trait DynRegistry<P: Platform>: Sync {
     /// Wakes the workers that may run a job of `frame`. The caller has made a `SeqCst` fence or write
     /// since that job became the oldest in its deque.
-    fn notify_work(&self, frame: Option<&Frame>);
+    ///
+    /// `holder` is the worker whose deque that is. It may be `None` if the job's pusher has named it.
+    fn notify_work(&self, holder: Option<&WorkerState<P>>, frame: Option<&Frame>);
 
     /// Whether this pool's thieves have a barrier now.
     fn has_barrier(&self) -> bool {
@@ -30,6 +32,13 @@ pub(super) trait DynRegistry<P: Platform>: Sync {
 
     /// Runs descendants of `awaited`, or sleeps, until `is_done` returns true. It never unwinds.
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool);
+
+    /// Like `help_until`, for a fork. Unlike a join's job or a scope, that need not descend from the
+    /// caller's frame.
+    #[cfg(feature = "alloc")]
+    fn help_fork_until(&self, cx: &ForkContext<P>, fork: TaskId, is_done: &dyn Fn() -> bool) {
+        self.help_until(cx, fork, is_done);
+    }
 
     /// Does what [`ForkContext::parallelism`] says.
     fn parallelism(&self) -> usize;
@@ -240,9 +249,9 @@ impl<P: Platform> ForkContext<P> {
 
     /// Calls [`DynRegistry::notify_work`], if this worker has a pool.
     #[inline]
-    pub(super) fn notify_work(&self, frame: Option<&Frame>) {
+    pub(super) fn notify_work(&self, holder: Option<&WorkerState<P>>, frame: Option<&Frame>) {
         if let Some(registry) = self.registry() {
-            registry.notify_work(frame);
+            registry.notify_work(holder, frame);
         }
     }
 
@@ -250,14 +259,40 @@ impl<P: Platform> ForkContext<P> {
     #[inline]
     pub(super) fn notify_oldest_job(&self, worker: &WorkerState<P>) {
         if let Some(index) = worker.stack_jobs.oldest_index() {
-            self.notify_work(worker.frames.frame_of(index));
+            self.notify_work(Some(worker), worker.frames.frame_of(index));
         }
     }
 
     /// Whether this worker's joins may skip their fences. One that works alone has no thieves.
     #[inline]
     pub(super) fn may_skip_fences(&self) -> bool {
+        #[cfg(all(feature = "alloc", not(target_os = "none")))]
+        if let Some(left) = self.occupant.fences_left.get().checked_sub(1) {
+            self.occupant.fences_left.set(left);
+            return false;
+        }
         self.registry().is_none_or(DynRegistry::has_barrier)
+    }
+
+    cfg_arc! {
+        /// Prepares a thread that has entered cell `number` of a large pool.
+        #[inline]
+        pub(super) fn join_large_pool(&self, number: usize, parallelism: usize) {
+            // With more, the fences would take longer than a steal does.
+            const MOST_FIRST_FENCES: usize = 32;
+            self.worker.number.store(number, Relaxed);
+            self.occupant.first_fences.set(MOST_FIRST_FENCES.min(2 * (parallelism - 2)));
+        }
+    }
+
+    /// In a large pool, makes the next few joins fence, so that thieves need no barrier for them.
+    ///
+    /// A worker does this when it begins a task, has stolen a job or has lost one. Other workers are then
+    /// likely to be idle, and a barrier would interrupt every core.
+    #[inline]
+    pub(super) fn fence_first_joins(&self) {
+        #[cfg(all(feature = "alloc", not(target_os = "none")))]
+        self.occupant.fences_left.set(self.occupant.first_fences.get());
     }
 
     /// Lets thieves take all of this worker's `stack_jobs` without a barrier. A worker does this before
@@ -298,6 +333,7 @@ impl<P: Platform> ForkContext<P> {
     /// Runs `work` in a new frame, whose jobs are parts of the calling thread's task.
     #[inline]
     pub(super) fn in_task_frame<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
+        self.fence_first_joins();
         // Without thread-locals no task can see a cancellation, so the frame is saved.
         if P::context().is_null() {
             return work(self);
@@ -326,6 +362,13 @@ impl<P: Platform> ForkContext<P> {
     ) -> R {
         let first_index = self.stack_jobs().next_index();
         self.worker.frames.with_frame(task, parent, cancellation, first_index, |frame| {
+            #[cfg(feature = "alloc")]
+            if self.occupant.is_in_large_pool() {
+                frame.relatives.open(
+                    self.worker.number(),
+                    frame.with_ancestors().skip(1).map(|it| &it.relatives),
+                );
+            }
             let running = cancellation.map(|it| it as _);
             Context::as_forker::<P, R>(NonNull::from(self).cast(), running, || work(frame))
         })

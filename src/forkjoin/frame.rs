@@ -57,6 +57,9 @@ pub(super) struct Frame {
     ancestors: AtomicUsize,
     /// The index in the worker's `stack_jobs` at which this frame's jobs begin.
     first_index: AtomicUsize,
+    /// Only a large pool fills this in.
+    #[cfg(feature = "alloc")]
+    pub(super) relatives: super::relatives::Relatives,
     /// The `ScopeState` of the forks in `forks` and `inbox`.
     #[cfg(feature = "alloc")]
     pub(super) scope: AtomicPtr<()>,
@@ -85,6 +88,8 @@ impl Frame {
                 cancellation: AtomicPtr::new(ptr::null_mut()),
                 ancestors: AtomicUsize::new(0),
                 first_index: AtomicUsize::new(0),
+                #[cfg(feature = "alloc")]
+                relatives: super::relatives::Relatives::new(),
                 #[cfg(feature = "alloc")]
                 scope: AtomicPtr::new(ptr::null_mut()),
                 #[cfg(feature = "alloc")]

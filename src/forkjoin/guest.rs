@@ -128,7 +128,16 @@ impl<P: Platform> ForkJoinKind<P> {
                 }
             }
         };
+        let (mut claimed, mut result) = (None, None);
+        let found = self.shared.registry.workers.claim(|cell| {
+            claimed = cell.claim();
+            claimed.is_some()
+        });
+        let ((number, _), cell) = found.zip(claimed).expect("the table grows");
         let work = |cx: &ForkContext<P>| {
+            if self.shared.registry.is_large() {
+                cx.join_large_pool(number, self.parallelism);
+            }
             cx.occupant.slot.set(slot);
             cx.worker.is_guest.store(slot.is_none(), Relaxed);
             cx.worker.keeps_order.store(self.stall_time.is_some(), Relaxed);
@@ -140,12 +149,6 @@ impl<P: Platform> ForkJoinKind<P> {
             });
             work(cx)
         };
-        let (mut claimed, mut result) = (None, None);
-        self.shared.registry.workers.claim(|cell| {
-            claimed = cell.claim();
-            claimed.is_some()
-        });
-        let cell = claimed.expect("the table grows");
         self.engine.in_context_with(slot.filter(|_| is_worker), &block, || {
             // SAFETY: the cell is one of our registry's.
             result = Some(unsafe { cell.enter(self, work) });

@@ -9,6 +9,7 @@
 // | Module | Contents |
 // |---|---|
 // | `age` | `Age`, by which a thief finds the oldest job in a worker's deques |
+// | `relatives` | `Relatives`, the workers that hold a frame's ancestors and descendants |
 // | `frame` | `Frame`, which records what a job descends from |
 // | `local_queue` | `LocalQueue`, the tasks that one worker has submitted |
 // | `worker` | `WorkerState`, the part of a worker that other threads use |
@@ -22,6 +23,7 @@
 // | `scope_inbox` | The deque for forks that are made outside the scope's workers |
 // | `scope_local` | `ScopeLocal`, one worker's part of a scope |
 // | `scope` | The public `Scope` and `Fork` |
+// | `summary` | `Summary`, which says which workers may have a job |
 // | `registry` | `Registry`, the workers of one pool: stealing, sleeping and waking |
 // | `static_pool` | `StaticForkJoinPool`, which needs no allocator |
 // | `single_deque`, `countdown` | Joins, scopes and waits for an adapter to another scheduler |
@@ -41,6 +43,11 @@ mod join;
 #[cfg(feature = "alloc")]
 mod loop_costs;
 mod registry;
+#[cfg_attr(
+    not(all(feature = "alloc", target_has_atomic = "ptr")),
+    allow(dead_code, reason = "only a large pool uses it")
+)]
+mod relatives;
 #[cfg(feature = "alloc")]
 mod scope;
 #[cfg(feature = "alloc")]
@@ -51,6 +58,11 @@ mod scope_local;
 mod scope_state;
 mod split;
 mod static_pool;
+#[cfg_attr(
+    not(all(feature = "alloc", target_has_atomic = "ptr")),
+    allow(dead_code, reason = "only a large pool uses it")
+)]
+mod summary;
 mod worker;
 
 pub use context::ForkContext;

@@ -15,7 +15,7 @@ use super::indexes::Indexes;
 use super::mailboxes::Mailboxes;
 use super::registry::Registry;
 use super::settings::ForkJoinSettings;
-use super::worker::LocalQueue;
+use super::worker::{LocalQueue, WorkerState};
 use crate::lockfree::SegmentQueue;
 use crate::platform::Platform;
 use crate::pool::AllocEngine;
@@ -33,9 +33,13 @@ pub(super) struct SharedQueue<P: Platform> {
 }
 
 impl<P: Platform> SharedQueue<P> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(parallelism: usize) -> Self {
         let submissions = Blocking::new(SegmentQueue::new());
-        Self { registry: Registry::new(), standby: WaitSet::new(), submissions }
+        Self {
+            registry: Registry::with_parallelism(parallelism),
+            standby: WaitSet::new(),
+            submissions,
+        }
     }
 
     fn local_queues(&self) -> impl Iterator<Item = &LocalQueue<P>> {
@@ -155,15 +159,22 @@ impl<P: Platform> ForkJoinKind<P> {
     }
 
     #[inline]
+    fn has_submission(&self) -> bool {
+        !self.shared.submissions.is_empty() || self.engine.queue().has_overflow()
+    }
+
+    #[inline]
     pub(super) fn has_task(&self) -> bool {
-        !self.shared.submissions.is_empty()
-            || self.engine.queue().has_overflow()
-            || self.shared.local_queues().any(|it| !it.is_empty())
+        self.has_submission() || self.shared.registry.listed().any(|it| !it.local_queue.is_empty())
     }
 
     /// Whether a worker might find work. After `shutdown_now` it takes only jobs of joins and scopes.
     pub(super) fn has_work(&self) -> bool {
-        (!self.engine.is_stopping() && self.has_task()) || self.shared.registry.has_work()
+        let registry = &self.shared.registry;
+        match self.engine.is_stopping() {
+            true => registry.has_work(),
+            false => self.has_submission() || registry.listed().any(WorkerState::has_work_or_task),
+        }
     }
 
     /// Whether the pool is shut down, and no task is left that could submit or fork.

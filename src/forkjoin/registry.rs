@@ -17,6 +17,10 @@
 //! By 1 and 2, a push and a sleeper cannot miss each other. An owner skips step 2 only for a fence-free
 //! push. The thief of the job before it is sure to see that push, and so notifies the pool by step 3.
 //!
+//! A *large* pool is an allocated one with a parallelism above two. There, a thief reads only the deques
+//! of the workers that the [`Summary`] lists, and a joiner only those of its `Relatives`. Those modules
+//! show that step 1 still finds every job.
+//!
 //! A thread that finishes an awaited job stores that fact, fences, and wakes the joiner's `latch`. The
 //! latch is in the pool's `WorkerState`, so nothing touches the joiner's stack after that store.
 
@@ -25,6 +29,8 @@ use core::ptr::{self, NonNull};
 use super::context::{DynRegistry, ForkContext, WorkerCell};
 use super::frame::{Frame, TaskId};
 use super::join;
+use super::relatives::Workers;
+use super::summary::Summary;
 use super::worker::WorkerState;
 use crate::lockfree::Table;
 use crate::lockfree::chase_lev::Item;
@@ -54,6 +60,7 @@ impl<P: Platform> Stolen<'_, P> {
     /// it. It never unwinds.
     pub(super) fn run(self, cx: &ForkContext<P>) {
         cx.count_steal();
+        cx.fence_first_joins();
         // This orders the steal's CAS before our check of the victim's deque, and pairs with the fence
         // after the victim's push. If weaker, we could miss a fence-free push, and nobody would
         // notify the pool of it.
@@ -79,7 +86,28 @@ pub(super) struct Registry<P: Platform, const N: usize> {
     pub(super) workers: Table<Padded<WorkerCell<P>>, N>,
     pub(super) idle: Padded<WaitSet<P, N>>,
     /// How many joiners are sleepy.
-    sleepy_joiners: AtomicUsize,
+    sleepy_joiners: Padded<AtomicUsize>,
+    #[cfg(feature = "alloc")]
+    large: Option<alloc::boxed::Box<Large>>,
+}
+
+/// What only a large pool keeps.
+struct Large {
+    summary: Summary,
+    /// How many sleepy joiners have no `origin`, and so may wait for a job of any frame.
+    unrelated_joiners: Padded<AtomicUsize>,
+}
+
+cfg_arc! {
+    impl<P: Platform> Registry<P, 0> {
+        pub(super) fn with_parallelism(parallelism: usize) -> Self {
+            let large = (parallelism > 2 && !cfg!(target_os = "none")).then(|| {
+                let unrelated_joiners = Padded::new(AtomicUsize::new(0));
+                alloc::boxed::Box::new(Large { summary: Summary::new(), unrelated_joiners })
+            });
+            Self { large, ..Self::new() }
+        }
+    }
 }
 
 impl<P: Platform, const N: usize> Registry<P, N> {
@@ -88,13 +116,52 @@ impl<P: Platform, const N: usize> Registry<P, N> {
             Self {
                 workers: Table::new(array_of![Padded::new(WorkerCell::new()); N]),
                 idle: Padded::new(WaitSet::new()),
-                sleepy_joiners: AtomicUsize::new(0),
+                sleepy_joiners: Padded::new(AtomicUsize::new(0)),
+                #[cfg(feature = "alloc")]
+                large: None,
             }
         }
     }
 
+    /// It is `None` at compile time for a static pool.
+    #[inline(always)]
+    fn large(&self) -> Option<&Large> {
+        #[cfg(feature = "alloc")]
+        return self.large.as_deref().filter(|_| N == 0 && !cfg!(target_os = "none"));
+        #[cfg(not(feature = "alloc"))]
+        None
+    }
+
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    #[inline]
+    pub(super) fn is_large(&self) -> bool {
+        self.large().is_some()
+    }
+
+    /// Each worker with its number.
+    #[inline(always)]
+    fn numbered(&self) -> impl Iterator<Item = (usize, &WorkerState<P>)> {
+        self.workers.iter().map(|worker| &***worker).enumerate()
+    }
+
+    #[inline(always)]
+    fn if_listed<'a>(
+        &self,
+        (number, worker): (usize, &'a WorkerState<P>),
+    ) -> Option<&'a WorkerState<P>> {
+        let is_listed =
+            |it: &Large| it.summary.is_worth_trying(number, || worker.has_work_or_task());
+        self.large().is_none_or(is_listed).then_some(worker)
+    }
+
+    /// The workers that may have a job or a task.
+    #[inline]
+    pub(super) fn listed(&self) -> impl Iterator<Item = &WorkerState<P>> {
+        self.numbered().filter_map(|worker| self.if_listed(worker))
+    }
+
     pub(super) fn has_work(&self) -> bool {
-        self.workers.iter().any(|worker| worker.has_work())
+        self.listed().any(WorkerState::has_work)
     }
 
     pub(super) fn steals(&self) -> usize {
@@ -102,16 +169,20 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         self.workers.iter().fold(0, |sum, worker| sum.wrapping_add(worker.steals.load(Relaxed)))
     }
 
-    /// Every worker, starting after `thief` and ending with it, so that thieves try different victims.
+    /// The listed workers `among` a set, starting after `thief` and ending with it, so that thieves try
+    /// different victims.
     #[inline]
     pub(super) fn victims<'a>(
         &'a self,
         thief: &'a WorkerState<P>,
+        among: Workers,
     ) -> impl Iterator<Item = &'a WorkerState<P>> {
-        let workers = || self.workers.iter().map(|worker| &***worker);
-        let is_other = move |worker: &&WorkerState<P>| !ptr::eq(*worker, thief);
-        let later = workers().skip_while(is_other).skip(1);
-        later.chain(workers().take_while(is_other)).chain([thief])
+        let is_other = move |&(_, worker): &(_, &WorkerState<P>)| !ptr::eq(worker, thief);
+        let later = self.numbered().skip_while(is_other).skip(1);
+        let all =
+            later.chain(self.numbered().take_while(is_other)).chain([(thief.number(), thief)]);
+        all.filter(move |&(number, _)| self.large().is_none() || among.contains(number))
+            .filter_map(|worker| self.if_listed(worker))
     }
 
     /// Whether the oldest `StackJob` of `victim` is still at `index` after a short pause. A job that
@@ -136,13 +207,25 @@ impl<P: Platform, const N: usize> Registry<P, N> {
     }
 
     /// Steals one job that `awaited` waits for, or any job if `awaited` is `None`.
+    #[inline(always)]
     pub(super) fn steal<'a>(
         &'a self,
         thief: &'a WorkerState<P>,
         awaited: Option<TaskId>,
         barrier: UseBarrier,
     ) -> Option<Stolen<'a, P>> {
-        self.victims(thief).find_map(|victim| Self::steal_from(thief, victim, awaited, barrier))
+        self.steal_among(thief, awaited, barrier, Workers::ALL)
+    }
+
+    fn steal_among<'a>(
+        &'a self,
+        thief: &'a WorkerState<P>,
+        awaited: Option<TaskId>,
+        barrier: UseBarrier,
+        among: Workers,
+    ) -> Option<Stolen<'a, P>> {
+        self.victims(thief, among)
+            .find_map(|victim| Self::steal_from(thief, victim, awaited, barrier))
     }
 
     /// Like [`steal`](Self::steal), from one worker.
@@ -187,9 +270,9 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         steal_fork(oldest).or_else(|| steal_stack_job(oldest?).or_else(|| steal_fork(None)))
     }
 
-    /// Wakes each sleepy joiner whose `awaited` satisfies `should_wake`.
-    pub(super) fn wake_joiners(&self, should_wake: impl Fn(TaskId) -> bool) {
-        for worker in self.workers.iter() {
+    /// Wakes each sleepy joiner `among` a set whose `awaited` satisfies `should_wake`.
+    pub(super) fn wake_joiners(&self, among: Workers, should_wake: impl Fn(TaskId) -> bool) {
+        for (_, worker) in self.numbered().filter(|&(number, _)| among.contains(number)) {
             // SeqCst: pairs with the fence with which a joiner registers on its `latch`. If weaker, a
             // thief that notifies without a fence could miss the joiner, which would sleep although
             // there is a job that it may run.
@@ -208,17 +291,26 @@ impl<P: Platform, const N: usize> Registry<P, N> {
 
     /// Waits until `worker` has stolen a job that `awaited` waits for. Returns `Ok(None)` once
     /// `is_done`. It calls `on_sleepy` if the joiner becomes sleepy, and that gives the deadline.
+    ///
+    /// `origin` is an open frame of `worker` from which `awaited` descends, if one is known.
     pub(super) fn wait_for_descendant<'a>(
         &'a self,
         worker: &'a WorkerState<P>,
         awaited: TaskId,
+        origin: Option<&Frame>,
         is_done: &dyn Fn() -> bool,
         on_sleepy: &dyn Fn() -> Instant,
     ) -> Result<Option<Stolen<'a, P>>, WaitError> {
         let can_help = worker.frames.has_room();
+        let helpers = || match origin.filter(|_| self.large().is_some()) {
+            #[cfg(feature = "alloc")]
+            Some(origin) => origin.relatives.descendants(),
+            _ => Workers::ALL,
+        };
+        let steal = |barrier| self.steal_among(worker, Some(awaited), barrier, helpers());
         let attempt = |barrier| match is_done() {
             true => Some(None),
-            false => can_help.then(|| self.steal(worker, Some(awaited), barrier))?.map(Some),
+            false => can_help.then(|| steal(barrier))?.map(Some),
         };
         let mut spin = Spin::<P>::new(SpinPolicy::JOINER);
         loop {
@@ -233,6 +325,10 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         // SeqCst: pairs with the increment of the pool's `blocked`, which `on_sleepy` loads. If
         // weaker, we could miss a worker that blocks while it misses us, and no spare would replace us.
         self.sleepy_joiners.fetch_add(1, SeqCst);
+        let unrelated = self.large().filter(|_| origin.is_none()).map(|it| &it.unrelated_joiners);
+        // SeqCst: pairs with the load in `notify_work`. If weaker, a thief that notifies without a fence
+        // could look only at the job's relatives, while we miss its steal.
+        unrelated.map(|count| count.fetch_add(1, SeqCst));
         let deadline = on_sleepy();
         // This store comes after `on_sleepy`, which may call a spawner. A `join` inside that spawner
         // would clear `awaited`.
@@ -242,8 +338,9 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         let wait = Wait::for_work(deadline, is_done);
         let attempt = || attempt(UseBarrier::IfNeeded);
         let outcome = worker.latch.wait_with(SpinPolicy::REPLY, &wait, attempt, || false);
-        // Relaxed: a thread that misses these two writes only makes a needless check or wake-up.
+        // Relaxed: a thread that misses these three writes only makes a needless check or wake-up.
         self.sleepy_joiners.fetch_sub(1, Relaxed);
+        unrelated.map(|count| count.fetch_sub(1, Relaxed));
         worker.awaited.store(ptr::null_mut(), Relaxed);
         outcome.or_else(|ended| if ended == WaitError::TimedOut { Err(ended) } else { Ok(None) })
     }
@@ -251,10 +348,21 @@ impl<P: Platform, const N: usize> Registry<P, N> {
 
 impl<P: Platform, const N: usize> DynRegistry<P> for Registry<P, N> {
     #[inline]
-    fn notify_work(&self, frame: Option<&Frame>) {
+    fn notify_work(&self, holder: Option<&WorkerState<P>>, frame: Option<&Frame>) {
+        if let Some((large, holder)) = self.large().zip(holder) {
+            large.summary.mark(holder.number());
+        }
         self.idle.wake_one_after_seq_cst();
         if let Some(frame) = frame.filter(|_| self.sleepy_joiners() != 0) {
-            self.wake_joiners(|awaited| frame.descends_from(awaited));
+            // SeqCst: pairs with the increment in `wait_for_descendant`, as in `sleepy_joiners`.
+            let among = match self.large() {
+                #[cfg(feature = "alloc")]
+                Some(large) if large.unrelated_joiners.load(SeqCst) == 0 => {
+                    frame.relatives.ancestors()
+                }
+                _ => Workers::ALL,
+            };
+            self.wake_joiners(among, |awaited| frame.descends_from(awaited));
         }
     }
 
@@ -263,11 +371,12 @@ impl<P: Platform, const N: usize> DynRegistry<P> for Registry<P, N> {
         // SeqCst: pairs with the fence with which a joiner registers on its `latch`. If weaker, we
         // could miss the joiner while it misses the end of its fork, and it would sleep forever.
         crate::sync::fence(SeqCst);
-        self.wake_joiners(|awaited| awaited == finished);
+        self.wake_joiners(Workers::ALL, |awaited| awaited == finished);
     }
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool) {
-        let next = || self.wait_for_descendant(&cx.worker, awaited, is_done, &|| Instant::NEVER);
+        let next =
+            || self.wait_for_descendant(&cx.worker, awaited, None, is_done, &|| Instant::NEVER);
         while let Ok(Some(stolen)) = next() {
             P::with_stack(|| stolen.run(cx));
         }

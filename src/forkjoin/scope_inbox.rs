@@ -48,6 +48,7 @@ pub(super) fn push<P: Platform>(scope: &ScopeState<P>, entry: Entry<P>) {
     // there is work.
     fence(SeqCst);
     if let Some(registry) = scope.registry() {
-        registry.notify_work(Some(frame));
+        // SAFETY: the owner is in its cell for as long as the scope lives.
+        registry.notify_work(Some(unsafe { scope.owner.as_ref() }), Some(frame));
     }
 }

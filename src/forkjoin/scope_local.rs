@@ -188,7 +188,7 @@ impl<'a, P: Platform> ScopeLocal<'a, P> {
     fn notify(&self) {
         // SeqCst: pairs with the fence with which a worker registers in a `WaitSet` before it sleeps.
         fence(SeqCst);
-        self.cx.notify_work(Some(self.frame));
+        self.cx.notify_work(Some(&self.cx.worker), Some(self.frame));
     }
 
     /// Gets more weight, from tombstones or else from the scope. The deque cannot grow by more than a
@@ -355,7 +355,7 @@ pub(super) unsafe fn run_stolen<P: Platform>(cx: &ForkContext<P>, item: Item, vi
         // nobody would notify the pool of the new oldest fork.
         between_seq_cst();
         if victim.has_forks() {
-            cx.notify_work(Some(victim));
+            cx.notify_work(None, Some(victim));
         }
         // Once the job is freed, another job may get its address.
         entry.run(cx, || local.frame.clear_task());

@@ -106,7 +106,7 @@ impl<P: Platform> ScopeState<P> {
         let worker = cx.zip(self.registry()).filter(|(cx, it)| cx.works_in(*it));
         if let Some((cx, registry)) = worker {
             let stop_helping = || is_done() || registry.needs_spare_for(fork);
-            abort_on_panic(|| registry.help_until(cx, fork, &stop_helping));
+            abort_on_panic(|| registry.help_fork_until(cx, fork, &stop_helping));
         }
         serve_shares(&Wait::forever().uncancellable(), |wait| {
             let sleep =

@@ -91,7 +91,7 @@ fn run_newest_task<P: Platform>(cx: &ForkContext<P>, lowest: u64) -> bool {
     // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the one in
     // `SharedQueue::poll_job`.
     fence(SeqCst);
-    cx.notify_work(None);
+    cx.notify_work(Some(&cx.worker), None);
     // `shutdown_now` may have missed the task while we held it. Dropping it cancels it.
     if crate::platform::Context::with::<P, _>(|it| it.pool().is_some_and(|it| it.cancels_tasks())) {
         drop(cx.worker.local_queue.remove(stamp));

@@ -11,6 +11,7 @@ use super::context::{DynRegistry, ForkContext};
 use super::frame::{Frame, TaskId};
 use super::pool_state::{ForkJoinKind, SharedQueue};
 use super::registry::{Stolen, UseBarrier};
+use super::relatives::Workers;
 use super::worker::WorkerState;
 use crate::platform::Platform;
 use crate::pool::{AllocEngine, AllocStorage, AllocWorker, PoolKind, Reason, Stats, WorkSource};
@@ -58,7 +59,7 @@ impl<P: Platform> ForkJoinKind<P> {
             *job = Some(undrained);
             return Err(Reason::Shutdown);
         }
-        self.notify_work(None);
+        self.notify_work(Some(&cx.worker), None);
         Ok(())
     }
 }
@@ -116,12 +117,12 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
 
 impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
     #[inline]
-    fn notify_work(&self, frame: Option<&Frame>) {
+    fn notify_work(&self, holder: Option<&WorkerState<P>>, frame: Option<&Frame>) {
         // This orders a thief's steal before our check for sleepers, and pairs with the fence with
         // which a worker registers. If weaker, the thief could miss a worker that is going to sleep,
         // while that one still sees the stolen job as the oldest.
         between_seq_cst();
-        self.shared.registry.notify_work(frame);
+        self.shared.registry.notify_work(holder, frame);
         if self.needs_worker() {
             self.compensate();
         }
@@ -132,11 +133,16 @@ impl<P: Platform> DynRegistry<P> for ForkJoinKind<P> {
     }
 
     fn help_until(&self, cx: &ForkContext<P>, awaited: TaskId, is_done: &dyn Fn() -> bool) {
-        self.wait(cx, Some(awaited), is_done);
+        self.wait(cx, Some(awaited), cx.innermost_frame(), is_done);
+        cx.fence_first_joins();
+    }
+
+    fn help_fork_until(&self, cx: &ForkContext<P>, fork: TaskId, is_done: &dyn Fn() -> bool) {
+        self.wait(cx, Some(fork), None, is_done);
     }
 
     fn serve_until(&self, cx: &ForkContext<P>, is_done: &dyn Fn() -> bool) -> bool {
-        self.wait(cx, None, is_done);
+        self.wait(cx, None, cx.innermost_frame(), is_done);
         true
     }
 
@@ -218,8 +224,9 @@ impl<'a, P: Platform> Source<'a, P> {
             job.or_else(|| self.pool.engine.queue().poll_overflow()).map(Work::Task)
         };
         let steal_task = |is_wanted: fn(&WorkerState<P>) -> bool| {
-            let mut others =
-                registry.victims(own).filter(|it| !core::ptr::eq(*it, own) && is_wanted(it));
+            let mut others = registry
+                .victims(own, Workers::ALL)
+                .filter(|it| !core::ptr::eq(*it, own) && is_wanted(it));
             let task = others.find_map(|victim| victim.local_queue.steal());
             task.inspect(|_| self.cx.count_steal()).map(Work::Task)
         };

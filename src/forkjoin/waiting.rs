@@ -9,9 +9,10 @@ use core::cell::Cell;
 use core::time::Duration;
 
 use super::context::ForkContext;
-use super::frame::TaskId;
+use super::frame::{Frame, TaskId};
 use super::pool_state::ForkJoinKind;
 use super::registry::{Registry, UseBarrier};
+use super::relatives::Workers;
 use super::single_deque::{run_newest, run_task};
 use crate::platform::{self, Instant, Platform};
 use crate::sync::Relaxed;
@@ -23,11 +24,13 @@ const FIRST_CHECK: Duration = Duration::from_millis(1);
 const NO_JOB: TaskId = core::ptr::NonNull::<u64>::dangling().cast();
 
 impl<P: Platform> ForkJoinKind<P> {
-    /// Waits until `is_done`, for `job`, or else for a `Countdown`.
+    /// Waits until `is_done`, for `job`, or else for a `Countdown`. `origin` is a frame of this worker
+    /// from which the job descends, if one is known.
     pub(super) fn wait(
         &self,
         cx: &ForkContext<P>,
         job: Option<TaskId>,
+        origin: Option<&Frame>,
         is_done: &dyn Fn() -> bool,
     ) {
         let (has_slept, is_held_back) = (Cell::new(false), Cell::new(false));
@@ -57,8 +60,13 @@ impl<P: Platform> ForkJoinKind<P> {
             };
             let stall = is_replaced.then(|| self.count_stalled());
             let (registry, awaited) = (&self.shared.registry, job.unwrap_or(NO_JOB));
-            let waited =
-                registry.wait_for_descendant(&cx.worker, awaited, &is_interrupted, &on_sleepy);
+            let waited = registry.wait_for_descendant(
+                &cx.worker,
+                awaited,
+                origin,
+                &is_interrupted,
+                &on_sleepy,
+            );
             has_slept.set(false);
             drop(stall);
             match waited {
@@ -99,7 +107,9 @@ impl<P: Platform> ForkJoinKind<P> {
         let registry = &self.shared.registry;
         let steal = || registry.steal(&cx.worker, None, UseBarrier::IfNeeded);
         let take_task = || {
-            let stolen = registry.victims(&cx.worker).find_map(|victim| victim.local_queue.steal());
+            let stolen = registry
+                .victims(&cx.worker, Workers::ALL)
+                .find_map(|victim| victim.local_queue.steal());
             stolen.or_else(|| self.shared.submissions.poll().ok())
         };
         self.run_local_job(cx)

@@ -46,6 +46,11 @@ pub(super) struct Occupant {
     pub(super) outer: Cell<*const crate::platform::Context>,
     /// Whether the thread blocks in a join, and has told `Indexes` which.
     pub(super) is_joining: Cell<bool>,
+    /// In a large pool, how many joins `fence_first_joins` covers. Elsewhere it is 0.
+    pub(super) first_fences: Cell<usize>,
+    /// How many of those are left.
+    #[cfg_attr(target_os = "none", allow(dead_code, reason = "a chip has no large pool"))]
+    pub(super) fences_left: Cell<usize>,
 }
 
 #[cfg(feature = "alloc")]
@@ -58,7 +63,14 @@ impl Occupant {
             has_queued: Cell::new(false),
             outer: Cell::new(ptr::null()),
             is_joining: Cell::new(false),
+            first_fences: Cell::new(0),
+            fences_left: Cell::new(0),
         }
+    }
+
+    #[inline]
+    pub(super) fn is_in_large_pool(&self) -> bool {
+        !cfg!(target_os = "none") && self.first_fences.get() > 0
     }
 }
 
@@ -87,6 +99,10 @@ pub(super) struct WorkerState<P: Platform> {
     pub(super) keeps_order: AtomicBool,
     #[cfg(feature = "alloc")]
     pub(super) is_held_back: AtomicBool,
+    /// The cell's position in the allocated pool. Every access is Relaxed: the first thread in the cell
+    /// writes it before it pushes, and it never changes.
+    #[cfg(feature = "alloc")]
+    pub(super) number: AtomicUsize,
 }
 
 impl<P: Platform> WorkerState<P> {
@@ -107,6 +123,8 @@ impl<P: Platform> WorkerState<P> {
                 keeps_order: AtomicBool::new(false),
                 #[cfg(feature = "alloc")]
                 is_held_back: AtomicBool::new(false),
+                #[cfg(feature = "alloc")]
+                number: AtomicUsize::new(0),
             }
         }
     }
@@ -119,14 +137,28 @@ impl<P: Platform> WorkerState<P> {
         false
     }
 
+    #[inline]
+    pub(super) fn number(&self) -> usize {
+        #[cfg(feature = "alloc")]
+        return self.number.load(crate::sync::Relaxed);
+        #[cfg(not(feature = "alloc"))]
+        0
+    }
+
+    /// Whether a thief might find a job of any kind here.
+    #[inline]
+    pub(super) fn has_work_or_task(&self) -> bool {
+        self.has_work() || !self.local_queue.is_empty()
+    }
+
     /// Whether a thief might find a `StackJob` or a `HeapJob` here.
     #[inline]
     pub(super) fn has_work(&self) -> bool {
+        let has_stack_job = self.stack_jobs.oldest_index().is_some();
         #[cfg(feature = "alloc")]
-        if self.frames.iter().any(|frame| frame.has_forks()) {
-            return true;
-        }
-        self.stack_jobs.oldest_index().is_some()
+        return has_stack_job || self.frames.iter().any(|frame| frame.has_forks());
+        #[cfg(not(feature = "alloc"))]
+        has_stack_job
     }
 }
 
@@ -151,6 +183,10 @@ cfg_not_arc! {
     impl<P> LocalQueue<P> {
         const fn new() -> Self {
             Self(core::marker::PhantomData)
+        }
+
+        fn is_empty(&self) -> bool {
+            true
         }
     }
 

@@ -123,7 +123,9 @@ impl<T> ChunkLink<T> {
     }
 
     fn chunks(&self) -> impl Iterator<Item = &Chunk<T>> {
-        core::iter::successors(self.get(), |chunk| chunk.next.get())
+        // A link is loaded only when it is reached, because it may share a line that changes often.
+        let mut link = self;
+        core::iter::from_fn(move || link.get().inspect(|chunk| link = &chunk.next))
     }
 
     #[cold]

@@ -94,6 +94,13 @@ pub(crate) fn cores<P: Platform>() -> usize {
     abort_on_panic(P::Parker::cores)
 }
 
+/// Whether more than two threads can run at once. It is false on a chip, which then has none of the code
+/// for many cores.
+#[inline]
+pub(crate) fn has_many_cores<P: Platform>() -> bool {
+    !cfg!(target_os = "none") && cores::<P>() > 2
+}
+
 #[inline]
 pub(crate) fn now<P: Platform>() -> Instant {
     abort_on_panic(P::Clock::now)

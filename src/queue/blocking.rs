@@ -24,8 +24,8 @@ use super::methods::queue_methods;
 use super::work::WorkQueue;
 use super::work::offer_from;
 use crate::lockfree::{Container, PopError, PushError};
-use crate::platform::{Instant, Platform};
-use crate::sync::Padded;
+use crate::platform::{self, Instant, Platform};
+use crate::sync::{Crowd, Padded};
 use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 
 /// A blocking queue over any [`Container`], which can also serve a pool.
@@ -49,6 +49,9 @@ pub struct Blocking<C, P: Platform, const TAKERS: usize = 0, const PUTTERS: usiz
     pub(super) takers: Padded<WaitSet<P, TAKERS>>,
     pub(super) putters: Padded<WaitSet<P, PUTTERS>>,
     pub(super) container: C,
+    /// The consumers and the producers that have found the container busy.
+    busy_takers: Crowd,
+    busy_putters: Crowd,
 }
 
 opaque_debug!(
@@ -65,6 +68,8 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
                 container,
                 takers: Padded::new(WaitSet::new()),
                 putters: Padded::new(WaitSet::new()),
+                busy_takers: Crowd::new(),
+                busy_putters: Crowd::new(),
             }
         }
     }
@@ -76,7 +81,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     /// Makes one push or pop, in a critical section if a preempted one would hold a place.
     #[inline(always)]
     fn unpreempted<R>(step: impl FnOnce() -> R) -> R {
-        if C::HOLDS_A_PLACE { crate::platform::critical_section::<P, R>(step) } else { step() }
+        if C::HOLDS_A_PLACE { platform::critical_section::<P, R>(step) } else { step() }
     }
 
     queue_methods!(C::Item);
@@ -116,9 +121,14 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     /// been preempted, or contention is so high that this core is more useful to another thread.
     #[cold]
     #[inline(never)]
-    fn back_off(&self, spin: &mut Option<Spin<P>>) {
+    fn back_off(&self, crowd: &Crowd, spin: &mut Option<Spin<P>>) {
         let spin_policy = SpinPolicy::BUSY_BACKOFF.for_capacity(self.capacity());
-        spin.get_or_insert_with(|| Spin::for_retries(spin_policy)).before_retry();
+        let spin = spin.get_or_insert_with(|| Spin::for_retries(spin_policy));
+        match platform::has_many_cores::<P>() {
+            // The crowd includes threads that have given their core up, and those do not compete.
+            true => crowd.pause(platform::cores::<P>(), || spin.before_retry()),
+            false => spin.before_retry(),
+        }
     }
 
     /// Whether a blocking call on a small queue first watches the container's guess, and makes a
@@ -166,7 +176,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     ) -> Result<(), PushError<T>> {
         let mut spin = None;
         loop {
-            self.back_off(&mut spin);
+            self.back_off(&self.busy_putters, &mut spin);
             match push(&self.container, item) {
                 Err(PushError::Busy(refused)) => item = refused,
                 result => return result,
@@ -192,7 +202,9 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             match outcome {
                 Ok(item) => return Ok(item),
                 Err(PopError::Closed) => return Err(TakeError::Closed),
-                Err(PopError::Busy) if C::CAN_BE_BUSY => self.back_off(&mut spin),
+                Err(PopError::Busy) if C::CAN_BE_BUSY => {
+                    self.back_off(&self.busy_takers, &mut spin)
+                }
                 Err(_) => return Err(TakeError::Empty),
             }
         }
@@ -286,7 +298,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
             result => Some(result),
         };
         let spin_policy = SpinPolicy::STREAM.for_capacity(self.capacity());
-        self.takers.wait_with(spin_policy, wait, attempt, || !self.container.is_empty())?
+        let is_ready = || match self.takers.searchers() {
+            0 => !self.container.is_empty(),
+            searchers => self.container.len() > searchers,
+        };
+        self.takers.wait_with(spin_policy, wait, attempt, is_ready)?
     }
 }
 

@@ -70,6 +70,11 @@ impl SpinPolicy {
         true => Self::pauses(1, 1, u32::MAX),
         false => Self::pauses(32, 256, u32::MAX),
     };
+    /// What each other thread of a `Crowd` adds. On 64 simulated cores, half of this lets the retries
+    /// grow, and twice this leaves workers pausing beside tasks of two microseconds.
+    pub(crate) const CROWD_BACKOFF: Self = Self::pauses(16, 16, 16);
+    /// For a thief that waits for another thief's barrier, before it runs its own.
+    pub(crate) const BARRIER_BACKOFF: Self = Self::pauses(32, 32, 1024);
     /// For a lock that another thread holds, before the caller sleeps on it.
     pub const LOCK_BACKOFF: Self = Self::pauses(32, 512, 1504);
     /// The caller sleeps once one holder has kept the lock for this many of those pauses.

@@ -2,10 +2,12 @@
 //!
 //! `--cfg corepool_loom` replaces them with loom's types, so the models check the code that ships.
 //! `--cfg corepool_sim` replaces them with types that report each access to the simulator.
+//! `--cfg corepool_scaling` does the same for the simulated cores, which count cache-line transfers.
 
 #[cfg_attr(corepool_loom, path = "model.rs")]
 #[cfg_attr(corepool_sim, path = "simulated.rs")]
-#[cfg_attr(not(any(corepool_loom, corepool_sim)), path = "native.rs")]
+#[cfg_attr(corepool_scaling, path = "counted.rs")]
+#[cfg_attr(not(any(corepool_loom, corepool_sim, corepool_scaling)), path = "native.rs")]
 mod backend;
 mod backoff;
 #[cfg(not(target_has_atomic = "ptr"))]
@@ -16,6 +18,7 @@ pub(crate) use backend::*;
 pub use backoff::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};
 pub(crate) use backoff::{SharedSkips, Skips};
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+pub(crate) use crowd::Crowd;
 
 /// Whether buffers and thresholds shrink, so that a short model or simulation reaches their limits.
 pub(crate) const SHRUNK: bool = cfg!(any(corepool_loom, corepool_sim));
@@ -117,3 +120,6 @@ macro_rules! opaque_debug {
         }
     };
 }
+
+// This comes after the macros that it uses.
+mod crowd;

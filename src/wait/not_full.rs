@@ -26,6 +26,8 @@ impl<P: Platform> NotFull<P> {
         attempt: impl FnMut() -> Option<R>,
         is_ready: impl Fn() -> bool,
     ) -> Result<R, WaitError> {
+        // A queue cannot say how much room it has, so we wake only one thread at a time.
+        let is_ready = || self.threads.searchers() == 0 && is_ready();
         self.threads.wait_with(
             SpinPolicy::STREAM.for_capacity(Some(capacity)),
             wait,

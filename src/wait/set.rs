@@ -25,6 +25,16 @@
 //! holds when the last searcher returns, that searcher wakes a sleeper. This repeats until the
 //! condition is false or no sleeper is left.
 //!
+//! # On many cores
+//!
+//! Two rules are added there. They only wake more threads or test less often, so the argument holds.
+//!
+//! - A searcher that was woken *fans out* as it returns: it wakes up to two sleepers while the
+//!   condition holds for them, even if there are other searchers. So `n` sleepers are awake after
+//!   about `2 log2 n` wake-ups in a row, instead of `n`.
+//! - The more searchers there are, the more pauses each makes between two tests. Each test takes
+//!   cache lines from the threads that are at work.
+//!
 //! # The states of a slot
 //!
 //! ```text
@@ -44,8 +54,8 @@
 //! which serves equally well.
 //!
 //! Waiters take the lowest free slot, and notifiers wake the lowest waiting one. The same few
-//! threads therefore do the work, and the others can time out. Waking is wait-free, and its time is
-//! linear in the number of slots.
+//! threads therefore do the work, and the others can time out. On many cores both first try a guess,
+//! which can be a little higher. Waking is wait-free, and its time is linear in the number of slots.
 
 use core::mem;
 
@@ -59,6 +69,12 @@ use crate::sync::{AtomicUsize, Relaxed, Release, SeqCst, SpinPolicy, between_seq
 
 const SLEEPER: usize = 1;
 const SEARCHER: usize = 1 << (usize::BITS / 2);
+
+/// How many sleepers a thread wakes when it fans out.
+const FAN_OUT: usize = 2;
+
+/// For this many other searchers, a searcher makes one more pause between two attempts.
+const SEARCHERS_PER_PAUSE: usize = if crate::sync::SHRUNK { 2 } else { 8 };
 
 /// Whether `counts` shows a sleeper and no searcher.
 #[inline]
@@ -146,12 +162,11 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
 
     /// Makes sure that every waiter sees what the caller has just changed.
     pub fn wake_all(&self) {
-        // SeqCst: pairs with the fence in `register`.
-        // Relaxed: this fence orders the load of `counts`.
+        // SeqCst: pairs with the fence in `register`, and orders the load of `counts`.
         fence(SeqCst);
         if P::STRICT_PRIORITIES {
             self.broadcast().notify();
-        } else if self.counts.load(Relaxed) & (SEARCHER - 1) != 0 {
+        } else if self.sleepers() != 0 {
             for slot in self.slots.iter() {
                 self.wake(slot);
             }
@@ -169,9 +184,41 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         self.counts.load(SeqCst) != 0
     }
 
+    /// How many searchers there are on a machine with many cores, and otherwise 0. An `is_ready` may
+    /// leave that many items to them, because each will test the condition again.
+    #[inline]
+    pub(crate) fn searchers(&self) -> usize {
+        // Relaxed: the fence in `pass_on_wake_up` orders this load, as it does the one there.
+        match !P::STRICT_PRIORITIES && platform::has_many_cores::<P>() {
+            true => self.counts.load(Relaxed) / SEARCHER,
+            false => 0,
+        }
+    }
+
+    #[inline]
+    fn sleepers(&self) -> usize {
+        // Relaxed: a caller that relies on the answer has fenced.
+        self.counts.load(Relaxed) % SEARCHER
+    }
+
     #[cold]
     fn wake_lowest(&self) {
         let _found = self.slots.iter().any(|slot| self.wake(slot));
+    }
+
+    /// Wakes up to [`FAN_OUT`] sleepers while `is_ready`. The caller was woken in slot `index`.
+    ///
+    /// While all sleepers are being woken, the slots form a tree in which the caller's children come
+    /// next. Trying those first saves reading every lower slot.
+    #[cold]
+    fn fan_out(&self, index: usize, is_ready: impl Fn() -> bool) {
+        let children = (1..=FAN_OUT).map(|child| FAN_OUT * index + child);
+        for child in children.take_while(|_| self.sleepers() > 0 && is_ready()) {
+            // A thread that has gone back to sleep takes the first slot, and is then the better choice.
+            if ![0, child].into_iter().filter_map(|at| self.slots.get(at)).any(|it| self.wake(it)) {
+                self.wake_lowest();
+            }
+        }
     }
 
     fn wake(&self, slot: &WaitSlot<P>) -> bool {
@@ -262,7 +309,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         let mut spin = Spin::<P>::until(spin_policy, wait.deadline());
         let mut was_woken = false;
         loop {
-            if !was_woken && !spin.pause() {
+            if !was_woken && !search.pause(&mut spin) {
                 search.register()?;
             }
             if let Some(found) = attempt() {
@@ -288,7 +335,11 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         if P::STRICT_PRIORITIES {
             return self.broadcast().register(handle);
         }
-        let (index, slot) = self.slots.claim(|slot| slot.try_transition(FREE, OWNED))?;
+        let claim = |slot: &WaitSlot<P>| slot.try_transition(FREE, OWNED);
+        // While many threads go to sleep, the lowest free slot is usually the one after the sleepers.
+        let guess = platform::has_many_cores::<P>().then(|| self.sleepers());
+        let guessed = guess.and_then(|at| Some((at, self.slots.get(at).filter(|it| claim(it))?)));
+        let (index, slot) = guessed.or_else(|| self.slots.claim(claim))?;
         let searchers = count_when_awake(&handle);
         // SAFETY: this thread moved `state` to `OWNED`, which gives it exclusive access to
         // `handle`.
@@ -365,18 +416,34 @@ struct SearchGuard<'a, P: Platform, const N: usize, F: Fn() -> bool> {
     /// The thread's slot while it is a sleeper.
     slot: Option<&'a WaitSlot<P>>,
     is_ready: F,
+    /// On many cores, the index of the slot that the thread took last.
+    last_index: Option<usize>,
+    /// How many other searchers there were when this one began.
+    others: usize,
 }
 
 impl<'a, P: Platform, const N: usize, F: Fn() -> bool> SearchGuard<'a, P, N, F> {
     fn begin(set: &'a WaitSet<P, N>, is_ready: F) -> Self {
         // Relaxed: a notifier that misses this increment only wakes one extra thread.
-        set.counts.fetch_add(SEARCHER, Relaxed);
-        Self { set, slot: None, is_ready }
+        let others = set.counts.fetch_add(SEARCHER, Relaxed) / SEARCHER;
+        Self { set, slot: None, is_ready, last_index: None, others }
+    }
+
+    /// Makes the pauses between two attempts. Returns false when the thread should sleep.
+    #[inline(always)]
+    fn pause(&self, spin: &mut Spin<P>) -> bool {
+        let more = self.others / SEARCHERS_PER_PAUSE;
+        if more > 0 && platform::has_many_cores::<P>() {
+            return (0..=more).all(|_| spin.pause());
+        }
+        spin.pause()
     }
 
     fn register(&mut self) -> Result<(), WaitError> {
         let registered = self.set.register(WakeHandle::Searcher(platform::unparker::<P>()));
-        self.slot = Some(registered.ok_or(WaitError::TooManyWaiters)?.1);
+        let (index, slot) = registered.ok_or(WaitError::TooManyWaiters)?;
+        (self.slot, self.last_index) =
+            (Some(slot), platform::has_many_cores::<P>().then_some(index));
         Ok(())
     }
 }
@@ -386,6 +453,9 @@ impl<P: Platform, const N: usize, F: Fn() -> bool> Drop for SearchGuard<'_, P, N
         if self.slot.is_none_or(|slot| self.set.release_slot(slot)) {
             // Relaxed: ordered by the fence in `pass_on_wake_up`.
             self.set.counts.fetch_sub(SEARCHER, Relaxed);
+            if let Some(index) = self.last_index.filter(|_| platform::has_many_cores::<P>()) {
+                self.set.fan_out(index, &self.is_ready);
+            }
         }
         self.set.pass_on_wake_up(&self.is_ready);
     }

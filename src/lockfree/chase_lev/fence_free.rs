@@ -17,6 +17,9 @@
 //! `fence_free_from` until the owner *exposes* its items, which lets thieves take all of them without
 //! a barrier. A thief whose barrier is refused leaves the item. The owner exposes it in its next push.
 //!
+//! Many thieves may want the same item. The first says that it runs a barrier for it, and the others
+//! wait briefly for that one. They then check everything again, so no invariant depends on this.
+//!
 //! # Invariants, beside 1 to 4 of the plain deque
 //!
 //! 5. A push or pop writes `bottom` and then reads `fence_free_from`, with only a compiler fence in
@@ -48,7 +51,9 @@ use super::asymmetric_fence::AsymmetricFence;
 use super::buffer::Inline;
 use super::owner::OwnerRef;
 use super::plain::{ChaseLev, Item};
-use crate::sync::{Acquire, AtomicWide, Relaxed, Release, SeqCst, Wide, fence, narrow, widen};
+use crate::sync::{
+    Acquire, AtomicWide, Backoff, Relaxed, Release, SeqCst, SpinPolicy, Wide, fence, narrow, widen,
+};
 
 /// How many items thieves can take past `acked_top` without a barrier. With a larger margin, more
 /// of the owner's calls fence.
@@ -68,7 +73,12 @@ pub(crate) struct FenceFreeDeque<const N: usize, const MARGIN: usize = POOL_MARG
     phase: AtomicWide,
     fence: AsymmetricFence,
     plain: ChaseLev<Inline<N>>,
+    /// The index for which a thief last began a barrier.
+    barrier_index: [AtomicWide; SHARES_BARRIERS as usize],
 }
+
+/// A chip has few cores, and a model would only grow.
+const SHARES_BARRIERS: bool = !cfg!(any(target_os = "none", corepool_loom));
 
 impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
     const_fn! {
@@ -79,6 +89,7 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
                 phase: AtomicWide::new(0),
                 fence: AsymmetricFence::new(),
                 plain: ChaseLev::starting_at(0, Inline::new()),
+                barrier_index: array_of![AtomicWide::new(0); SHARES_BARRIERS as usize],
             }
         }
     }
@@ -88,6 +99,22 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
     fn require_fences(&self, index_in_use: Wide) {
         // Relaxed: only a thief that runs the barrier relies on this store, and the barrier follows it.
         self.fence_free_from.store(index_in_use.wrapping_add(Wide::MAX / 2), Relaxed);
+    }
+
+    /// Whether another thief has begun a barrier for `index`, and `acked_top` has changed from `before`
+    /// within a short wait. Otherwise the caller runs a barrier itself, so a stopped thief delays nobody
+    /// for long.
+    #[cold]
+    fn shares_barrier(&self, index: Wide, before: Wide) -> bool {
+        // Relaxed, both: the caller loads `acked_top` again, and relies only on that.
+        let has_begun = self.barrier_index.iter().any(|last| last.swap(index, Relaxed) == index);
+        let mut backoff = Backoff::new(SpinPolicy::BARRIER_BACKOFF);
+        while has_begun && backoff.spin() {
+            if self.acked_top.load(Relaxed) != before {
+                return true;
+            }
+        }
+        false
     }
 
     /// The index of the oldest item, unless the deque is empty.
@@ -125,6 +152,9 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
                 }
             } else {
                 let barrier = barrier?;
+                if SHARES_BARRIERS && self.shares_barrier(index, acked_top) {
+                    continue;
+                }
                 self.require_fences(index);
                 self.fence.heavy(barrier).then_some(())?;
                 // This may overwrite a higher value, which is harmless because both satisfy

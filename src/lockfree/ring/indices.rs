@@ -16,9 +16,12 @@
 
 use crate::lockfree::PopError;
 use crate::lockfree::storage::{self, Laps};
-use crate::sync::{AtomicWide, Backoff, Padded, Relaxed, SeqCst, SpinPolicy, Wide, widen};
+use crate::sync::{AtomicWide, Backoff, Crowd, Padded, Relaxed, SeqCst, SpinPolicy, Wide, widen};
 
 use super::RingSlot;
+
+/// A ring does not know the number of cores, so this bounds the pause after a lost race.
+const MOST_RIVALS: usize = 64;
 
 /// Which of a ring's two queues this is. It indexes [`RingSlot::entries`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,12 +35,16 @@ pub(super) enum QueueRole {
 pub(super) struct HeadAndTail {
     pub(super) head: Padded<AtomicWide>,
     tail: Padded<AtomicWide>,
+    /// The threads that have lost a race at either end.
+    at_head: Crowd,
+    at_tail: Crowd,
 }
 
 impl HeadAndTail {
     const_fn! {
         pub(super) const fn new() -> Self {
-            Self { head: Padded::new(AtomicWide::new(0)), tail: Padded::new(AtomicWide::new(0)) }
+            let (head, tail) = (Padded::new(AtomicWide::new(0)), Padded::new(AtomicWide::new(0)));
+            Self { head, tail, at_head: Crowd::new(), at_tail: Crowd::new() }
         }
     }
 }
@@ -92,7 +99,7 @@ impl<T> IndexQueue<'_, T> {
                 self.advance_tail(tail);
                 return true;
             }
-            backoff.spin();
+            self.ends.at_tail.pause(MOST_RIVALS, || _ = backoff.spin());
         }
     }
 
@@ -117,7 +124,7 @@ impl<T> IndexQueue<'_, T> {
             if self.ends.head.compare_exchange(head, next, SeqCst, Relaxed).is_ok() {
                 return Ok(laps.offset(entry ^ head));
             }
-            backoff.spin();
+            self.ends.at_head.pause(MOST_RIVALS, || _ = backoff.spin());
         }
     }
 

@@ -77,6 +77,7 @@ impl<T> ItemCell<T> {
     /// Counts as a write, so that a model checks that it follows every earlier access.
     #[cfg(feature = "alloc")]
     pub(in crate::lockfree) fn reclaim(&mut self) {
+        #[cfg(not(corepool_scaling))]
         self.0.with_mut(|_| ());
     }
 }

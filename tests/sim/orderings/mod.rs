@@ -7,6 +7,8 @@ mod deques;
 #[cfg(feature = "alloc")]
 mod forks;
 #[cfg(feature = "alloc")]
+mod large_pools;
+#[cfg(feature = "alloc")]
 mod rig;
 #[cfg(feature = "alloc")]
 mod tasks;

@@ -129,7 +129,7 @@ pub(super) fn run(
         memory: is_weak.then(|| RefCell::new(Memory::new(seed))),
         sections: Signal::new(),
         mean_run: 1 << random.u32(0..8),
-        cores: random.usize(1..=2),
+        cores: random.usize(1..=3),
         random: RefCell::new(random),
         records: (0..MOST_THREADS).map(|_| Record::default()).collect(),
         threads: Cell::new(0),
