@@ -106,6 +106,7 @@ public class Peer {
             case "nested" -> Pools.nested(Pools.build(words));
             case "forkjoin" -> ForkJoin.open(words);
             case "stages" -> Stages.open(words);
+            case "delays" -> Delays.open(words.nextInt(), words.nextLong());
             case "timers" -> Timers.open(words);
             default -> throw new IllegalArgumentException(family);
         };

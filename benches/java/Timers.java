@@ -2,21 +2,32 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import java.util.Scanner;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.locks.LockSupport;
 
-/** The workloads of src/suites/timers: WORKERS VERB TIMERS. */
-record Timers(ScheduledThreadPoolExecutor scheduler, int timers) {
+/** The workloads of src/suites/timers: POOL WORKERS VERB TIMERS. */
+record Timers(ScheduledExecutorService scheduler, int timers) {
     private static final long HOUR = 3_600_000_000_000L;
     private static final long MILLISECOND = 1_000_000;
 
     /** How far ahead a shared deadline is set. It grows until the scheduling fits into it. */
     private static long notice = 50 * MILLISECOND;
 
-    static Peer.Workload open(Scanner words) {
-        var scheduler = new ScheduledThreadPoolExecutor(words.nextInt());
+    private static ScheduledExecutorService build(String pool, int workers) {
+        if (pool.equals("stealing")) {
+            // Its own thread sorts and removes the timers, and no row waits for that thread to catch up.
+            return new ForkJoinPool(workers);
+        }
+        var scheduler = new ScheduledThreadPoolExecutor(workers);
         scheduler.setRemoveOnCancelPolicy(true);
+        return scheduler;
+    }
+
+    static Peer.Workload open(Scanner words) {
+        var scheduler = build(words.next(), words.nextInt());
         String verb = words.next();
         Timers timers = new Timers(scheduler, words.nextInt());
         Callable<Peer.Sample> job = switch (verb) {

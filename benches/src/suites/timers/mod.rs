@@ -1,10 +1,13 @@
 //! `ScheduledThreadPoolExecutor` beside the other schedulers. An item is one timer.
 
+mod delay_queue;
+mod locked_heap;
 mod schedulers;
 mod workloads;
 
 use crate::harness::{Measure, Row, Target};
 use crate::tasks::sum_up_to;
+use locked_heap::LockedHeap;
 use schedulers::Tokio;
 use workloads::Workload;
 
@@ -13,11 +16,14 @@ const VERY_MANY: u64 = 2_000_000;
 const FIRST_ROW: &str = "schedule 200,000, then cancel";
 
 fn on_schedulers(name: &str, workers: usize, workload: Workload) -> Row {
+    let in_java = |pool| format!("timers {pool} {workers} {}", workload.in_java());
     Row::new(name)
         .ours("", workload.on(workers, schedulers::corepool))
         .peer("scheduled-thread-pool", workload.on(workers, schedulers::scheduled_thread_pool))
         .peer("tokio", workload.on(workers, Tokio::new))
-        .jdk("ScheduledThreadPoolExecutor", format!("timers {workers} {}", workload.in_java()))
+        .peer("parking_lot BinaryHeap", workload.on(workers, LockedHeap::new))
+        .jdk("ScheduledThreadPoolExecutor", in_java("scheduled"))
+        .jdk("ForkJoinPool", in_java("stealing"))
 }
 
 /// A row whose readings are how late a timer of 1 ms starts.
@@ -52,5 +58,6 @@ pub fn rows(workers: usize) -> Vec<Row> {
             .rounds_at_most(1)
             .measure(Measure::Bytes)
             .target(Target::BytesAtMost(128.0)),
+        delay_queue::row(),
     ]
 }
