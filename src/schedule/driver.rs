@@ -2,11 +2,12 @@
 
 use super::options::{AfterPanic, MissedRuns, Repeat, ScheduleOptions};
 use super::queue::TimerQueue;
+use super::tasks::Tasks;
 use super::timers::TimerStorage;
 use crate::platform::{Instant, Lock, Platform, clock_lag};
-use crate::pool::{Engine, PoolStorage, Reason, SubmitError};
+use crate::pool::{Engine, PoolStorage, Reason, Rejected, SubmitError};
 use crate::queue::Deadline;
-use crate::queue::delay::Time;
+use crate::queue::delay::{DueState, Time};
 use crate::queue::heap::{Entries, EntryVec, Storage};
 use crate::task::timer::{DriverRef, EntryIndex, Period, Timer, TimerDriver};
 use crate::task::{Abandoned, Job, PoolId, Runnable, TaskAlloc, TaskHandle};
@@ -141,12 +142,28 @@ where
 
     #[inline(always)]
     fn add_timer(&self, timer: &mut Option<Timer<P>>, now: Instant) -> Result<(), Reason> {
-        self.queue().due.edit(|state| {
+        self.add_timer_by(
+            timer,
+            now,
+            #[inline(always)]
+            |storage, timer| storage.add_timer(timer),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn add_timer_by(
+        &self,
+        timer: &mut Option<Timer<P>>,
+        now: Instant,
+        add: impl FnOnce(&mut F, Timer<P>),
+    ) -> Result<(), Reason> {
+        let deadline = timer.as_ref().map_or(now, |timer| timer.deadline);
+        self.queue().due.add(F::IS_LAZY.then_some(deadline), |state| {
             let mut timer = timer.take_if(|_| !state.is_closed).ok_or(Reason::Shutdown)?;
             // A work item is due at the latest reading, so a later one cannot overtake this task.
             state.observe(now);
             timer.rank = state.entries.next_rank();
-            state.entries.add_timer(timer);
+            add(state.entries.for_new_timer(), timer);
             Ok(())
         })
     }
@@ -158,8 +175,16 @@ where
         timer: &mut Option<Timer<P>>,
         handle: TaskHandle<T, P>,
     ) -> Scheduled<T, P> {
-        let reject = |reason| self.engine.reject(&mut timer.take().map(F::into_job), reason);
-        SubmitError::unless(admitted.or_else(reject), handle)
+        SubmitError::unless(admitted.or_else(|reason| self.reject(timer, reason)), handle)
+    }
+
+    #[inline(always)]
+    pub(super) fn reject(
+        &self,
+        timer: &mut Option<Timer<P>>,
+        reason: Reason,
+    ) -> Result<(), Rejected<P>> {
+        self.engine.reject(&mut timer.take().map(F::into_job), reason)
     }
 
     pub(super) fn options(&self) -> ScheduleOptions {
@@ -224,7 +249,7 @@ where
 
 /// A moment in the past counts as now, so that the task does not overtake tasks that are already due.
 #[inline]
-fn deadline_from<P>(time: &impl Time, now: Instant, due: impl Deadline<P>) -> Instant {
+pub(super) fn deadline_from<P>(time: &impl Time, now: Instant, due: impl Deadline<P>) -> Instant {
     if time.is_manual() { due.resolve_exactly(now) } else { due.resolve(|| now) }.max(now)
 }
 
@@ -251,14 +276,24 @@ where
     F: TimerStorage<P>,
 {
     fn remove_timer(&self, index: &EntryIndex) -> Option<Timer<P>> {
-        let (timer, left) =
-            self.queue().due.edit(|state| (state.entries.remove_at(index), state.entries.len()));
-        let was_last = left == 0 && timer.is_some();
-        if was_last && !S::FIXED_SIZE && self.engine.limits().core_can_time_out() {
+        let due = &self.queue().due;
+        let can_time_out = || !S::FIXED_SIZE && self.engine.limits().core_can_time_out();
+        let remove = |state: &mut DueState<Tasks<P, F>>| {
+            let timer = state.entries.remove_at(index);
+            // Counting gathers the staged entries, so it is avoided while no worker can leave.
+            let must_count = !F::IS_LAZY || can_time_out() || self.engine.is_shutdown();
+            (timer.is_some() && must_count && state.entries.len() == 0, timer)
+        };
+        // A removal makes no alarm late. Takers need to wake only if it leaves a closed queue empty.
+        let (was_last, timer) = if F::IS_LAZY { due.inspect(remove) } else { due.edit(remove) };
+        if was_last && can_time_out() {
             // The last worker does not time out while a timer is queued. It may exit now.
             self.engine.interrupt_idle_workers();
         }
         if was_last && self.engine.is_shutdown() {
+            if F::IS_LAZY {
+                due.edit(|_| ());
+            }
             self.engine.try_terminate();
         }
         timer
@@ -318,7 +353,7 @@ where
                 return Err(timer);
             }
             state.observe(now);
-            state.entries.add_timer(timer);
+            state.entries.for_new_timer().add_timer(timer);
             Ok(())
         })
     }

@@ -7,15 +7,16 @@ use core::ops::{ControlFlow, Deref};
 use core::time::Duration;
 
 use super::batches::Batched;
-use super::driver::{Driver, Scheduled};
+use super::driver::{Driver, Scheduled, deadline_from};
 use super::options::Repeat;
 use super::queue::TimerQueue;
 use crate::platform::{Lock, Platform};
 use crate::pool::alloc_pool::{PoolThread, Submitted};
 use crate::pool::{AllocStorage, AsPool, PoolHandle};
 use crate::queue::Deadline;
-use crate::task::timer::{Period, SharedLink, VariableLink};
-use crate::task::{BoxAlloc, TaskHandle};
+use crate::queue::delay::Time;
+use crate::task::timer::{Period, SharedLink, TimeoutLink, VariableLink};
+use crate::task::{BoxAlloc, Rule, TaskHandle};
 
 pub(super) type AllocQueue<P> = TimerQueue<P, Batched<P>, 0>;
 pub(super) type AllocDriver<P> = Driver<AllocStorage<P>, Arc<AllocQueue<P>>, 0>;
@@ -112,11 +113,24 @@ impl<P: Platform> SchedulingHandle<P> {
         self.track(self.driver.schedule_series(home, first, initial, run))
     }
 
-    /// A timer that does nothing. It is cancelled if the scheduler refuses it.
+    /// Creates a stage whose deadline is after `delay`. It is cancelled if the scheduler refuses it.
     #[inline]
-    pub(crate) fn start_timer(&self, delay: Duration) -> TaskHandle<(), P> {
-        let home = (BoxAlloc, SharedLink::new(&self.driver));
-        self.driver.schedule_once(home, delay, || {}).unwrap_or_else(|it| it.into_parts().1)
+    pub(crate) fn timed_stage<R: Rule<P>>(
+        &self,
+        rule: R,
+        delay: Duration,
+    ) -> TaskHandle<R::Output, P> {
+        let (driver, time) = (&self.driver, &self.driver.queue().time);
+        let now = time.now();
+        let place = (driver.engine.id(), deadline_from::<P>(time, now, delay));
+        let add = |timer, slot: &_| {
+            let timer = &mut Some(timer);
+            let stage = |timers: &mut Batched<P>, timer| timers.stage_timer(timer, slot);
+            let admitted = driver.engine.admit_to_queue(|| driver.add_timer_by(timer, now, stage));
+            drop(admitted.or_else(|reason| driver.reject(timer, reason)));
+        };
+        // SAFETY: the driver's storage keeps its one `Staging` for as long as it lives.
+        unsafe { TimeoutLink::new_stage(driver, rule, place, add) }
     }
 
     /// Lets a worker that joins a later task of the calling one run this timer first.

@@ -82,7 +82,8 @@ impl<P: Platform, F: TimerStorage<P>, const WAITERS: usize> WorkQueue<Job<P>, P>
     }
 
     fn withdrawn_jobs(&self) -> usize {
-        self.due.inspect(|state| state.entries.withdrawn)
+        self.due
+            .inspect(|state| state.entries.withdrawn.wrapping_add(state.entries.storage.gather()))
     }
 
     fn is_bounded(&self) -> bool {

@@ -74,7 +74,7 @@ impl<P: Platform, const N: usize> TimerStorage<P> for StaticTimers<P, N> {
         self.heap.as_slice().len() + self.work.len()
     }
 
-    fn first_deadline(&self) -> Option<Instant> {
+    fn first_deadline(&mut self) -> Option<Instant> {
         let timer = self.heap.as_slice().first();
         match self.work.hooks() {
             Some(work) => Some((work.first_deadline)(&self.work, timer)),

@@ -36,7 +36,8 @@ impl<P: Platform, S: TimerStorage<P>> Tasks<P, S> {
     }
 
     #[inline]
-    pub(super) fn len(&self) -> usize {
+    pub(super) fn len(&mut self) -> usize {
+        self.storage.gather();
         self.storage.len()
     }
 
@@ -53,16 +54,19 @@ impl<P: Platform, S: TimerStorage<P>> Tasks<P, S> {
         self.storage.add_job(key, job)
     }
 
+    /// The storage, for a caller that adds a timer to it.
     #[inline]
-    pub(super) fn add_timer(&mut self, timer: Timer<P>) {
+    pub(super) fn for_new_timer(&mut self) -> &mut S {
         self.latest_was_plain = false;
-        self.storage.add_timer(timer);
+        &mut self.storage
     }
 
-    pub(super) fn deadline_at(&self, index: &EntryIndex) -> Option<Instant> {
+    pub(super) fn deadline_at(&mut self, index: &EntryIndex) -> Option<Instant> {
+        self.storage.gather();
         self.storage.timer_at(index.get()?).map(|timer| timer.deadline)
     }
 
+    /// The timer is not staged.
     #[inline]
     pub(super) fn remove_at(&mut self, index: &EntryIndex) -> Option<Timer<P>> {
         let timer = self.storage.remove_timer(index.get()?)?;

@@ -69,9 +69,18 @@ pub(super) trait TimerStorage<P: Platform>: Send + 'static {
     type Clock: Time + Send + Sync;
 
     const EMPTY: Self;
+    /// Whether it puts its timers in order only in `first_deadline`, which is then worth avoiding.
+    const IS_LAZY: bool = false;
 
+    /// Takes in the timers that are staged. Returns how many have ever been removed while they were.
+    #[inline(always)]
+    fn gather(&mut self) -> usize {
+        0
+    }
+
+    /// Staged timers are not counted.
     fn len(&self) -> usize;
-    fn first_deadline(&self) -> Option<Instant>;
+    fn first_deadline(&mut self) -> Option<Instant>;
     fn pop_first(&mut self) -> Option<Job<P>>;
     fn timer_at(&self, position: usize) -> Option<&Timer<P>>;
     fn add_timer(&mut self, timer: Timer<P>);

@@ -10,7 +10,7 @@ use core::time::Duration;
 use crate::platform::Platform;
 use crate::pool::{AsPool, PoolHandle};
 use crate::schedule::AsScheduler;
-use crate::task::{Canceller, Promise, Rule, TaskContext, TaskError, TaskHandle, new_stage};
+use crate::task::{Canceller, Promise, Rule, TaskError, TaskHandle, new_stage};
 
 /// # Stages
 ///
@@ -67,10 +67,15 @@ impl<T: Send + 'static, P: Platform> TaskHandle<T, P> {
     where
         F: FnOnce(Result<T, TaskError>) -> U + Send + 'static,
     {
-        let (context, cancels_on_drop) = (pool.engine().capture_context(), self.become_input());
-        let rule =
-            Then::<F, T, U, P, TAKES_ERRORS> { task, input: self, context, output: PhantomData };
-        new_stage(rule, pool.clone()).cancel_on_drop_if(cancels_on_drop)
+        let cancels_on_drop = self.become_input();
+        let stage = match pool.engine().capture_context() {
+            None => Then::<_, _, _, _, TAKES_ERRORS>::start(self, pool, task),
+            Some(context) => {
+                let task = |result| context.run::<P, U>(|| task(result));
+                Then::<_, _, _, _, TAKES_ERRORS>::start(self, pool, task)
+            }
+        };
+        stage.cancel_on_drop_if(cancels_on_drop)
     }
 
     /// Prepares the handle for a stage to own. Returns whether it would have cancelled on drop.
@@ -123,8 +128,7 @@ impl<T: Send + 'static, P: Platform> TaskHandle<T, P> {
     ) -> Self {
         let cancels_on_drop = self.become_input();
         if !self.is_finished() {
-            let timer = scheduler.as_scheduling_handle().start_timer(timeout);
-            self = new_stage(Timeout { task: self, timer }, ());
+            self = scheduler.as_scheduling_handle().timed_stage(Timeout(self), timeout);
         }
         self.cancel_on_drop_if(cancels_on_drop)
     }
@@ -189,8 +193,19 @@ fn take_error<T, P: Platform>(input: &mut TaskHandle<T, P>) -> TaskError {
 struct Then<F, T, U, P: Platform, const TAKES_ERRORS: bool> {
     task: F,
     input: TaskHandle<T, P>,
-    context: Option<TaskContext>,
     output: PhantomData<fn() -> U>,
+}
+
+impl<F, T, U, P: Platform, const TAKES_ERRORS: bool> Then<F, T, U, P, TAKES_ERRORS>
+where
+    F: FnOnce(Result<T, TaskError>) -> U + Send + 'static,
+    T: 'static,
+    U: Send + 'static,
+{
+    #[inline]
+    fn start(input: TaskHandle<T, P>, pool: &PoolHandle<P>, task: F) -> TaskHandle<U, P> {
+        new_stage(Self { task, input, output: PhantomData }, pool.clone())
+    }
 }
 
 // SAFETY: the one input is the handle in `input`.
@@ -215,13 +230,10 @@ where
 
     #[inline]
     fn run(self) -> U {
-        let Self { task, mut input, context, .. } = self;
+        let Self { task, mut input, .. } = self;
         let result = input.take_finished();
         drop(input);
-        match context {
-            None => task(result),
-            Some(context) => context.run::<P, U>(|| task(result)),
-        }
+        task(result)
     }
 
     fn finish(&mut self, _last: &Canceller<P>) -> Result<U, TaskError> {
@@ -294,28 +306,25 @@ unsafe impl<A: Send + 'static, B: Send + 'static, P: Platform> Rule<P> for Zip<A
     }
 }
 
-struct Timeout<T, P: Platform> {
-    task: TaskHandle<T, P>,
-    timer: TaskHandle<(), P>,
-}
+struct Timeout<T, P: Platform>(TaskHandle<T, P>);
 
-// SAFETY: the inputs are its two handles.
+// SAFETY: the one input is its handle.
 unsafe impl<T: Send + 'static, P: Platform> Rule<P> for Timeout<T, P> {
     type Output = T;
 
+    const HAS_ONE_INPUT: bool = true;
+
     fn inputs(&self) -> impl DoubleEndedIterator<Item = &Canceller<P>> {
-        [self.task.task(), self.timer.task()].into_iter()
+        iter::once(self.0.task())
     }
 
+    // The input races with the deadline.
     fn is_decided_by(_has_value: bool) -> bool {
         true
     }
 
-    fn finish(&mut self, last: &Canceller<P>) -> Result<T, TaskError> {
-        if self.task.is_finished() {
-            return self.task.take_finished();
-        }
-        Err(if last.has_value() { TaskError::TimedOut } else { TaskError::Cancelled })
+    fn finish(&mut self, _last: &Canceller<P>) -> Result<T, TaskError> {
+        if self.0.is_finished() { self.0.take_finished() } else { Err(TaskError::TimedOut) }
     }
 }
 

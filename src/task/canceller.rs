@@ -9,13 +9,10 @@ use core::mem::ManuallyDrop;
 use super::job::Abandoned;
 use super::pool_id::PoolId;
 use super::state::{LAST_RUN, Phase};
-use super::task_ref::{TaskRef, Timing};
+use super::task_ref::{Canceller, Timing};
 use crate::platform::{Context, Instant, Platform};
 use crate::sync::Relaxed;
 use crate::wait::{Spin, SpinPolicy, Wait};
-
-/// Cancels one task from any thread. It does not keep the closure or the result alive.
-pub struct Canceller<P: Platform>(pub(super) TaskRef<P>);
 
 opaque_debug!(Canceller<P> where [P: Platform]);
 
@@ -81,28 +78,27 @@ impl<P: Platform> Canceller<P> {
         /// will then not finish here.
         #[inline]
         pub(crate) fn is_inherited(&self) -> bool {
-            super::inherited::InheritedPool::any(|pool| self.depends_on(pool))
+            super::inherited::InheritedPool::any_exists() && self.needs_inherited_pool()
         }
 
         #[cold]
-        fn depends_on(&self, pool: usize) -> bool {
-            pool == self.own_pool() || pool == self.input_pool()
+        fn needs_inherited_pool(&self) -> bool {
+            self.pools().iter().any(|pools| pools.has_inherited_pool())
         }
 
-        /// The address of the pool that is to run the task, or 0.
+        /// The pool that is to run the task, and the pools that its inputs need.
         #[inline]
-        pub(super) fn own_pool(&self) -> usize {
+        pub(super) fn pools(&self) -> [super::inherited::PoolSet; 2] {
+            use super::inherited::PoolSet;
             let header = self.0.header();
-            match header.pool.load(Relaxed) {
-                0 if header.vtable.is_deferred => header.links.first_pool(),
-                pool => pool,
+            let own = header.pool.load(Relaxed);
+            match self.deferred() {
+                None => [PoolSet::of(own), PoolSet::EMPTY],
+                Some(deferred) => {
+                    let own = if own == 0 { header.links.first_pool() } else { own };
+                    [PoolSet::of(own), deferred.input_pools()]
+                }
             }
-        }
-
-        /// For a stage, the address of a pool whose task it has had to wait for. Otherwise 0.
-        #[inline]
-        pub(super) fn input_pool(&self) -> usize {
-            self.deferred().map_or(0, |deferred| deferred.input_pool())
         }
     }
 

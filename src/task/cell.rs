@@ -52,7 +52,7 @@ impl<P: Platform, F: Send, T: Send, X: Extension<P>> TaskCell<P, F, T, X> {
             #[cfg(feature = "alloc")]
             name: core::any::type_name::<F>,
             #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-            is_deferred: false,
+            deferred: None,
             #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
             on_input: None,
         }

@@ -1,7 +1,7 @@
 //! Tasks that wait for something else before they are queued or finished.
 //!
 //! A *deferred* task is a stage, which waits for its *inputs*, or a keyed task, which waits for its
-//! key. The trait [`Deferred`] is what they have in common. A [`Watcher`] is a worker that waits for
+//! key. The trait [`Deferred`] is what they have in common. A `Watcher` is a worker that waits for
 //! such a task, and must learn when a part of it needs a thread. Each input has one *dependent*: the
 //! stage that has consumed its handle.
 //!
@@ -16,57 +16,20 @@
 //! A notified stage that finishes at once does not notify its own dependent. It returns itself in a
 //! [`Step`], and a loop goes on from there. Cancelling walks the other way, with a list of inputs.
 
-use alloc::collections::VecDeque;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::any::Any;
 use core::ptr::NonNull;
 
-use super::canceller::Canceller;
 use super::cell::{NewTask, TaskCell};
 use super::job::{Abandoned, Job, JobKind};
 use super::pool_id::PoolId;
 use super::state::{HAS_DEPENDENT, Phase, TaskState};
 use super::task_alloc::BoxAlloc;
-use super::task_ref::{Extension, Step, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
+use super::task_ref::Canceller;
+use super::task_ref::{
+    Deferred, Extension, Step, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing,
+};
 use super::waiters::{TaskWaiters, Waiters};
-use crate::platform::{self, Lock, Platform, Unparker};
-
-/// What a deferred task waits for.
-pub(crate) trait Deferred<P: Platform>: Send + Sync + 'static {
-    /// Stops waiting, and adds the tasks that it waited for to `inputs`. The caller has claimed `task`.
-    fn detach(&self, task: &Canceller<P>, inputs: &mut Vec<Canceller<P>>);
-
-    /// Gives `watcher` the inputs of `task`. Gives it `task` again when that next needs a thread.
-    fn watch(&self, task: &Canceller<P>, watcher: &Arc<Watcher<P>>);
-
-    /// Whether a watched task needs a job of its key to run, and that job waits only for a worker.
-    fn is_key_ready(&self, _watcher: &Arc<Watcher<P>>) -> bool {
-        false
-    }
-
-    /// Takes that job, for the caller to run.
-    fn take_key_job(&self) -> Option<Job<P>> {
-        None
-    }
-
-    /// Records where a keyed task waits. It is called under the lock of its keys.
-    fn set_position(&self, _key_id: usize, _number: usize) {}
-
-    /// The address of a pool whose task this one has had to wait for, or 0. It takes no lock, because
-    /// the child of a `fork()` calls it.
-    fn input_pool(&self) -> usize {
-        0
-    }
-
-    /// Whether the task has a job of its own in a pool's queue once it is ready.
-    fn is_stage(&self) -> bool {
-        false
-    }
-}
-
-/// Where [`Extension::provide`] puts a task's [`Deferred`].
-type DeferredRequest<P> = Option<NonNull<dyn Deferred<P>>>;
+use crate::platform::{Instant, Platform};
 
 impl<P: Platform> TaskRef<P> {
     /// Makes `stage` the dependent of `input`. If this returns false, the input has finished, and the
@@ -123,11 +86,8 @@ impl<P: Platform> TaskRef<P> {
 impl<P: Platform> Canceller<P> {
     #[inline]
     pub(crate) fn deferred(&self) -> Option<&dyn Deferred<P>> {
-        self.0.header().vtable.is_deferred.then_some(())?;
-        let mut request: DeferredRequest<P> = None;
-        self.0.extension().provide(&mut request);
-        // SAFETY: `provide` points to a part of the task's cell, which `self` keeps alive.
-        request.map(|deferred| unsafe { deferred.as_ref() })
+        // SAFETY: the vtable was made for this cell's type.
+        self.0.header().vtable.deferred.map(|deferred| unsafe { deferred(&self.0) })
     }
 
     /// Whether the task has finished with a value.
@@ -173,81 +133,42 @@ impl<P: Platform> Canceller<P> {
     }
 }
 
-/// A worker that waits for a deferred task, with the tasks that it has yet to check.
-pub(crate) struct Watcher<P: Platform> {
-    /// The address of the worker's pool.
-    pub(crate) pool: usize,
-    state: Lock<WatcherState<P>, P>,
-}
-
-struct WatcherState<P: Platform> {
-    thread: Unparker<P>,
-    unchecked: VecDeque<Canceller<P>>,
-    has_race: bool,
-}
-
-impl<P: Platform> Watcher<P> {
-    /// A watcher for the calling thread.
-    pub(crate) fn new(pool: usize) -> Arc<Self> {
-        let (thread, unchecked) = (platform::unparker::<P>(), VecDeque::new());
-        Arc::new(Self {
-            pool,
-            state: Lock::new(WatcherState { thread, unchecked, has_race: false }),
-        })
-    }
-
-    /// Adds tasks to check. Only the watcher's own thread calls this.
-    pub(crate) fn extend(&self, tasks: impl Iterator<Item = Canceller<P>>, is_race: bool) {
-        self.state.with(|state| {
-            state.unchecked.extend(tasks);
-            state.has_race |= is_race;
-        });
-    }
-
-    /// Adds a task to check, and wakes the watcher.
-    pub(crate) fn wake(&self, task: Canceller<P>) {
-        platform::unpark::<P>(self.state.with(|state| {
-            state.unchecked.push_back(task);
-            state.thread.clone()
-        }));
-    }
-
-    pub(crate) fn next(&self) -> Option<Canceller<P>> {
-        self.state.with(|state| state.unchecked.pop_front())
-    }
-
-    pub(crate) fn has_next(&self) -> bool {
-        self.state.with(|state| !state.unchecked.is_empty())
-    }
-
-    /// Whether the awaited task can get its value while one of its inputs is still running.
-    pub(crate) fn has_race(&self) -> bool {
-        self.state.with(|state| state.has_race)
-    }
-}
-
-/// The extension of a deferred task's cell.
-pub(super) struct DeferredFields<P: Platform, D> {
-    waiters: TaskWaiters<P>,
+/// The extension of a deferred task's cell: that of a task or a timer, and then what it waits for.
+#[repr(C)]
+pub(super) struct DeferredFields<X, D> {
+    pub(super) base: X,
     pub(super) deferred: D,
 }
 
-impl<P: Platform, D> DeferredFields<P, D> {
-    #[inline]
-    pub(super) fn new(deferred: D) -> Self {
-        Self { waiters: TaskWaiters::new(), deferred }
+impl<P: Platform, X: Extension<P>, D: 'static> Extension<P> for DeferredFields<X, D> {
+    fn waiters(&self) -> &dyn Waiters<P> {
+        self.base.waiters()
+    }
+
+    fn remove_entry(&self) -> Option<TaskRef<P>> {
+        self.base.remove_entry()
+    }
+
+    fn nanos_left(&self) -> u64 {
+        self.base.nanos_left()
+    }
+
+    fn take_due_job(&self) -> Option<Job<P>> {
+        self.base.take_due_job()
+    }
+
+    fn alarm(&self) -> Option<Instant> {
+        self.base.alarm()
     }
 }
 
-impl<P: Platform, D: Deferred<P>> Extension<P> for DeferredFields<P, D> {
-    fn waiters(&self) -> &dyn Waiters<P> {
-        &self.waiters
-    }
-
-    fn provide(&self, request: &mut dyn Any) {
-        if let Some(request) = request.downcast_mut::<DeferredRequest<P>>() {
-            *request = Some(NonNull::from(&self.deferred));
-        }
+impl<P: Platform, F, T, X, D: Deferred<P>> TaskCell<P, F, T, DeferredFields<X, D>> {
+    /// # Safety
+    ///
+    /// `task` refers to a cell of this type.
+    pub(super) unsafe fn deferred(task: &TaskRef<P>) -> &dyn Deferred<P> {
+        // SAFETY: the caller guarantees the type, and `task` keeps the cell alive.
+        unsafe { &(*task.0.cast::<Self>().as_ptr()).extension.deferred }
     }
 }
 
@@ -260,13 +181,14 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    type Cell<P, F, T, D> = TaskCell<P, F, T, DeferredFields<P, D>>;
+    type Cell<P, F, T, D> = TaskCell<P, F, T, DeferredFields<TaskWaiters<P>, D>>;
     let vtable = &const {
         let plain =
             Cell::<P, F, T, D>::vtable::<BoxAlloc>(Cell::<P, F, T, D>::run, Timing::Immediate);
-        TaskVTable { is_deferred: true, ..plain }
+        TaskVTable { deferred: Some(Cell::<P, F, T, D>::deferred), ..plain }
     };
-    let (fields, pool_id) = (DeferredFields::new(deferred), PoolId { pool: 0, ..pool_id });
+    let (fields, pool_id) =
+        (DeferredFields { base: TaskWaiters::new(), deferred }, PoolId { pool: 0, ..pool_id });
     // SAFETY: the vtable is for this cell and for `BoxAlloc`. The closure and its result are `'static`.
     unsafe {
         let (task, handle) = Cell::create(BoxAlloc, vtable, fields, task, pool_id);

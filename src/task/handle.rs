@@ -11,9 +11,9 @@ use core::task::{self, Poll};
 use core::time::Duration;
 
 use super::adaptive_spin::spin_for;
-use super::canceller::Canceller;
 use super::error::TaskError;
 use super::state::HAS_WAITERS;
+use super::task_ref::Canceller;
 use super::task_ref::{TaskHeader, TaskRef};
 use super::waiters::TaskWaiters;
 use crate::platform::{Instant, Platform};

@@ -27,12 +27,56 @@ impl InheritedPool {
         self.older.store(NEWEST.swap(ptr::from_ref(self).cast_mut(), Relaxed), Relaxed);
     }
 
-    /// Whether `matches` accepts the address of any listed pool.
     #[inline]
-    pub(super) fn any(matches: impl Fn(usize) -> bool) -> bool {
+    pub(super) fn any_exists() -> bool {
+        !NEWEST.load(Relaxed).is_null()
+    }
+
+    /// The addresses of the listed pools.
+    #[inline]
+    fn addresses() -> impl Iterator<Item = usize> {
         // SAFETY: a listed entry is never freed.
         let follow = |link: &AtomicPtr<Self>| unsafe { link.load(Relaxed).as_ref() };
-        iter::successors(follow(&NEWEST), |entry| follow(&entry.older))
-            .any(|entry| matches(entry.pool.load(Relaxed)))
+        iter::successors(follow(&NEWEST), move |entry| follow(&entry.older))
+            .map(|entry| entry.pool.load(Relaxed))
+    }
+}
+
+/// The pools that a task needs, in one word: none, the address of one, or *any*.
+///
+/// *Any* is odd, and holds the length that the list had then. It stands for every pool that is listed
+/// later. A task that is made in the child thus never counts as the parent's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PoolSet(usize);
+
+impl PoolSet {
+    pub(super) const EMPTY: Self = Self(0);
+
+    /// The pool at this address. `PoolId::NO_WORKERS` is the only odd one, and gives the empty set.
+    #[inline]
+    pub(super) fn of(pool: usize) -> Self {
+        Self(pool & !1)
+    }
+
+    #[inline]
+    pub(super) fn any() -> Self {
+        Self(2 * InheritedPool::addresses().count() + 1)
+    }
+
+    /// Neither set has an inherited pool.
+    #[inline]
+    pub(super) fn union(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::EMPTY, set) | (set, Self::EMPTY) => set,
+            _ if self == other => self,
+            _ => Self::any(),
+        }
+    }
+
+    pub(super) fn has_inherited_pool(self) -> bool {
+        match self.0 % 2 {
+            0 => InheritedPool::addresses().any(|pool| pool == self.0),
+            _ => self != Self::any(),
+        }
     }
 }

@@ -129,6 +129,13 @@ impl<P: Platform> TaskLinks<P> {
         }
     }
 
+    /// The address of the dependent, as a hint for a prefetch. It may be null, or that of a binding.
+    #[inline]
+    pub(super) fn dependent_hint(&self) -> *const () {
+        // Relaxed: nothing is read through the pointer.
+        self.newest.load(Relaxed).cast()
+    }
+
     /// Gives a task that has no pool the panic handler of `input`, whose panic it now holds.
     #[cold]
     pub(super) fn inherit_panic_handler(&self, input: &Self) {

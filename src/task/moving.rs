@@ -9,11 +9,11 @@ use core::mem::ManuallyDrop;
 use core::ptr;
 use core::task::Waker;
 
-use super::canceller::Canceller;
 use super::job::{Job, Runnable};
 use super::pool_id::PoolLink;
 use super::shared_job::SharedJob;
 use super::state::MOVED;
+use super::task_ref::Canceller;
 use super::task_ref::{TaskJob, TaskRef, Timing};
 use crate::platform::{Context, Instant, Platform};
 use crate::sync::Relaxed;

@@ -2,11 +2,11 @@
 
 use core::marker::PhantomData;
 
-use super::canceller::Canceller;
 use super::cell::TaskCell;
 use super::handle::TaskHandle;
 use super::pool_id::PoolId;
 use super::task_alloc::BoxAlloc;
+use super::task_ref::Canceller;
 use super::task_ref::Timing;
 use super::waiters::TaskWaiters;
 use crate::platform::Platform;

@@ -6,122 +6,58 @@
 //! 1. The rule is under the stage's lock. The thread that claims the stage takes it out.
 //! 2. The inputs together hold one reference to the stage. The last to notify it takes that reference.
 //! 3. Every task finishes in the end, so the cycle between a stage and its inputs is always broken.
+//!
+//! A *timed* stage is also a timer, so one cell serves as both. Its input and its deadline race for the
+//! claim. If the input wins, it removes the timer's entry. The entry is added before the stage
+//! subscribes, so it cannot come after that removal.
 
+use alloc::boxed::Box;
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
-use core::mem::{self, ManuallyDrop};
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, offset_of};
 use core::ptr::NonNull;
 
-use super::canceller::Canceller;
 use super::cell::TaskCell;
-use super::deferred::{Deferred, DeferredFields, Watcher};
+use super::deferred::DeferredFields;
 use super::error::TaskError;
 use super::handle::TaskHandle;
-use super::job::Job;
+use super::inherited::PoolSet;
 use super::pool_id::PoolId;
+use super::rule::{ReadyStage, Rule, StagePool};
 use super::state::{HAS_DEPENDENT, Phase};
 use super::task_alloc::BoxAlloc;
-use super::task_ref::{Step, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing};
+use super::task_ref::Canceller;
+use super::task_ref::{
+    Deferred, Extension, Step, TaskHeader, TaskRef, TaskVTable, Timing, Watcher,
+};
+use super::waiters::RareWaiters;
 use crate::platform::{Context, Lock, Platform};
+use crate::sync::prefetch::{self, Intent, LINE};
 use crate::sync::{AcqRel, AtomicUsize, Relaxed};
 
-/// How a stage gets its outcome.
-///
-/// # Safety
-///
-/// [`inputs`](Self::inputs) gives at least one task. It gives only tasks whose handles the rule owns,
-/// and each once. They change only in an [`advance`](Self::advance) that returns true, and are then one
-/// new task. A rule that advances or has `HAS_ONE_INPUT` has one input at a time.
-pub(crate) unsafe trait Rule<P: Platform>: Send + Sized + 'static {
-    type Output: Send + 'static;
-
-    const HAS_ONE_INPUT: bool = false;
-
-    fn inputs(&self) -> impl DoubleEndedIterator<Item = &Canceller<P>>;
-
-    /// Whether an input that ends with a value, or else with an error, makes the others needless.
-    fn is_decided_by(_has_value: bool) -> bool {
-        false
-    }
-
-    /// Whether the stage must [`run`](Self::run) on its pool after such an input.
-    fn needs_pool(_has_value: bool) -> bool {
-        false
-    }
-
-    fn run(self) -> Self::Output {
-        unreachable!("only a rule that needs a pool is run")
-    }
-
-    /// Makes the outcome. `last` has decided the stage, or else was the last input to finish.
-    fn finish(&mut self, last: &Canceller<P>) -> Result<Self::Output, TaskError>;
-
-    /// Whether the input's value is another task to wait for.
-    const ADVANCES: bool = false;
-
-    /// Whether the present input is one that gives such a task.
-    fn can_advance(&self) -> bool {
-        false
-    }
-
-    /// Replaces the input, which has finished with a value, by that value.
-    fn advance(&mut self) -> bool {
-        false
-    }
-}
-
-/// The pool that runs a stage's closure. A stage without a closure has `()`.
-pub(crate) trait StagePool<P: Platform>: Send + Sync + 'static {
-    fn pool_id(&self) -> PoolId {
-        PoolId::default()
-    }
-
-    fn address(&self) -> usize {
-        0
-    }
-
-    /// Whether the calling worker, whose job is about to end, would take a new job of this pool next.
-    fn may_continue(&self) -> bool {
-        false
-    }
-
-    /// Makes `job` that worker's next one, if `is_next`. Otherwise queues it, whatever the capacity.
-    fn start(&self, job: Job<P>, _is_next: bool) -> Result<(), Job<P>> {
-        Err(job)
-    }
-}
-
-impl<P: Platform> StagePool<P> for () {}
-
-struct Stage<P: Platform, R, E> {
+/// `X` is the rest of its cell's extension: a wait set, or the fields of a timer.
+struct Stage<P: Platform, R, E, X> {
     pool: E,
     /// How many inputs have not notified the stage. A stage with one input does not use it.
     unfinished: AtomicUsize,
-    /// See [`Deferred::input_pool`]. Relaxed: it matters only in the child of a `fork()`, which has
-    /// every earlier write. So the models need not see it.
-    input_pool: core::sync::atomic::AtomicUsize,
+    input_pools: PoolSet,
     state: Lock<StageState<P, R>, P>,
+    base: PhantomData<fn() -> X>,
 }
 
 struct StageState<P: Platform, R> {
     rule: Option<R>,
+    /// A canceller has claimed the stage, and sees to its inputs.
+    is_detached: bool,
     /// The stage was cancelled, and keeps its rule only to cancel the task that its input will give.
-    is_cancelled: bool,
-    watchers: Vec<Weak<Watcher<P>>>,
+    keeps_rule: bool,
+    #[expect(clippy::box_collection, reason = "few stages are watched, and the box is one word")]
+    watchers: Option<Box<Vec<Weak<Watcher<P>>>>>,
 }
 
-type StageCell<P, R, E> =
-    TaskCell<P, (), <R as Rule<P>>::Output, DeferredFields<P, Stage<P, R, E>>>;
-
-/// The address of a pool without whose workers `input` cannot finish.
-#[inline]
-fn awaited_pool<P: Platform>(input: &Canceller<P>) -> Option<usize> {
-    if input.is_finished() {
-        return None;
-    }
-    // The input's own pool comes second, because it may have no worker until the input is ready.
-    [input.input_pool(), input.own_pool()].into_iter().find(|&pool| pool != 0)
-}
+type StageCell<P, R, E, X> =
+    TaskCell<P, (), <R as Rule<P>>::Output, DeferredFields<X, Stage<P, R, E, X>>>;
 
 /// Creates a stage, and subscribes it to its inputs.
 #[inline]
@@ -129,30 +65,18 @@ pub(crate) fn new_stage<P: Platform, R: Rule<P>, E: StagePool<P>>(
     rule: R,
     pool: E,
 ) -> TaskHandle<R::Output, P> {
-    let vtable = &const {
-        TaskVTable {
-            clear: Stage::<P, R, E>::clear,
-            name: core::any::type_name::<R>,
-            is_deferred: true,
-            on_input: Some(Stage::<P, R, E>::on_input),
-            ..StageCell::<P, R, E>::vtable::<BoxAlloc>(Stage::<P, R, E>::run, Timing::Immediate)
-        }
-    };
+    type Plain<P, R, E> = Stage<P, R, E, RareWaiters<P>>;
+    let vtable = &const { Plain::<P, R, E>::vtable(Plain::<P, R, E>::run, Timing::Immediate) };
     // The stage belongs to its pool only once it is ready, so no waiter can move it before that.
     let pool_id = PoolId { pool: 0, ..pool.pool_id() };
     let first = rule.inputs().next().expect("a rule has an input").0.0;
-    let unfinished = AtomicUsize::new(rule.inputs().count());
-    let input_pool = rule.inputs().find_map(awaited_pool).unwrap_or(0).into();
-    let state =
-        Lock::new(StageState { rule: Some(rule), is_cancelled: false, watchers: Vec::new() });
-    let fields = DeferredFields::new(Stage { pool, unfinished, input_pool, state });
-    // SAFETY: the vtable is for this cell and for `BoxAlloc`, and everything is `'static`. The reference
-    // in `task` goes to the inputs. Nothing can take the rule before the first of them has the stage.
+    // SAFETY: the vtable is for this stage. The reference in `task` goes to the inputs. Nothing can
+    // take the rule before the first of them has the stage.
     unsafe {
-        let (task, handle) = StageCell::create(BoxAlloc, vtable, fields, (), pool_id);
+        let (task, handle) = Plain::create(vtable, rule, pool, RareWaiters::new(), pool_id);
         let stage = ManuallyDrop::new(task).0;
         if !R::HAS_ONE_INPUT {
-            Stage::<P, R, E>::of(stage).subscribe_to_all(stage);
+            Plain::<P, R, E>::of(stage).subscribe_to_all(stage);
         } else if !TaskRef::set_dependent(first, stage) {
             TaskRef::clone(&ManuallyDrop::new(TaskRef(first))).notify_dependents(false);
         }
@@ -160,14 +84,86 @@ pub(crate) fn new_stage<P: Platform, R: Rule<P>, E: StagePool<P>>(
     }
 }
 
-impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
+/// Creates a timed stage of the scheduler at the address `pool`. `timer` comes directly after the
+/// cell's header, and `add_entry` gets the reference for the timer's entry.
+#[inline]
+pub(super) fn new_timed_stage<P: Platform, R: Rule<P>, X: Extension<P> + Send + Sync>(
+    rule: R,
+    (timer, pool): (X, usize),
+    add_entry: impl FnOnce(TaskRef<P>, &X),
+) -> TaskHandle<R::Output, P> {
+    type Timed<P, R, X> = Stage<P, R, (), X>;
+    let vtable = &const {
+        assert!(R::HAS_ONE_INPUT && !R::ADVANCES);
+        assert!(offset_of!(StageCell<P, R, (), X>, extension) == size_of::<TaskHeader<P>>());
+        Timed::<P, R, X>::vtable(Timed::<P, R, X>::on_deadline, Timing::Delayed)
+    };
+    // SAFETY: the vtable is for this stage, which `handle` keeps alive. The rule owns the input's handle,
+    // and the lock keeps the rule in place. The reference in `task` goes to the input.
+    unsafe {
+        let pool_id = PoolId { pool, ..PoolId::default() };
+        let (task, handle) = Timed::create(vtable, rule, (), timer, pool_id);
+        add_entry(
+            task.clone(),
+            &(*task.0.cast::<StageCell<P, R, (), X>>().as_ptr()).extension.base,
+        );
+        let finished = Timed::<P, R, X>::of(task.0).state.with(|state| {
+            // The rule is gone if the timer has fired already, or was refused.
+            let input = state.rule.as_ref()?.inputs().next()?;
+            (!TaskRef::set_dependent(input.0.0, ManuallyDrop::new(task).0)).then(|| input.clone())
+        });
+        finished.inspect(|input| _ = input.0.notify_dependents(false));
+        handle
+    }
+}
+
+impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X> {
+    const fn vtable(
+        run: unsafe fn(NonNull<TaskHeader<P>>) -> Phase,
+        timing: Timing,
+    ) -> TaskVTable<P> {
+        TaskVTable {
+            clear: Self::clear,
+            name: core::any::type_name::<R>,
+            deferred: Some(StageCell::<P, R, E, X>::deferred),
+            on_input: Some(Self::on_input),
+            ..StageCell::<P, R, E, X>::vtable::<BoxAlloc>(run, timing)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `vtable` is [`Self::vtable`], with a `run` function of this type.
+    #[inline(always)]
+    unsafe fn create(
+        vtable: &'static TaskVTable<P>,
+        rule: R,
+        pool: E,
+        base: X,
+        pool_id: PoolId,
+    ) -> (TaskRef<P>, TaskHandle<R::Output, P>) {
+        let pending = rule.inputs().filter(|input| !input.is_finished());
+        // The pool of a task that an input will give is not known yet.
+        let later = if R::ADVANCES { PoolSet::any() } else { PoolSet::EMPTY };
+        let input_pools = pending.flat_map(Canceller::pools).fold(later, PoolSet::union);
+        let unfinished = AtomicUsize::new(rule.inputs().count());
+        let state =
+            StageState { rule: Some(rule), is_detached: false, keeps_rule: false, watchers: None };
+        let deferred =
+            Self { pool, unfinished, input_pools, state: Lock::new(state), base: PhantomData };
+        // SAFETY: the vtable is for this cell and for `BoxAlloc`, and everything is `'static`.
+        unsafe {
+            StageCell::create(BoxAlloc, vtable, DeferredFields { base, deferred }, (), pool_id)
+        }
+    }
+
     /// # Safety
     ///
     /// `header` starts the cell of a stage of this type, which lives for `'a`.
     #[inline]
     unsafe fn of<'a>(header: NonNull<TaskHeader<P>>) -> &'a Self {
         // SAFETY: the caller guarantees the type and the lifetime.
-        unsafe { &(*header.cast::<StageCell<P, R, E>>().as_ptr()).extension.deferred }
+        unsafe { &(*header.cast::<StageCell<P, R, E, X>>().as_ptr()).extension.deferred }
     }
 
     /// # Safety
@@ -251,23 +247,29 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
         // SAFETY: `task` is such a stage. Either `kept` keeps it alive, or it is this thread's next job.
         let stage = unsafe { Self::of(task.0) };
         task.header().pool.store(stage.pool.address(), Relaxed);
-        let is_next = ends_job && stage.pool.may_continue();
-        let kept = (!is_next).then(|| Canceller(task.clone()));
-        // SAFETY: a stage borrows nothing.
-        let job = unsafe { Job::from_small(TaskJob::<P, false>(task)) };
-        match (stage.pool.start(job, is_next), kept) {
-            (_, None) => Step::Continued,
-            (Ok(()), Some(task)) => {
-                stage.wake_watchers(&task);
+        // The next stage of a chain is probably like this one, and in the cache of its maker.
+        let next = task.header().links.dependent_hint();
+        for offset in (0..size_of::<StageCell<P, R, E, X>>().min(4 * LINE) + LINE).step_by(LINE) {
+            prefetch::line(next.wrapping_byte_add(offset), Intent::Write);
+        }
+        let ready = ReadyStage(task);
+        let Err(ready) = (if ends_job { stage.pool.continue_with(ready) } else { Err(ready) })
+        else {
+            return Step::Continued;
+        };
+        let kept = Canceller(ready.0.clone());
+        match stage.pool.start(ready.into_job()) {
+            Ok(()) => {
+                stage.wake_watchers(&kept);
                 Step::Done
             }
             // The job is dropped after the claim, so that it does not notify the next stage itself.
-            (Err(_refused), Some(task)) => Self::end(task.0, input, |_| Err(TaskError::Cancelled)),
+            Err(_refused) => Self::end(kept.0, input, |_| Err(TaskError::Cancelled)),
         }
     }
 
     fn wake_watchers(&self, task: &Canceller<P>) {
-        let watchers = self.state.with(|state| mem::take(&mut state.watchers));
+        let Some(watchers) = self.state.with(|state| state.watchers.take()) else { return };
         watchers.iter().filter_map(Weak::upgrade).for_each(|watcher| watcher.wake(task.clone()));
     }
 
@@ -278,7 +280,7 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
         let (next, cancelled) = stage.state.with(|state| {
             let has_advanced = input.has_value() && state.rule.as_mut().is_some_and(R::advance);
             let next = state.rule.iter().flat_map(R::inputs).next().filter(|_| has_advanced);
-            (next.cloned(), state.rule.take_if(|_| state.is_cancelled))
+            (next.cloned(), state.rule.take_if(|_| state.keeps_rule))
         });
         match (next, cancelled) {
             (next, Some(rule)) => {
@@ -288,7 +290,6 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
             }
             (Some(next), None) => {
                 let task = Canceller(task);
-                stage.input_pool.store(awaited_pool(&next).unwrap_or(0), Relaxed);
                 stage.wake_watchers(&task);
                 // SAFETY: the rule has just got the handle of `next`, which our clone keeps alive. The
                 // reference in `task` goes to that input.
@@ -313,21 +314,56 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
         if !task.state().claim() {
             return Step::Done;
         }
-        // SAFETY: `task` is such a stage, and keeps it alive.
+        drop(task.extension().remove_entry());
+        // SAFETY: `task` is such a stage, which this thread has claimed.
+        let before = unsafe { task.publish(Self::conclude(&task, last, outcome)) };
+        if before.is_set(HAS_DEPENDENT) { Step::Notify(task) } else { Step::Done }
+    }
+
+    /// Stores the stage's outcome, and cancels the inputs that have not finished.
+    ///
+    /// # Safety
+    ///
+    /// `task` is a stage of this type, which the caller has claimed.
+    #[inline]
+    unsafe fn conclude(
+        task: &TaskRef<P>,
+        last: &Canceller<P>,
+        outcome: impl FnOnce(&mut R) -> Result<R::Output, TaskError>,
+    ) -> Phase {
+        // SAFETY: `task` keeps the stage alive.
         let rule = unsafe { Self::of(task.0) }.state.with(|state| state.rule.take());
         let mut rule = rule.expect("an unclaimed stage has its rule");
         let outcome = outcome(&mut rule);
         if outcome.as_ref().is_err_and(TaskError::is_panic) {
             task.header().links.inherit_panic_handler(&last.0.header().links);
         }
+        Self::cancel_inputs(&rule);
+        Self::drop_rule(task, rule);
+        // SAFETY: the claim covers the payload, which is an empty `()`.
+        unsafe { StageCell::<P, R, E, X>::store_result(task.0, outcome) }
+    }
+
+    fn cancel_inputs(rule: &R) {
         // The newest goes first. Otherwise a worker whose task stops could start a later one.
         for needless in rule.inputs().rev().filter(|input| !input.is_finished()) {
             P::with_stack(|| needless.cancel());
         }
-        Self::drop_rule(&task, rule);
-        // SAFETY: this thread has claimed the stage, whose payload is an empty `()`.
-        let before = unsafe { task.publish(StageCell::<P, R, E>::store_result(task.0, outcome)) };
-        if before.is_set(HAS_DEPENDENT) { Step::Notify(task) } else { Step::Done }
+    }
+
+    /// The `run` of a timed stage.
+    ///
+    /// # Safety
+    ///
+    /// `header` is a stage of this type, which the caller has claimed.
+    unsafe fn on_deadline(header: NonNull<TaskHeader<P>>) -> Phase {
+        // SAFETY: the caller guarantees the claim, and its reference keeps the stage alive.
+        unsafe {
+            let first_input =
+                |state: &mut StageState<P, R>| state.rule.as_ref()?.inputs().next().cloned();
+            let input = Self::of(header).state.with(first_input).expect("it has its rule");
+            Self::conclude(&ManuallyDrop::new(TaskRef(header)), &input, |rule| rule.finish(&input))
+        }
     }
 
     /// The user's closure may hold a promise, whose drop finishes another stage, and so on.
@@ -346,7 +382,7 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
             let rule = Self::of(header).state.with(|state| state.rule.take());
             let run = || rule.expect("an unclaimed stage has its rule").run();
             let outcome = TaskRef::enter(header, || Context::catch_task_panic::<P, _>(run));
-            StageCell::<P, R, E>::store_outcome(header, outcome)
+            StageCell::<P, R, E, X>::store_outcome(header, outcome)
         }
     }
 
@@ -359,23 +395,28 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Stage<P, R, E> {
         // SAFETY: the caller's reference keeps the stage alive, and it guarantees the rest.
         unsafe {
             if phase == Phase::Claimed {
-                let stage = Self::of(header);
-                let rule = stage.state.with(|state| state.rule.take_if(|_| !state.is_cancelled));
+                let (rule, is_detached) = Self::of(header)
+                    .state
+                    .with(|state| (state.rule.take_if(|_| !state.keeps_rule), state.is_detached));
+                // The scheduler has dropped the timer, if a stage with an unfinished input gets here.
+                rule.iter().filter(|_| !is_detached).for_each(Self::cancel_inputs);
                 P::with_stack(|| drop(rule));
             }
-            StageCell::<P, R, E>::clear(header, phase);
+            StageCell::<P, R, E, X>::clear(header, phase);
         }
     }
 }
 
-impl<P: Platform, R: Rule<P>, E: StagePool<P>> Deferred<P> for Stage<P, R, E> {
-    fn detach(&self, _task: &Canceller<P>, inputs: &mut Vec<Canceller<P>>) {
+impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: 'static> Deferred<P> for Stage<P, R, E, X> {
+    fn detach(&self, task: &Canceller<P>, inputs: &mut Vec<Canceller<P>>) {
+        drop(task.0.extension().remove_entry());
         self.state.with(|state| {
+            state.is_detached = true;
             let Some(rule) = &state.rule else { return };
             inputs.extend(rule.inputs().filter(|input| !input.is_finished()).cloned());
             // An input that has failed may have notified the stage already, and gives no task.
             let may_give_task = |input: &Canceller<P>| !input.is_finished() || input.has_value();
-            state.is_cancelled = rule.can_advance() && rule.inputs().all(may_give_task);
+            state.keeps_rule = rule.can_advance() && rule.inputs().all(may_give_task);
         });
     }
 
@@ -384,15 +425,14 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>> Deferred<P> for Stage<P, R, E> {
             let Some(rule) = &state.rule else { return };
             let unfinished = rule.inputs().filter(|input| !input.is_finished());
             watcher.extend(unfinished.cloned(), R::is_decided_by(true));
-            state
-                .watchers
-                .retain(|it| it.strong_count() > 0 && it.as_ptr() != Arc::as_ptr(watcher));
-            state.watchers.push(Arc::downgrade(watcher));
+            let watchers = state.watchers.get_or_insert_default();
+            watchers.retain(|it| it.strong_count() > 0 && it.as_ptr() != Arc::as_ptr(watcher));
+            watchers.push(Arc::downgrade(watcher));
         });
     }
 
-    fn input_pool(&self) -> usize {
-        self.input_pool.load(Relaxed)
+    fn input_pools(&self) -> PoolSet {
+        self.input_pools
     }
 
     fn is_stage(&self) -> bool {

@@ -21,9 +21,10 @@ use super::job::{Abandoned, Job, JobKind, Runnable};
 use super::state::{
     CANCEL_REQUESTED, HAS_HANDLE, HAS_WAITERS, MOVED, Phase, RESERVED, StateBits, TaskState,
 };
-use super::waiters::{TaskWaiters, Waiters};
+use super::waiters::Waiters;
 use crate::platform::{Context, Instant, Intent, Platform, RunningTask};
 use crate::sync::{AtomicUsize, Relaxed};
+use crate::wait::WaitSet;
 
 /// The first part of every cell.
 #[repr(C)]
@@ -37,6 +38,10 @@ pub(super) struct TaskHeader<P: Platform> {
 }
 
 cfg_arc! {
+    use alloc::sync::Arc;
+    use alloc::vec::Vec;
+
+    use super::inherited::PoolSet;
     pub(super) use super::links::TaskLinks;
 }
 
@@ -84,9 +89,9 @@ pub(super) struct TaskVTable<P: Platform> {
     pub(super) timing: Timing,
     #[cfg(feature = "alloc")]
     pub(super) name: super::name::TaskName,
-    /// Whether [`Extension::deferred`] gives anything.
+    /// Only a stage and a keyed task have this.
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub(super) is_deferred: bool,
+    pub(super) deferred: Option<GetDeferred<P>>,
     /// Only a stage has this.
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     pub(super) on_input: Option<OnInput<P>>,
@@ -98,11 +103,6 @@ pub(super) struct TaskVTable<P: Platform> {
 /// for a task that never has one.
 pub(super) trait Extension<P: Platform>: 'static {
     fn waiters(&self) -> &dyn Waiters<P>;
-
-    /// Answers a request for what a stage or a keyed task waits for. The request's type is in
-    /// `deferred.rs`, which builds on this file.
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    fn provide(&self, _request: &mut dyn core::any::Any) {}
 
     /// Removes the task's entry if there is one, and returns the reference that the entry held.
     fn remove_entry(&self) -> Option<TaskRef<P>> {
@@ -139,7 +139,7 @@ pub(super) trait Extension<P: Platform>: 'static {
     }
 }
 
-impl<P: Platform> Extension<P> for TaskWaiters<P> {
+impl<P: Platform, const N: usize> Extension<P> for WaitSet<P, N> {
     fn waiters(&self) -> &dyn Waiters<P> {
         self
     }
@@ -147,6 +147,9 @@ impl<P: Platform> Extension<P> for TaskWaiters<P> {
 
 /// One counted reference to a cell.
 pub(super) struct TaskRef<P: Platform>(pub(super) NonNull<TaskHeader<P>>);
+
+/// Cancels one task from any thread. It does not keep the closure or the result alive.
+pub struct Canceller<P: Platform>(pub(super) TaskRef<P>);
 
 // SAFETY: the closure and its result are `Send`, and the state word gives them to one thread at a time.
 unsafe impl<P: Platform> Send for TaskRef<P> {}
@@ -410,6 +413,44 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
 }
 
 cfg_arc! {
+    /// A worker that waits for a deferred task.
+    pub(crate) type Watcher<P> = super::watcher::Watcher<Canceller<P>, P>;
+
+    /// What a stage or a keyed task waits for. `deferred.rs` has the operations on such tasks.
+    pub(crate) trait Deferred<P: Platform>: Send + Sync + 'static {
+        /// Stops waiting, and adds the tasks that it waited for to `inputs`. The caller has claimed `task`.
+        fn detach(&self, task: &Canceller<P>, inputs: &mut Vec<Canceller<P>>);
+
+        /// Gives `watcher` the inputs of `task`. Gives it `task` again when that next needs a thread.
+        fn watch(&self, task: &Canceller<P>, watcher: &Arc<Watcher<P>>);
+
+        /// Whether a watched task needs a job of its key to run, and that job waits only for a worker.
+        fn is_key_ready(&self, _watcher: &Arc<Watcher<P>>) -> bool {
+            false
+        }
+
+        /// Takes that job, for the caller to run.
+        fn take_key_job(&self) -> Option<Job<P>> {
+            None
+        }
+
+        /// Records where a keyed task waits. It is called under the lock of its keys.
+        fn set_position(&self, _key_id: usize, _number: usize) {}
+
+        /// The pools that the task's inputs need. It takes no lock, because the child of a `fork()` calls it.
+        fn input_pools(&self) -> PoolSet {
+            PoolSet::EMPTY
+        }
+
+        /// Whether the task has a job of its own in a pool's queue once it is ready.
+        fn is_stage(&self) -> bool {
+            false
+        }
+    }
+
+    /// Gives the [`Deferred`] in a task's cell.
+    type GetDeferred<P> = unsafe fn(&TaskRef<P>) -> &dyn Deferred<P>;
+
     /// What is left to do after a stage has been notified.
     pub(super) enum Step<P: Platform> {
         Done,

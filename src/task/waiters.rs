@@ -1,7 +1,7 @@
 //! The wait set of one task.
 //!
 //! The threads and futures that join a task wait here. So does the task itself while it blocks, so
-//! that `cancel` can wake it. [`TaskWaiters`] and [`TimerWaiters`] differ in their number of inline
+//! that `cancel` can wake it. [`TaskWaiters`] and [`RareWaiters`] differ in their number of inline
 //! slots, and the trait [`Waiters`] hides that number.
 
 use core::task::{Poll, Waker};
@@ -16,8 +16,8 @@ const CAN_GROW: bool = cfg!(all(feature = "alloc", not(target_os = "none")));
 /// has a second slot for the task itself.
 pub(crate) type TaskWaiters<P> = WaitSet<P, { if CAN_GROW { 1 } else { 2 } }>;
 
-/// Programs create many timers and join few, so a set that can grow has no inline slot.
-pub(super) type TimerWaiters<P> = WaitSet<P, { if CAN_GROW { 0 } else { 2 } }>;
+/// Programs create many timers and stages, and join few, so a set that can grow has no inline slot.
+pub(super) type RareWaiters<P> = WaitSet<P, { if CAN_GROW { 0 } else { 2 } }>;
 
 /// A [`WaitSet`] with any number of slots. Each method forwards to the set or to the [`Listener`].
 pub(crate) trait Waiters<P: Platform> {

@@ -1,15 +1,19 @@
 //! A stage's subscription against its input's end, and against a cancel. A lost notification shows as
-//! a deadlock or an unfinished handle. Then a key's turns.
+//! a deadlock or an unfinished handle. Then a timeout's staged entry, a key's turns, and a worker that
+//! watches a stage.
 
 use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use corepool::pool::{KeyHashing, Rejection, Settings};
+use corepool::pool::{KeyHashing, PoolHandle, Rejection, Settings};
+use corepool::raw::{Hooks, Scheduler};
+use corepool::schedule::ManualClock;
 use corepool::service::{when_all, when_any};
 use corepool::task::{Promise, TaskHandle};
 use loom::thread;
 
-use crate::pool::{pool, stopped_pool};
+use crate::pool::{Threads, pool, stopped_pool};
 use crate::support::{Flag, Model, explore};
 
 impl KeyHashing for Model {
@@ -107,5 +111,96 @@ fn a_key_loses_no_task_that_comes_as_its_turn_ends() {
         }
         drop(pool);
         order.lock().unwrap().clone()
+    });
+}
+
+fn scheduler(clock: &ManualClock<Model>) -> Scheduler<Model> {
+    Scheduler::new(Settings::new(1, 1), Some(clock), Hooks::default(), Threads::new(|_| true))
+        .unwrap()
+}
+
+#[test]
+fn a_staged_timer_is_removed_once_while_its_scheduler_gathers_it() {
+    explore(1, [0, 1], || {
+        let timers = scheduler(&ManualClock::new());
+        let (promise, input) = Promise::new();
+        let limited = input.timeout(&timers, Duration::from_secs(1));
+        let setter = thread::spawn(|| promise.set(7));
+        let queued = timers.stats().queued;
+        timers.shutdown();
+        assert!(setter.join().unwrap() && limited.join().unwrap() == 7);
+        assert!(timers.await_termination(Duration::MAX));
+        assert_eq!(timers.stats().removed, 1);
+        queued
+    });
+}
+
+#[test]
+fn a_timeout_that_is_met_as_it_fires_has_one_outcome() {
+    explore(1, [false, true], || {
+        let timers = scheduler(&ManualClock::new());
+        let (setter, input) = racing(|| 7);
+        let outcome = input.timeout(&timers, Duration::ZERO).join();
+        let was_set = setter.join().unwrap();
+        assert!(outcome.as_ref().map_or_else(|it| it.is_timed_out(), |&it| was_set && it == 7));
+        assert_eq!(timers.stats().queued, 0);
+        outcome.is_ok()
+    });
+}
+
+/// Runs `task` on a pool whose one worker has no spare, so that only it can run what it waits for.
+fn on_only_worker<T: Send + 'static>(
+    task: impl FnOnce(PoolHandle<Model>) -> T + Send + 'static,
+) -> T {
+    let mut settings = Settings::new(1, 1);
+    settings.max_spare_threads = 0;
+    let pool = pool(settings, Rejection::Abort, |_| true);
+    pool.submit(|| task(PoolHandle::current().unwrap())).unwrap().join().unwrap()
+}
+
+#[test]
+fn a_watcher_learns_of_a_stage_that_becomes_ready() {
+    explore(2, [8], || {
+        on_only_worker(|own| {
+            let (promise, input) = Promise::new();
+            let stage = input.then(&own, |n| n + 1);
+            let setter = thread::spawn(|| promise.set(7));
+            let value = stage.join().unwrap();
+            assert!(setter.join().unwrap());
+            value
+        })
+    });
+}
+
+#[test]
+fn a_watcher_learns_of_the_task_that_flatten_waits_for_next() {
+    explore(2, [7], || {
+        on_only_worker(|own| {
+            let ((promise, outer), inner) = (Promise::new(), own.submit(|| 7).unwrap());
+            let flat = outer.flatten();
+            let setter = thread::spawn(|| promise.set(inner));
+            let value = flat.join().unwrap();
+            assert!(setter.join().unwrap());
+            value
+        })
+    });
+}
+
+#[test]
+fn a_watcher_runs_its_keyed_task_or_sees_shutdown_now_return_it() {
+    explore(1, [false, true], || {
+        let mut settings = Settings::new(1, 1);
+        settings.max_spare_threads = 0;
+        let pool = pool(settings, Rejection::Abort, |_| true);
+        let (keyed, (started, has_started)) = (pool.keyed(2).unwrap(), Promise::<(), Model>::new());
+        let waiter = pool.submit(move || {
+            keyed.execute((), || {}).unwrap();
+            let second = keyed.submit((), || ()).unwrap();
+            started.set(());
+            second.join().is_ok()
+        });
+        has_started.join().unwrap();
+        let _returned = pool.shutdown_now();
+        waiter.unwrap().join().unwrap()
     });
 }

@@ -13,4 +13,6 @@ mod containers;
 mod orderings;
 mod pools;
 mod preemption;
+#[cfg(feature = "alloc")]
+mod stages;
 mod world;

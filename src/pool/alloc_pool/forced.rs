@@ -5,12 +5,15 @@
 //! *successor*. The worker then runs it next, which spares the queue and keeps the data in its cache.
 
 use core::mem::ManuallyDrop;
+use core::ptr;
 
 use super::handle::PoolHandle;
-use super::storage::{AllocEngine, PoolThread};
+use super::storage::{AllocEngine, AllocStorage, PoolThread};
 use crate::platform::Platform;
+use crate::pool::activity::Activity;
+use crate::pool::engine::SlotOf;
 use crate::queue::WorkQueue;
-use crate::task::{Canceller, Job, JobKind, PoolId, Runnable, StagePool};
+use crate::task::{Canceller, Job, JobKind, PoolId, ReadyStage, Runnable, StagePool};
 
 impl<P: Platform> PoolHandle<P> {
     /// Queues a forced job. It fails only if the pool is stopping or has terminated.
@@ -35,40 +38,31 @@ impl<P: Platform> StagePool<P> for PoolHandle<P> {
     }
 
     #[inline]
-    fn may_continue(&self) -> bool {
-        PoolThread::<P>::with_current(|thread| {
-            thread.is_some_and(|thread| {
-                thread.engine().id() == self.address()
-                    && thread.held_key.get().is_none()
-                    && thread.may_continue()
-            })
+    fn continue_with(&self, stage: ReadyStage<P>) -> Result<(), ReadyStage<P>> {
+        let engine = self.engine();
+        let takes_it_next = |thread: &&PoolThread<P>| {
+            ptr::addr_eq(&*thread.pool, &*self.0)
+                && thread.held_key.get().is_none()
+                && thread.may_take_job(engine)
+                && !engine.queue().has_ready_job()
+        };
+        PoolThread::with_current(|thread| {
+            let Some(thread) = thread.filter(takes_it_next) else { return Err(stage) };
+            thread.successor.set(Some(stage));
+            Ok(())
         })
     }
 
     #[inline]
-    fn start(&self, job: Job<P>, is_next: bool) -> Result<(), Job<P>> {
-        let job = self.engine().stamp(job);
-        if !is_next {
-            return self.force(job);
-        }
-        PoolThread::with_current(|thread| {
-            thread.expect("`may_continue` was true").successor.set(Some(job));
-        });
-        Ok(())
+    fn start(&self, job: Job<P>) -> Result<(), Job<P>> {
+        self.force(self.engine().stamp(job))
     }
 }
 
 impl<P: Platform> PoolThread<P> {
-    /// Whether this worker would take the very job that it queued now.
-    #[inline]
-    fn may_continue(&self) -> bool {
-        self.may_take_job() && !self.engine().queue().has_ready_job()
-    }
-
     /// Whether this thread would go on to another job of its pool, once its present one has ended.
     #[inline]
-    pub(super) fn may_take_job(&self) -> bool {
-        let engine = self.engine();
+    pub(super) fn may_take_job(&self, engine: &AllocEngine<P>) -> bool {
         self.index.is_some()
             && self.depth.get() == 0
             && !engine.is_stopping()
@@ -80,20 +74,46 @@ impl<P: Platform> PoolThread<P> {
     /// Returns the kind of the last, which the caller counts.
     #[inline(never)]
     pub(super) fn run_successors(&self) -> JobKind {
-        let mut kind = JobKind::Owned;
-        while let Some(job) = self.successor.take() {
-            self.count_completed();
-            kind = self.run_as_task(job);
+        let (tasks, mut kind) = (TaskLoop::new(self), JobKind::Owned);
+        while let Some(stage) = self.successor.take() {
+            tasks.count_completed();
+            let job = &mut ManuallyDrop::new(stage.into_job());
+            tasks.engine.stamp_in_place(job);
+            kind = tasks.run(job);
         }
         kind
     }
+}
 
-    /// Runs a job that has not come through the queue, with the hooks of any other.
+/// What a thread needs to run tasks that have not come through the queue. It is looked up once for many.
+pub(super) struct TaskLoop<'a, P: Platform> {
+    thread: &'a PoolThread<P>,
+    engine: &'a AllocEngine<P>,
+    activity: Option<&'a Activity<P>>,
+    slot: Option<&'a SlotOf<AllocStorage<P>>>,
+}
+
+impl<'a, P: Platform> TaskLoop<'a, P> {
     #[inline]
-    pub(super) fn run_as_task(&self, job: Job<P>) -> JobKind {
-        let activity = self.activity();
-        activity.inspect(|activity| activity.begin());
-        self.engine().storage.run_with_hooks(&mut ManuallyDrop::new(job), activity)
+    pub(super) fn new(thread: &'a PoolThread<P>) -> Self {
+        let engine = thread.engine();
+        let slot = thread.index.and_then(|index| engine.slots.get(index)).map(|slot| &**slot);
+        Self { thread, engine, activity: thread.activity(), slot }
+    }
+
+    /// Runs a job in place, with the hooks of any other.
+    #[inline(always)]
+    pub(super) fn run(&self, job: &mut Job<P>) -> JobKind {
+        self.activity.inspect(|activity| activity.begin());
+        self.engine.storage.run_with_hooks(job, self.activity)
+    }
+
+    #[inline]
+    pub(super) fn count_completed(&self) {
+        match self.slot {
+            Some(slot) => slot.count_completed(),
+            None => self.thread.count_completed(),
+        }
     }
 }
 

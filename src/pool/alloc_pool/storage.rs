@@ -27,7 +27,8 @@ use crate::pool::stats::Stats;
 use crate::pool::worker::Worker;
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
 use crate::task::{
-    Canceller, Job, JobKind, PoolLink, PoolRef, Runnable, SharedArena, SharedJob, TaskContext,
+    Canceller, Job, JobKind, PoolLink, PoolRef, ReadyStage, Runnable, SharedArena, SharedJob,
+    TaskContext,
 };
 use crate::wait::{NotFull, Wait, WaitQueue, WaitSet};
 
@@ -96,8 +97,8 @@ pub(crate) struct PoolThread<P: Platform> {
     pub(super) depth: Cell<u32>,
     /// In a pool of one thread, what the running task has submitted, oldest first.
     pub(super) submitted: RefCell<VecDeque<Submitted<P>>>,
-    /// The job that this worker runs next. See the module `forced`.
-    pub(super) successor: Cell<Option<Job<P>>>,
+    /// The stage that this worker runs next. See the module `forced`.
+    pub(super) successor: Cell<Option<ReadyStage<P>>>,
     pub(in crate::pool) held_key: Cell<Option<HeldKey>>,
 }
 

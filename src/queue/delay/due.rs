@@ -164,6 +164,22 @@ impl<A: DeadlineSet, P: Platform, const WAITERS: usize> DueQueue<A, P, WAITERS> 
         result
     }
 
+    /// [`edit`](Self::edit) for a change that only adds an entry. Given that entry's `deadline`, it need
+    /// not find the first one, because any need that earlier entries have has been met by step 2.
+    #[inline(always)]
+    pub(crate) fn add<R>(
+        &self,
+        deadline: Option<Instant>,
+        change: impl FnOnce(&mut DueState<A>) -> R,
+    ) -> R {
+        let Some(deadline) = deadline else { return self.edit(change) };
+        let (result, alarm) = self.state.with(|state| (change(state), state.leader_deadline));
+        if deadline < alarm.unwrap_or(Instant::NEVER) {
+            self.takers.wake_one_after_seq_cst();
+        }
+        result
+    }
+
     /// [`edit`](Self::edit), which wakes a taker whether or not one is needed.
     #[inline]
     pub(crate) fn edit_and_wake<R>(&self, change: impl FnOnce(&mut DueState<A>) -> R) -> R {

@@ -26,6 +26,12 @@ pub(crate) trait DriverRef<P: Platform>:
 
     fn waiters(&self) -> &dyn Waiters<P>;
 
+    /// Removes the timer's entry without the driver's lock, if it is still staged.
+    #[inline(always)]
+    fn take_staged(&self, _index: &EntryIndex) -> Option<StagedEntry<P>> {
+        None
+    }
+
     /// The period before the next run, given the one that the timer was made with.
     #[inline(always)]
     fn next_period(&self, fixed: Period) -> Period {
@@ -38,6 +44,9 @@ pub(crate) trait DriverRef<P: Platform>:
     unsafe fn run_in_slot(_timer: Timer<P>) {}
 }
 
+/// The reference that a staged entry held.
+pub(crate) struct StagedEntry<P: Platform>(pub(super) TaskRef<P>);
+
 /// The extension of a timer's cell. `N` is 1 for a periodic timer. It is 0 for a timer that runs
 /// once, which then uses no memory for a period.
 #[repr(C)]
@@ -48,6 +57,13 @@ pub(super) struct TimerFields<L, const N: usize> {
     pub(super) period: [Period; N],
 }
 
+impl<L, const N: usize> TimerFields<L, N> {
+    #[inline]
+    pub(super) fn new(driver: L, period: [Period; N]) -> Self {
+        Self { index: EntryIndex::default(), driver, period }
+    }
+}
+
 pub(super) type TimerCell<P, F, T, L, const N: usize> = TaskCell<P, F, T, TimerFields<L, N>>;
 
 impl<P: Platform, L: DriverRef<P>, const N: usize> Extension<P> for TimerFields<L, N> {
@@ -56,7 +72,8 @@ impl<P: Platform, L: DriverRef<P>, const N: usize> Extension<P> for TimerFields<
     }
 
     fn remove_entry(&self) -> Option<TaskRef<P>> {
-        self.driver.remove_timer(&self.index).map(|timer| timer.job.0)
+        let staged = self.driver.take_staged(&self.index).map(|entry| entry.0);
+        staged.or_else(|| self.driver.remove_timer(&self.index).map(|timer| timer.job.0))
     }
 
     fn add_next_entry(&self, task: TaskRef<P>, deadline: Instant, rank: Rank) -> bool {
@@ -147,7 +164,7 @@ impl<P: Platform> Timer<P> {
         task: F,
     ) -> (Self, TaskHandle<T, P>) {
         const { assert!(offset_of!(TimerCell<P, F, T, L, N>, extension) == size_of::<TaskHeader<P>>()) };
-        let fields = TimerFields { index: EntryIndex::default(), driver, period };
+        let fields = TimerFields::new(driver, period);
         // SAFETY: this function has the same requirements.
         let (task, handle) = unsafe { TaskCell::create(alloc, vtable, fields, task, pool_id) };
         (Self { deadline, rank: 0, job: TaskJob(task) }, handle)

@@ -1,6 +1,6 @@
 //! What a scheduler sees of a timer.
 //!
-//! A [`Timer`] is the entry that the scheduler stores, and a [`EntryIndex`] says where it is stored. A
+//! A [`Timer`] is the entry that the scheduler stores, and an [`EntryIndex`] says where it is stored. A
 //! [`Period`] gives a periodic timer its next deadline. [`TimerDriver`] is what a timer needs from its
 //! scheduler.
 
@@ -102,7 +102,7 @@ pub struct Timer<P: Platform> {
     pub(crate) deadline: Instant,
     /// Orders timers that have the same deadline. The driver sets it.
     pub(crate) rank: Rank,
-    /// Always refers to a cell that `timer/cell.rs` created.
+    /// Always refers to a cell whose extension starts with `TimerFields`.
     pub(super) job: TaskJob<P, false>,
 }
 
@@ -116,7 +116,8 @@ impl<P: Platform> Timer<P> {
 
     #[inline]
     pub(crate) fn entry_index(&self) -> &EntryIndex {
-        // SAFETY: a timer's cell has a `EntryIndex` directly after its header. `Timer::create` asserts that.
+        // SAFETY: a timer's cell has an `EntryIndex` directly after its header. `Timer::create` and
+        // `new_timed_stage` assert that.
         unsafe { self.task().0.add(1).cast().as_ref() }
     }
 

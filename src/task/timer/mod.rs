@@ -36,6 +36,8 @@ pub(crate) use super::task_ref::Rank;
 
 cfg_arc! {
     mod shared;
+    mod staging;
 
     pub(crate) use shared::{SharedLink, VariableLink};
+    pub(crate) use staging::{SlotAddress, Staging, TimeoutLink};
 }

@@ -8,18 +8,18 @@ use core::ops::Deref;
 use super::cell::DriverRef;
 use super::entry::{Period, TimerDriver};
 use crate::platform::{Lock, Platform};
-use crate::task::waiters::{TimerWaiters, Waiters};
+use crate::task::waiters::{RareWaiters, Waiters};
 
 /// A counted reference to the driver `D`, and the timer's own wait set.
 pub(crate) struct SharedLink<P: Platform, D> {
-    waiters: TimerWaiters<P>,
+    waiters: RareWaiters<P>,
     driver: Arc<D>,
 }
 
 impl<P: Platform, D> SharedLink<P, D> {
     #[inline]
     pub(crate) fn new(driver: &Arc<D>) -> Self {
-        Self { waiters: TimerWaiters::new(), driver: Arc::clone(driver) }
+        Self { waiters: RareWaiters::new(), driver: Arc::clone(driver) }
     }
 }
 

@@ -150,7 +150,8 @@ fn nothing_in_the_child_waits_for_a_task_of_an_inherited_pool() {
         gate.await_arrivals(1);
         let queued = || pool.submit(|| 1).unwrap();
         let (promise, promised) = corepool_std::promise();
-        let flattened = promised.flatten();
+        let flattened = corepool_std::when_any([promised.flatten()]);
+        let (other_promise, other) = corepool_std::promise();
         assert!(promise.set(queued()));
         let waiting = [
             corepool_std::when_any([queued(), queued()]),
@@ -158,6 +159,8 @@ fn nothing_in_the_child_waits_for_a_task_of_an_inherited_pool() {
             corepool_std::when_any([queued().then(&unstarted, |one| one)]),
             keyed.submit('a', || 1).unwrap(),
             flattened,
+            // Only the second of its two pools is inherited.
+            corepool_std::when_any([other.then(&unstarted, |one| one), queued()]),
         ];
         let mut owned = Some((pool, finished, waiting));
         in_child(|| {
@@ -166,6 +169,11 @@ fn nothing_in_the_child_waits_for_a_task_of_an_inherited_pool() {
             assert_eq!(select.finished(&running), select.ready());
             assert!(waiting.into_iter().all(|it| it.join().unwrap_err().is_cancelled()));
             assert_eq!(finished.then(&unstarted, |one| one + 1).join().unwrap(), 2);
+            let (new, (start, started)) = (executors::fixed(1).unwrap(), corepool_std::promise());
+            let on_both =
+                started.then(&new, |one| one).then(&unstarted, |one| one).then(&new, |one| one);
+            assert!(!on_both.is_finished() && start.set(1));
+            assert_eq!(on_both.join().unwrap(), 1);
             assert!(keyed.execute('a', || ()).is_err() && keyed.waiting() == 0);
             assert!(pool.keyed(1).unwrap().execute('b', || ()).is_err());
             assert!(pool.dump().workers.is_empty());
@@ -174,6 +182,7 @@ fn nothing_in_the_child_waits_for_a_task_of_an_inherited_pool() {
         gate.open();
         let (_pool, _, waiting) = owned.unwrap();
         assert!(waiting.into_iter().all(|it| it.join().unwrap() == 1));
+        assert!(other_promise.is_cancelled());
     });
 }
 

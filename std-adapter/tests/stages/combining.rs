@@ -238,6 +238,53 @@ fn a_timeout_ends_on_time_and_a_met_one_frees_its_timer() {
 }
 
 #[test]
+fn many_timeouts_are_met_cancelled_or_missed_in_any_order() {
+    const COUNT: usize = if cfg!(miri) { 20 } else { 5_000 };
+    let _watchdog = watchdog();
+    let (clock, mut random) = (ManualClock::new(), fastrand::Rng::with_seed(1));
+    let timers = ScheduledThreadPoolExecutor::builder().clock(&clock).build().unwrap();
+    let (mut pending, mut removed) = (Vec::new(), 0);
+    for n in 0..COUNT {
+        let ((setter, input), seconds) = (promise(), random.u64(1..5));
+        pending.push((seconds, setter, input.timeout(&timers, Duration::from_secs(seconds))));
+        if random.bool() {
+            let oldest = if random.bool() { 0 } else { pending.len().saturating_sub(3) };
+            let (_, setter, limited) = pending.swap_remove(random.usize(oldest..pending.len()));
+            match random.bool() {
+                true => assert!(setter.set(n) && limited.join().unwrap() == n),
+                false => assert!(limited.cancel() && setter.is_cancelled()),
+            }
+            removed += 1;
+        }
+        if n % 3_000 < 10 {
+            let stats = timers.stats();
+            assert_eq!((stats.queued, stats.removed), (pending.len(), removed));
+        }
+    }
+    for now in 1..5 {
+        clock.advance(Duration::from_secs(1));
+        for (_, setter, limited) in pending.extract_if(.., |it| it.0 == now) {
+            assert!(limited.join().unwrap_err().is_timed_out() && setter.is_cancelled());
+        }
+        assert!(pending.iter().all(|it| !it.2.is_finished()));
+    }
+}
+
+#[test]
+fn a_scheduler_that_is_shut_down_keeps_its_timeouts_and_refuses_new_ones() {
+    let _watchdog = watchdog();
+    let timers = executors::single_scheduled().unwrap();
+    let (mut setters, mut inputs) = promises(2);
+    let kept = inputs.remove(0).timeout(&timers, 2 * LONG);
+    timers.shutdown();
+    let refused = inputs.remove(0).timeout(&timers, 2 * LONG);
+    assert!(refused.join().unwrap_err().is_cancelled() && setters[1].is_cancelled());
+    assert!(kept.time_left() > LONG && !timers.is_terminated());
+    setters.remove(0).set(1);
+    assert!(kept.join().unwrap() == 1 && timers.await_termination(LONG));
+}
+
+#[test]
 fn a_panic_that_no_handle_sees_goes_to_the_handler_once() {
     let _watchdog = watchdog();
     let panics = Counter::default();

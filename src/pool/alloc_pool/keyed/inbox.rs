@@ -10,7 +10,11 @@ use alloc::collections::VecDeque;
 
 use crate::platform::Platform;
 use crate::pool::rejected::Reason;
+use crate::sync::prefetch::{self, Intent};
 use crate::task::Job;
+
+/// Arrivals pass from one core to another, so each side prefetches the one that is this far ahead.
+pub(super) const AHEAD: usize = 8;
 
 pub(super) struct Arrival<K, P> {
     pub(super) hash: u64,
@@ -54,6 +58,9 @@ impl<K, P: Platform> Inbox<K, P> {
             return Err(if self.is_closed { Reason::Shutdown } else { Reason::Saturated });
         }
         self.arrivals.push_back(arrival.take().expect("there is an arrival"));
+        if let Some(last) = self.arrivals.back() {
+            prefetch::line(core::ptr::from_ref(last).wrapping_add(AHEAD), Intent::Write);
+        }
         self.accepted = self.accepted.wrapping_add(1);
         Ok(!core::mem::replace(&mut self.has_runner, true))
     }

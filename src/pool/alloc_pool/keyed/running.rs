@@ -21,11 +21,12 @@ use core::{mem, ptr};
 use super::inbox::Inbox;
 use super::registry::{HeldKey, KeyedMember, KeyedRegistry};
 use super::table::{Cleanup, KeyId, KeyTable};
-use crate::platform::{self, Clock, Instant, Lock, Platform};
+use crate::platform::{self, Clock, Context, Instant, Lock, Platform};
+use crate::pool::alloc_pool::forced::TaskLoop;
 use crate::pool::alloc_pool::{PoolHandle, PoolThread};
 use crate::queue::WorkQueue;
 use crate::sync::{Padded, SHRUNK};
-use crate::task::{Abandoned, Job, JobKind, Runnable};
+use crate::task::{Abandoned, Job, JobKind, RunInPlace, Runnable};
 use crate::wait::WaitSet;
 
 /// What the table needs of a key.
@@ -48,13 +49,6 @@ pub(super) enum Permit {
     None,
     ThisRound,
     AnyRound,
-}
-
-/// A turn that has started.
-pub(super) struct Started<P> {
-    key: KeyId,
-    job: Job<P>,
-    ends_round: bool,
 }
 
 impl<K: Key, P: Platform> Keys<K, P> {
@@ -150,13 +144,15 @@ impl<K: Key, P: Platform> Keys<K, P> {
         self.pool.engine().count_removed(1);
     }
 
-    /// Runs `change`, starts a turn if `permit` allows one, and queues runners for what is left.
+    /// Runs `change`, starts a turn if `permit` allows one, and queues runners for what is left. The
+    /// turn's task goes to `job`. Returns its key, and whether it is the last of its round.
     #[inline(always)]
     pub(super) fn step(
         self: &Arc<Self>,
-        (permit, cleanup): (Permit, &mut Cleanup<K, P>),
+        permit: Permit,
+        (job, cleanup): (&mut Option<Job<P>>, &mut Cleanup<K, P>),
         change: impl FnOnce(&mut KeyTable<K, P>, &mut Cleanup<K, P>),
-    ) -> Option<Started<P>> {
+    ) -> Option<(KeyId, bool)> {
         let (mut started, mut new_runners) = (None, 0);
         self.edit(
             cleanup,
@@ -165,8 +161,8 @@ impl<K: Key, P: Platform> Keys<K, P> {
                 change(table, cleanup);
                 let mut may_begin = permit == Permit::AnyRound;
                 while permit != Permit::None {
-                    if let Some((key, job)) = table.start_next() {
-                        started = Some(Started { key, job, ends_round: table.is_round_over() });
+                    if let Some(key) = table.start_next(job) {
+                        started = Some((key, table.is_round_over()));
                     } else if mem::take(&mut may_begin) {
                         table.begin_round(&self.inbox, cleanup);
                         continue;
@@ -174,13 +170,17 @@ impl<K: Key, P: Platform> Keys<K, P> {
                     break;
                 }
                 if table.demand() > table.runners {
-                    // A queued runner for each worker keeps a draining pool from losing any. Adding two
-                    // at a time wakes all workers in a logarithmic number of steps.
+                    // Adding two at a time wakes all workers in a logarithmic number of steps.
                     let workers = self.pool.engine().control.load().workers();
                     let wanted = table.demand().min(workers.max(usize::from(started.is_none())));
                     new_runners = wanted.saturating_sub(table.runners).min(2);
-                    table.runners += new_runners;
                 }
+                if table.has_guard && started.is_none() && table.demand() > 0 {
+                    // A draining pool's worker exits if it finds the queue empty, and the runners that
+                    // are counted may still be on their way there. So this thread queues its own.
+                    new_runners = new_runners.max(1);
+                }
+                table.runners += new_runners;
             },
         );
         self.notify_room();
@@ -313,16 +313,22 @@ impl<K: Key, P: Platform> Runner<K, P> {
     fn run_turns(&self, keys: &Arc<Keys<K, P>>, thread: Option<&PoolThread<P>>) {
         let (engine, cleanup) = (keys.pool.engine(), &mut Cleanup::new());
         let mut slice = TimeSlice::begin::<P>();
-        let mut next = keys.step((Permit::AnyRound, cleanup), |table, _| self.uncount(table));
-        while let Some(Started { key, job, ends_round }) = next {
-            keys.holding(key, thread, || match thread {
-                Some(thread) => {
-                    thread.run_as_task(job);
-                    thread.count_completed();
+        let (tasks, job) = (thread.map(TaskLoop::new), &mut None);
+        let mut next = keys.step(Permit::AnyRound, (job, cleanup), |table, _| self.uncount(table));
+        while let (Some((key, ends_round)), Some(task)) = (next, &mut *job) {
+            keys.holding(key, thread, || match &tasks {
+                Some(tasks) => {
+                    tasks.run(task);
+                    tasks.count_completed();
                 }
-                None => engine.report(P::catch_panic(|| job.run())),
+                None => {
+                    let run = || Context::as_task::<P, _>(None, || _ = task.run_in_place());
+                    engine.report(P::catch_panic(run));
+                }
             });
-            let permit = if !thread.is_some_and(PoolThread::may_take_job) {
+            // A job that has run in place leaves nothing to drop.
+            mem::forget(job.take());
+            let permit = if !thread.is_some_and(|thread| thread.may_take_job(engine)) {
                 // If the pool cannot start a worker, a new runner would run inside this one.
                 let is_alone = engine.control.load().workers() == 0 && !engine.is_stopping();
                 if is_alone { Permit::AnyRound } else { Permit::None }
@@ -331,7 +337,16 @@ impl<K: Key, P: Platform> Runner<K, P> {
             } else {
                 Permit::ThisRound
             };
-            next = keys.step((permit, cleanup), |table, cleanup| table.end(key, cleanup));
+            if permit == Permit::AnyRound && keys.table.with(|table| table.repeat_turn(key, job)) {
+                keys.notify_room();
+                continue;
+            }
+            next = keys.step(
+                permit,
+                (job, cleanup),
+                #[inline(always)]
+                |table, cleanup| table.end(key, cleanup),
+            );
         }
     }
 }

@@ -21,16 +21,17 @@ use core::mem;
 
 use hashbrown::HashTable;
 
-use super::backlog::Backlog;
-use super::inbox::{Arrival, Inbox};
+use super::backlog::{Backlog, shrink};
+use super::inbox::{AHEAD, Arrival, Inbox};
 use crate::platform::{Lock, Panic, Platform};
+use crate::sync::prefetch::{self, Intent};
 use crate::task::{Canceller, Job, Watcher};
 
 /// A round takes in this many new keys, or as many as it has old ones. Later arrivals wait in their
 /// order, so a flood of different keys does not make the table outgrow the cache.
 const NEW_KEYS: usize = 256;
 
-/// A table or a list that has room for no more than this keeps its memory.
+/// A table that has room for no more than this keeps its memory.
 const SMALL: usize = 2 * NEW_KEYS;
 
 /// Finds an active key without calling the user's `Hash` or `Eq`. A key that was idle gets a new one.
@@ -38,6 +39,8 @@ const SMALL: usize = 2 * NEW_KEYS;
 pub(super) struct KeyId {
     pub(super) hash: u64,
     pub(super) number: usize,
+    /// Where the key was last seen. If it is still there, no search is needed.
+    pub(super) bucket: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +56,8 @@ struct Ticket {
 }
 
 pub(super) struct ActiveKey<K, P: Platform> {
-    id: KeyId,
+    hash: u64,
+    number: usize,
     key: K,
     pub(super) turn: Turn,
     backlog: Backlog<Job<P>>,
@@ -155,7 +159,7 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
 
     #[inline]
     pub(super) fn get(&mut self, id: KeyId) -> Option<&mut ActiveKey<K, P>> {
-        self.keys.find_mut(id.hash, |active| active.id.number == id.number)
+        self.keys.get_bucket_mut(id.find_in(&self.keys)?)
     }
 
     #[inline]
@@ -204,11 +208,14 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
     /// Moves unsorted arrivals to their backlogs, until the next round has `most_keys` tickets.
     fn sort(&mut self, most_keys: usize, cleanup: &mut Cleanup<K, P>) {
         while self.next_round.len() < most_keys {
+            if let Some(ahead) = self.unsorted.get(AHEAD) {
+                prefetch::line(ahead, Intent::Read);
+            }
             let Some(Arrival { hash, key, job, has_handle }) = self.unsorted.pop_front() else {
                 return shrink(&mut self.unsorted);
             };
-            let new_id = KeyId { hash, number: self.new_number() };
-            let is_same = |active: &ActiveKey<K, P>| active.id.hash == hash && active.key == key;
+            let number = self.new_number();
+            let is_same = |active: &ActiveKey<K, P>| active.hash == hash && active.key == key;
             let keys = &mut self.keys;
             let active = match P::catch_panic(move || { keys }.find_mut(hash, is_same)) {
                 Ok(Some(active)) => {
@@ -216,10 +223,13 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
                     active
                 }
                 Ok(None) => {
-                    self.next_round.push_back(Ticket { key: new_id, number: new_id.number });
-                    let (turn, backlog) = (Turn::Ready { ticket: new_id.number }, Backlog::new());
-                    let active = ActiveKey { id: new_id, key, turn, backlog, watches: Vec::new() };
-                    self.keys.insert_unique(hash, active, |active| active.id.hash).into_mut()
+                    let (turn, backlog) = (Turn::Ready { ticket: number }, Backlog::new());
+                    let active =
+                        ActiveKey { hash, number, key, turn, backlog, watches: Vec::new() };
+                    let entry = self.keys.insert_unique(hash, active, |active| active.hash);
+                    let key = KeyId { hash, number, bucket: entry.bucket_index() };
+                    self.next_round.push_back(Ticket { key, number });
+                    entry.into_mut()
                 }
                 Err(panic) => {
                     self.released = self.released.wrapping_add(1);
@@ -229,7 +239,7 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
                 }
             };
             if has_handle {
-                let (key, number) = (active.id.number, active.backlog.next_number());
+                let (key, number) = (active.number, active.backlog.next_number());
                 Canceller::of_job(&job, |task| {
                     task.deferred().map(|it| it.set_position(key, number))
                 });
@@ -238,30 +248,52 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
         }
     }
 
-    /// Starts the next turn of this round.
+    /// Starts the next turn of this round, and moves its task to `job`, which is `None`.
     #[inline(always)]
-    pub(super) fn start_next(&mut self) -> Option<(KeyId, Job<P>)> {
+    pub(super) fn start_next(&mut self, job: &mut Option<Job<P>>) -> Option<KeyId> {
         loop {
             let Ticket { key, number } = self.this_round.pop_front()?;
-            if let Some(job) = self.start_if(key, |turn| turn == Turn::Ready { ticket: number }) {
-                return Some((key, job));
+            if self.start_if(key, job, |turn| turn == Turn::Ready { ticket: number }) {
+                return Some(key);
             }
         }
     }
 
+    /// Gives a running key its next turn at once, if no other key can want one. Moves its task to `job`.
+    #[inline(always)]
+    pub(super) fn repeat_turn(&mut self, id: KeyId, job: &mut Option<Job<P>>) -> bool {
+        if self.demand() == 0
+            && let Some(active) = self.get(id)
+        {
+            active.backlog.pop_to(job);
+            self.released = self.released.wrapping_add(usize::from(job.is_some()));
+        }
+        job.is_some()
+    }
+
     /// Starts the turn of a ready key ahead of its ticket.
     pub(super) fn start_early(&mut self, id: KeyId) -> Option<Job<P>> {
-        self.start_if(id, |turn| turn != Turn::Running).inspect(|_| self.drop_stale_tickets())
+        let mut job = None;
+        self.start_if(id, &mut job, |turn| turn != Turn::Running);
+        self.drop_stale_tickets();
+        job
     }
 
     #[inline(always)]
-    fn start_if(&mut self, id: KeyId, may_start: impl Fn(Turn) -> bool) -> Option<Job<P>> {
-        let active = self.keys.find_mut(id.hash, |active| active.id.number == id.number);
-        let active = active.filter(|active| may_start(active.turn))?;
+    fn start_if(
+        &mut self,
+        id: KeyId,
+        job: &mut Option<Job<P>>,
+        may_start: impl Fn(Turn) -> bool,
+    ) -> bool {
+        let Some(active) = self.get(id).filter(|active| may_start(active.turn)) else {
+            return false;
+        };
         active.turn = Turn::Running;
+        active.backlog.pop_to(job);
         self.released = self.released.wrapping_add(1);
         self.running += 1;
-        Some(active.backlog.pop().expect("a ready key has a job"))
+        true
     }
 
     /// The ready key whose turn is next.
@@ -279,15 +311,15 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
     pub(super) fn end(&mut self, id: KeyId, cleanup: &mut Cleanup<K, P>) {
         let number = self.new_number();
         self.running -= 1;
-        let found = self.keys.find_entry(id.hash, |active| active.id.number == id.number);
-        let Ok(mut entry) = found else { unreachable!("a running key stays in the table") };
+        let bucket = id.find_in(&self.keys).expect("a running key stays in the table");
+        let Ok(mut entry) = self.keys.get_bucket_entry(bucket) else { unreachable!() };
         let active = entry.get_mut();
         if active.backlog.is_empty() {
             cleanup.drop_key(entry.remove().0.key);
             return self.shrink();
         }
         active.turn = Turn::Ready { ticket: number };
-        self.next_round.push_back(Ticket { key: id, number });
+        self.next_round.push_back(Ticket { key: KeyId { bucket, ..id }, number });
         if !active.watches.is_empty() {
             active.take_wake_ups(&mut cleanup.wake_ups);
         }
@@ -300,8 +332,7 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
         number: usize,
         cleanup: &mut Cleanup<K, P>,
     ) -> Option<Job<P>> {
-        let found = self.keys.find_entry(id.hash, |active| active.id.number == id.number);
-        let mut entry = found.ok()?;
+        let mut entry = self.keys.get_bucket_entry(id.find_in(&self.keys)?).ok()?;
         let job = entry.get_mut().backlog.remove(number)?;
         self.released = self.released.wrapping_add(1);
         if entry.get().backlog.is_empty() && entry.get().turn != Turn::Running {
@@ -338,23 +369,28 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
     #[inline]
     fn shrink(&mut self) {
         if self.keys.capacity() > SMALL && self.keys.len() < self.keys.capacity() / 16 {
-            self.keys.shrink_to(NEW_KEYS.max(2 * self.keys.len()), |active| active.id.hash);
+            self.keys.shrink_to(NEW_KEYS.max(2 * self.keys.len()), |active| active.hash);
             shrink(&mut self.this_round);
             shrink(&mut self.next_round);
         }
     }
 }
 
-#[inline]
-fn shrink<T>(list: &mut VecDeque<T>) {
-    if list.capacity() > SMALL && list.len() < list.capacity() / 8 {
-        list.shrink_to(NEW_KEYS.max(2 * list.len()));
+impl KeyId {
+    /// The key's bucket, if it is still active.
+    #[inline(always)]
+    fn find_in<K, P: Platform>(self, keys: &HashTable<ActiveKey<K, P>>) -> Option<usize> {
+        let is_it = |active: &ActiveKey<K, P>| active.number == self.number;
+        match keys.get_bucket(self.bucket).is_some_and(is_it) {
+            true => Some(self.bucket),
+            false => keys.find_bucket_index(self.hash, is_it),
+        }
     }
 }
 
 impl Ticket {
     fn is_stale<K, P: Platform>(&self, keys: &HashTable<ActiveKey<K, P>>) -> bool {
-        let active = keys.find(self.key.hash, |active| active.id.number == self.key.number);
+        let active = self.key.find_in(keys).and_then(|bucket| keys.get_bucket(bucket));
         active.is_none_or(|active| active.turn != Turn::Ready { ticket: self.number })
     }
 }

@@ -45,7 +45,7 @@ struct EndOfTurn<K: Key, P: Platform> {
 impl<K: Key, P: Platform> Drop for EndOfTurn<K, P> {
     fn drop(&mut self) {
         let end = |table: &mut KeyTable<K, P>, cleanup: &mut _| table.end(self.id, cleanup);
-        self.keys.step((Permit::None, &mut Cleanup::new()), end);
+        self.keys.step(Permit::None, (&mut None, &mut Cleanup::new()), end);
     }
 }
 
@@ -90,7 +90,7 @@ impl<K, P: Platform> Position<K, P> {
     }
 
     fn id(&self) -> KeyId {
-        KeyId { hash: self.hash, number: self.key_number.load(Relaxed) }
+        KeyId { hash: self.hash, number: self.key_number.load(Relaxed), bucket: 0 }
     }
 }
 
