@@ -11,10 +11,13 @@ use super::pool_state::{ForkJoinKind, SharedQueue};
 use super::settings::ForkJoinSettings;
 use crate::platform::{Cancellation, Context, Lock, Platform, Spawner, abort_on_panic};
 use crate::pool::alloc_pool::{Hooks, PoolOwner, PoolQueue, owned_pool};
-use crate::pool::{AllocStorage, BuildError, Growth, PoolThread, Settings};
+use crate::pool::{
+    AllocEngine, AllocStorage, BuildError, Growth, PoolHandle, PoolThread, Settings,
+};
 use crate::queue::OnDrop;
 use crate::sync::Relaxed;
-use crate::task::{self, TaskError};
+use crate::task::{self, Job, TaskError};
+use crate::wait::Wait;
 
 /// A fork/join pool for any platform with an allocator and thread-locals. `corepool-std` wraps it.
 ///
@@ -70,9 +73,11 @@ impl<P: Platform> ForkJoinPool<P> {
     pub fn invoke<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
         match self.is_caller_inside() {
             true => on_this_worker(work),
-            false => PoolThread::<P>::sharing_place(|| {
-                Cancellation::with_current::<P, R>(|ours| self.invoke_from_outside(ours, work))
-            }),
+            false => invoke_from_outside(
+                &self.kind.engine,
+                |job| _ = self.kind.submit(&mut Some(job)),
+                work,
+            ),
         }
     }
 
@@ -155,37 +160,6 @@ impl<P: Platform> ForkJoinPool<P> {
     fn is_caller_inside(&self) -> bool {
         ForkContext::with_worker(|cx| cx.is_some_and(|cx| self.is_pool_of(cx)))
     }
-
-    fn invoke_from_outside<R: Send>(
-        &self,
-        cancellation: &Cancellation<'_>,
-        work: impl FnOnce(&ForkContext<P>) -> R + Send,
-    ) -> R {
-        // The task only borrows the closure, which is thus still here if the task never runs.
-        let mut unstarted = Some(work);
-        // A worker of another pool waits through a countdown, so that it still serves that pool.
-        let countdown = ForkContext::<P>::with_worker(|cx| cx.map(|_| Countdown::<P>::default()));
-        let running = countdown.as_ref().map(Countdown::add);
-        let task = || {
-            let _running = running;
-            let work = unstarted.take()?;
-            Some(Context::as_task::<P, R>(Some(cancellation), || on_this_worker(work)))
-        };
-        // SAFETY: the job is never handed out, nothing unwinds before the join, and the join returns
-        // only once the task has been run or dropped.
-        let outcome = abort_on_panic(|| unsafe {
-            let (job, handle) = task::new_borrowing(task, self.kind.engine.pool_id());
-            // Dropping a job that is refused cancels its handle.
-            let _ = self.kind.submit(&mut Some(job));
-            countdown.iter().for_each(Countdown::wait);
-            handle.join()
-        });
-        match (outcome, unstarted) {
-            (Ok(Some(result)), _) => result,
-            (Err(TaskError::Panicked(panic)), _) => P::resume_panic(panic),
-            (_, work) => ForkContext::alone(work.expect("a task that never ran left its closure")),
-        }
-    }
 }
 
 /// What an adapter needs to offer the interface of another scheduler.
@@ -257,6 +231,76 @@ impl<P: Platform> ForkJoinPool<P> {
     /// Like [`run_local_job`](Self::run_local_job), but it may also take any other job of the pool.
     pub fn run_any_job(&self, cx: &ForkContext<P>) -> bool {
         self.is_pool_of(cx) && abort_on_panic(|| self.kind.run_any_job(cx))
+    }
+}
+
+impl<P: Platform> PoolHandle<P> {
+    /// Runs `work` on a worker, and waits for its result. The closure may borrow. Only a fork/join pool
+    /// shares its forks among the workers. Any other pool runs them one after another.
+    ///
+    /// It waits for room in a full pool. It runs on the caller if that is a worker of this pool, or if
+    /// the pool is shut down, cannot start a thread or discards the task.
+    ///
+    /// ```
+    /// let pool = corepool_std::ForkJoinPool::new(2)?;
+    /// let words = ["fork", "join"];
+    /// let lengths = pool.handle().invoke(|cx| cx.join(|_| words[0].len(), |_| words[1].len()));
+    /// assert_eq!(lengths, (4, 4));
+    /// # Ok::<(), corepool_std::BuildError>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `work` does.
+    pub fn invoke<R: Send>(&self, work: impl FnOnce(&ForkContext<P>) -> R + Send) -> R {
+        let submit = |job| drop(self.execute_within(job, || Wait::forever().uncancellable()));
+        match self.engine().is_own_thread() {
+            true => on_this_worker(work),
+            false => invoke_from_outside(self.engine(), submit, work),
+        }
+    }
+}
+
+/// Runs `work` as a job of `engine`. `submit` gives the job to that pool, or else drops it.
+fn invoke_from_outside<P: Platform, R: Send>(
+    engine: &AllocEngine<P>,
+    submit: impl FnOnce(Job<P>),
+    work: impl FnOnce(&ForkContext<P>) -> R + Send,
+) -> R {
+    PoolThread::<P>::sharing_place(|| {
+        Cancellation::with_current::<P, R>(|ours| submit_and_join(engine, submit, ours, work))
+    })
+}
+
+fn submit_and_join<P: Platform, R: Send>(
+    engine: &AllocEngine<P>,
+    submit: impl FnOnce(Job<P>),
+    cancellation: &Cancellation<'_>,
+    work: impl FnOnce(&ForkContext<P>) -> R + Send,
+) -> R {
+    // The task only borrows the closure, which is thus still here if the task never runs.
+    let mut unstarted = Some(work);
+    // A worker of another pool waits through a countdown, so that it still serves that pool.
+    let countdown = ForkContext::<P>::with_worker(|cx| cx.map(|_| Countdown::<P>::default()));
+    let running = countdown.as_ref().map(Countdown::add);
+    let task = || {
+        let _running = running;
+        let work = unstarted.take()?;
+        Some(Context::as_task::<P, R>(Some(cancellation), || on_this_worker(work)))
+    };
+    // SAFETY: the job is never handed out, nothing unwinds before the join, and the join returns
+    // only once the task has been run or dropped.
+    let outcome = abort_on_panic(|| unsafe {
+        let (job, handle) = task::new_borrowing(task, engine.pool_id());
+        // Dropping a job that is refused cancels its handle.
+        submit(job);
+        countdown.iter().for_each(Countdown::wait);
+        handle.join()
+    });
+    match (outcome, unstarted) {
+        (Ok(Some(result)), _) => result,
+        (Err(TaskError::Panicked(panic)), _) => P::resume_panic(panic),
+        (_, work) => ForkContext::alone(work.expect("a task that never ran left its closure")),
     }
 }
 

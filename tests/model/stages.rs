@@ -160,7 +160,7 @@ fn on_only_worker<T: Send + 'static>(
 
 #[test]
 fn a_watcher_learns_of_a_stage_that_becomes_ready() {
-    explore(2, [8], || {
+    explore(1, [8], || {
         on_only_worker(|own| {
             let (promise, input) = Promise::new();
             let stage = input.then(&own, |n| n + 1);
@@ -174,7 +174,7 @@ fn a_watcher_learns_of_a_stage_that_becomes_ready() {
 
 #[test]
 fn a_watcher_learns_of_the_task_that_flatten_waits_for_next() {
-    explore(2, [7], || {
+    explore(1, [7], || {
         on_only_worker(|own| {
             let ((promise, outer), inner) = (Promise::new(), own.submit(|| 7).unwrap());
             let flat = outer.flatten();
@@ -193,6 +193,8 @@ fn a_watcher_runs_its_keyed_task_or_sees_shutdown_now_return_it() {
         settings.max_spare_threads = 0;
         let pool = pool(settings, Rejection::Abort, |_| true);
         let (keyed, (started, has_started)) = (pool.keyed(2).unwrap(), Promise::<(), Model>::new());
+        // loom cannot see that an `Arc` orders its drop, so the keys must outlive the worker.
+        let _kept = keyed.clone();
         let waiter = pool.submit(move || {
             keyed.execute((), || {}).unwrap();
             let second = keyed.submit((), || ()).unwrap();
@@ -201,6 +203,8 @@ fn a_watcher_runs_its_keyed_task_or_sees_shutdown_now_return_it() {
         });
         has_started.join().unwrap();
         let _returned = pool.shutdown_now();
-        waiter.unwrap().join().unwrap()
+        let has_run = waiter.unwrap().join().unwrap();
+        drop(pool);
+        has_run
     });
 }

@@ -12,9 +12,9 @@
 //!
 //! # On a worker
 //!
-//! An arm may depend on a task that is queued in the worker's own pool: its own task, or that of a
-//! pipeline stage. Before a worker sleeps without a deadline, it has such tasks run as if it had
-//! joined them, one after another, until the signal is raised.
+//! An arm may depend on a task that is queued in the worker's own pool: its own task, one that this
+//! task waits for, or that of a pipeline stage. Before a worker sleeps without a deadline, it has such
+//! tasks run as if it had joined them, one after another, until the signal is raised.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -161,9 +161,13 @@ fn help_or_sleep<P: Platform>(
     for (pipeline, _) in pipelines {
         while !is_done() && pipeline.help(worker, wait, is_done, sleep) {}
     }
+    let tasks = || arms.iter().filter_map(Arm::task);
+    if tasks().any(|task| task.deferred().is_some()) {
+        return worker.watch(&Vec::from_iter(tasks()), wait, is_done, sleep);
+    }
     // A timer needs a thread only once it is due.
     let mut alarm = Instant::NEVER;
-    for task in arms.iter().filter_map(Arm::task).take_while(|_| !is_done()) {
+    for task in tasks().take_while(|_| !is_done()) {
         worker.help(task, wait, is_done, sleep);
         alarm = alarm.min(task.alarm_for_worker().unwrap_or(Instant::NEVER));
     }

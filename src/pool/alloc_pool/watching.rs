@@ -7,6 +7,7 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use super::nested::Sleep;
 use super::storage::PoolThread;
 use crate::platform::{Instant, Platform};
 use crate::task::{Canceller, Deferred, Watcher};
@@ -15,14 +16,28 @@ use crate::wait::Wait;
 impl<P: Platform> PoolThread<P> {
     /// Returns once `awaited` has finished, or `wait` has ended.
     pub(super) fn wait_for_deferred(&self, awaited: &Canceller<P>, wait: &Wait<'_, P>) {
+        let sleep = &mut |wait: &Wait<'_, P>| _ = awaited.sleep(wait);
+        self.watch(&[awaited], wait, &|| awaited.is_finished(), sleep);
+    }
+
+    /// Helps all that any of `awaited` depends on, until `is_over` is true or `wait` has ended. The
+    /// caller needs only the first of them to finish. `sleep` returns once `is_over` is true.
+    pub(crate) fn watch(
+        &self,
+        awaited: &[&Canceller<P>],
+        wait: &Wait<'_, P>,
+        is_over: &dyn Fn() -> bool,
+        sleep: Sleep<'_, P>,
+    ) {
         let engine = self.engine();
         let watcher = Watcher::new(engine.id());
-        let is_done = || awaited.is_finished() || wait.check().is_err();
+        let is_done = || is_over() || wait.check().is_err();
+        let visit_all = || watcher.extend(awaited.iter().copied().cloned(), awaited.len() > 1);
         let (mut timers, mut has_seen_stop) = (Vec::new(), false);
-        watcher.extend([awaited.clone()].into_iter(), false);
+        visit_all();
         while !is_done() {
             if let Some(task) = watcher.next() {
-                self.visit(&task, awaited, &watcher, wait);
+                self.visit(&task, &watcher, wait, is_over, sleep);
                 if task.is_timer() && task.belongs_to(engine.id()) {
                     timers.push(task);
                 }
@@ -32,7 +47,7 @@ impl<P: Platform> PoolThread<P> {
                 // `shutdown_now` may have handed back any of the tasks, so all are visited again.
                 has_seen_stop = true;
                 timers.clear();
-                watcher.extend([awaited.clone()].into_iter(), false);
+                visit_all();
                 continue;
             }
             timers.retain(|timer| !timer.is_finished());
@@ -40,13 +55,22 @@ impl<P: Platform> PoolThread<P> {
                 timer.is_waiting() && timer.alarm() == Some(Instant::ZERO) && self.may_run(&watcher)
             };
             watcher.extend(timers.extract_if(.., |timer| is_due(timer)), false);
+            // A periodic timer that is running gets a new deadline afterwards.
+            let running = timers.iter().find(|timer| !timer.is_waiting());
             let has_news = || {
                 watcher.has_next()
                     || wait.check().is_err()
                     || (!has_seen_stop && engine.is_stopping())
                     || timers.iter().any(is_due)
+                    || running.is_some_and(|timer| timer.is_waiting() || timer.is_finished())
             };
-            sleep(awaited, &timers, &wait.or_until(&has_news));
+            let alarms =
+                timers.iter().filter_map(Canceller::alarm).filter(|&at| at != Instant::ZERO);
+            let wait = wait.or_until(&has_news).with_alarm(alarms.min().unwrap_or(Instant::NEVER));
+            match running {
+                None => sleep(&wait),
+                Some(timer) => timer.while_listening(&mut || sleep(&wait)),
+            }
         }
     }
 
@@ -63,15 +87,15 @@ impl<P: Platform> PoolThread<P> {
     fn visit(
         &self,
         task: &Canceller<P>,
-        awaited: &Canceller<P>,
         watcher: &Arc<Watcher<P>>,
         wait: &Wait<'_, P>,
+        is_over: &dyn Fn() -> bool,
+        sleep: Sleep<'_, P>,
     ) {
         let deferred = task.deferred();
         deferred.inspect(|deferred| deferred.watch(task, watcher));
         if self.may_run(watcher) {
-            let sleep = &mut |wait: &Wait<'_, P>| _ = awaited.sleep(wait);
-            self.help(task, wait, &|| awaited.is_finished(), sleep);
+            self.help(task, wait, is_over, sleep);
             if let Some(job) = deferred.and_then(|deferred| self.take_key_job(deferred, watcher)) {
                 self.run_awaited(job, wait, sleep);
             }
@@ -87,19 +111,5 @@ impl<P: Platform> PoolThread<P> {
         let must_run =
             is_queued() && (self.pool.runs_awaited_tasks() || self.await_busy_workers(is_queued));
         must_run.then(|| task.take_key_job())?
-    }
-}
-
-/// Sleeps until `awaited` finishes, `wait` ends, or one of `timers` is due. It may return early.
-fn sleep<P: Platform>(awaited: &Canceller<P>, timers: &[Canceller<P>], wait: &Wait<'_, P>) {
-    let alarms = timers.iter().filter_map(Canceller::alarm).filter(|&at| at != Instant::ZERO);
-    let wait = wait.with_alarm(alarms.min().unwrap_or(Instant::NEVER));
-    // A periodic timer that is running gets a new deadline afterwards.
-    match timers.iter().find(|timer| !timer.is_waiting()) {
-        None => _ = awaited.sleep(&wait),
-        Some(running) => awaited.while_listening(&mut || {
-            let is_over = || awaited.is_finished() || running.is_waiting() || wait.check().is_err();
-            running.sleep_until_due(&wait, is_over);
-        }),
     }
 }

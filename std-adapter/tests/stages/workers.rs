@@ -35,6 +35,44 @@ fn it_joins_every_kind_of_stage() {
 }
 
 #[test]
+fn it_selects_on_a_stage_or_a_keyed_task() {
+    let _watchdog = watchdog();
+    on_only_worker(|own| {
+        let stage = || own.submit(|| 1).unwrap().then(own, |n| n + 1);
+        let keyed = || own.keyed(1).unwrap().submit((), || 2).unwrap();
+        for make in [&stage as &dyn Fn() -> _, &keyed] {
+            for has_other_arm in [false, true] {
+                let (task, (_never, pending)) = (make(), promise::<()>());
+                let mut select = corepool_std::channel::Select::new();
+                has_other_arm.then(|| select.finished(&pending));
+                assert_eq!(select.finished(&task), select.ready());
+                drop(select);
+                assert_eq!(task.join().unwrap(), 2);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_handle_invokes_on_a_worker_of_any_pool() {
+    let _watchdog = watchdog();
+    for pool in every_kind(2) {
+        let (handle, numbers) = (pool.as_pool_handle(), [1, 2]);
+        let sum = || {
+            handle.invoke(|cx| {
+                let (a, b) = cx.join(|_| numbers[0], |_| numbers[1]);
+                (a + b, PoolHandle::current().is_some())
+            })
+        };
+        assert_eq!([sum(), handle.invoke(|_| sum())], [(3, true); 2]);
+        let fail = || handle.invoke(|_| panic!("on purpose"));
+        assert!(std::panic::catch_unwind(fail).is_err());
+        pool.shutdown();
+        assert_eq!(sum(), (3, false));
+    }
+}
+
+#[test]
 fn it_runs_a_stage_that_becomes_ready_while_it_sleeps() {
     let _watchdog = watchdog();
     on_only_worker(|own| {

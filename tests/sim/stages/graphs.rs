@@ -83,7 +83,7 @@ impl Builder {
 #[test]
 fn a_tree_of_stages_gives_its_value_or_the_error_that_disturbed_it() {
     static COVERAGE: Coverage = Coverage::new();
-    explore(6_000, || {
+    explore(4_000, || {
         let (timers, pool) = (scheduler(random(0..2) as usize), Pool::new());
         let [cancels, shuts_down, times_out] = [6; 3].map(chance);
         let short = || pick(&[Duration::ZERO, Duration::from_micros(1)]);

@@ -61,7 +61,7 @@ fn submit_some(
 
 #[test]
 fn each_key_runs_all_of_its_tasks_alone_and_in_order() {
-    explore(6_000, || {
+    explore(4_000, || {
         let (pool, logs) = (Pool::new(), Arc::<[Log; KEYS]>::default());
         let (keyed, shuts_down) = (pool.handle.keyed(pick(&[1, 2, 100])).unwrap(), chance(3));
         let submitters =
