@@ -34,6 +34,10 @@ impl<P: Platform> SharedJob<P> {
             if shared.0.with(|state| state.pool == pool) {
                 return Arc::clone(&shared);
             }
+            // Another pool has handed the entry back, so it has no further use.
+            if let Some(inner) = shared.0.with(|state| state.job.take()) {
+                *job = inner;
+            }
         }
         let shared = Arc::new(Self(Lock::new(SharedState { job: None, pool, can_move: true })));
         // SAFETY: the entry borrows only what the job does. Its kind is the job's, so no pool hands

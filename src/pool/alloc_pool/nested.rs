@@ -302,13 +302,15 @@ impl<P: Platform> Submitted<P> {
     /// Appends this to `list`. Returns what it has removed from there, to be dropped outside any lock.
     fn add_to(self, list: &mut VecDeque<Self>) -> VecDeque<Self> {
         let mut removed = VecDeque::new();
-        // A job that is refused may be submitted again any number of times.
-        if list.back().is_some_and(|last| self.is_same(last)) {
+        // A job that was refused gives its position up, since it may be submitted again later.
+        while list.back().is_some_and(|last| self.is_same(last) || !last.may_be_queued()) {
             removed.extend(list.pop_back());
         }
         if list.len() == list.capacity() {
             // Jobs that have left the queue must not pile up. Doubling the room makes this rare.
-            (*list, removed) = mem::take(list).into_iter().partition(Self::may_be_queued);
+            let left: VecDeque<Self>;
+            (*list, left) = mem::take(list).into_iter().partition(Self::may_be_queued);
+            removed.extend(left);
             list.reserve(list.len());
         }
         list.push_back(self);
@@ -328,7 +330,7 @@ impl<P: Platform> Submitted<P> {
 
     fn may_be_queued(&self) -> bool {
         match self {
-            Self::Task(task) => !task.is_finished(),
+            Self::Task(task) => !task.is_finished() && !task.belongs_to(0),
             Self::Job(job) => job.can_move(),
         }
     }

@@ -301,3 +301,28 @@ fn cancelling_a_waiter_reaches_the_task_that_has_its_place() {
         outer.join().unwrap();
     }
 }
+
+#[test]
+fn a_refused_job_that_is_submitted_again_runs_in_its_new_position() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, Queue::Array(2)).build().unwrap();
+    let order = Arc::new(Mutex::new(String::new()));
+    let log = Arc::clone(&order);
+    let parent = move || {
+        let task = |name| {
+            let log = Arc::clone(&log);
+            move || log.lock().unwrap().push(name)
+        };
+        let own = own_pool();
+        own.execute(task('a')).unwrap();
+        let second = own.submit(task('b')).unwrap();
+        let refused = own.execute(task('d')).unwrap_err().into_job();
+        second.join().unwrap();
+        let third = own.submit(task('c')).unwrap();
+        own.execute_job(refused).unwrap();
+        third.join().unwrap();
+    };
+    pool.submit(parent).unwrap().join().unwrap();
+    drop(pool);
+    assert_eq!(*order.lock().unwrap(), "abcd");
+}
