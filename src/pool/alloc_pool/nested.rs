@@ -251,6 +251,7 @@ impl<P: Platform> PoolThread<P> {
         priority: i32,
     ) -> Result<(), Reason> {
         let engine = self.engine();
+        self.note_join();
         let run = |job| self.run_elsewhere(job).into_iter().for_each(|lent| engine.reclaim(&lent));
         while self.may_lend_again() {
             // In a pool of one thread, earlier jobs go first. Each of them makes room in the queue.

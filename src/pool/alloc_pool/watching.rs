@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use super::nested::Sleep;
 use super::storage::PoolThread;
 use crate::platform::{Instant, Platform};
-use crate::task::{Canceller, Deferred, Watcher};
+use crate::task::{Canceller, Job, Watcher};
 use crate::wait::Wait;
 
 impl<P: Platform> PoolThread<P> {
@@ -96,20 +96,30 @@ impl<P: Platform> PoolThread<P> {
         deferred.inspect(|deferred| deferred.watch(task, watcher));
         if self.may_run(watcher) {
             self.help(task, wait, is_over, sleep);
-            if let Some(job) = deferred.and_then(|deferred| self.take_key_job(deferred, watcher)) {
-                self.run_awaited(job, wait, sleep);
+            if let Some(deferred) = deferred {
+                let is_ready = || deferred.is_key_ready(watcher);
+                self.run_key_job(&is_ready, || deferred.take_key_job(), wait, sleep);
             }
         }
     }
 
-    fn take_key_job(
+    /// Has the next task of a key run, unless a worker takes it first and `is_ready` becomes false.
+    pub(super) fn run_key_job(
         &self,
-        task: &dyn Deferred<P>,
-        watcher: &Arc<Watcher<P>>,
-    ) -> Option<crate::task::Job<P>> {
-        let is_queued = || task.is_key_ready(watcher);
-        let must_run =
-            is_queued() && (self.pool.runs_awaited_tasks() || self.await_busy_workers(is_queued));
-        must_run.then(|| task.take_key_job())?
+        is_ready: &dyn Fn() -> bool,
+        take: impl FnOnce() -> Option<Job<P>>,
+        wait: &Wait<'_, P>,
+        sleep: Sleep<'_, P>,
+    ) {
+        let run = || take().into_iter().for_each(|job| self.run_awaited(job, wait, sleep));
+        if !is_ready() {
+            return;
+        }
+        if self.pool.runs_awaited_tasks() {
+            run();
+        } else if self.await_busy_workers(is_ready) {
+            // The job that has this thread's place may need the key, so the key is taken only after it.
+            self.in_turn(is_ready, run);
+        }
     }
 }

@@ -2,8 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Barrier, Mutex, mpsc};
+use std::time::Duration;
 
-use corepool_std::{AsPool, Keyed, Queue, Reason, Rejection, ThreadPoolExecutor, executors};
+use corepool_std::{
+    AsPool, ForkJoinPool, Keyed, Queue, Reason, Rejection, ThreadPoolExecutor, executors,
+};
 
 use crate::pools::{every_kind, held};
 use crate::support::{Counter, Gate, LONG, eventually, watchdog};
@@ -197,6 +200,42 @@ fn under_block_a_worker_keeps_the_limit_and_never_deadlocks() {
         drop(pool);
         assert_eq!(runs.get(), 3 * TASKS);
     }
+}
+
+#[test]
+fn a_job_in_the_place_of_a_keyed_task_does_not_wait_for_that_key() {
+    let _watchdog = watchdog();
+    let builder = ThreadPoolExecutor::builder().core_threads(1).queue(Queue::Array(1));
+    let (pool, runs) = (builder.rejection(Rejection::Block).build().unwrap(), Counter::default());
+    let (keyed, own, counted) = (pool.keyed(1).unwrap(), pool.handle(), runs.clone());
+    let same = keyed.clone();
+    let task = move || {
+        // This fills both the keys and, with their runner, the pool's queue.
+        same.execute(0, counted.task()).unwrap();
+        own.execute(move || same.execute(0, counted.task()).unwrap()).unwrap();
+    };
+    keyed.submit(0, task).unwrap().join().unwrap();
+    eventually(|| runs.get() == 2);
+}
+
+#[test]
+fn a_part_that_waits_for_its_tasks_place_holds_no_key() {
+    let _watchdog = watchdog();
+    let (pool, parts) = (executors::single().unwrap(), ForkJoinPool::new(2).unwrap());
+    let (keyed, own) = (pool.keyed(10).unwrap(), pool.handle());
+    let task = move || {
+        let ((lent, is_lent), first) = (mpsc::channel(), keyed.submit(0, || 1).unwrap());
+        let subtask = move || {
+            lent.send(()).unwrap();
+            // This only gives the other part time to ask for the place.
+            corepool_std::sleep(Duration::from_millis(20)).unwrap();
+            keyed.submit(0, || 2).unwrap().join().unwrap()
+        };
+        let lend = move || own.submit(subtask).unwrap().join().unwrap();
+        let wait = move || is_lent.recv().map(|()| first.join().unwrap()).unwrap();
+        parts.invoke(|cx| cx.join(|_| wait(), |_| lend()))
+    };
+    assert_eq!(pool.submit(task).unwrap().join().unwrap(), (1, 2));
 }
 
 #[test]

@@ -198,11 +198,8 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
         let is_stalled = || self.ready_keys_if_full() == Some(0);
         while thread.may_lend_again() {
             if can_start_one() {
-                if thread.await_busy_workers(can_start_one)
-                    && let Some(job) = keys.take_turn(KeyTable::first_ready_key)
-                {
-                    thread.run_awaited(job, &Wait::forever(), &mut |_| {});
-                }
+                let take = || keys.take_turn(KeyTable::first_ready_key);
+                thread.run_key_job(&can_start_one, take, &Wait::forever(), &mut |_| {});
             } else if thread.held_key.get().is_none() && !registry.has_joiner() {
                 // Every waiting task is behind a running one, and none of those waits for a task.
                 let has_changed = || !is_stalled() || registry.has_joiner();

@@ -57,11 +57,15 @@ impl<K: Key, P: Platform> Keys<K, P> {
         &self.pool.engine().storage.keyed
     }
 
-    /// The caller has made room or made a key ready, under the lock that the waiters also take.
+    /// The caller has made room, or started or ended a turn, under the lock that the waiters also take.
     #[inline]
     pub(super) fn notify_room(&self) {
+        let storage = &self.pool.engine().storage;
         self.not_full.wake_one_after_seq_cst();
-        self.registry().wake_blocked_workers();
+        storage.keyed.wake_blocked_workers();
+        if storage.joiners.has_waiters() {
+            storage.joiners.wake_all();
+        }
     }
 
     /// Lends `read` the inbox, with its count of waiting tasks exact, and the table.
@@ -318,7 +322,11 @@ impl<K: Key, P: Platform> Runner<K, P> {
         while let (Some((key, ends_round)), Some(task)) = (next, &mut *job) {
             keys.holding(key, thread, || match &tasks {
                 Some(tasks) => {
-                    tasks.run(task);
+                    if tasks.run(task).is_empty() {
+                        // The job was cancelled as it left the table. `run` has counted it as an empty
+                        // job that left the pool's queue, but nothing has counted it as one in there.
+                        engine.queue().on_job_emptied();
+                    }
                     tasks.count_completed();
                 }
                 None => {

@@ -212,7 +212,7 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
                 prefetch::line(ahead, Intent::Read);
             }
             let Some(Arrival { hash, key, job, has_handle }) = self.unsorted.pop_front() else {
-                return shrink(&mut self.unsorted);
+                break;
             };
             let number = self.new_number();
             let is_same = |active: &ActiveKey<K, P>| active.hash == hash && active.key == key;
@@ -246,6 +246,7 @@ impl<K: Eq, P: Platform> KeyTable<K, P> {
             }
             active.backlog.push(job);
         }
+        shrink(&mut self.unsorted);
     }
 
     /// Starts the next turn of this round, and moves its task to `job`, which is `None`.
