@@ -87,7 +87,8 @@ fn a_thief_takes_the_producer_before_the_consumers_that_were_queued_after_it() {
 #[test]
 fn a_joiner_takes_no_consumer_ahead_of_a_spawned_producer() {
     let _watchdog = watchdog();
-    for pool in pools(2) {
+    // Which victim a spare tries first differs from pool to pool.
+    for pool in (0..20).map(|_| pools(2).into_iter().next().unwrap()).chain(pools(2)) {
         for (in_scope, by_joiner) in [(false, false), (false, true), (true, false), (true, true)] {
             let [queued, produced] = [(); 2].map(|()| Gate::default());
             pool.scope(|scope| {

@@ -140,7 +140,7 @@ impl<P: Platform> ForkJoinPool<P> {
     /// If `work` does, once it has ended on every thread.
     pub fn broadcast<R: Send>(&self, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
         let outcomes = Vec::from_iter((0..self.parallelism()).map(|_| Lock::<_, P>::new(None)));
-        Cancellation::with_current::<P, _>(|ours| {
+        let broadcast = |ours: &Cancellation<'_>| {
             let run = |slot: usize| {
                 let outcome =
                     P::catch_panic(|| Context::as_task::<P, R>(Some(ours), || work(slot)));
@@ -148,7 +148,8 @@ impl<P: Platform> ForkJoinPool<P> {
             };
             // SAFETY: we wait for the countdown, and nothing unwinds before that.
             abort_on_panic(|| unsafe { self.start_broadcast(&run) }.wait());
-        });
+        };
+        PoolThread::<P>::sharing_place(|| Cancellation::with_current::<P, _>(broadcast));
         let mut outcomes = outcomes.iter().filter_map(|place| place.with(Option::take));
         outcomes.by_ref().collect::<Result<_, _>>().unwrap_or_else(|panic| {
             outcomes.filter_map(Result::err).for_each(|later| later.dispose::<P>());

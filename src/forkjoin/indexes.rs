@@ -14,6 +14,10 @@
 //! The thief finishes the job, and then looks for it in `joiners`, under the lock. The joiner lists
 //! itself there under the lock, but only if the job is unfinished, and else keeps its index. A late
 //! thief may find a newer job at the same address. Its joiner is then woken, and lists itself again.
+//!
+//! A joiner that runs a stolen job may hand its index over too. So it is listed in `helpers` meanwhile.
+//! Its awaited job cannot have ended before that, since it waits for the stolen one. Once its own thief
+//! has served it, a helper keeps its index.
 
 use alloc::vec::Vec;
 use core::ptr;
@@ -40,6 +44,8 @@ struct Holders {
     for_guests: usize,
     /// Each worker that has slept in a join since it last took an index, and the address of that job.
     joiners: Vec<(usize, usize)>,
+    /// The same for each joiner that runs a stolen job. The job is `None` once it needs no hand-over.
+    helpers: Vec<(usize, Option<usize>)>,
 }
 
 impl Holders {
@@ -52,6 +58,14 @@ impl Holders {
     fn replace(&mut self, worker: usize, holder: Holder) {
         self.joiners.retain(|joiner| joiner.0 != worker);
         self.index_of(worker).into_iter().for_each(|it| self.by_index[it] = holder);
+    }
+
+    /// Removes `job` from the two lists, and returns its joiner.
+    fn unlist(&mut self, job: usize) -> Option<usize> {
+        let asleep = self.joiners.iter().position(|it| it.1 == job);
+        let asleep = asleep.map(|at| self.joiners.swap_remove(at).0);
+        let helper = self.helpers.iter_mut().find(|it| it.1 == Some(job));
+        helper.and_then(|it| it.1.take().map(|_| it.0)).or(asleep)
     }
 
     fn free_index(&self) -> Option<usize> {
@@ -80,8 +94,12 @@ fn address<P: Platform>(worker: &WorkerState<P>) -> usize {
 
 impl<P: Platform> Indexes<P> {
     pub(super) fn new(count: usize) -> Self {
-        let holders =
-            Lock::new(Holders { by_index: Vec::new(), for_guests: count - 1, joiners: Vec::new() });
+        let holders = Lock::new(Holders {
+            by_index: Vec::new(),
+            for_guests: count - 1,
+            joiners: Vec::new(),
+            helpers: Vec::new(),
+        });
         Self { count, holders, waiters: WaitSet::new() }
     }
 
@@ -161,13 +179,33 @@ impl<P: Platform> Indexes<P> {
         cx.occupant.is_joining.set(outer);
     }
 
+    /// Calls `help`, in which the joiner of `job` runs a stolen job. `help` does not unwind.
+    #[inline]
+    pub(super) fn while_helping(&self, cx: &ForkContext<P>, job: TaskId, help: impl FnOnce()) {
+        let (worker, is_listed) = (address(&cx.worker), cx.worker.uses_index.load(Relaxed));
+        if is_listed {
+            self.holders.with(|holders| holders.helpers.push((worker, Some(job.addr().get()))));
+        }
+        help();
+        if is_listed {
+            self.holders.with(|holders| {
+                let innermost = holders.helpers.iter().rposition(|it| it.0 == worker);
+                let job = innermost.and_then(|at| holders.helpers.remove(at).1);
+                holders.joiners.retain(|joiner| joiner.0 != worker);
+                holders.joiners.extend(job.map(|job| (worker, job)));
+            });
+        }
+    }
+
     #[inline]
     pub(super) fn release(&self, cx: &ForkContext<P>) {
         if cx.worker.uses_index.load(Relaxed) {
             cx.occupant.index.set(None);
             self.holders.with(|holders| {
                 cx.worker.uses_index.store(false, Relaxed);
-                holders.replace(address(&cx.worker), Holder::Nobody);
+                let worker = address(&cx.worker);
+                holders.replace(worker, Holder::Nobody);
+                holders.helpers.iter_mut().filter(|it| it.0 == worker).for_each(|it| it.1 = None);
             });
             self.waiters.wake_all();
         }
@@ -176,11 +214,14 @@ impl<P: Platform> Indexes<P> {
     /// Makes sure that the joiner of `finished` has an index. `thief` wakes that joiner afterwards.
     pub(super) fn hand_over(&self, thief: &ForkContext<P>, finished: TaskId) {
         let has_joiner = self.holders.with(|holders| {
-            let at = holders.joiners.iter().position(|it| it.1 == finished.addr().get())?;
-            let (joiner, _) = holders.joiners.swap_remove(at);
+            let (joiner, own) = (holders.unlist(finished.addr().get())?, address(&thief.worker));
             let index = holders.index_of(joiner).or_else(|| holders.free_index()).or_else(|| {
-                thief.occupant.index.set(None);
-                holders.index_of(address(&thief.worker))
+                let is_served =
+                    holders.helpers.iter().rfind(|it| it.0 == own).is_some_and(|it| it.1.is_none());
+                holders
+                    .index_of(own)
+                    .filter(|_| !is_served)
+                    .inspect(|_| thief.occupant.index.set(None))
             });
             index.map(|index| holders.by_index[index] = Holder::Awake(joiner))
         });

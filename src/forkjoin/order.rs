@@ -57,9 +57,17 @@ impl<P: Platform> WorkerState<P> {
             let is_older = |it: &Frame| it.forks_age.is_older_than_index(index);
             victim.frames.iter().any(|it| !it.forks.is_empty() && is_older(it))
         };
+        // An idle thief may be the spare of a joiner that would have run those forks first.
+        let has_joiners_fork = |frame: &Frame| {
+            awaited.is_none()
+                && !frame.forks.is_empty()
+                && !victim.frames.iter().any(|own| core::ptr::eq(own, frame))
+        };
         // An inbox does not record when its forks were made, so they count as older than any join.
+        let has_inbox_fork =
+            |it: &Frame| !it.inbox.is_empty() && (index.is_some() || is_barred(it));
         let mut scopes = frame.into_iter().flat_map(Frame::with_ancestors);
-        scopes.any(|it| !it.inbox.is_empty() && (index.is_some() || is_barred(it)))
+        scopes.any(|it| has_inbox_fork(it) || has_joiners_fork(it))
             || index.is_some_and(has_older_fork)
             || victim.is_oldest_job_a_task()
             || (awaited.is_some() && (has_barred_job(self) || has_barred_job(victim)))

@@ -88,6 +88,10 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
         });
     }
 
+    fn run_share(&self) -> bool {
+        ForkContext::<P>::with_worker(|cx| cx.is_some_and(ForkContext::run_any_share))
+    }
+
     fn run_worker(&self, worker: &mut AllocWorker<'_, P>) {
         let slot = worker.index;
         self.become_busy();

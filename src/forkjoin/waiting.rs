@@ -71,7 +71,7 @@ impl<P: Platform> ForkJoinKind<P> {
             drop(stall);
             match waited {
                 Ok(Some(stolen)) => {
-                    P::with_stack(|| stolen.run(cx));
+                    self.indexes.while_helping(cx, awaited, || P::with_stack(|| stolen.run(cx)));
                     slept = Duration::ZERO;
                 }
                 Ok(None) => {}

@@ -11,6 +11,7 @@ use alloc::sync::Arc;
 use core::any::Any;
 use core::mem;
 
+use super::keyed::HeldKey;
 use super::storage::{AllocEngine, PoolKind, PoolThread, Submitted};
 use crate::platform::{Context, Lock, Platform, RunningTask};
 use crate::queue::OnDrop;
@@ -20,6 +21,7 @@ pub(super) struct SharedPlace<P: Platform> {
     pool: Arc<dyn PoolKind<P>>,
     /// The task's [`PoolThread::depth`].
     depth: u32,
+    held_key: Option<HeldKey>,
     state: Lock<State<P>, P>,
 }
 
@@ -105,8 +107,11 @@ impl<P: Platform> PoolThread<P> {
     }
 
     fn share_place(&self, work: &mut dyn FnMut()) {
+        // A part cannot count the task as a joiner, since only this thread ends that count.
+        self.note_join();
+        let (depth, held_key) = (self.depth.get(), self.held_key.get());
         let state = Lock::new(State { is_taken: false, submitted: self.submitted.take() });
-        let place = SharedPlace { pool: Arc::clone(&self.pool), depth: self.depth.get(), state };
+        let place = SharedPlace { pool: Arc::clone(&self.pool), depth, held_key, state };
         let _restore =
             OnDrop(|| place.with_submitted(|it| mem::swap(it, &mut self.submitted.borrow_mut())));
         SharedPlace::offer(Some(&place), work);
@@ -141,11 +146,28 @@ impl<P: Platform> PoolThread<P> {
     fn stand_in(place: &SharedPlace<P>, work: &mut dyn FnMut()) {
         Context::with::<P, _>(|part| {
             let as_part = || {
-                Self::with_current(|thread| thread.map(|it| it.depth.set(place.depth)));
+                Self::with_current(|thread| {
+                    thread
+                        .inspect(|it| it.depth.set(place.depth))
+                        .map(|it| it.held_key.set(place.held_key))
+                });
                 Context::as_task::<P, _>(part.task(), work);
             };
+            // The job that has our place may wait for a broadcast in the part's fork/join pool.
+            let run_share = || {
+                let has_run = Self::with_current(|it| it.is_some_and(|it| it.pool.run_share()));
+                // The thread is still blocked in that pool, so it must not keep an index there.
+                has_run && Context::while_blocked::<P, _>(|| true)
+            };
+            let block = |sleep: &mut dyn FnMut()| {
+                if !part.enter::<P, _>(run_share) {
+                    place.engine().while_listening(sleep);
+                }
+            };
             // The fork/join pool does not see a stand-in sleep.
-            Context::while_blocked::<P, _>(|| place.engine().in_context(None, as_part));
+            Context::while_blocked::<P, _>(|| {
+                place.engine().in_context_with(None, &block, as_part)
+            });
         });
     }
 

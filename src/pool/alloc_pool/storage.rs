@@ -63,6 +63,11 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
         help(wait);
     }
 
+    /// Runs one of the calling thread's shares of a broadcast, and says whether there was one.
+    fn run_share(&self) -> bool {
+        false
+    }
+
     /// Runs one worker until it has retired or become a parked spare.
     fn run_worker(&self, worker: &mut AllocWorker<'_, P>) {
         worker.serve_queue();

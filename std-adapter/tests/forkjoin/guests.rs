@@ -175,3 +175,30 @@ fn a_forks_joiner_gets_the_index_of_the_worker_that_ran_the_fork() {
         });
     }
 }
+
+#[test]
+fn a_joiner_that_has_handed_its_index_over_gets_one_back() {
+    let _watchdog = watchdog();
+    let pool = pool(2);
+    for _ in 0..30 {
+        let [held, taken, done] = [(); 3].map(|()| Gate::default());
+        let guest = || {
+            held.await_arrivals(2);
+            pool.invoke_here(|cx| (cx.index(), meet(&taken, 2), done.pass()).0)
+        };
+        // The outer joiner steals the inner half, whose joiner then loses its index to the guest.
+        let outer_half = |cx: &ForkContext| {
+            let inner_half = |cx: &ForkContext| (cx.index(), meet(&held, 2), meet(&taken, 2)).0;
+            stolen_join(cx, |cx| (cx.index(), meet(&held, 2)), inner_half);
+            let done = done.clone();
+            let keep = move || (ForkContext::with_current(|cx| cx.unwrap().index()), done.pass()).1;
+            pool.execute(keep).unwrap();
+        };
+        thread::scope(|threads| {
+            threads.spawn(guest);
+            pool.invoke(|cx| {
+                (stolen_join(cx, |cx| cx.index(), outer_half), cx.index(), done.open())
+            });
+        });
+    }
+}

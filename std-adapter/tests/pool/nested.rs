@@ -7,7 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use corepool_std::{ExecutorExt, ForkJoinPool, PoolHandle, Queue, TaskHandle, executors, sleep};
+use corepool_std::{
+    ExecutorExt, ForkJoinPool, PoolHandle, Queue, Rejection, TaskHandle, ThreadPoolExecutor,
+    executors, sleep,
+};
 
 use crate::spawning::failing;
 use crate::support::{Counter, Gate, LONG, eventually, watchdog};
@@ -75,6 +78,32 @@ fn a_closure_of_a_join_lends_the_place_of_its_task() {
         order.sort_by_key(|number| number / 10);
         assert_eq!(order, [0, 10, 11, 12, 20, 21, 22]);
     }
+}
+
+#[test]
+fn broadcasts_and_lent_places_do_not_wait_for_each_other() {
+    let _watchdog = watchdog();
+    let (pool, forks) = (executors::fixed(1).unwrap(), Arc::new(ForkJoinPool::new(2).unwrap()));
+    let task = move || {
+        let pool = own_pool();
+        let lend = |index| pool.submit(move || index).unwrap().join().unwrap();
+        let inner = Arc::clone(&forks);
+        let broadcast = move || inner.broadcast(|index| index);
+        (forks.broadcast(lend), forks.invoke(|_| pool.submit(broadcast).unwrap().join().unwrap()))
+    };
+    assert_eq!(pool.submit(task).unwrap().join().unwrap(), (vec![0, 1], vec![0, 1]));
+}
+
+#[test]
+fn a_part_of_a_keyed_task_does_not_wait_for_room_behind_that_task() {
+    let _watchdog = watchdog();
+    let builder = ThreadPoolExecutor::builder().core_threads(1).max_threads(1);
+    let (pool, runs) = (builder.rejection(Rejection::Block).build().unwrap(), Counter::default());
+    let keyed = Arc::new(pool.keyed::<u8>(1).unwrap());
+    let (inner, count) = (Arc::clone(&keyed), runs.clone());
+    let submit_two = move || (0..2).for_each(|_| inner.execute(0, count.task()).unwrap());
+    keyed.execute(0, move || ForkJoinPool::new(1).unwrap().invoke_here(|_| submit_two())).unwrap();
+    eventually(|| runs.get() == 2);
 }
 
 #[test]
