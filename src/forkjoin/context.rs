@@ -136,7 +136,8 @@ impl<P: Platform> ForkContext<P> {
     /// The quick part of `with_current`. It gives `None` unless the calling task has a frame.
     #[inline(always)]
     pub(super) fn with_forker<R>(work: impl FnOnce(Option<&Self>) -> R) -> R {
-        // SAFETY: a `run_as` for this platform, further up this stack, set the pointer.
+        // SAFETY: `Platform` promises that this is the context's pointer, which a `run_as` for this
+        // platform has set further up this stack.
         work(P::forker().map(|cx| unsafe { cx.cast::<Self>().as_ref() }))
     }
 

@@ -14,6 +14,8 @@ pub type Unparker<P> = <<P as Platform>::Parker as Parker>::Unparker;
 /// - [`context`](Self::context) returns null, or the pointer that the calling thread last gave to
 ///   [`set_context`](Self::set_context) of this very type. A context belongs to one platform. So
 ///   two platforms must not share a thread-local, as they would in a generic `impl` or by forwarding.
+/// - [`forker`](Self::forker) returns the [`Context::forker`] of what `context` returns, or `None` if
+///   that is null.
 /// - [`catch_panic`](Self::catch_panic) calls its closure once, and never unwinds.
 /// - [`barrier`](Self::barrier) returns true only if it has done what it says.
 /// - If [`STRICT_PRIORITIES`](Self::STRICT_PRIORITIES) is true,
