@@ -1,5 +1,7 @@
 //! What an adapter such as `corepool-std` builds on. Applications do not need this module.
 
+#[cfg(corepool_loom)]
+pub use crate::forkjoin::summary::Summary;
 #[cfg(any(corepool_loom, corepool_sim))]
 pub use crate::lockfree::chase_lev::FenceFreeModel;
 #[cfg(corepool_loom)]

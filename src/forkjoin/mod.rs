@@ -62,7 +62,7 @@ mod static_pool;
     not(all(feature = "alloc", target_has_atomic = "ptr")),
     allow(dead_code, reason = "only a large pool uses it")
 )]
-mod summary;
+pub(crate) mod summary;
 mod worker;
 
 pub use context::ForkContext;

@@ -34,7 +34,7 @@ use super::summary::Summary;
 use super::worker::WorkerState;
 use crate::lockfree::Table;
 use crate::lockfree::chase_lev::Item;
-use crate::platform::{Instant, Platform, abort_on_panic};
+use crate::platform::{self, Instant, Platform, abort_on_panic};
 use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, between_seq_cst};
 use crate::wait::{Spin, SpinPolicy, Wait, WaitError, WaitSet};
 
@@ -103,9 +103,18 @@ cfg_arc! {
         pub(super) fn with_parallelism(parallelism: usize) -> Self {
             let large = (parallelism > 2 && !cfg!(target_os = "none")).then(|| {
                 let unrelated_joiners = Padded::new(AtomicUsize::new(0));
-                alloc::boxed::Box::new(Large { summary: Summary::new(), unrelated_joiners })
+                alloc::boxed::Box::new(Large { summary: Summary::default(), unrelated_joiners })
             });
             Self { large, ..Self::new() }
+        }
+
+        /// Lists every worker that has a job, even if its pusher has not done so yet.
+        #[cold]
+        pub(super) fn list_all_holders(&self) {
+            let Some(large) = self.large() else { return };
+            for (number, _) in self.numbered().filter(|(_, worker)| worker.has_work_or_task()) {
+                large.summary.mark(number);
+            }
         }
     }
 }
@@ -261,7 +270,8 @@ impl<P: Platform, const N: usize> Registry<P, N> {
                 Some(victim.frames.frame_of(index))
                     .filter(|&it| is_wanted(it) && thief.may_take(victim, it, Some(index), awaited))
             };
-            let steal = || victim.stack_jobs.steal_if(barrier, wanted);
+            let steal =
+                || victim.stack_jobs.steal_if(barrier, platform::has_many_cores::<P>, wanted);
             let (job, frame) =
                 Self::does_job_last(victim, index, awaited.is_some()).then(steal)??;
             Some(Stolen::StackJob(job, victim, frame))
@@ -327,7 +337,7 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         self.sleepy_joiners.fetch_add(1, SeqCst);
         let unrelated = self.large().filter(|_| origin.is_none()).map(|it| &it.unrelated_joiners);
         // SeqCst: pairs with the load in `notify_work`. If weaker, a thief that notifies without a fence
-        // could look only at the job's relatives, while we miss its steal.
+        // could look only at the job's relatives, while we miss its steal. This guards only progress.
         unrelated.map(|count| count.fetch_add(1, SeqCst));
         let deadline = on_sleepy();
         // This store comes after `on_sleepy`, which may call a spawner. A `join` inside that spawner
@@ -354,7 +364,8 @@ impl<P: Platform, const N: usize> DynRegistry<P> for Registry<P, N> {
         }
         self.idle.wake_one_after_seq_cst();
         if let Some(frame) = frame.filter(|_| self.sleepy_joiners() != 0) {
-            // SeqCst: pairs with the increment in `wait_for_descendant`, as in `sleepy_joiners`.
+            // SeqCst: pairs with the increment in `wait_for_descendant`, as in `sleepy_joiners`. This
+            // guards only progress.
             let among = match self.large() {
                 #[cfg(feature = "alloc")]
                 Some(large) if large.unrelated_joiners.load(SeqCst) == 0 => {

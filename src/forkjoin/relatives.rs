@@ -51,7 +51,8 @@ impl Relatives {
         self.ancestors.store(inherited | bit, Relaxed);
         self.descendants.store(bit, Relaxed);
         // SeqCst: pairs with the load in `descendants`. If weaker, a thief that notifies without a fence
-        // could miss a joiner that misses this update, and which then sleeps beside a job.
+        // could miss a joiner that misses this update, and which then sleeps beside a job. This guards
+        // only progress.
         for ancestor in chain {
             if Workers(ancestor.descendants.fetch_or(bit, SeqCst)).contains(worker) {
                 break;
@@ -69,7 +70,7 @@ impl Relatives {
     /// The workers that have opened this frame or one of its descendants.
     #[inline]
     pub(super) fn descendants(&self) -> Workers {
-        // SeqCst: pairs with the update in `open`.
+        // SeqCst: pairs with the update in `open`. This guards only progress.
         Workers(self.descendants.load(SeqCst))
     }
 }

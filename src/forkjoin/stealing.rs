@@ -242,6 +242,8 @@ impl<'a, P: Platform> Source<'a, P> {
             if !own.was_held_back() || work.is_some() {
                 break work;
             }
+            // The job that held us back may be one whose pusher has not listed its worker yet.
+            registry.list_all_holders();
         };
         let note_other_task = |_: &_| self.cx.local_queue().note_other_task();
         self.polls.set(self.polls.get().wrapping_add(1));

@@ -25,13 +25,11 @@ const WORKERS_PER_WORD: usize = usize::BITS as usize / 2;
 /// Further workers are always listed.
 const WORDS: usize = if crate::sync::SHRUNK { 1 } else { 16 };
 
-pub(super) struct Summary(Padded<[AtomicUsize; WORDS]>);
+/// The two bits of each worker. It is public only so that a model can reach it.
+#[derive(Debug, Default)]
+pub struct Summary(Padded<[AtomicUsize; WORDS]>);
 
 impl Summary {
-    pub(super) fn new() -> Self {
-        Self(Padded::new(core::array::from_fn(|_| AtomicUsize::new(0))))
-    }
-
     /// The word that holds the bits of `worker`, and their shift.
     #[inline]
     fn bits_of(&self, worker: usize) -> Option<(&AtomicUsize, usize)> {
@@ -40,9 +38,10 @@ impl Summary {
 
     /// Lists a worker. The caller has made a `SeqCst` fence since its push, or has just seen the job.
     #[inline]
-    pub(super) fn mark(&self, worker: usize) {
+    pub fn mark(&self, worker: usize) {
         // SeqCst, both: the load pairs with the CAS in `is_worth_trying`, and the update with the first
         // load there. If weaker, a worker could miss the mark and sleep, while the caller misses it.
+        // This guards only progress.
         if let Some((word, shift)) = self.bits_of(worker)
             && word.load(SeqCst) & MARKED << shift == 0
         {
@@ -54,10 +53,10 @@ impl Summary {
     /// Whether a thief should try `worker`. `has_job` reads all deques of that worker, with `SeqCst`
     /// loads. A worker that has none is no longer listed afterwards.
     #[inline]
-    pub(super) fn is_worth_trying(&self, worker: usize, has_job: impl Fn() -> bool) -> bool {
+    pub fn is_worth_trying(&self, worker: usize, has_job: impl Fn() -> bool) -> bool {
         let Some((word, shift)) = self.bits_of(worker) else { return true };
         let (marked, checking) = (MARKED << shift, CHECKING << shift);
-        // SeqCst: pairs with the update in `mark`.
+        // SeqCst: pairs with the update in `mark`. This guards only progress.
         if word.load(SeqCst) & (marked | checking) == 0 {
             return false;
         } else if has_job() {

@@ -324,7 +324,7 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
                     wait.park_unless(|| slot.is_woken());
                 }
                 slot.free();
-                (search.slot, was_woken) = (None, true);
+                (search.slot, search.others, was_woken) = (None, 0, true);
             }
         }
     }
@@ -337,7 +337,8 @@ impl<P: Platform, const N: usize> WaitSet<P, N> {
         }
         let claim = |slot: &WaitSlot<P>| slot.try_transition(FREE, OWNED);
         // While many threads go to sleep, the lowest free slot is usually the one after the sleepers.
-        let guess = platform::has_many_cores::<P>().then(|| self.sleepers());
+        // A set with inline slots makes no guess: `N` slots suffice only if all scans start at the first.
+        let guess = (N == 0 && platform::has_many_cores::<P>()).then(|| self.sleepers());
         let guessed = guess.and_then(|at| Some((at, self.slots.get(at).filter(|it| claim(it))?)));
         let (index, slot) = guessed.or_else(|| self.slots.claim(claim))?;
         let searchers = count_when_awake(&handle);
@@ -418,7 +419,7 @@ struct SearchGuard<'a, P: Platform, const N: usize, F: Fn() -> bool> {
     is_ready: F,
     /// On many cores, the index of the slot that the thread took last.
     last_index: Option<usize>,
-    /// How many other searchers there were when this one began.
+    /// How many other searchers there were when this one began. It is 0 once the thread has slept.
     others: usize,
 }
 

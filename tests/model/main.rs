@@ -17,6 +17,7 @@ mod pool;
 mod scheduler;
 mod service;
 mod stages;
+mod summary;
 mod support;
 mod task;
 mod wait_set;

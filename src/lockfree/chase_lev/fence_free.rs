@@ -126,11 +126,13 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
     /// Removes the oldest item if `wanted` returns `Some` for its index, and returns both values.
     ///
     /// An item past the margin is stolen only if it is exposed, or if the caller gives a `barrier`.
-    /// That must make all threads pass a `SeqCst` fence, or else return false.
+    /// That must make all threads pass a `SeqCst` fence, or else return false. If
+    /// `has_many_cores`, this may wait briefly for another thief's barrier instead.
     #[inline]
     pub(crate) fn steal_if<R>(
         &self,
         barrier: Option<fn() -> bool>,
+        has_many_cores: impl Fn() -> bool,
         wanted: impl Fn(usize) -> Option<R>,
     ) -> Option<(Item, R)> {
         loop {
@@ -152,11 +154,15 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
                 }
             } else {
                 let barrier = barrier?;
-                if SHARES_BARRIERS && self.shares_barrier(index, acked_top) {
+                if SHARES_BARRIERS && has_many_cores() && self.shares_barrier(index, acked_top) {
                     continue;
                 }
                 self.require_fences(index);
-                self.fence.heavy(barrier).then_some(())?;
+                if !self.fence.heavy(barrier) {
+                    // Relaxed: this only saves the next thief from waiting for our barrier.
+                    self.barrier_index.iter().for_each(|last| last.store(!index, Relaxed));
+                    return None;
+                }
                 // This may overwrite a higher value, which is harmless because both satisfy
                 // invariant 7.
                 // Release: pairs with the load of `acked_top` above, in another thief. If weaker, that

@@ -53,6 +53,6 @@ impl FenceFreeModel {
 
     /// Removes the oldest number.
     pub fn steal(&self, barrier: fn() -> bool) -> Option<usize> {
-        self.0.steal_if(Some(barrier), |_| Some(())).map(|(item, ())| item.addr().get())
+        self.0.steal_if(Some(barrier), || true, |_| Some(())).map(|(item, ())| item.addr().get())
     }
 }

@@ -3,9 +3,9 @@
 //! Each scenario has parts that wait for each other, so a job that no worker finds is a deadlock.
 
 use corepool::forkjoin::ForkContext;
-use corepool::raw::ForkJoinPool;
+use corepool::raw::{ForkJoinPool, ForkJoinSettings, Hooks};
 
-use super::rig::{Arrivals, fork_join_pool};
+use super::rig::{Arrivals, KEEP_ALIVE, Threads, fork_join_pool};
 use super::{SCHEDULES, dawdle};
 use crate::world::{Sim, chance, explore, random, settle, spawn};
 
@@ -115,6 +115,33 @@ fn forks_from_another_thread_are_listed() {
                 };
                 spawn(|| (1..workers).for_each(|_| fork())).join();
                 arrivals.meeting(workers)();
+            });
+        });
+    });
+}
+
+/// A fork in an inbox holds thieves back from newer joins. They must find it, or else they would spin
+/// for as long as its pusher stands still.
+#[test]
+fn a_stopped_pusher_keeps_no_thief_spinning() {
+    explore(SCHEDULES / 4, || {
+        let mut settings = ForkJoinSettings::new(3);
+        settings.stall_time = Some(KEEP_ALIVE);
+        let pool = ForkJoinPool::<Sim>::new(settings, Hooks::default(), Threads).unwrap();
+        pool.prestart();
+        let stage = Arrivals::default();
+        pool.invoke(|cx| {
+            cx.scope(|scope| {
+                scope.fork(|cx| {
+                    stage.meeting(2)();
+                    cx.join(|_| stage.wait_for(3), |_| ());
+                });
+                settle();
+                let pusher = spawn(|| drop(scope.fork(|_| ()))).freeze_after(random(0..40));
+                stage.arrive();
+                settle();
+                stage.arrive();
+                pusher.join();
             });
         });
     });

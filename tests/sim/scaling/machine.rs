@@ -226,6 +226,11 @@ pub fn measure(work: impl FnOnce()) -> Counts {
     Counts { nanos: now() - start, last_woken: counts.last_woken.saturating_sub(start), ..counts }
 }
 
+/// How many cores have been given a thread.
+pub fn cores() -> usize {
+    machine().started.get()
+}
+
 pub fn current_core() -> usize {
     machine().current.get()
 }

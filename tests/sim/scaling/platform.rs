@@ -37,9 +37,8 @@ impl Parker for Cores {
         spend(SpinPolicy::BRIEF_SLEEP.as_nanos() as u64 + cost::WAKE_UP);
     }
 
-    /// The library only asks whether there are several.
     fn cores() -> usize {
-        64
+        machine::cores()
     }
 }
 

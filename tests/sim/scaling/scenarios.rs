@@ -141,18 +141,18 @@ pub enum Start {
     AfterJoins,
 }
 
-/// The counts and the steals of [`INVOKES`] calls of `invoke`, each of 256 leaves of about `nanos`.
-pub fn invokes(cores: usize, nanos: u64, start: Start) -> (Counts, u64) {
+/// The counts and the steals of [`INVOKES`] calls of `invoke`, each of `leaves` leaves of about `nanos`.
+pub fn invokes(cores: usize, leaves: usize, nanos: u64, start: Start) -> (Counts, u64) {
     let empty_joins = if start == Start::AfterJoins { 100 } else { 0 };
     simulate(move || {
         let (pool, mut random) = (fork_join_pool(cores), fastrand::Rng::with_seed(1));
         let mut invoke = || {
-            let leaves = [(); 256].map(|()| about(nanos, &mut random));
+            let times = Vec::from_iter((0..leaves).map(|_| about(nanos, &mut random)));
             let work = |cx: &ForkContext<Cores>| {
                 (0..empty_joins).for_each(|_| _ = cx.join(|_| (), |_| ()));
-                tree(cx, &leaves)
+                tree(cx, &times)
             };
-            assert_eq!(pool.invoke(work), 256);
+            assert_eq!(pool.invoke(work), leaves);
             if start == Start::Asleep {
                 rest();
             }

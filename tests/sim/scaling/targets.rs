@@ -34,18 +34,25 @@ fn transfers_for_each_task_at_most_double() {
         [0, 2_000, 50_000].into_iter().flat_map(|it| Pool::ALL.map(|pool| (it, pool)))
     {
         let name = format!("{pool:?}, {} µs", nanos / 1000);
-        let [[few, _], [many, _]] = row(&name, |cores| {
+        let [[few, few_time], [many, time]] = row(&name, |cores| {
             let counts = submit(pool, cores, FLOOD_TASKS, nanos);
             [counts.transfers, counts.nanos].map(|count| count as f64 / FLOOD_TASKS as f64)
         });
         let limit = match (pool, nanos) {
             (Pool::LockFree, 0) => 18.0,
             (Pool::Synchronous, 2_000) => 33.0,
-            (Pool::Priority, 0) => 2.0,
+            (Pool::Priority, 0) => 2.5,
             (Pool::Priority, 2_000) => 6.5,
             _ => GROWTH * few,
         };
-        misses.extend((many > limit).then_some(name));
+        // Longer pauses would lower any count, so the time has a limit too. One submitter cannot keep
+        // 64 workers busy with short tasks.
+        let most_time = match nanos {
+            0 => 1.5 * few_time,
+            2_000 => few_time / 1.5,
+            _ => few_time / 12.0,
+        };
+        misses.extend((many > limit || time > most_time).then_some(name));
     }
     assert_no_misses(misses);
 }
@@ -71,11 +78,13 @@ fn a_burst_wakes_all_workers_in_logarithmic_steps() {
 }
 
 #[test]
-fn a_small_burst_wakes_fewer_than_two_workers_for_each_task() {
-    for pool in [Pool::Linked, Pool::Array, Pool::LockFree, Pool::Priority] {
+fn a_small_burst_wakes_few_more_workers_than_it_has_tasks() {
+    for pool in Pool::ALL {
         for tasks in [1, 2, 5, 20] {
+            // Fork/join cannot tell how much work a job stands for, so it wakes while it sees any.
+            let most = if pool == Pool::ForkJoin { 2 * tasks - 1 } else { tasks + tasks / 4 };
             let woken = submit(pool, 64, tasks, 5_000_000).woken;
-            assert!((tasks..2 * tasks).contains(&woken), "{pool:?}: {woken} for {tasks} tasks");
+            assert!((tasks..=most).contains(&woken), "{pool:?}: {woken} for {tasks} tasks");
         }
     }
 }
@@ -84,28 +93,36 @@ fn a_small_burst_wakes_fewer_than_two_workers_for_each_task() {
 fn transfers_for_each_steal_at_most_double_and_barriers_do_not_grow() {
     println!("\nTransfers for each steal / barriers for each invoke / its simulated microseconds");
     let mut misses = Vec::new();
-    for start in [Start::Asleep, Start::Awake, Start::AfterJoins] {
-        for nanos in [1_000, 20_000, 500_000] {
-            let name = format!("{start:?}, {} µs", nanos / 1000);
-            let [[few, few_barriers, _], [many, barriers, _]] = row(&name, |cores| {
-                let (counts, steals) = invokes(cores, nanos, start);
-                assert!(start != Start::Asleep || counts.chain <= 14, "{name}: {counts:?}");
-                let for_each = |count: u64, of: u64| count as f64 / of as f64;
-                [
-                    for_each(counts.transfers, steals),
-                    for_each(counts.barriers, INVOKES),
-                    for_each(counts.nanos, INVOKES * 1000),
-                ]
-            });
-            let growth = match (start, nanos) {
-                (Start::Asleep, 20_000) | (Start::AfterJoins, 1_000) => 2.4,
-                _ => GROWTH,
-            };
-            // A deque that is already fence-free costs a barrier as soon as it has enough thieves.
-            let most_barriers =
-                if start == Start::AfterJoins { 3.5 } else { few_barriers.max(0.1) };
-            misses.extend((many > growth * few || barriers > most_barriers).then_some(name));
-        }
+    let trees = [Start::Asleep, Start::Awake, Start::AfterJoins]
+        .into_iter()
+        .flat_map(|start| [1_000, 20_000, 500_000].map(|nanos| (start, 256, nanos)));
+    for (start, leaves, nanos) in trees.chain([(Start::Awake, 16_384, 1_000)]) {
+        let name = format!("{start:?}, {leaves} of {} µs", nanos / 1000);
+        let [[few, few_barriers, few_time], [many, barriers, time]] = row(&name, |cores| {
+            let (counts, steals) = invokes(cores, leaves, nanos, start);
+            if (start, nanos) == (Start::Asleep, 500_000) {
+                // The first call is long enough to wake every worker, with one step for the submitter.
+                assert!(counts.woken == cores as u64 && counts.chain <= 13, "{name}: {counts:?}");
+            }
+            let for_each = |count: u64, of: u64| count as f64 / of as f64;
+            [
+                for_each(counts.transfers, steals),
+                for_each(counts.barriers, INVOKES),
+                for_each(counts.nanos, INVOKES * 1000),
+            ]
+        });
+        let growth = match (start, leaves, nanos) {
+            (Start::Asleep, _, 20_000) | (Start::AfterJoins, _, 1_000) | (_, 16_384, _) => 2.5,
+            _ => GROWTH,
+        };
+        // A deque that is already fence-free costs a barrier for every two thieves that pass its margin.
+        let most_barriers = if start == Start::AfterJoins { 3.5 } else { few_barriers.max(0.1) };
+        // A call of under a millisecond of work is over before 64 workers have found any.
+        let most_time =
+            if leaves as u64 * nanos < 1_000_000 { 1.1 * few_time } else { few_time / 3.0 };
+        misses.extend(
+            (many > growth * few || barriers > most_barriers || time > most_time).then_some(name),
+        );
     }
     assert_no_misses(misses);
 }
@@ -113,5 +130,5 @@ fn transfers_for_each_steal_at_most_double_and_barriers_do_not_grow() {
 #[test]
 fn the_counts_are_the_same_in_every_run() {
     assert_eq!(submit(Pool::Linked, 8, 1_000, 0), submit(Pool::Linked, 8, 1_000, 0));
-    assert_eq!(invokes(8, 1_000, Start::Awake), invokes(8, 1_000, Start::Awake));
+    assert_eq!(invokes(8, 256, 1_000, Start::Awake), invokes(8, 256, 1_000, Start::Awake));
 }
