@@ -257,7 +257,11 @@ impl<P: Platform> PoolHandle<P> {
         let submit = |job| drop(self.execute_within(job, || Wait::forever().uncancellable()));
         match self.engine().is_own_thread() {
             true => on_this_worker(work),
-            false => invoke_from_outside(self.engine(), submit, work),
+            false if self.0.runs_awaited_tasks() => {
+                invoke_from_outside(self.engine(), submit, work)
+            }
+            // A thread pool's worker has a place of its own, so it must not share that of the caller.
+            false => submit_and_join(self.engine(), submit, None, work),
         }
     }
 }
@@ -269,30 +273,35 @@ fn invoke_from_outside<P: Platform, R: Send>(
     work: impl FnOnce(&ForkContext<P>) -> R + Send,
 ) -> R {
     PoolThread::<P>::sharing_place(|| {
-        Cancellation::with_current::<P, R>(|ours| submit_and_join(engine, submit, ours, work))
+        Cancellation::with_current::<P, R>(|ours| submit_and_join(engine, submit, Some(ours), work))
     })
 }
 
+/// With a `caller`, the work runs as a part of that task. Otherwise it is a task of its own.
 fn submit_and_join<P: Platform, R: Send>(
     engine: &AllocEngine<P>,
     submit: impl FnOnce(Job<P>),
-    cancellation: &Cancellation<'_>,
+    caller: Option<&Cancellation<'_>>,
     work: impl FnOnce(&ForkContext<P>) -> R + Send,
 ) -> R {
     // The task only borrows the closure, which is thus still here if the task never runs.
     let mut unstarted = Some(work);
     // A worker of another pool waits through a countdown, so that it still serves that pool.
-    let countdown = ForkContext::<P>::with_worker(|cx| cx.map(|_| Countdown::<P>::default()));
+    let countdown =
+        ForkContext::<P>::with_worker(|cx| cx.and(caller).map(|_| Countdown::<P>::default()));
     let running = countdown.as_ref().map(Countdown::add);
     let task = || {
         let _running = running;
         let work = unstarted.take()?;
-        Some(Context::as_task::<P, R>(Some(cancellation), || on_this_worker(work)))
+        Some(match caller {
+            Some(caller) => Context::as_task::<P, R>(Some(caller), || on_this_worker(work)),
+            None => on_this_worker(work),
+        })
     };
     // SAFETY: the job is never handed out, nothing unwinds before the join, and the join returns
     // only once the task has been run or dropped.
-    let outcome = abort_on_panic(|| unsafe {
-        let (job, handle) = task::new_borrowing(task, engine.pool_id());
+    let (job, handle) = unsafe { task::new_borrowing(task, engine.pool_id()) };
+    let outcome = abort_on_panic(|| {
         // Dropping a job that is refused cancels its handle.
         submit(job);
         countdown.iter().for_each(Countdown::wait);

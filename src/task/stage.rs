@@ -217,6 +217,11 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
         let input = &*core::mem::ManuallyDrop::new(Canceller(TaskRef(input.0)));
         // SAFETY: the inputs' reference keeps the stage alive until this input is uncounted.
         let stage = unsafe { Self::of(header) };
+        let own = ManuallyDrop::new(Canceller(TaskRef(header)));
+        if own.is_inherited() && own.is_timer() {
+            // A thread that exists only in the parent of this process may hold the scheduler's lock.
+            return Step::Done;
+        }
         let has_value = input.has_value();
         if !R::HAS_ONE_INPUT {
             let mut step = Step::Done;

@@ -21,7 +21,8 @@ impl<P: Platform> PoolThread<P> {
     }
 
     /// Helps all that any of `awaited` depends on, until `is_over` is true or `wait` has ended. The
-    /// caller needs only the first of them to finish. `sleep` returns once `is_over` is true.
+    /// caller needs only the first of them to finish. `sleep` returns once `is_over` is true. With several
+    /// tasks, whoever makes that true also unparks this thread.
     pub(crate) fn watch(
         &self,
         awaited: &[&Canceller<P>],
@@ -69,7 +70,10 @@ impl<P: Platform> PoolThread<P> {
             let wait = wait.or_until(&has_news).with_alarm(alarms.min().unwrap_or(Instant::NEVER));
             match running {
                 None => sleep(&wait),
-                Some(timer) => timer.while_listening(&mut || sleep(&wait)),
+                // A registration ends with its first wake-up, so this parks only once.
+                Some(timer) => awaited[0].while_listening(&mut || {
+                    timer.while_listening(&mut || wait.park_unless(|| is_over() || has_news()));
+                }),
             }
         }
     }

@@ -140,6 +140,19 @@ fn an_inherited_pool_refuses_tasks_and_leaves_the_old_ones_to_the_parent() {
 }
 
 #[test]
+fn meeting_a_timeout_in_the_child_leaves_the_inherited_scheduler_alone() {
+    isolated(|| {
+        let (timers, (promise, input)) =
+            (executors::scheduled(1).unwrap(), corepool_std::promise());
+        let mut owned = Some((promise, input.timeout(&timers, 2 * LONG)));
+        in_child(|| {
+            let (promise, limited) = owned.take().unwrap();
+            assert!(promise.set(1) && limited.join().unwrap_err().is_cancelled());
+        });
+    });
+}
+
+#[test]
 fn nothing_in_the_child_waits_for_a_task_of_an_inherited_pool() {
     isolated(|| {
         let (pool, unstarted) = (executors::fixed(1).unwrap(), executors::fixed(1).unwrap());

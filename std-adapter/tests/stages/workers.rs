@@ -73,6 +73,26 @@ fn a_handle_invokes_on_a_worker_of_any_pool() {
 }
 
 #[test]
+fn an_invoke_on_a_thread_pool_waits_as_a_joined_task_does() {
+    let _watchdog = watchdog();
+    let (a, b) = (executors::single().unwrap(), executors::single().unwrap());
+    let (own, other, parts) = (a.handle(), b.handle(), corepool_std::ForkJoinPool::new(1).unwrap());
+    let task = move || {
+        let chain = || other.submit(|| 1).unwrap().then(&other, |n| n + 1).join().unwrap();
+        [parts.invoke(|_| own.invoke(|_| 1)), other.invoke(|_| chain())]
+    };
+    assert_eq!(a.submit(task).unwrap().join().unwrap(), [1, 2]);
+}
+
+#[test]
+fn a_context_hook_that_panics_unwinds_from_invoke() {
+    let capture = || -> Option<()> { panic!("on purpose") };
+    let builder = corepool_std::ForkJoinPool::builder().task_context(capture, |_, task| task());
+    let pool = builder.build().unwrap();
+    assert!(std::panic::catch_unwind(|| pool.invoke(|_| ())).is_err());
+}
+
+#[test]
 fn it_runs_a_stage_that_becomes_ready_while_it_sleeps() {
     let _watchdog = watchdog();
     on_only_worker(|own| {
