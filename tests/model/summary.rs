@@ -17,7 +17,11 @@ struct Worker {
 
 impl Worker {
     fn is_worth_trying(&self) -> bool {
-        self.summary.is_worth_trying(0, || self.has_job.load(SeqCst))
+        self.summary.is_worth_trying(0, || {
+            // A deque's loads are `SeqCst`. For the test's own atomic, loom needs a fence to say so.
+            fence(SeqCst);
+            self.has_job.load(Relaxed)
+        })
     }
 }
 
