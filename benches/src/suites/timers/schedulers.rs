@@ -1,5 +1,7 @@
 //! The schedulers behind one interface.
 
+use std::cell::Cell;
+use std::sync::{Arc, Barrier, mpsc};
 use std::time::Duration;
 
 use corepool_std::{ScheduledThreadPoolExecutor, TaskHandle};
@@ -33,18 +35,45 @@ impl Scheduler for ScheduledThreadPoolExecutor {
     }
 }
 
-pub fn scheduled_thread_pool(workers: usize) -> ScheduledThreadPool {
-    ScheduledThreadPool::builder()
-        .num_threads(workers)
-        .on_drop_behavior(OnPoolDropBehavior::DiscardPendingScheduled)
-        .build()
+/// A `ScheduledThreadPool` whose drop waits for its threads. The last of them frees the timers, which
+/// would otherwise count in the next contestant's memory.
+pub struct Joined {
+    pool: ScheduledThreadPool,
+    _exits: Exits,
 }
 
-impl Scheduler for ScheduledThreadPool {
+/// Each thread holds a sender until it exits.
+struct Exits(mpsc::Receiver<()>);
+
+impl Drop for Exits {
+    fn drop(&mut self) {
+        self.0.recv().expect_err("nothing is sent");
+    }
+}
+
+pub fn scheduled_thread_pool(workers: usize) -> Joined {
+    thread_local!(static ALIVE: Cell<Option<mpsc::Sender<()>>> = const { Cell::new(None) });
+    let pool = ScheduledThreadPool::builder()
+        .num_threads(workers)
+        .on_drop_behavior(OnPoolDropBehavior::DiscardPendingScheduled)
+        .build();
+    let ((alive, exits), all) = (mpsc::channel(), Arc::new(Barrier::new(workers + 1)));
+    for _ in 0..workers {
+        let (alive, all) = (alive.clone(), Arc::clone(&all));
+        pool.execute(move || {
+            ALIVE.set(Some(alive));
+            all.wait();
+        });
+    }
+    all.wait();
+    Joined { pool, _exits: Exits(exits) }
+}
+
+impl Scheduler for Joined {
     type Handle = JobHandle;
 
     fn schedule(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> JobHandle {
-        self.execute_after(delay, task)
+        self.pool.execute_after(delay, task)
     }
 
     // This only sets flags: the timers stay in the heap until they are due.

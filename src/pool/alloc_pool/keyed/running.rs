@@ -163,15 +163,13 @@ impl<K: Key, P: Platform> Keys<K, P> {
             #[inline(always)]
             |table, cleanup| {
                 change(table, cleanup);
-                let mut may_begin = permit == Permit::AnyRound;
-                while permit != Permit::None {
-                    if let Some(key) = table.start_next(job) {
-                        started = Some((key, table.is_round_over()));
-                    } else if mem::take(&mut may_begin) {
+                if permit != Permit::None {
+                    let mut key = table.start_next(job);
+                    if key.is_none() && permit == Permit::AnyRound {
                         table.begin_round(&self.inbox, cleanup);
-                        continue;
+                        key = table.start_next(job);
                     }
-                    break;
+                    started = key.map(|key| (key, table.is_round_over()));
                 }
                 if table.demand() > table.runners {
                     // Adding two at a time wakes all workers in a logarithmic number of steps.
@@ -290,7 +288,7 @@ impl TimeSlice {
     #[inline]
     fn allows_round<P: Platform>(&mut self) -> bool {
         self.rounds = self.rounds.wrapping_add(1);
-        if self.rounds.is_power_of_two() || self.rounds % Self::ROUNDS_PER_READING == 0 {
+        if self.rounds.is_power_of_two() || self.rounds.is_multiple_of(Self::ROUNDS_PER_READING) {
             self.end
                 .take_if(|end| self.rounds >= Self::MOST_ROUNDS || platform::now::<P>() >= *end);
         }
