@@ -1,6 +1,8 @@
 //! What an adapter such as `corepool-std` builds on. Applications do not need this module.
 
-#[cfg(corepool_loom)]
+#[cfg(all(corepool_sim, feature = "alloc"))]
+pub use crate::forkjoin::model::{FrameModel, FramesModel};
+#[cfg(any(corepool_loom, corepool_sim))]
 pub use crate::forkjoin::summary::Summary;
 #[cfg(any(corepool_loom, corepool_sim))]
 pub use crate::lockfree::chase_lev::FenceFreeModel;

@@ -22,7 +22,7 @@ use core::mem;
 use super::signal::Signal;
 use crate::platform::{Context, Instant, Lock, Platform};
 use crate::pool::PoolThread;
-use crate::sync::{Acquire, AtomicBool, Release};
+use crate::sync::{AtomicBool, Relaxed};
 use crate::task::Canceller;
 use crate::wait::{QueueListener, Wait, WaitQueue, WaitSet};
 
@@ -127,8 +127,8 @@ impl<P: Platform> PipelineLink<P> {
     }
 
     fn is_joined(&self) -> bool {
-        // Acquire: pairs with the store in `join`.
-        self.is_joined.load(Acquire)
+        // Relaxed: `join` sets the flag after its turn of the lock, so whoever sees it gets a later turn.
+        self.is_joined.load(Relaxed)
     }
 
     pub(super) fn get(&self) -> Option<Arc<Pipeline<P>>> {
@@ -141,8 +141,8 @@ impl<P: Platform> PipelineLink<P> {
             Arc::new(Pipeline { tasks: Lock::new(VecDeque::new()), listed: WaitQueue::new() })
         });
         let pipeline = self.pipeline.with(|pipeline| Arc::clone(pipeline.get_or_insert(other)));
-        // Release: pairs with `is_joined`. The fence in `wake_all` orders it for the listeners.
-        self.is_joined.store(true, Release);
+        // Relaxed: the fence in `wake_all` orders it for the listeners.
+        self.is_joined.store(true, Relaxed);
         self.joined.wake_all();
         pipeline
     }

@@ -5,10 +5,14 @@ use alloc::task::Wake;
 use core::task::Waker;
 
 use crate::platform::{self, Lock, Platform, Unparker};
-use crate::sync::{AcqRel, Acquire, AtomicBool};
+use crate::sync::{AtomicBool, Relaxed};
 use crate::wait::Wait;
 
 /// A flag that its waker raises, and that one thread waits for.
+///
+/// Every access is `Relaxed`. After `lower` the thread registers the waker, which orders its next test
+/// after each change whose wake-up `lower` has erased. A wake-up through that registration happens
+/// after `lower`, and so is not erased.
 pub(super) struct Signal<P: Platform> {
     is_raised: AtomicBool,
     /// The lock only makes the unparker `Sync`.
@@ -27,15 +31,12 @@ impl<P: Platform> Signal<P> {
     }
 
     pub(super) fn is_raised(&self) -> bool {
-        // Acquire: pairs with the swap in `wake_by_ref`.
-        self.is_raised.load(Acquire)
+        self.is_raised.load(Relaxed)
     }
 
-    /// Lowers the signal. The caller must then test whatever it waits for.
+    /// Lowers the signal. The caller must then register, and test whatever it waits for.
     pub(super) fn lower(&self) {
-        // AcqRel: pairs with the swap in `wake_by_ref`. So the caller sees each change whose wake-up
-        // this erases.
-        self.is_raised.swap(false, AcqRel);
+        self.is_raised.store(false, Relaxed);
     }
 
     /// Sleeps until the signal is raised, or `wait` ends.
@@ -53,8 +54,7 @@ impl<P: Platform> Wake for Signal<P> {
 
     /// It unparks even if the signal is raised, since an earlier waker may have been preempted.
     fn wake_by_ref(self: &Arc<Self>) {
-        // AcqRel: pairs with `is_raised` and `lower`, and with other wakers.
-        self.is_raised.swap(true, AcqRel);
+        self.is_raised.store(true, Relaxed);
         platform::unpark::<P>(self.thread.with(|thread| thread.clone()));
     }
 }

@@ -33,7 +33,7 @@ use crate::platform::{Lock, Platform, contain};
 use crate::pool::AsPool;
 use crate::pool::PoolHandle;
 use crate::queue::BlockingQueue;
-use crate::sync::{AcqRel, AtomicUsize};
+use crate::sync::{AtomicUsize, Relaxed};
 use crate::task::{self, BoxAlloc, Canceller, TaskError};
 use crate::wait::QueueListener;
 
@@ -139,7 +139,11 @@ impl<P: Platform> PipelineStage<P> {
             driver: Lock::new(Some(driver)),
         };
         let results = Receiver(results);
-        Arc::new(stage).wake();
+        let stage = Arc::new(stage);
+        // A waker needs a plain `Arc`, whose order loom cannot see. It would take the drop for a race.
+        #[cfg(corepool_loom)]
+        mem::forget(Arc::clone(&stage));
+        stage.wake();
         results
     }
 
@@ -197,9 +201,9 @@ where
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        // AcqRel, both: pair with each other, so that `advance` sees the cause of each event that
-        // it subtracts.
-        if self.events.fetch_add(1, AcqRel) > 0 {
+        // Relaxed, both: each event follows a turn of a lock that `advance` takes too, that of `ended` or
+        // of a channel's listeners. The subtraction has read the event, so the next turn is a later one.
+        if self.events.fetch_add(1, Relaxed) > 0 {
             return;
         }
         let mut seen = 1;
@@ -212,7 +216,7 @@ where
                     }
                 });
             }
-            seen = self.events.fetch_sub(seen, AcqRel) - seen;
+            seen = self.events.fetch_sub(seen, Relaxed) - seen;
         }
     }
 }

@@ -103,16 +103,16 @@ impl<P: Platform> ForkJoinKind<P> {
 
     /// Counts the calling joiner as stalled until the result is dropped.
     pub(super) fn count_stalled(&self) -> impl Drop {
-        // SeqCst, both: they pair with the load in `places`, as those in `while_blocked` do.
+        // SeqCst, and then Relaxed: as in `while_blocked`.
         self.blocked.fetch_add(STALLED, SeqCst);
         self.reset_spawn_backoff();
-        crate::queue::OnDrop(|| _ = self.blocked.fetch_sub(STALLED, SeqCst))
+        crate::queue::OnDrop(|| _ = self.blocked.fetch_sub(STALLED, Relaxed))
     }
 
     /// Whether any worker is blocked or stalled.
     pub(super) fn has_blocked(&self) -> bool {
-        // SeqCst: as in `places`.
-        self.blocked.load(SeqCst) != 0
+        // Relaxed: a spare that parks on a stale answer then calls `compensate_for_backlog`.
+        self.blocked.load(Relaxed) != 0
     }
 
     /// Calls `sleep`, during which the calling worker counts as blocked, once however waits nest.
@@ -120,12 +120,13 @@ impl<P: Platform> ForkJoinKind<P> {
         if is_blocked.replace(true) {
             return sleep();
         }
-        // SeqCst, both: they pair with the load in `places`. If weaker, we could miss new
-        // work while its pusher misses that we block, or more workers could run than `parallelism`.
+        // SeqCst: pairs with the load in `places`. If weaker, we could miss new work while its pusher
+        // misses that we block.
         self.blocked.fetch_add(1, SeqCst);
         let _unblock = crate::queue::OnDrop(|| {
             is_blocked.set(false);
-            self.blocked.fetch_sub(1, SeqCst);
+            // Relaxed: a thread that misses this adds a worker, as it would have a moment earlier.
+            self.blocked.fetch_sub(1, Relaxed);
         });
         self.reset_spawn_backoff();
         self.compensate_for_backlog();

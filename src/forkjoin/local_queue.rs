@@ -25,7 +25,7 @@ use super::age::Age;
 use crate::lockfree::chase_lev::OwnerRef;
 use crate::lockfree::deque::BoxDeque;
 use crate::platform::{Lock, Platform};
-use crate::sync::{AtomicUsize, SeqCst, between_seq_cst};
+use crate::sync::{AtomicUsize, Relaxed};
 use crate::task::Job;
 
 const LAST_GENERATION: u32 = if crate::sync::SHRUNK { 3 } else { 64 };
@@ -70,13 +70,15 @@ impl<P: Platform> LocalQueue<P> {
 
     #[inline]
     fn kept_len(&self) -> usize {
-        // SeqCst: pairs with the first store in `remove_where`. If weaker, a thread that has found the deque
-        // empty could miss the purge that holds its tasks, and leave them unrun.
-        self.kept_len.load(SeqCst)
+        // Relaxed: a thread that finds the deque empty has acquired each steal of a purge, which follows
+        // the first store in `remove_where`. A count that is too high only costs a turn of the lock.
+        self.kept_len.load(Relaxed)
     }
 
     pub(super) fn len(&self) -> usize {
-        self.deque.len() + self.kept_len()
+        // Unlike `len`, `is_empty` acquires the steals of a purge.
+        let in_deque = if self.deque.is_empty() { 0 } else { self.deque.len().max(1) };
+        in_deque + self.kept_len()
     }
 
     #[inline]
@@ -99,8 +101,8 @@ impl<P: Platform> LocalQueue<P> {
     ) -> Option<LocalTask<P>> {
         let take = |kept: &mut VecDeque<_>| {
             let task = pop(kept);
-            // SeqCst: pairs with the load in `kept_len`.
-            self.kept_len.store(kept.len(), SeqCst);
+            // Relaxed: see `kept_len`.
+            self.kept_len.store(kept.len(), Relaxed);
             task
         };
         (self.kept_len() > 0).then(|| self.kept.with(take))?
@@ -121,9 +123,8 @@ impl<P: Platform> LocalQueue<P> {
         // Dropping a job can free its task, so that happens after the lock is released.
         let mut removed = Vec::new();
         self.kept.with(|kept| {
-            // SeqCst, both stores: they pair with the load in `kept_len`.
-            self.kept_len.store(kept.len() + 1, SeqCst);
-            between_seq_cst();
+            // Relaxed, both stores: see `kept_len`.
+            self.kept_len.store(kept.len() + 1, Relaxed);
             let stolen = iter::from_fn(|| self.deque.steal()).take(self.deque.len());
             for task in core::mem::take(kept).into_iter().chain(stolen) {
                 match is_unwanted(&task) {
@@ -131,7 +132,7 @@ impl<P: Platform> LocalQueue<P> {
                     false => kept.push_back(task),
                 }
             }
-            self.kept_len.store(kept.len(), SeqCst);
+            self.kept_len.store(kept.len(), Relaxed);
         });
         removed
     }
@@ -152,12 +153,7 @@ impl<P: Platform> OwnerRef<'_, LocalQueue<P>> {
 
     #[inline]
     fn pop_task(&self) -> Option<LocalTask<P>> {
-        self.own_deque().pop().or_else(|| {
-            // This orders the pop's load of `top` before that of `kept_len`, and pairs with the
-            // store to `kept_len` in `remove_where`.
-            between_seq_cst();
-            self.take_kept(VecDeque::pop_back)
-        })
+        self.own_deque().pop().or_else(|| self.take_kept(VecDeque::pop_back))
     }
 
     #[inline]

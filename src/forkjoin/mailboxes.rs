@@ -8,15 +8,16 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use crate::platform::{Lock, Platform};
-use crate::sync::{AtomicUsize, SeqCst};
+use crate::sync::{AtomicUsize, Relaxed};
 
 /// A broadcast's closure. It takes the number of the slot.
 pub type Share = Arc<dyn Fn(usize) + Send + Sync>;
 
 pub(super) struct Mailboxes<P: Platform> {
-    /// How many shares all mailboxes hold. It changes only under the lock. SeqCst, each access: a
+    /// How many shares all mailboxes hold. It changes only under the lock. Relaxed, each access: a
     /// worker reads it after the fence with which it registers to sleep, and the sender wakes the
-    /// workers after a fence that follows its addition.
+    /// workers after a fence that follows its addition. A worker that leaves its slot reads it after a
+    /// turn of the lock under which the sender looks at that slot.
     total: AtomicUsize,
     by_slot: Lock<Vec<VecDeque<Share>>, P>,
 }
@@ -30,7 +31,7 @@ impl<P: Platform> Mailboxes<P> {
         self.by_slot.with(|mailboxes| {
             mailboxes.resize_with(slots, VecDeque::new);
             mailboxes.iter_mut().for_each(|mailbox| mailbox.push_back(Arc::clone(share)));
-            self.total.fetch_add(slots, SeqCst);
+            self.total.fetch_add(slots, Relaxed);
         });
     }
 
@@ -39,12 +40,12 @@ impl<P: Platform> Mailboxes<P> {
         let has_share = |slot| {
             self.by_slot.with(|it| it.get(slot).is_some_and(|it: &VecDeque<_>| !it.is_empty()))
         };
-        self.total.load(SeqCst) > 0 && slot.is_some_and(has_share)
+        self.total.load(Relaxed) > 0 && slot.is_some_and(has_share)
     }
 
     pub(super) fn take(&self, slot: usize) -> Option<Share> {
         self.by_slot.with(|mailboxes| {
-            mailboxes.get_mut(slot)?.pop_front().inspect(|_| _ = self.total.fetch_sub(1, SeqCst))
+            mailboxes.get_mut(slot)?.pop_front().inspect(|_| _ = self.total.fetch_sub(1, Relaxed))
         })
     }
 }

@@ -42,6 +42,8 @@ mod heap_job;
 mod join;
 #[cfg(feature = "alloc")]
 mod loop_costs;
+#[cfg(all(corepool_sim, feature = "alloc"))]
+pub(crate) mod model;
 mod registry;
 #[cfg_attr(
     not(all(feature = "alloc", target_has_atomic = "ptr")),

@@ -20,7 +20,7 @@ use crate::lockfree::SegmentQueue;
 use crate::platform::Platform;
 use crate::pool::AllocEngine;
 use crate::queue::{Blocking, PutError, TakeError, WorkQueue};
-use crate::sync::{AtomicBool, AtomicUsize, Padded, SeqCst, between_seq_cst, fence};
+use crate::sync::{AtomicBool, AtomicUsize, Padded, SeqCst, between_seq_cst};
 use crate::task::Job;
 use crate::wait::{Wait, WaitSet};
 
@@ -64,10 +64,9 @@ impl<P: Platform> WorkQueue<Job<P>, P> for SharedQueue<P> {
     }
 
     fn poll_job(&self, _worker: usize) -> Result<Job<P>, TakeError> {
-        // SeqCst: pairs with the fence in `push_local`. Either we see the task, or its pusher sees
-        // that the pool stops. Redundant while the stop and the deques' loads are `SeqCst`, and kept
-        // so that this relies on neither.
-        fence(SeqCst);
+        // The stop and the deques' loads are `SeqCst`, and pair with the fence in `push_local`. Either
+        // we see the task, or its pusher sees that the pool stops.
+        between_seq_cst();
         let steal = |_| self.local_queues().find_map(LocalQueue::steal).ok_or(TakeError::Empty);
         self.submissions.poll().or_else(steal)
     }

@@ -336,9 +336,8 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         // weaker, we could miss a worker that blocks while it misses us, and no spare would replace us.
         self.sleepy_joiners.fetch_add(1, SeqCst);
         let unrelated = self.large().filter(|_| origin.is_none()).map(|it| &it.unrelated_joiners);
-        // SeqCst: pairs with the load in `notify_work`. If weaker, a thief that notifies without a fence
-        // could look only at the job's relatives, while we miss its steal. This guards only progress.
-        unrelated.map(|count| count.fetch_add(1, SeqCst));
+        // Relaxed: the fence with which we register on `latch` follows it.
+        unrelated.map(|count| count.fetch_add(1, Relaxed));
         let deadline = on_sleepy();
         // This store comes after `on_sleepy`, which may call a spawner. A `join` inside that spawner
         // would clear `awaited`.
@@ -364,8 +363,8 @@ impl<P: Platform, const N: usize> DynRegistry<P> for Registry<P, N> {
         }
         self.idle.wake_one_after_seq_cst();
         if let Some(frame) = frame.filter(|_| self.sleepy_joiners() != 0) {
-            // SeqCst: pairs with the increment in `wait_for_descendant`, as in `sleepy_joiners`. This
-            // guards only progress.
+            // SeqCst: pairs with the fence with which a joiner registers, as in `wake_joiners`.
+            // This guards only progress.
             let among = match self.large() {
                 #[cfg(feature = "alloc")]
                 Some(large) if large.unrelated_joiners.load(SeqCst) == 0 => {

@@ -6,7 +6,8 @@
 //! # Why a joiner finds every descendant
 //!
 //! A worker that opens a frame adds itself to the `descendants` of each ancestor, before it pushes a job
-//! there. That update and the joiner's load are `SeqCst`. So a joiner that a notifier misses sees the
+//! there. That update is `SeqCst`, and the joiner fences before its load.
+//! So a joiner that a notifier misses sees the
 //! update, as it sees the push. A worker is never removed while the frame is open. Only the worker itself
 //! sets its bit, so it may stop at the first ancestor that has the bit.
 
@@ -50,9 +51,8 @@ impl Relatives {
         let inherited = chain.peek().map_or(0, |parent| parent.ancestors.load(Relaxed));
         self.ancestors.store(inherited | bit, Relaxed);
         self.descendants.store(bit, Relaxed);
-        // SeqCst: pairs with the load in `descendants`. If weaker, a thief that notifies without a fence
-        // could miss a joiner that misses this update, and which then sleeps beside a job. This guards
-        // only progress.
+        // SeqCst: pairs with the fence of a joiner. If weaker, a thief that notifies without a fence
+        // could miss a joiner that misses this update, and which then sleeps beside a job.
         for ancestor in chain {
             if Workers(ancestor.descendants.fetch_or(bit, SeqCst)).contains(worker) {
                 break;
@@ -70,7 +70,7 @@ impl Relatives {
     /// The workers that have opened this frame or one of its descendants.
     #[inline]
     pub(super) fn descendants(&self) -> Workers {
-        // SeqCst: pairs with the update in `open`. This guards only progress.
-        Workers(self.descendants.load(SeqCst))
+        // Relaxed: a joiner loads this again after the fence with which it registers.
+        Workers(self.descendants.load(Relaxed))
     }
 }

@@ -88,7 +88,7 @@ fn run_newest_task<P: Platform>(cx: &ForkContext<P>, lowest: u64) -> bool {
         return true;
     }
     cx.local_queue().push(job, stamp);
-    // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the one in
+    // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the loads in
     // `SharedQueue::poll_job`.
     fence(SeqCst);
     cx.notify_work(Some(&cx.worker), None);

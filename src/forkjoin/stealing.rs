@@ -50,7 +50,7 @@ impl<P: Platform> ForkJoinKind<P> {
             cx.worker.local_queue.age.set(cx.stack_jobs().next_index(), stamp);
         }
         cx.local_queue().push(accepted, stamp);
-        // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the one in
+        // SeqCst: pairs with the fence with which a worker registers in `idle`, and with the loads in
         // `SharedQueue::poll_job`.
         fence(SeqCst);
         if self.engine.is_stopping()

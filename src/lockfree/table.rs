@@ -10,7 +10,7 @@
 
 #[cfg(feature = "alloc")]
 use {
-    crate::sync::{Acquire, AtomicPtr, Release},
+    crate::sync::{AtomicPtr, Relaxed, Release},
     alloc::boxed::Box,
     core::{marker::PhantomData, ptr},
 };
@@ -135,17 +135,12 @@ impl<T> ChunkLink<T> {
     {
         let slots = (0..length).map(|_| T::vacant()).collect();
         let ours = Box::into_raw(Box::new(Chunk { slots, next: Self::null() }));
-        // Release: publishes our chunk to `get`. Acquire: receives the winner's from this CAS.
-        let linked = match self.0.compare_exchange(ptr::null_mut(), ours, Release, Acquire) {
-            Ok(_) => ours,
-            Err(theirs) => {
-                // SAFETY: ours was never shared.
-                drop(unsafe { Box::from_raw(ours) });
-                theirs
-            }
-        };
-        // SAFETY: as in `get`.
-        unsafe { &*linked }
+        // Release: publishes our chunk to `get`, through which the loser also reads the winner's.
+        if self.0.compare_exchange(ptr::null_mut(), ours, Release, Relaxed).is_err() {
+            // SAFETY: ours was never shared.
+            drop(unsafe { Box::from_raw(ours) });
+        }
+        self.get().expect("the link is set")
     }
 }
 

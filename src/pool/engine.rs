@@ -11,7 +11,7 @@ use super::slot::{WorkerSet, WorkerSlot};
 use crate::lockfree::Table;
 use crate::platform::{Lock, Panic, PanicHandler, Platform, SpawnError, ThreadState};
 use crate::queue::WorkQueue;
-use crate::sync::{AtomicUsize, Padded, SeqCst};
+use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst};
 use crate::task::{Abandoned, JobKind, PoolId, PoolRef, RunInPlace, Runnable};
 use crate::wait::WaitSet;
 
@@ -252,7 +252,7 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     #[inline]
     pub(super) fn add_outstanding(&self) {
         if let Some(outstanding) = self.storage.outstanding() {
-            // SeqCst: pairs with the load in `has_more_jobs_than`. If weaker, we could rely on a
+            // SeqCst: pairs with the fence in `is_still_needed`. If weaker, we could rely on a
             // worker that misses this job and exits.
             outstanding.fetch_add(1, SeqCst);
             crate::sync::between_seq_cst();
@@ -263,18 +263,16 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     #[inline]
     pub(super) fn sub_outstanding(&self, jobs: usize) {
         if let Some(outstanding) = self.storage.outstanding() {
-            // SeqCst: pairs with the load in `has_more_jobs_than`. If weaker, an idle worker could
-            // still count a finished job, and stay for another keep-alive.
-            outstanding.fetch_sub(jobs, SeqCst);
+            // Relaxed: a thread that still counts these jobs acts as it would have a moment earlier.
+            outstanding.fetch_sub(jobs, Relaxed);
         }
     }
 
     /// Whether the pool grows before it queues, and has more jobs than `workers`.
     #[inline]
     pub(super) fn has_more_jobs_than(&self, workers: usize) -> bool {
-        // SeqCst: pairs with the addition in `add_outstanding`. A submitter counts its job and then
-        // reads the count of workers, and a retiring worker uncounts itself and then reads this. If
-        // weaker, each could miss the other, and the job would wait behind busy workers.
-        self.storage.outstanding().is_some_and(|outstanding| outstanding.load(SeqCst) > workers)
+        // Relaxed: a submitter reads its own addition. A retiring worker reads this after the fence in
+        // `is_still_needed`, which pairs with that addition.
+        self.storage.outstanding().is_some_and(|outstanding| outstanding.load(Relaxed) > workers)
     }
 }

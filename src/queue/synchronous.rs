@@ -388,7 +388,10 @@ impl<T, P: Platform, const N: usize, O: Order> BlockingQueue for SynchronousQueu
     fn add_in_place(&self, item: &mut Option<T>, step: Step<'_, P>) -> Added {
         match step {
             Step::WaitToPut(wait) => self.wait_to_give(item, wait, || false, || ()),
-            _ if self.may_exchange() && self.exchanger.offer(item) => Ok(()),
+            // A channel may have left this giver's last item in the list, and that must go first.
+            _ if !P::STRICT_PRIORITIES && self.waiters.is_idle() && self.exchanger.offer(item) => {
+                Ok(())
+            }
             _ => {
                 let offered = self.meet(|| self.waiters.offer_in_place(item));
                 offered.map_err(|refusal| put_error((refusal, ()), Ok(())))

@@ -56,3 +56,10 @@ pub(crate) fn replacement(argument: usize, order: Ordering) -> Option<Ordering> 
     };
     MUTANT.as_ref().filter(is_here).map(|mutant| mutant.weaker)
 }
+
+/// Whether the caller is in the same file as the mutant, where its partner usually is.
+#[track_caller]
+pub(crate) fn is_in_file_of_mutant() -> bool {
+    let file = Location::caller().file();
+    MUTANT.as_ref().is_some_and(|mutant| mutant.file == file)
+}

@@ -20,7 +20,9 @@ unsafe extern "Rust" {
     safe fn corepool_sim_ordering(argument: usize, order: Ordering) -> Ordering;
     #[track_caller]
     safe fn corepool_sim_load(tag: &Tag, newest: u64, unless: Option<u64>, order: Ordering) -> u64;
+    #[track_caller]
     safe fn corepool_sim_store(tag: &Tag, newest: u64, value: u64, order: Ordering) -> u64;
+    #[track_caller]
     safe fn corepool_sim_update(tag: &Tag, newest: u64, value: u64, order: Ordering);
     safe fn corepool_sim_fence(order: Ordering);
     safe fn corepool_sim_light_fence();

@@ -186,8 +186,8 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
                     false => subscribe(input),
                 }
             }
-            // AcqRel: as in `on_input`. The first input is still counted, so this never reaches zero.
-            self.unfinished.fetch_sub(skipped, AcqRel);
+            // Relaxed: the first input is still counted, and its subtraction follows its subscription.
+            self.unfinished.fetch_sub(skipped, crate::sync::Relaxed);
             first.into_iter().for_each(subscribe);
         });
         // The first input was subscribed last, but should win a tie.

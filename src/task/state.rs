@@ -139,9 +139,8 @@ impl TaskState {
     /// Sets `flag`, which is `MOVED` or `RESERVED`, if the task is queued and has neither.
     pub(super) fn try_dispatch(&self, flag: usize) -> bool {
         let dispatch = |word| StateBits(word).is_waiting().then_some(word | flag);
-        // Release and Acquire: pair with each other and with `load`. A waiter that finds the task
-        // reserved by `shutdown_now` must also see that the pool is stopping.
-        self.0.fetch_update(Release, Acquire, dispatch).is_ok()
+        // Relaxed: the flags publish nothing. A waiter that loses fences, in `PoolThread::help`.
+        self.0.fetch_update(Relaxed, Relaxed, dispatch).is_ok()
     }
 
     /// Clears `RESERVED`, for a job that one pool has handed back and another now takes.
@@ -149,17 +148,17 @@ impl TaskState {
     #[inline]
     pub(super) fn end_reservation(&self) {
         if self.load().is_set(RESERVED) {
-            // Release: pairs with `load`, so that a waiter also sees where the job is now.
-            self.0.fetch_and(!RESERVED, Release);
+            // Relaxed: a waiter that sees this and the old pool does what it would do if it saw neither.
+            self.0.fetch_and(!RESERVED, Relaxed);
         }
     }
 
     /// Sets `LAST_RUN` on an unfinished task, and claims it if it is queued. Returns the old value.
     #[inline]
     pub(super) fn end_runs(&self) -> StateBits {
-        // Acquire: pairs with the Release in `requeue`, as the caller drops the closure that the last
-        // run used. If weaker, the caller could drop the closure before it sees that run's writes.
-        let (Ok(before) | Err(before)) = self.0.fetch_update(Acquire, Relaxed, |word| {
+        // Relaxed: `requeue` runs under the driver's lock, and never stages its entry. So the caller
+        // takes that lock before it drops the closure, and its turn is the later one.
+        let (Ok(before) | Err(before)) = self.0.fetch_update(Relaxed, Relaxed, |word| {
             (!StateBits(word).is_finished())
                 .then_some(StateBits(word).with_phase(Phase::Claimed) | LAST_RUN)
         });
@@ -170,9 +169,8 @@ impl TaskState {
     pub(super) fn requeue(&self) -> bool {
         let requeued =
             |word| (word & LAST_RUN == 0).then_some(StateBits(word).with_phase(Phase::Queued));
-        // Release: pairs with the Acquire in `end_runs`. The next run is ordered by the driver's lock
-        // instead. If weaker, a canceller could drop the closure as it was before this run.
-        self.0.fetch_update(Release, Relaxed, requeued).is_ok()
+        // Relaxed: the caller holds the driver's lock, which the next run and a canceller take.
+        self.0.fetch_update(Relaxed, Relaxed, requeued).is_ok()
     }
 
     /// Changes the caller's `Claimed` to `outcome`. Returns the old value.
@@ -253,9 +251,9 @@ impl TaskState {
     #[inline]
     pub(super) unsafe fn set_has_dependent(this: *const Self) -> StateBits {
         // Release: pairs with the load in `notify_dependent`, and publishes the stage.
-        // Acquire: pairs with the `finish` methods, for a caller that finds the task finished.
+        // A caller that finds the task finished makes that load itself, and so acquires the outcome.
         // SAFETY: the caller keeps the word alive.
-        StateBits(unsafe { &(*this).0 }.fetch_or(HAS_DEPENDENT, AcqRel))
+        StateBits(unsafe { &(*this).0 }.fetch_or(HAS_DEPENDENT, Release))
     }
 
     /// Clears `HAS_HANDLE`, unless the task is finished. Returns the old value.

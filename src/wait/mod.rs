@@ -9,6 +9,8 @@ mod claims;
 mod limit;
 mod list;
 mod listener;
+#[cfg(corepool_sim)]
+mod model;
 #[cfg(feature = "alloc")]
 mod queue;
 mod set;

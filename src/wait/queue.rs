@@ -33,7 +33,7 @@ use super::sleepers::Sleepers;
 use super::slot::WakeHandle;
 use crate::platform::{self, Lock, Platform};
 use crate::sync::{
-    AtomicUsize, Backoff, Relaxed, Release, SeqCst, SharedSkips, SpinPolicy, between_seq_cst, fence,
+    AtomicUsize, Backoff, Relaxed, SeqCst, SharedSkips, SpinPolicy, between_seq_cst, fence,
 };
 
 /// Threads or futures that wait in first-in, first-out order.
@@ -149,9 +149,9 @@ impl<P: Platform> WaitQueue<P> {
     fn edit<R>(&self, change: impl FnOnce(&mut WaitList<P>) -> R) -> R {
         self.list.with(|list| {
             let result = change(list);
-            // The fence after a registration orders an increase. A notifier that misses a decrease
-            // only takes the lock for nothing. Release: pairs with `QueueListener::leave`.
-            self.sleepers.store(list.asleep.len(), Release);
+            // Relaxed: the fence after a registration orders an increase. A notifier that misses a
+            // decrease only takes the lock for nothing.
+            self.sleepers.store(list.asleep.len(), Relaxed);
             result
         })
     }
@@ -316,10 +316,9 @@ impl QueueListener {
     fn leave<P: Platform>(&mut self, queue: &WaitQueue<P>) -> bool {
         let Some(ticket) = self.ticket.take() else { return false };
         queue.entries.fetch_sub(1, Relaxed);
-        // SeqCst: pairs with the store in `edit`, and with the fence in `register`. If nobody sleeps,
-        // this entry has been woken, and a later sleeper's own test sees the change that woke it.
-        between_seq_cst();
-        if queue.sleepers.load(SeqCst) == 0 {
+        // Relaxed: a 0 is newer than our own registration, so this entry has been woken. Whoever has
+        // registered since took the lock later, and its own test sees the change that woke us.
+        if queue.sleepers.load(Relaxed) == 0 {
             return false;
         }
         let (_own_handle, has_sleepers) =

@@ -7,12 +7,12 @@
 
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-pub(super) struct AsymmetricFence(#[cfg(corepool_loom)] crate::sync::AtomicUsize);
+pub(super) struct AsymmetricFence(#[cfg(corepool_loom)] loom::sync::atomic::AtomicUsize);
 
 impl AsymmetricFence {
     const_fn! {
         pub(super) const fn new() -> Self {
-            Self(#[cfg(corepool_loom)] crate::sync::AtomicUsize::new(0))
+            Self(#[cfg(corepool_loom)] loom::sync::atomic::AtomicUsize::new(0))
         }
     }
 
@@ -20,7 +20,7 @@ impl AsymmetricFence {
     pub(super) fn light(&self) {
         // AcqRel: pairs with the same update on the other side of the fence.
         #[cfg(corepool_loom)]
-        self.0.fetch_add(1, crate::sync::AcqRel);
+        self.0.fetch_add(1, core::sync::atomic::Ordering::AcqRel);
         #[cfg(corepool_sim)]
         crate::sync::light_fence();
         compiler_fence(SeqCst);
@@ -34,6 +34,8 @@ impl AsymmetricFence {
         #[cfg(corepool_loom)]
         if HAS_RUN_BARRIER.with(core::cell::Cell::take) {
             self.light();
+            // loom has no order of fences across a relaxed store, so this passes the barrier on.
+            loom::sync::atomic::fence(core::sync::atomic::Ordering::Release);
         }
         compiler_fence(SeqCst);
         has_run

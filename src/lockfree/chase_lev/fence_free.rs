@@ -52,7 +52,7 @@ use super::buffer::Inline;
 use super::owner::OwnerRef;
 use super::plain::{ChaseLev, Item};
 use crate::sync::{
-    Acquire, AtomicWide, Backoff, Relaxed, Release, SeqCst, SpinPolicy, Wide, fence, narrow, widen,
+    AtomicWide, Backoff, Relaxed, Release, SeqCst, SpinPolicy, Wide, fence, narrow, widen,
 };
 
 /// How many items thieves can take past `acked_top` without a barrier. With a larger margin, more
@@ -136,12 +136,9 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
         wanted: impl Fn(usize) -> Option<R>,
     ) -> Option<(Item, R)> {
         loop {
-            // Acquire: pairs with the stores to `acked_top` in `finish_push` and below. If weaker, we
-            // could rely on the margin and yet read a `bottom` from before a fence-free pop.
-            let acked_top = self.acked_top.load(Acquire);
-            // Acquire: pairs with the store in `expose`. If weaker, we could read a `bottom` from
-            // before a fence-free pop.
-            let phase = self.phase.load(Acquire);
+            // Relaxed, both: the fence in `peek` acquires them, before its last load of `bottom`.
+            let acked_top = self.acked_top.load(Relaxed);
+            let phase = self.phase.load(Relaxed);
             let candidate = self.plain.peek()?;
             let (index, reason) = (candidate.index, wanted(narrow(candidate.index))?);
             // Relaxed: the fence in `peek` orders this load, and pairs with the one in `finish_push`.
@@ -165,9 +162,9 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
                 }
                 // This may overwrite a higher value, which is harmless because both satisfy
                 // invariant 7.
-                // Release: pairs with the load of `acked_top` above, in another thief. If weaker, that
-                // thief could rely on this value without seeing what our barrier made visible.
-                self.acked_top.store(index, Release);
+                // Relaxed: the owner has passed its fence before this store. So in the `SeqCst` order that
+                // fence precedes the one in `peek` of any thief that reads this value.
+                self.acked_top.store(index, Relaxed);
             }
         }
     }
@@ -228,9 +225,8 @@ impl<const N: usize, const MARGIN: usize> OwnerRef<'_, FenceFreeDeque<N, MARGIN>
     #[inline(never)]
     fn finish_push(self, has_barrier: impl FnOnce() -> bool, after_fence: impl FnOnce()) -> bool {
         let plain = &self.plain;
-        // Acquire: pairs with a thief's CAS in `advance_top`, so the thief has read a slot before we
-        // reuse it. If weaker, it could read the next item in that slot, which would be taken twice.
-        let top = plain.top.load(Acquire);
+        // Relaxed: the fence below acquires the thieves' CASes, before the next push reuses a slot.
+        let top = plain.top.load(Relaxed);
         // Release: pairs with the load of `acked_top` in `steal_if`. If weaker, a thief could rely on
         // the new margin without seeing an earlier fence-free pop, and take the popped item.
         self.acked_top.store(top, Release);

@@ -8,7 +8,8 @@
 //! The number is stored XOR the entry's own offset. All-zero entries can thus be read in two ways:
 //! as an empty queue, or, with a head that counts from one lap earlier, as a queue of every number.
 //!
-//! Every load and successful CAS is `SeqCst`. The CAS on an entry releases the cell that it names
+//! Outside a purge, every load and successful CAS is `SeqCst`.
+//! The CAS on an entry releases the cell that it names
 //! to the load in `dequeue`. The CASes on head and tail release what their thread has seen of the
 //! entries, so nobody who reads an index finds an entry older than that. `Empty` rests on one load
 //! of an entry. That load must follow the `SeqCst` write by which a waiter registers, or the waiter
@@ -158,9 +159,8 @@ impl<T> IndexQueue<'_, T> {
     pub(super) fn numbers(&self, head: Wide) -> impl Iterator<Item = usize> {
         core::iter::successors(Some(head), |&position| Some(self.laps.advance(position, 1)))
             .take(self.len())
-            // Redundant after `len`, which has acquired these entries. Kept so that the purge does
-            // not rest on that.
-            .map(|position| self.laps.offset(self.entry(position).load(SeqCst) ^ position))
+            // Relaxed: `len` has acquired these entries.
+            .map(|position| self.laps.offset(self.entry(position).load(Relaxed) ^ position))
     }
 
     /// Moves a new queue to the last lap before its counters wrap.

@@ -87,7 +87,8 @@ impl<T> QueueEnd<T> {
     /// The position, and how many slots may be claimed there.
     #[inline(always)]
     fn available(&self) -> (Wide, usize) {
-        // SeqCst: pairs with the CAS in `claim` and with `close`, before the other end is read.
+        // SeqCst: pairs with the CAS in `claim` and with `close`, before the other end is read. At the
+        // head it also acquires every earlier slot, for `segment_at`.
         let position = self.position.load(SeqCst);
         // Acquire: pairs with the store in `link` or `find_written`, for the segment and the items.
         (position, slots_between(position, self.limit.load(Acquire)))
@@ -98,7 +99,7 @@ impl<T> QueueEnd<T> {
     fn claim(&self, position: Wide, count: usize) -> Option<ClaimedRange<T>> {
         // Acquire: pairs with the change in `link` or `segment_at`. If we read a later segment than
         // that of `position`, we also see the position moved, and the CAS fails. If weaker, the CAS
-        // could succeed with the wrong segment.
+        // could succeed with the wrong segment. That takes load buffering, so no check can show it.
         let segment = self.segment.load(Acquire);
         let next = position.wrapping_add(widen(count) * STEP);
         // SeqCst: pairs with the other side's load of this position, and comes before the caller's
@@ -251,11 +252,11 @@ impl<T> SegmentQueue<T> {
         let start = tail.wrapping_add(widen(count) * STEP);
         let next = next.starting_at(start);
         // SAFETY: our slots are unread, so their segment is alive.
-        // Release: publishes the segment to `segment_at` and `cells`. Redundant, as nobody follows
-        // this before our last slot is written. Kept so that following it needs no second argument.
-        unsafe { &(*run.segment).next }.store(next, Release);
+        // Relaxed: nobody follows this before it has acquired the write of our last slot.
+        unsafe { &(*run.segment).next }.store(next, Relaxed);
         // Release: whoever reads this also sees the claim, so its own CAS on the old position
-        // fails. If weaker, that CAS could be ordered first, and win with the new segment.
+        // fails. If weaker, that CAS could be ordered first, and win with the new segment. That takes
+        // load buffering, so no check can show it.
         self.tail.end.segment.store(next, Release);
         // Release: publishes the segment to the load of `limit` in `available`.
         self.tail.end.limit.store(start.wrapping_add(Segment::<T>::SPAN), Release);
@@ -309,9 +310,9 @@ impl<T> SegmentQueue<T> {
                 let left = slots_between(head, segment.end());
                 return (1..=Segment::<T>::LEN).contains(&left).then_some(guard);
             }
-            // Acquire: pairs with the store in `link`. Redundant for the same reason as that store,
-            // and kept with it.
-            let next = segment.next.load(Acquire);
+            // Relaxed: the caller's load of `head` has acquired the write of this segment's last slot,
+            // which follows the link.
+            let next = segment.next.load(Relaxed);
             if next.is_null() {
                 return None;
             }
@@ -433,19 +434,19 @@ unsafe impl<T> Freeze for SegmentQueue<T> {
     fn cells(&self, head: Wide) -> Result<Vec<&ItemCell<T>>, Busy> {
         let length = self.len();
         let mut cells = Vec::with_capacity(length);
-        // SAFETY: the head is frozen, so the slot at `head` stays unread and keeps its segment alive.
-        let mut next = self.segment_at(head).map(|guard| unsafe { &*guard.segment });
+        let mut next = self.segment_at(head).map_or(core::ptr::null_mut(), |guard| guard.segment);
         let mut offset = Segment::<T>::offset(head);
         while cells.len() < length {
-            let segment = next.ok_or(Busy)?;
+            // SAFETY: the head is frozen, so its segment and all later ones are alive. We follow a link
+            // only after `written_from` has acquired the last slot before it, and with that the segment.
+            let segment = unsafe { next.as_ref() }.ok_or(Busy)?;
             let count = (length - cells.len()).min(Segment::<T>::LEN - offset);
             if segment.written_from(offset) < count {
                 return Err(Busy);
             }
             cells.extend((offset..offset + count).map(|offset| segment.cell(offset)));
-            // Redundant once the last slot is seen written, and kept as the store in `link` is.
-            // SAFETY: a segment beyond the head is alive. Acquire: pairs with `link`.
-            (next, offset) = (unsafe { segment.next.load(Acquire).as_ref() }, 0);
+            // Relaxed: see above.
+            (next, offset) = (segment.next.load(Relaxed), 0);
         }
         Ok(cells)
     }

@@ -310,7 +310,8 @@ impl<T> RetiredSegments<T> {
 
     #[cold]
     fn sweep(&self, spare: &SpareSegment<T>) {
-        // Acquire: pairs with `push`.
+        // Acquire: pairs with `push`. Redundant before the fence, and kept because ThreadSanitizer
+        // ignores fences.
         let mut next = self.top.swap(ptr::null_mut(), Acquire);
         // SeqCst: pairs with the fence in `protect`. The head left these segments before this fence.
         fence(SeqCst);

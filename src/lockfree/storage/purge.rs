@@ -17,7 +17,7 @@ use core::ptr;
 
 use super::ItemCell;
 use crate::lockfree::{Busy, Container, PopError};
-use crate::sync::{Acquire, AtomicWide, Release, Wide};
+use crate::sync::{AtomicWide, Relaxed, Release, Wide};
 
 /// A container whose consumers can be frozen.
 ///
@@ -56,10 +56,9 @@ pub(crate) fn purge<C: Freeze>(
     // Declared first, so that the items' destructors run after the head is unfrozen.
     let mut spent = Vec::new();
     let (head, flag) = container.head_and_flag();
-    // Acquire: pairs with the last purge's `FreezeGuard::drop` and the last consumer's CAS.
-    // Redundant while each `cells` reads the head again, and kept so that this does not rest on
-    // that.
-    let position = head.fetch_or(flag, Acquire);
+    // Relaxed: `cells` loads the head again for the length. That acquires the last purge's
+    // `FreezeGuard::drop` and the last consumer's CAS, whose release sequences this update continues.
+    let position = head.fetch_or(flag, Relaxed);
     if position & flag != 0 {
         return Err(Busy);
     }

@@ -1,6 +1,6 @@
 //! [`ForkState`]: what a pool keeps so that the `fork` module can decide its fate in a child process.
 
-use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
 use super::settings::Settings;
 use crate::task::InheritedPool;
@@ -9,8 +9,7 @@ const HAS_STARTED: usize = 1;
 pub(super) const CALL: usize = 2;
 
 pub(super) struct ForkState {
-    /// `HAS_STARTED`, and a count of the calls in `unless_inherited`. Only the child reads it. SeqCst:
-    /// a call's own writes stay between its two updates.
+    /// `HAS_STARTED`, and a count of the calls in `unless_inherited`. Only the child reads it.
     pub(super) uses: AtomicUsize,
     pub(super) entry: InheritedPool,
     /// What an inherited pool reports, since the current settings are behind a lock.
@@ -24,7 +23,10 @@ impl ForkState {
 
     #[inline]
     pub(super) fn on_start(&self) {
-        if self.uses.load(SeqCst) & HAS_STARTED == 0 {
+        // Relaxed: this only saves an update that another thread has made.
+        if self.uses.load(Relaxed) & HAS_STARTED == 0 {
+            // SeqCst: as in `count_call`. If weaker, a child could use a pool that has begun to start a
+            // worker, and no check can show it.
             self.uses.fetch_or(HAS_STARTED, SeqCst);
         }
     }

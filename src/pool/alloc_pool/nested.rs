@@ -24,7 +24,7 @@ use crate::pool::rejected::Reason;
 use crate::pool::slot::Loan;
 use crate::pool::start::{Growth, ReservedSlot};
 use crate::queue::WorkQueue;
-use crate::sync::{Relaxed, SHRUNK};
+use crate::sync::{Acquire, Relaxed, SHRUNK, fence};
 use crate::task::{Canceller, Job, PoolId, Runnable, SharedJob};
 use crate::wait::{SpinPolicy, Wait};
 
@@ -103,6 +103,9 @@ impl<P: Platform> PoolThread<P> {
             }
         }
         // This comes last, since `shutdown_now` may be the reason why the task has left the queue.
+        // Acquire: pairs with the fence with which that call wakes the waiters, before it takes a job.
+        // If weaker, we could see that the task has left and miss the stop, and then wait for ever.
+        fence(Acquire);
         let is_ours = || task.is_in(id) || task.was_handed_back_by(id);
         if engine.is_stopping() && is_ours() && !is_done() && wait.check().is_ok() {
             // `shutdown_now` hands the job back. Its new owner may be waiting for this thread.

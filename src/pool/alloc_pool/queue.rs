@@ -21,7 +21,9 @@ use super::pool_queue::PoolQueue;
 use super::settings::BuildError;
 use crate::platform::{self, Lock, Platform};
 use crate::queue::{LinkedBlockingQueue, PutError, TakeError, WorkQueue};
-use crate::sync::{AtomicUsize, Padded, Relaxed, SHRUNK, SeqCst, between_seq_cst};
+use crate::sync::{
+    Acquire, AtomicUsize, Padded, Relaxed, Release, SHRUNK, SeqCst, between_seq_cst,
+};
 use crate::task::{Job, JobKind, Runnable};
 use crate::wait::Wait;
 
@@ -52,7 +54,7 @@ struct Overflow<P> {
     is_drained: bool,
 }
 
-/// Counts the empty jobs in the queue. Every access is Relaxed: a submitter that waits for room reads
+/// Counts the empty jobs in the queue. Most accesses are Relaxed: a submitter that waits for room reads
 /// the counts after the fence with which it registers.
 ///
 /// A job is counted a moment after it has become empty or has left, so the count can be off for that
@@ -139,7 +141,9 @@ impl<P: Platform> JobQueue<P> {
 
     /// Counts a job that has just become empty, and purges the queue if half of it is empty.
     pub(super) fn on_job_emptied(&self) {
-        self.empty_jobs.total.fetch_add(1, Relaxed);
+        // Release: pairs with the load in `purge`. If weaker, two purges could see this count and not the
+        // empty job, and take the count for an error.
+        self.empty_jobs.total.fetch_add(1, Release);
         let empty = self.empty_jobs.count();
         if empty >= SHORT && empty >= self.queued_jobs() / 2 {
             self.purge();
@@ -152,7 +156,8 @@ impl<P: Platform> JobQueue<P> {
 
     /// Removes the empty jobs, and says how many there were.
     pub(super) fn purge(&self) -> usize {
-        let total_before = self.empty_jobs.total.load(Relaxed);
+        // Acquire: pairs with the addition in `on_job_emptied`, so we find each counted job empty.
+        let total_before = self.empty_jobs.total.load(Acquire);
         let cancelled = Cell::new(0);
         let is_empty = |job: &Job<P>| {
             let kind = job.kind();
@@ -174,9 +179,8 @@ impl<P: Platform> JobQueue<P> {
         }
         self.empty_jobs.after_purge(total_before, purged);
         self.empty_jobs.purged.fetch_add(cancelled.get().min(purged), Relaxed);
-        // SeqCst: pairs with the load in `has_more_jobs_than`, as `sub_outstanding` does. If weaker,
-        // an idle worker could still count these jobs, and stay for another keep-alive.
-        self.outstanding.as_ref().map(|outstanding| outstanding.fetch_sub(purged, SeqCst));
+        // Relaxed: as in `sub_outstanding`.
+        self.outstanding.as_ref().map(|outstanding| outstanding.fetch_sub(purged, Relaxed));
         purged
     }
 
@@ -235,8 +239,8 @@ impl<P: Platform> JobQueue<P> {
     }
 
     fn forget_overflow_job(&self, overflow: &mut Overflow<P>) {
-        // Relaxed: a thread that misses this only takes the lock for nothing.
-        if self.overflow_len.fetch_sub(1, Relaxed) == 1 {
+        // Release: pairs with the loads of `overflow_len`, which then find the job in the inner queue.
+        if self.overflow_len.fetch_sub(1, Release) == 1 {
             overflow.jobs.shrink_to(SHORT);
         }
     }

@@ -4,7 +4,7 @@ use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
 
 use crate::platform::{Lock, Platform};
-use crate::sync::{AtomicUsize, SeqCst};
+use crate::sync::{AtomicUsize, Relaxed};
 use crate::task::Job;
 use crate::wait::WaitSet;
 
@@ -31,8 +31,8 @@ pub(in crate::pool) struct HeldKey {
 
 pub(in crate::pool) struct KeyedRegistry<P: Platform> {
     members: Lock<Members<P>, P>,
-    /// How many running keyed tasks have waited for another task. SeqCst: an addition pairs with the
-    /// fence with which a thread registers in `blocked_workers`.
+    /// How many running keyed tasks have waited for another task. Relaxed: the fence of a `wake_all`
+    /// follows each addition, and pairs with that with which a thread registers in `blocked_workers`.
     joining: AtomicUsize,
     /// The pool's own threads that wait for room in a `Keyed`.
     pub(super) blocked_workers: WaitSet<P, 0>,
@@ -92,16 +92,16 @@ impl<P: Platform> KeyedRegistry<P> {
 
     /// Whether a keyed task may be waiting for a task that in turn waits for room.
     pub(super) fn has_joiner(&self) -> bool {
-        self.joining.load(SeqCst) > 0
+        self.joining.load(Relaxed) > 0
     }
 
     pub(super) fn add_joiner(&self) {
-        self.joining.fetch_add(1, SeqCst);
+        self.joining.fetch_add(1, Relaxed);
         self.blocked_workers.wake_all();
     }
 
     pub(super) fn remove_joiner(&self) {
-        self.joining.fetch_sub(1, SeqCst);
+        self.joining.fetch_sub(1, Relaxed);
     }
 
     /// The caller has made room or queued a key, under the lock that the waiters also take.
