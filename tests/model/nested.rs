@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use corepool::pool::{PoolHandle, Rejection, Settings};
 use corepool::raw;
+use corepool::task::Promise;
 use loom::thread;
 
 use crate::pool::pool;
@@ -115,5 +116,51 @@ fn a_cancel_wakes_the_submitter_that_waits_for_room() {
         running.cancel();
         drop(pool);
         assert!(has_run.is_raised());
+    });
+}
+
+/// A stage that becomes ready is forced into the pool, whose queue has room for one job.
+#[test]
+fn a_refill_and_a_pop_leave_no_job_in_the_overflow_and_keep_the_order() {
+    // How many jobs were queued after the stage's. Two means that one was in the overflow.
+    explore(1, [0, 1, 2], || {
+        let (pool, local) = (pool(without_spares(1), Rejection::Abort, |_| true), Arc::default());
+        let count = |local: &Arc<Local>| {
+            let local = Arc::clone(local);
+            move || local.bump()
+        };
+        let (promise, input) = Promise::<(), Model>::new();
+        let forced = count(&local);
+        let forced = input.then(&pool.handle(), move |()| forced());
+        let earlier = [(); 2].map(|()| pool.submit(count(&local)).unwrap());
+        promise.set(());
+        let queued = pool.stats().queued.min(2);
+        assert_eq!(forced.join().unwrap(), 3);
+        assert_eq!(earlier.map(|task| task.join().unwrap()), [1, 2]);
+        queued
+    });
+}
+
+/// `shutdown_now` reserves the job that it hands back. Unless the second pool ends that reservation, its
+/// only worker cannot move the task, and waits for ever.
+#[test]
+fn a_second_pool_ends_the_reservation_of_a_job_that_was_handed_back() {
+    // Whether the task ran. `None` means that the first pool took it.
+    explore(1, [None, Some(false), Some(true)], || {
+        let first = pool(without_spares(1), Rejection::Abort, |_| true);
+        first.prestart(1);
+        let task = first.submit(|| ()).unwrap();
+        let job = first.shutdown_now().pop()?;
+        drop(first);
+        let (second, canceller) =
+            (pool(without_spares(1), Rejection::Abort, |_| true), task.canceller());
+        let outer = second.submit(move || {
+            own_pool().execute_job(job).unwrap();
+            task.join().is_ok()
+        });
+        let is_cancelled = canceller.cancel_if_unstarted();
+        let has_run = outer.unwrap().join().unwrap();
+        assert_ne!(has_run, is_cancelled);
+        Some(has_run)
     });
 }

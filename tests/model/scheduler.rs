@@ -122,6 +122,36 @@ fn a_series_does_not_slip_back_in_behind_a_shutdown() {
     }
 }
 
+/// A shutdown tests one timer in each turn of the lock. Between two turns a cancel can move an untested
+/// timer to a place that has been tested, and a worker can move them all.
+#[test]
+fn a_shutdown_in_steps_misses_no_timer_that_moves() {
+    for is_cancelled in [false, true] {
+        // Whether the rival changed the heap.
+        explore(2, if is_cancelled { vec![true] } else { vec![false, true] }, move || {
+            with_slots::<6, _>(|scheduler| {
+                let options = ScheduleOptions::new().run_delayed_after_shutdown(false);
+                scheduler.set_options(options.continue_periodic_after_shutdown(true));
+                let keep =
+                    |first| scheduler.schedule_at_fixed_rate(first, 9 * SECOND, || ()).unwrap();
+                let due = keep(Duration::ZERO);
+                let unwanted = scheduler.schedule(5 * SECOND, || ()).unwrap();
+                let kept = [1, 6, 7, 2].map(|seconds| keep(seconds * SECOND));
+                let moved = kept[1].canceller();
+                let rival = thread::spawn(move || match is_cancelled {
+                    true => moved.cancel(),
+                    false => scheduler.run_one() && !scheduler.is_shutdown(),
+                });
+                scheduler.shutdown();
+                let has_changed = rival.join().unwrap();
+                assert!(unwanted.is_finished() && !due.is_finished() && !kept[3].is_finished());
+                scheduler.shutdown_now(drop);
+                has_changed
+            })
+        });
+    }
+}
+
 #[test]
 fn a_worker_that_joins_a_timer_never_takes_a_shutdown_for_its_deadline() {
     for is_abrupt in [false, true] {

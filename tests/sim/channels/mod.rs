@@ -16,7 +16,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use crate::world::{block_until, chance, random, step};
 
 #[derive(Default)]
-struct WakeFlag(AtomicBool);
+pub struct WakeFlag(pub AtomicBool);
 
 impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
@@ -26,7 +26,7 @@ impl Wake for WakeFlag {
 }
 
 /// Polls `future` with a new waker. If it is pending, the error says when that has been woken.
-fn poll<F: Future + Unpin>(future: &mut F) -> Result<F::Output, impl Fn() -> bool + use<F>> {
+pub fn poll<F: Future + Unpin>(future: &mut F) -> Result<F::Output, impl Fn() -> bool + use<F>> {
     let flag = Arc::new(WakeFlag::default());
     match Pin::new(future).poll(&mut Context::from_waker(&Waker::from(Arc::clone(&flag)))) {
         Poll::Ready(output) => Ok(output),
@@ -35,7 +35,7 @@ fn poll<F: Future + Unpin>(future: &mut F) -> Result<F::Output, impl Fn() -> boo
 }
 
 /// Polls `future` only when it has been woken, until it is ready.
-fn finish<F: Future + Unpin>(mut future: F) -> F::Output {
+pub fn finish<F: Future + Unpin>(mut future: F) -> F::Output {
     loop {
         match poll(&mut future) {
             Ok(output) => return output,

@@ -6,7 +6,8 @@ use super::history::{Call, History, Reply};
 use super::models::Model;
 use super::subjects::{self, Kind, Maker, Specimen};
 use crate::world::{
-    Noise, add_noise, catch_up, chance, explore, pick, random, simulate, spawn, step,
+    Noise, add_noise, allow_early_loads, catch_up, chance, enter_seq_cst_order, explore, pick,
+    random, simulate, spawn, step,
 };
 
 const HISTORIES: u64 = 10_000;
@@ -48,6 +49,7 @@ impl<'a> Session<'a> {
         {
             catch_up();
         }
+        enter_seq_cst_order();
         let reply = self.history.call(self.specimen.subject, thread, call);
         if let Call::Put(ticket) | Call::Take(ticket) = call {
             self.reservations.borrow_mut().push(ticket);
@@ -92,6 +94,7 @@ fn play(session: &Session<'_>) {
 
 fn check(make: Maker) {
     explore(HISTORIES, || {
+        allow_early_loads();
         make(&|specimen| {
             let session = Session::new(specimen);
             play(&session);

@@ -13,7 +13,7 @@ use corepool::queue::{
 
 use super::history::{Call, Reply};
 use super::models::{Exchange, Line, Model};
-use crate::world::{Sim, yield_now};
+use crate::world::{Signal, Sim, yield_now};
 
 /// The capacity of every bounded subject. It is no power of two.
 pub const CAPACITY: usize = 3;
@@ -217,9 +217,12 @@ fn dual(test: &dyn Fn(Specimen<'_>), order: Fairness) {
     let taken = move |outcome: Result<_, _>| {
         outcome.map_or_else(|refusal| refused(refusal, Reply::Empty), Reply::Item)
     };
-    let finishers = RefCell::new(BTreeMap::<u32, Box<dyn FnOnce() -> Reply>>::new());
+    let finishers = RefCell::new(BTreeMap::<u32, (Signal, Box<dyn FnOnce() -> Reply>)>::new());
     let keep = |ticket, finisher| {
-        finishers.borrow_mut().insert(ticket, finisher);
+        // Any thread may finish the reservation, so it is sent as a program would send it.
+        let sent = Signal::new();
+        sent.release();
+        finishers.borrow_mut().insert(ticket, (sent, finisher));
         Reply::Done
     };
     let subject = |call| match call {
@@ -238,8 +241,9 @@ fn dual(test: &dyn Fn(Specimen<'_>), order: Fairness) {
             keep(ticket, Box::new(move || taken(reservation.finish())))
         }
         Call::Finish(ticket) => {
-            let finisher = finishers.borrow_mut().remove(&ticket);
-            finisher.expect("the reservation is open")()
+            let (sent, finisher) = finishers.borrow_mut().remove(&ticket).expect("it is open");
+            sent.acquire();
+            finisher()
         }
         _ => {
             dual.close();

@@ -6,8 +6,8 @@ use corepool::forkjoin::ForkContext;
 use corepool::raw::{ForkJoinPool, ForkJoinSettings, Hooks};
 
 use super::rig::{Arrivals, KEEP_ALIVE, Threads, fork_join_pool};
-use super::{SCHEDULES, dawdle};
-use crate::world::{Sim, chance, explore, random, settle, spawn};
+use super::{SCHEDULES, dawdle, explore, promptly};
+use crate::world::{Sim, chance, random, settle, spawn};
 
 /// Runs `round` twice with the pool's parallelism, so that the second meets what the first has left.
 fn rounds(round: impl Fn(&ForkJoinPool<Sim>, usize)) {
@@ -17,7 +17,7 @@ fn rounds(round: impl Fn(&ForkJoinPool<Sim>, usize)) {
         pool.prestart();
         for _ in 0..2 {
             chance(2).then(settle);
-            round(&pool, workers);
+            promptly(|| round(&pool, workers));
         }
     });
 }

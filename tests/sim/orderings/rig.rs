@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use corepool::platform::{SpawnError, Spawner, Token};
 use corepool::pool::{Rejection, Settings};
-use corepool::queue::LinkedBlockingQueue;
+use corepool::queue::{ArrayBlockingQueue, LinkedBlockingQueue, SynchronousQueue};
 use corepool::raw::{ForkJoinPool, ForkJoinSettings, Hooks, PoolQueue, ThreadPool};
 use corepool::wait::Wait;
 
@@ -24,10 +24,30 @@ impl Spawner for Threads {
     }
 }
 
-pub fn thread_pool(mut settings: Settings) -> ThreadPool<Sim> {
+pub fn pool_over(
+    queue: PoolQueue<Sim>,
+    mut settings: Settings,
+    rejection: Rejection<Sim>,
+) -> ThreadPool<Sim> {
     settings.keep_alive = KEEP_ALIVE;
-    let queue = PoolQueue::new(LinkedBlockingQueue::new());
-    ThreadPool::new(settings, queue, Rejection::Abort, Hooks::default(), Threads).unwrap()
+    ThreadPool::new(settings, queue, rejection, Hooks::default(), Threads).unwrap()
+}
+
+/// A pool with room for every job. A poll of the linked queue has a fence, and one of the array has none.
+pub fn thread_pool(settings: Settings) -> ThreadPool<Sim> {
+    let queue = match chance(4) {
+        true => PoolQueue::new(LinkedBlockingQueue::new()),
+        false => PoolQueue::new(ArrayBlockingQueue::new(16).unwrap()),
+    };
+    pool_over(queue, settings, Rejection::Abort)
+}
+
+/// A queue for one job, or else a hand-off, in which a worker waits without a fence.
+pub fn tight_queue() -> PoolQueue<Sim> {
+    match chance(2) {
+        true => PoolQueue::new(SynchronousQueue::<_, Sim>::new()),
+        false => PoolQueue::new(ArrayBlockingQueue::new(1).unwrap()),
+    }
 }
 
 /// A pool of one or two threads, which may have started and gone to sleep.

@@ -4,13 +4,15 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use corepool::platform::Context;
-use corepool::pool::Settings;
+use corepool::platform::{Context, NoSpawner};
+use corepool::pool::{Settings, StaticPool};
 use corepool::raw::{Hooks, Scheduler};
+use corepool::service::when_all;
+use corepool::task::Promise;
 
 use super::rig::{KEEP_ALIVE, Threads, fixed_pool, outwait_workers};
-use super::{SCHEDULES, dawdle};
-use crate::world::{Data, Sim, chance, explore, random, spawn, yield_now};
+use super::{SCHEDULES, dawdle, explore, spin_until};
+use crate::world::{Data, Sim, chance, random, spawn, with_static};
 
 /// Writes its data when it is made, used and dropped.
 struct Writer(Arc<Data>);
@@ -29,12 +31,6 @@ impl Writer {
 impl Drop for Writer {
     fn drop(&mut self) {
         self.write();
-    }
-}
-
-fn spin_until(holds: impl Fn() -> bool) {
-    while !holds() {
-        yield_now();
     }
 }
 
@@ -93,12 +89,27 @@ fn a_task_sees_what_its_canceller_did() {
     });
 }
 
+fn scheduler() -> Scheduler<Sim> {
+    Scheduler::new(Settings::new(2, 2), None, Hooks::default(), Threads).unwrap()
+}
+
+#[test]
+fn a_handle_sees_what_the_canceller_of_its_timer_dropped() {
+    explore(SCHEDULES / 10, || {
+        let (pool, data) = (scheduler(), Arc::default());
+        let writer = Writer::new(&data);
+        let timer = pool.schedule(Duration::from_secs(1), move || writer.write()).unwrap();
+        let canceller = timer.canceller();
+        let _canceller = spawn(move || canceller.cancel());
+        spin_until(|| timer.is_finished());
+        data.write();
+    });
+}
+
 #[test]
 fn a_canceller_drops_a_series_after_its_last_run() {
     explore(SCHEDULES, || {
-        let pool =
-            Scheduler::<Sim>::new(Settings::new(2, 2), None, Hooks::default(), Threads).unwrap();
-        let data = Arc::default();
+        let (pool, data) = (scheduler(), Arc::default());
         let writer = Writer::new(&data);
         let series = pool.schedule_at_fixed_rate(Duration::ZERO, KEEP_ALIVE, move || {
             writer.write();
@@ -141,5 +152,71 @@ fn await_idle_waits_for_a_task_that_a_task_has_submitted() {
             data.read();
         };
         drop([spawn(wait), spawn(wait)]);
+    });
+}
+
+#[test]
+fn whoever_finds_a_pool_shut_down_sees_what_came_before() {
+    explore(SCHEDULES / 10, || {
+        let (pool, reason) = (fixed_pool(), Data::default());
+        let _closer = spawn(|| {
+            reason.write();
+            pool.shutdown();
+        });
+        spin_until(|| pool.is_shutdown());
+        reason.write();
+    });
+}
+
+#[test]
+fn a_static_task_slot_is_reused_only_after_its_last_task() {
+    explore(SCHEDULES / 10, || {
+        with_static(StaticPool::<Sim, NoSpawner, 0, 2, 64, 1>::new(NoSpawner), |pool| {
+            let data = Arc::default();
+            let writer = Writer::new(&data);
+            drop(pool.submit(move || writer.write()).unwrap());
+            let _worker = spawn(|| pool.run_one());
+            spin_until(|| pool.submit(|| ()).is_ok());
+            data.write();
+            pool.shutdown_now(drop);
+        });
+    });
+}
+
+/// Quick items make the batches grow, and a slow source makes a worker close its batch.
+#[test]
+fn a_batch_passes_its_items_while_it_is_being_filled() {
+    explore(SCHEDULES / 4, || {
+        let pool = fixed_pool();
+        let source = (0..16).inspect(|_| _ = chance(2).then(dawdle));
+        assert!(pool.map(source, 8, |item: u32| item).map(Result::unwrap).eq(0..16));
+    });
+}
+
+#[test]
+fn a_stage_sees_what_each_input_did() {
+    explore(SCHEDULES / 4, || {
+        let data = [Data::default(), Data::default()];
+        let (promises, inputs): (Vec<_>, Vec<_>) =
+            (0..2).map(|_| Promise::<(), Sim>::new()).unzip();
+        let set = |(promise, data): (Promise<(), Sim>, &Data)| {
+            dawdle();
+            data.write();
+            promise.set(());
+        };
+        let _setters =
+            Vec::from_iter(promises.into_iter().zip(&data).map(|it| spawn(move || set(it))));
+        let all = when_all(inputs);
+        spin_until(|| all.is_finished());
+        data.iter().for_each(Data::write);
+    });
+}
+
+#[test]
+fn submitters_share_the_memory_for_large_closures() {
+    explore(SCHEDULES / 10, || {
+        let (pool, large) = (fixed_pool(), [0_u8; 200]);
+        let submit = || pool.execute(move || _ = std::hint::black_box(large)).unwrap();
+        drop([spawn(submit), spawn(submit)]);
     });
 }

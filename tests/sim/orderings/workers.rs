@@ -1,10 +1,21 @@
 //! A job and a worker never miss each other. A job that is left behind is a deadlock.
 
-use corepool::pool::{PoolHandle, Settings};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use super::rig::{Arrivals, KEEP_ALIVE, fixed_pool, outwait_workers, thread_pool};
-use super::{SCHEDULES, dawdle};
-use crate::world::{Noise, Sim, add_noise, chance, explore, random, settle, spawn};
+use corepool::platform::{SpawnError, Spawner, Token};
+use corepool::pool::{
+    InterruptSubmitter, PoolHandle, Rejection, Settings, StaticConfig, StaticPool,
+};
+use corepool::queue::ArrayBlockingQueue;
+use corepool::raw::PoolQueue;
+use corepool::task::Promise;
+
+use super::rig::{
+    Arrivals, KEEP_ALIVE, Threads, outwait_workers, pool_over, thread_pool, tight_queue,
+};
+use super::{SCHEDULES, dawdle, explore, spin_until};
+use crate::world::{Sim, chance, random, settle, spawn, with_static};
 
 /// Each of `count` threads submits a task, and all of these must run at once.
 fn meet(pool: &PoolHandle<Sim>, count: usize, pause: fn()) {
@@ -31,6 +42,54 @@ fn submitting_while_workers_time_out() {
     });
 }
 
+/// The first worker is busy. A submitter takes a guard only if core workers time out.
+#[test]
+fn submitting_while_the_second_worker_times_out() {
+    explore(2 * SCHEDULES, || {
+        let grows_first = chance(3);
+        let mut settings = Settings::new(if grows_first { 1 } else { 2 }, 2);
+        (settings.grow_first, settings.core_timeout) = (grows_first, !grows_first);
+        let (pool, arrivals) = (thread_pool(settings), Arrivals::default());
+        pool.execute(arrivals.meeting(2)).unwrap();
+        pool.execute(dawdle).unwrap();
+        settle();
+        corepool::wait::Wait::<Sim>::timeout(KEEP_ALIVE).sleep();
+        (0..random(0..24)).for_each(|_| crate::world::step());
+        pool.execute(arrivals.meeting(2)).unwrap();
+        arrivals.wait_for(2);
+    });
+}
+
+#[test]
+fn a_forced_job_does_not_wait_beside_an_idle_worker() {
+    explore(SCHEDULES, || {
+        let pool = pool_over(tight_queue(), Settings::new(1, 1), Rejection::Abort);
+        (0..2).for_each(|_| drop(pool.execute(dawdle)));
+        let (promise, input) = Promise::<(), Sim>::new();
+        let stage = input.then(&pool.handle(), |()| ());
+        dawdle();
+        promise.set(());
+        stage.join().unwrap();
+    });
+}
+
+#[test]
+fn a_job_is_counted_on_its_way_out_of_the_overflow() {
+    explore(SCHEDULES / 4, || {
+        let queue = PoolQueue::new(ArrayBlockingQueue::new(1).unwrap());
+        let pool = pool_over(queue, Settings::new(1, 1), Rejection::Abort);
+        let (first, second) = (Arrivals::default(), Arrivals::default());
+        pool.execute(first.meeting(2)).unwrap();
+        pool.execute(second.meeting(2)).unwrap();
+        let (promise, input) = Promise::<(), Sim>::new();
+        let _stage = input.then(&pool.handle(), |()| ());
+        promise.set(());
+        first.meeting(2)();
+        (0..8).for_each(|_| assert_ne!(pool.stats().queued, 0));
+        second.arrive();
+    });
+}
+
 #[test]
 fn a_worker_does_not_sleep_through_a_resize() {
     explore(SCHEDULES, || {
@@ -48,21 +107,39 @@ fn a_worker_does_not_sleep_through_a_resize() {
     });
 }
 
+/// The only worker times out, and no other can be started. An interrupt must never count on it.
 #[test]
-fn a_worker_that_waits_gets_its_place_back() {
-    explore(2 * SCHEDULES, || {
-        let pool = fixed_pool();
-        let parent = || {
-            let child = PoolHandle::<Sim>::current().unwrap().submit(dawdle).unwrap();
-            dawdle();
-            match chance(2) {
-                true => child.join().unwrap(),
-                false => _ = child.wait_timeout(KEEP_ALIVE),
-            }
-        };
-        add_noise(Noise { spurious_wakes: false, clock_jumps: true });
-        let parents = Vec::from_iter((0..random(1..=2)).map(|_| pool.submit(parent).unwrap()));
-        chance(2).then(|| pool.execute(dawdle).unwrap());
-        parents.into_iter().for_each(|parent| parent.join().unwrap());
+fn an_interrupt_does_not_count_on_a_worker_that_left_under_the_old_minimum() {
+    enum TimesOut {}
+
+    impl StaticConfig for TimesOut {
+        const KEEP_ALIVE: Duration = KEEP_ALIVE;
+        const CORE_TIMEOUT: bool = true;
+    }
+
+    struct OneThread(AtomicBool);
+
+    impl Spawner for OneThread {
+        fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError> {
+            if self.0.swap(true, Relaxed) { Err(SpawnError) } else { Threads.spawn(slot, token) }
+        }
+    }
+
+    explore(SCHEDULES / 4, || {
+        let pool = StaticPool::<Sim, _, 1, 2, 16, 0, TimesOut>::new(OneThread(false.into()));
+        with_static(pool, |pool| {
+            pool.prestart();
+            settle();
+            let _interrupt = spawn(|| {
+                outwait_workers();
+                for _ in 0..4 {
+                    assert!(InterruptSubmitter::new(pool).execute(|| ()).is_err());
+                    dawdle();
+                }
+            });
+            outwait_workers();
+            spin_until(|| pool.stats().threads == 0);
+            assert!(pool.interrupt_submitter().is_err());
+        });
     });
 }

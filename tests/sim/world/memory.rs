@@ -19,11 +19,14 @@ unsafe impl GlobalAlloc for Auditor {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         LIVE_BLOCKS.set(LIVE_BLOCKS.get() + 1);
         // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
+        let block = unsafe { System.alloc(layout) };
+        super::hooks::note_allocation(block.addr(), layout.size());
+        block
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         LIVE_BLOCKS.set(LIVE_BLOCKS.get() - 1);
+        super::hooks::note_free(block.addr(), layout.size());
         // SAFETY: the caller's promise. The block is ours until it is freed.
         unsafe {
             block.write_bytes(POISON, layout.size());

@@ -20,8 +20,12 @@ use std::ops::RangeInclusive;
 use std::sync::{LazyLock, Mutex, Once, PoisonError};
 use std::{env, io, panic};
 
-pub use hooks::{Data, catch_up};
-pub use platform::{Planned, Sim, lock_by_masking_interrupts, planned_panic, survive};
+pub use hooks::{
+    Data, Signal, allow_early_loads, catch_up, enter_seq_cst_order, ignore_order_of_fences, moment,
+};
+pub use platform::{
+    Planned, Sim, lock_by_masking_interrupts, planned_panic, refuse_barrier, survive,
+};
 pub use priorities::{HIGH, LOW, LOWEST, Preemption, Rtos, Tasks, each_preemption, spawn_at};
 pub use scheduler::{
     Noise, add_noise, advance_clock, atomically, block_until, chance, now, pick, random, settle,

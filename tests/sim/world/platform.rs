@@ -126,9 +126,17 @@ unsafe impl Platform for Sim {
 
     fn barrier() -> bool {
         step();
+        if world().refuses_barrier.get() {
+            return false;
+        }
         with_memory(Memory::heavy_fence);
         true
     }
+}
+
+/// Makes the barrier fail for the rest of the schedule, although the platform says that it has one.
+pub fn refuse_barrier() {
+    world().refuses_barrier.set(true);
 }
 
 /// Makes every lock a critical section, for the rest of the schedule.

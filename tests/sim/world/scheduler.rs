@@ -95,6 +95,7 @@ pub(super) struct World {
     now: Cell<Instant>,
     pub(super) cores: usize,
     pub(super) locks_mask_interrupts: Cell<bool>,
+    pub(super) refuses_barrier: Cell<bool>,
 }
 
 thread_local! {
@@ -143,6 +144,7 @@ pub(super) fn run(
         floor: Cell::new(None),
         floor_at_freeze: Cell::new(0),
         locks_mask_interrupts: Cell::new(false),
+        refuses_barrier: Cell::new(false),
         noise: Cell::default(),
         now: Cell::new(Instant::ZERO),
     };
@@ -212,8 +214,10 @@ impl World {
                 }
                 CoroutineResult::Yield(Pause::Yielded) => self.note_event(),
                 CoroutineResult::Yield(Pause::Preempted) => {
-                    if record.is_due_for_bench.take() || chance(8) {
-                        record.benched_until.set(self.steps.get() + random(0..1 << random(3..11)));
+                    let is_due = record.is_due_for_bench.take();
+                    if is_due || chance(8) {
+                        let bits = if is_due { random(5..13) } else { random(3..11) };
+                        record.benched_until.set(self.steps.get() + random(0..1 << bits));
                     }
                     self.make_noise(live);
                     self.note_event();
@@ -304,11 +308,11 @@ pub(super) fn fail_with(payload: &(dyn std::any::Any + Send)) -> ! {
     fail(String::from(if is_planned { "a planned panic escaped" } else { PANICKED }))
 }
 
-/// Often preempts the calling thread within its next few steps.
-pub(super) fn preempt_soon() {
-    if let Some(world) = try_world().filter(|world| world.seed % 4 != 0 && chance(2)) {
-        world.next_preemption.set(world.steps.get() + random(1..5));
-        world.me().is_due_for_bench.set(chance(2));
+/// Once in `times`, preempts the calling thread within its next few steps.
+pub(super) fn preempt_soon(times: u64) {
+    if let Some(world) = try_world().filter(|world| world.seed % 4 != 0 && chance(times)) {
+        world.next_preemption.set(world.steps.get() + 1 + random(0..1 << random(1..4)));
+        world.me().is_due_for_bench.set(!chance(4));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Vector clocks. Time is one count of all the events in a schedule.
 //!
 //! A [`Clock`] holds, for each thread, the time of its last event that happens before the clock's
-//! owner. Two more entries travel with happens-before in the same way: [`FENCE`] and [`CAUGHT_UP`].
+//! owner. Three more entries travel with happens-before in the same way: [`FENCE`], [`SEQ_CST`] and
+//! [`CAUGHT_UP`].
 
 pub type Time = u32;
 
@@ -9,10 +10,12 @@ pub type Time = u32;
 pub const FENCE: usize = 0;
 /// The entry that holds a time before which the owner sees every store.
 pub const CAUGHT_UP: usize = 1;
+/// The entry that holds the time of the last `SeqCst` store or fence that happens before the owner.
+pub const SEQ_CST: usize = 2;
 
 /// The entry of a thread.
 pub const fn entry_of(thread: usize) -> usize {
-    thread + 2
+    thread + 3
 }
 
 /// Something that one thread did.
@@ -66,5 +69,15 @@ impl Archive {
         self.0.resize(self.0.len().max(start + clock.len()), 0);
         self.0[start..].iter_mut().zip(clock).for_each(|(own, &other)| *own = other.max(*own));
         Snapshot { start: start as u32, end: self.0.len() as u32 }
+    }
+}
+
+/// An event, with all that happens before it.
+#[derive(Default)]
+pub struct Moment(pub(super) Event, pub(super) Clock);
+
+impl Moment {
+    pub fn happens_before(&self, later: &Self) -> bool {
+        self.0.happens_before(&later.1.0)
     }
 }

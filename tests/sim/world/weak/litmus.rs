@@ -1,13 +1,13 @@
 //! The standard litmus tests. Each names one outcome, which must appear with orderings that allow it,
 //! and never with those that forbid it. They run on the library's own simulated atomics.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use corepool::platform::{Parker, Platform, RawLock};
 
-use crate::world::atomics::{AtomicUsize, UnsafeCell, fence, light_fence};
-use crate::world::{Sim, catch_up, settle, simulate, spawn};
+use crate::world::atomics::{AtomicPtr, AtomicUsize, UnsafeCell, fence, light_fence};
+use crate::world::{Sim, allow_early_loads, catch_up, chance, settle, simulate, spawn};
 
 /// The shared variables of a test, and the registers into which its threads load.
 struct Shared {
@@ -39,6 +39,7 @@ impl Shared {
 fn finds(threads: &[Program<'_>], wanted: impl Fn(Result<[usize; 6], String>) -> bool) -> bool {
     let outcome = Cell::new([0; 6]);
     let scenario = || {
+        chance(2).then(allow_early_loads);
         let (x, y, registers) = Default::default();
         let shared =
             &Shared { x, y, cell: UnsafeCell::new(()), lock: RawLock::UNLOCKED, registers };
@@ -269,4 +270,54 @@ fn cells_race_unless_one_access_happens_before_the_other() {
         }])
     };
     assert!(!after(Sim::park) && after(settle));
+}
+
+#[test]
+fn a_new_block_must_be_published() {
+    let races_with = |store, load| {
+        races(&[&|_| {
+            let (link, block) =
+                (AtomicPtr::<AtomicUsize>::default(), OnceCell::<Box<AtomicUsize>>::new());
+            let publish = || {
+                let block: &AtomicUsize = block.get_or_init(Box::default);
+                link.store(std::ptr::from_ref(block).cast_mut(), store);
+            };
+            // SAFETY: `block` outlives both threads.
+            let follow = || unsafe { link.load(load).as_ref() }.map(|it| it.load(Relaxed));
+            drop((spawn(publish), spawn(follow)));
+        }])
+    };
+    assert!(!races_with(Release, Acquire));
+    assert!(races_with(Relaxed, Acquire) && races_with(Release, Relaxed));
+}
+
+#[test]
+fn seq_cst_accesses_do_not_order_a_relaxed_one_between_them() {
+    let is_missed = |store, load| {
+        let send = |it: &Shared| {
+            it.x.store(1, SeqCst);
+            it.y.store(1, store);
+        };
+        let receive = |it: &Shared| {
+            it.load(0, &it.y, load);
+            it.load(1, &it.x, SeqCst);
+        };
+        allows(&[1, 0], &[&send, &receive])
+    };
+    assert!(is_missed(Relaxed, SeqCst) && is_missed(SeqCst, Relaxed));
+    assert!(!is_missed(Release, Acquire) && !is_missed(SeqCst, SeqCst));
+}
+
+#[test]
+fn reading_a_relaxed_store_back_does_not_put_it_in_the_seq_cst_order() {
+    let relaxed = |it: &Shared| {
+        it.x.store(1, Relaxed);
+        it.x.load(SeqCst);
+        it.load(0, &it.y, SeqCst);
+    };
+    let strong = |it: &Shared| {
+        it.y.store(1, SeqCst);
+        it.load(1, &it.x, SeqCst);
+    };
+    assert!(allows(&[0, 0], &[&relaxed, &strong]));
 }
