@@ -303,6 +303,7 @@ impl<P: Platform> ForkContext<P> {
         if self.stack_jobs().expose() {
             // SeqCst: pairs with the fence with which a thief registers before it sleeps. If weaker,
             // we could miss a thief whose barrier was refused, while it misses the exposed jobs.
+            // This guards only progress.
             crate::sync::fence(crate::sync::SeqCst);
             self.notify_oldest_job(&self.worker);
         }

@@ -144,7 +144,7 @@ impl<P: Platform> Indexes<P> {
             return false;
         }
         // SeqCst: pairs with the fence in `wake_joiner`. Either we see that the job is finished, or
-        // its thief sees `uses_index`.
+        // its thief sees `uses_index`. This guards only progress.
         fence(SeqCst);
         let worker = address(&cx.worker);
         let sleeps = self.holders.with(|holders| {

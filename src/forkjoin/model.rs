@@ -1,7 +1,5 @@
 //! [`FramesModel`] lets a simulation reach one worker's frames without a pool around them.
 
-use core::num::NonZero;
-
 use super::frame::{Frame, FrameStack, TaskId};
 
 /// Frames whose tasks are numbers above 0. Only one thread may open them.
@@ -15,7 +13,7 @@ opaque_debug!(FramesModel);
 opaque_debug!(FrameModel<'_>);
 
 fn task_id(task: usize) -> TaskId {
-    TaskId::without_provenance(NonZero::new(task).expect("a number above 0"))
+    TaskId::new(core::ptr::without_provenance_mut(task)).expect("a number above 0")
 }
 
 impl Default for FramesModel {

@@ -154,7 +154,8 @@ impl<T> Exchanger<T> {
             }
         }
         // Acquire, on failure: as in `watch`. On success the item is our own, unless the count has
-        // wrapped. Redundant but for that case, in which it pairs with another giver's store above.
+        // wrapped. It then pairs with another giver's store above. That takes too long, so no check can
+        // show it.
         if self.giver.compare_exchange(posted, vacant + BUSY, Acquire, Acquire).is_err() {
             return true;
         }

@@ -142,6 +142,7 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
         loop {
             // Acquire: pairs with `interrupt_idle_workers`, so the limits that we read below are at
             // least as new. If weaker, the worker could sleep through a resize.
+            // This guards only progress.
             let epoch = if S::FIXED_SIZE { 0 } else { engine.epoch.load(Acquire) };
             let is_above_max = || engine.control.load().workers() > engine.limits().max;
             if !S::FIXED_SIZE && is_above_max() && self.retire(Exit::AboveMax) {

@@ -20,12 +20,8 @@ use std::ops::RangeInclusive;
 use std::sync::{LazyLock, Mutex, Once, PoisonError};
 use std::{env, io, panic};
 
-pub use hooks::{
-    Data, Signal, allow_early_loads, catch_up, enter_seq_cst_order, ignore_order_of_fences, moment,
-};
-pub use platform::{
-    Planned, Sim, lock_by_masking_interrupts, planned_panic, refuse_barrier, survive,
-};
+pub use hooks::{Data, Signal, allow_early_loads, catch_up, enter_seq_cst_order, moment};
+pub use platform::{Planned, Sim, lock_by_masking_interrupts, planned_panic, survive};
 pub use priorities::{HIGH, LOW, LOWEST, Preemption, Rtos, Tasks, each_preemption, spawn_at};
 pub use scheduler::{
     Noise, add_noise, advance_clock, atomically, block_until, chance, now, pick, random, settle,
@@ -33,6 +29,8 @@ pub use scheduler::{
 };
 pub use stall::each_stall;
 pub use thread::{Thread, detach, spawn, with_static};
+#[cfg(feature = "alloc")]
+pub use {hooks::ignore_order_of_fences, platform::refuse_barrier};
 
 /// Runs `scenario` under `schedules` seeds, and panics with the first seed that fails.
 ///

@@ -39,8 +39,7 @@ const HISTORY: usize = 6;
 
 /// The files whose atomics decide who frees the block that they lie in. Most other blocks belong to an
 /// `Arc`, whose order the simulator cannot see.
-const OWNER_COUNTS: [&str; 3] =
-    ["src/channel/aligned_arc.rs", "src/forkjoin/heap_job.rs", "src/task/arena.rs"];
+const OWNER_COUNTS: [&str; 2] = ["src/forkjoin/heap_job.rs", "src/task/arena.rs"];
 
 /// Names the history of an atomic, a cell or a signal. It lies in that object, and so moves with it.
 pub type Tag = AtomicUsize;
