@@ -34,7 +34,7 @@ pub trait Container {
     /// Whether a push or pop is short, runs no user code, and holds one place until it returns. Under
     /// strict priorities a blocking queue then makes it in a critical section, so that a preempted
     /// thread holds no place.
-    const HOLDS_A_PLACE: bool = false;
+    const HOLDS_A_CELL: bool = false;
 
     /// Whether [`push_with_priority`](Self::push_with_priority) honours its priority.
     const HAS_PRIORITIES: bool = false;

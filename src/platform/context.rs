@@ -29,7 +29,7 @@ pub(crate) trait ThreadState: Any {
     /// Makes sure that a task, given as its `Canceller`, gets a thread if it belongs to this pool.
     /// It may wait until the task has finished, or until the caller is cancelled if `is_cancellable`.
     /// Returns false in a static pool, where the caller runs the task itself.
-    fn wait_for(&self, _task: &dyn Any, _is_cancellable: bool) -> bool {
+    fn help_join(&self, _task: &dyn Any, _is_cancellable: bool) -> bool {
         false
     }
 

@@ -81,7 +81,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     /// Makes one push or pop, in a critical section if a preempted one would hold a place.
     #[inline(always)]
     fn unpreempted<R>(step: impl FnOnce() -> R) -> R {
-        if C::HOLDS_A_PLACE { platform::critical_section::<P, R>(step) } else { step() }
+        if C::HOLDS_A_CELL { platform::critical_section::<P, R>(step) } else { step() }
     }
 
     queue_methods!(C::Item);

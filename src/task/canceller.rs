@@ -51,7 +51,7 @@ impl<P: Platform> Canceller<P> {
         if !self.0.state().claim() {
             return false;
         }
-        self.report_spent_job();
+        self.report_empty_job();
         // SAFETY: this thread has just claimed the task.
         unsafe { self.0.abandon_claimed(Abandoned::Cancelled) };
         true
@@ -59,10 +59,10 @@ impl<P: Platform> Canceller<P> {
 
     cfg_arc! {
         /// Tells the task's pool that the place of the task's job in its queue is free.
-        pub(super) fn report_spent_job(&self) {
+        pub(super) fn report_empty_job(&self) {
             let (links, pool) = (&self.0.header().links, self.0.header().pool.load(Relaxed));
             if let Some(link) = links.find(pool).filter(|_| !self.is_wrapped(pool)) {
-                crate::platform::contain::<P>(&link.on_spent);
+                crate::platform::contain::<P>(&link.on_job_emptied);
             }
         }
 
@@ -108,7 +108,7 @@ impl<P: Platform> Canceller<P> {
             false
         }
 
-        fn report_spent_job(&self) {}
+        fn report_empty_job(&self) {}
     }
 
     /// The same as [`TaskHandle::is_finished`](super::TaskHandle::is_finished).
@@ -144,9 +144,9 @@ impl<P: Platform> Canceller<P> {
     /// Makes sure that the task runs, if it is queued in the pool that the calling thread works for.
     /// The caller is about to wait for it without a deadline.
     #[inline]
-    pub(super) fn ensure_progress(&self, wait: &Wait<'_, P>) {
+    pub(super) fn help_join(&self, wait: &Wait<'_, P>) {
         let has_helped = Context::with::<P, _>(|context| {
-            context.pool().is_some_and(|pool| pool.thread().wait_for(self, wait.is_cancellable()))
+            context.pool().is_some_and(|pool| pool.thread().help_join(self, wait.is_cancellable()))
         });
         // Any thread runs the task of a static pool that has no workers.
         let has_no_workers = || self.0.header().pool.load(Relaxed) == PoolId::NO_WORKERS;

@@ -119,7 +119,7 @@ impl<P: Platform> Canceller<P> {
     fn claim_deferred(&self, inputs: &mut Vec<Self>, sets_flag: bool) -> bool {
         let is_claimed = self.0.state().claim();
         if is_claimed {
-            self.report_spent_job();
+            self.report_empty_job();
             self.deferred().inspect(|deferred| deferred.detach(self, inputs));
         } else if sets_flag && !self.is_finished() {
             self.0.notify(self.0.state().request_cancel());

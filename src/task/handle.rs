@@ -177,7 +177,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
             return true;
         }
         if wait.deadline() == Instant::NEVER && wait.check().is_ok() {
-            self.task.ensure_progress(wait);
+            self.task.help_join(wait);
         }
         self.task.sleep(wait)
     }

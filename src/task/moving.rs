@@ -109,7 +109,7 @@ impl<P: Platform> Canceller<P> {
             unsafe { Job::from_small(TaskJob::<P, true, false>(task)) }
         };
         if let Some(link) = self.0.header().links.find(pool) {
-            (link.on_spent)();
+            (link.on_job_emptied)();
         }
         Some(job)
     }

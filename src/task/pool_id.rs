@@ -28,12 +28,12 @@ cfg_arc! {
 
     /// The part of a pool that its tasks keep alive.
     pub(crate) struct PoolLink {
-        /// The pool's address. No other pool can get it, since `on_spent` holds a weak reference.
+        /// The pool's address. No other pool can get it, since `on_job_emptied` holds a weak reference.
         pub(crate) pool: usize,
         pub(crate) panic_handler: PanicHandler,
         pub(crate) context_hooks: super::context::ContextHooks,
         /// Tells the pool, if it still exists, that one of its queued jobs is now `Spent` or `Moved`.
-        pub(crate) on_spent: alloc::boxed::Box<dyn Fn() + Send + Sync>,
+        pub(crate) on_job_emptied: alloc::boxed::Box<dyn Fn() + Send + Sync>,
     }
 
     impl PoolRef {

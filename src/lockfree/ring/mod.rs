@@ -198,7 +198,7 @@ impl<S: RingStorage> Container for Ring<S> {
 
     const IS_SEQ_CST: bool = true;
     const CAN_BE_BUSY: bool = S::CAN_PURGE;
-    const HOLDS_A_PLACE: bool = !S::CAN_PURGE;
+    const HOLDS_A_CELL: bool = !S::CAN_PURGE;
 
     #[inline]
     fn push(&self, item: S::Item) -> Result<(), PushError<S::Item>> {

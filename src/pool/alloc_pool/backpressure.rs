@@ -47,7 +47,7 @@ impl<P: Platform> AllocEngine<P> {
                 |thread| match thread {
                     Some(thread) if wait.deadline() == Instant::NEVER => {
                         let submit = || thread.submit_when_full(job, priority);
-                        thread.in_turn(&|| true, submit).expect("the turn is needed to the end")
+                        thread.with_place(&|| true, submit).expect("the turn is needed to the end")
                     }
                     _ => Err(Reason::Saturated),
                 },

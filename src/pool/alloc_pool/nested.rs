@@ -97,7 +97,8 @@ impl<P: Platform> PoolThread<P> {
                 job.map(|job| self.run_awaited(job, wait, sleep))
             };
             let is_needed = || task.is_waiting() && !is_done();
-            let has_run = if runs_itself { run() } else { self.in_turn(&is_needed, run).flatten() };
+            let has_run =
+                if runs_itself { run() } else { self.with_place(&is_needed, run).flatten() };
             if has_run.is_none() {
                 break;
             }
@@ -114,9 +115,9 @@ impl<P: Platform> PoolThread<P> {
     }
 
     /// Helps `task` as often as it needs a thread, for a caller that joins it.
-    fn help_joined(&self, task: &Canceller<P>, wait: &Wait<'_, P>) {
+    fn help_until_finished(&self, task: &Canceller<P>, wait: &Wait<'_, P>) {
         if task.deferred().is_some() {
-            return self.wait_for_deferred(task, wait);
+            return self.help_deferred(task, wait);
         }
         let engine = self.engine();
         loop {
@@ -138,7 +139,7 @@ impl<P: Platform> PoolThread<P> {
         if self.pool.runs_awaited_tasks() {
             return self.run_here(job);
         }
-        self.in_turn(&|| true, || {
+        self.with_place(&|| true, || {
             if let Some(lent) = self.run_elsewhere(job) {
                 sleep(&wait.or_until(&|| lent.is_returned()));
                 self.engine().reclaim(&lent);
@@ -351,7 +352,7 @@ impl<P: Platform> ThreadState for PoolThread<P> {
         self.engine().storage.panicked.fetch_add(1, Relaxed);
     }
 
-    fn wait_for(&self, task: &dyn Any, is_cancellable: bool) -> bool {
+    fn help_join(&self, task: &dyn Any, is_cancellable: bool) -> bool {
         let Some(task) = task.downcast_ref::<Canceller<P>>() else { return false };
         let wait = if is_cancellable { Wait::forever() } else { Wait::forever().uncancellable() };
         if self.pool.runs_awaited_tasks() && task.deferred().is_none() {
@@ -362,7 +363,9 @@ impl<P: Platform> ThreadState for PoolThread<P> {
         if !task.is_finished() && !task.belongs_to(PoolId::NO_WORKERS) {
             let is_needed = |pool| task.is_in(pool) || task.deferred().is_some();
             self.pool.join_task(task, &wait, &|wait| {
-                Self::with_lender(is_needed, |thread| thread.map(|it| it.help_joined(task, wait)));
+                Self::with_lender(is_needed, |thread| {
+                    thread.map(|it| it.help_until_finished(task, wait))
+                });
             });
         }
         true

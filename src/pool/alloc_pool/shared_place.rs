@@ -174,7 +174,7 @@ impl<P: Platform> PoolThread<P> {
     /// Runs `lend`, which lends this thread's place. A stand-in first waits for its turn, and gives
     /// `None` if `is_needed` becomes false instead.
     #[inline]
-    pub(super) fn in_turn<R>(
+    pub(super) fn with_place<R>(
         &self,
         is_needed: &dyn Fn() -> bool,
         lend: impl FnOnce() -> R,

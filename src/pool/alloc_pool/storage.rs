@@ -210,12 +210,12 @@ impl<P: Platform> AllocStorage<P> {
             kind(Engine::new(storage))
         });
         let (engine, weak) = (pool.engine(), Arc::downgrade(&pool));
-        let on_spent =
+        let on_job_emptied =
             Box::new(move || weak.upgrade().iter().for_each(|it| it.engine().on_job_emptied()));
         let panic_handler = engine.storage.panic_handler();
         let context_hooks = engine.storage.hooks.context.clone();
         engine.storage.link.call_once(|| {
-            Arc::new(PoolLink { pool: engine.id(), panic_handler, context_hooks, on_spent })
+            Arc::new(PoolLink { pool: engine.id(), panic_handler, context_hooks, on_job_emptied })
         });
         pool
     }

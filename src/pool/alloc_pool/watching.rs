@@ -15,7 +15,7 @@ use crate::wait::Wait;
 
 impl<P: Platform> PoolThread<P> {
     /// Returns once `awaited` has finished, or `wait` has ended.
-    pub(super) fn wait_for_deferred(&self, awaited: &Canceller<P>, wait: &Wait<'_, P>) {
+    pub(super) fn help_deferred(&self, awaited: &Canceller<P>, wait: &Wait<'_, P>) {
         let sleep = &mut |wait: &Wait<'_, P>| _ = awaited.sleep(wait);
         self.watch(&[awaited], wait, &|| awaited.is_finished(), sleep);
     }
@@ -123,7 +123,7 @@ impl<P: Platform> PoolThread<P> {
             run();
         } else if self.await_busy_workers(is_ready) {
             // The job that has this thread's place may need the key, so the key is taken only after it.
-            self.in_turn(is_ready, run);
+            self.with_place(is_ready, run);
         }
     }
 }

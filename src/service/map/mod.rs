@@ -9,13 +9,13 @@
 //! item and fills it afterwards, so no item waits for the input. It reads no input while the oldest
 //! batch has results.
 //!
-//! Slow items may follow quick ones. A consumer that has waited for [`STOP_AFTER`] therefore
-//! increments `stop_requests`. Each batch that has run for [`MAX_BATCH_TIME`] then stops after its
-//! current item, and the consumer submits the remaining items again in smaller batches. A batch that
-//! only waited long in the queue does not stop. If it did, a busy pool would process just one item
-//! each time that a batch passed through its queue. The consumer reads no input until it has collected every batch
-//! that may have stopped, because that input could block. A consumer that is blocked in its input asks
-//! for nothing, so the items of a batch then wait for a slow one before them.
+//! Slow items may follow quick ones. A consumer that has waited for [`STOP_AFTER`] therefore increments
+//! `stop_requests`. Each batch that has run for [`MAX_BATCH_TIME`] then stops after its current item,
+//! and the consumer submits the remaining items again in smaller batches. A batch that only waited long
+//! in the queue does not stop. If it did, a busy pool would process just one item each time that a
+//! batch passed through its queue. The consumer reads no input until it has collected every batch that
+//! may have stopped, because that input could block. A consumer that is blocked in its input asks for
+//! nothing, so the items of a batch then wait for a slow one before them.
 
 mod batch;
 
@@ -33,9 +33,9 @@ use crate::sync::{AtomicUsize, Padded, Relaxed, Skips};
 use crate::task::{Canceller, TaskError, TaskHandle};
 use crate::wait::Wait;
 
-/// The target time of a batch. It is much more than the cost of a task, and much less than a time
-/// slice.
-const BATCH_TIME: Duration = Duration::from_micros(20);
+/// The target time of a batch. It is much more than the cost of waking the consumer, and much
+/// less than a time slice.
+const BATCH_TIME: Duration = Duration::from_micros(100);
 /// After a stop request, a batch stops once it has run for this long.
 const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(5);
 /// How long the consumer waits for one batch before it asks all batches to stop.
