@@ -31,6 +31,13 @@ impl Age {
         self.stamp.store(stamp as usize, Relaxed);
     }
 
+    /// It changes whenever the deque has been empty and gets a job.
+    #[cfg_attr(not(target_has_atomic = "ptr"), allow(dead_code, reason = "only tasks need it"))]
+    #[inline]
+    pub(super) fn stamp(&self) -> usize {
+        self.stamp.load(Relaxed)
+    }
+
     /// Whether the job is older than the `StackJob` at `index`.
     #[inline]
     pub(super) fn is_older_than_index(&self, index: usize) -> bool {

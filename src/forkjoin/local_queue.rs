@@ -27,6 +27,7 @@ use crate::lockfree::deque::BoxDeque;
 use crate::platform::{Lock, Platform};
 use crate::sync::{AtomicUsize, Relaxed};
 use crate::task::Job;
+use crate::wait::{Spin, SpinPolicy};
 
 const LAST_GENERATION: u32 = if crate::sync::SHRUNK { 3 } else { 64 };
 
@@ -55,18 +56,18 @@ unsafe impl<P: Platform> Sync for LocalQueue<P> {}
 
 impl<P: Platform> LocalQueue<P> {
     const_fn! {
-                pub(super) const fn new() -> Self {
-                    Self {
-                        deque: BoxDeque::starting_at(0),
-                        age: Age::new(),
-    kept_len: AtomicUsize::new(0),
-                        kept: Lock::new(VecDeque::new()),
-                        generation: Cell::new(0),
-                        round: Cell::new(0),
-        newest_stamp: Cell::new(0),
-                    }
-                }
+        pub(super) const fn new() -> Self {
+            Self {
+                deque: BoxDeque::starting_at(0),
+                age: Age::new(),
+                kept_len: AtomicUsize::new(0),
+                kept: Lock::new(VecDeque::new()),
+                generation: Cell::new(0),
+                round: Cell::new(0),
+                newest_stamp: Cell::new(0),
             }
+        }
+    }
 
     #[inline]
     fn kept_len(&self) -> usize {
@@ -84,6 +85,25 @@ impl<P: Platform> LocalQueue<P> {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.deque.is_empty() && self.kept_len() == 0
+    }
+
+    /// Whether the queue has a task that is worth a steal. A lone task is not, if the owner takes it
+    /// back during a short pause, as it does when it joins the task at once. The caller may then skip
+    /// this queue, because the push of the next task calls `notify_work`.
+    #[inline]
+    pub(super) fn has_lasting_task(&self) -> bool {
+        let stamp = self.age.stamp();
+        match self.len() {
+            1 if Spin::<P>::new(SpinPolicy::STEAL_BACKOFF).pause() => {
+                let lasts = !self.is_empty() && self.age.stamp() == stamp;
+                if !lasts {
+                    // Each check costs the owner a cache miss.
+                    Spin::<P>::new(SpinPolicy::SHORT_JOIN_BACKOFF).pause();
+                }
+                lasts
+            }
+            tasks => tasks > 0,
+        }
     }
 
     /// Removes the oldest task.

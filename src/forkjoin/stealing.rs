@@ -238,7 +238,10 @@ impl<'a, P: Platform> Source<'a, P> {
         let stolen = || loop {
             let oldest =
                 self.pool.stall_time.and_then(|_| steal_task(WorkerState::is_oldest_job_a_task));
-            let work = oldest.or_else(steal_job).or_else(|| steal_task(|_| true));
+            let work = oldest.or_else(steal_job).or_else(|| match self.pool.stall_time {
+                Some(_) => steal_task(|_| true),
+                None => steal_task(|victim| victim.local_queue.has_lasting_task()),
+            });
             if !own.was_held_back() || work.is_some() {
                 break work;
             }

@@ -3,6 +3,7 @@
 mod algorithms;
 mod contexts;
 mod job;
+mod loops;
 
 use std::cell::LazyCell;
 use std::num::NonZeroUsize;
@@ -40,6 +41,9 @@ pub fn rows(workers: usize) -> Vec<Row> {
         joins("small jobs: fib(18), invoke_here", workers, Job::Fib(18), Join::OnCaller)
             .target(Target::times(1.0, "chili")),
         scope(workers),
+        loops::row("map and sum 3,000", workers, 3_000),
+        loops::row("map and sum 70,000", workers, 70_000),
+        loops::row("map and sum 2,000,000", workers, 2_000_000).work_dominates(),
         real("12 queens", Job::Queens(12)),
         real("unbalanced tree search", Job::Search { leaves: 50_000 }),
         real("quicksort of 500,000", Job::Quicksort(500_000)),
