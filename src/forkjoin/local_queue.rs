@@ -72,7 +72,8 @@ impl<P: Platform> LocalQueue<P> {
     #[inline]
     fn kept_len(&self) -> usize {
         // Relaxed: a thread that finds the deque empty has acquired each steal of a purge, which follows
-        // the first store in `remove_where`. A count that is too high only costs a turn of the lock.
+        // the first store in `remove_where`. The exception is a task that the owner is popping, and the
+        // owner then looks in `kept` itself. A count that is too high only costs a turn of the lock.
         self.kept_len.load(Relaxed)
     }
 

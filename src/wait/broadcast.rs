@@ -29,7 +29,7 @@
 //! A waiter lists itself, issues a fence, and tests the condition. A notifier changes the condition,
 //! and then loads `head`. These steps are in the `SeqCst` order, so at least one side sees the other.
 //! A notifier that sees a thread sets its `is_notified`, and unparks it. The thread clears that flag
-//! before each test of the condition, and parks only while it is clear. It tests again after each park.
+//! before each test of the condition, and parks only while it is clear.
 //!
 //! A pass counts positions down. Nodes are added only at the end of the list, and a removal moves
 //! later nodes down. So a pass may visit a node twice, but skips none.
@@ -52,7 +52,7 @@ use super::slot::{FREE, OWNED, WAITING, WOKEN, WaitSlot, WakeHandle};
 use super::spin::Spin;
 use crate::lockfree::Table;
 use crate::platform::{self, Platform, Unparker, abort_on_panic, critical_section};
-use crate::sync::{AtomicUsize, Relaxed, SeqCst, SpinPolicy, fence};
+use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, SpinPolicy, fence};
 
 /// A pass has more threads to unpark after the present one.
 const IS_WAKING: usize = 1;
@@ -69,8 +69,9 @@ pub(super) struct Sleeper<P: Platform> {
 impl<P: Platform> Sleeper<P> {
     #[inline(always)]
     fn mark(&self) {
-        // Relaxed: an unpark follows each mark, and the thread makes an attempt after each park.
-        self.is_notified.store(1, Relaxed);
+        // Release: pairs with the swap in `take_notification`. If weaker, the thread could clear this
+        // mark and still miss the change. This guards only progress.
+        self.is_notified.store(1, Release);
     }
 
     #[inline(always)]
@@ -196,7 +197,7 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
                 }
                 wait.check()?;
                 if !spin.pause() {
-                    // Relaxed: the flag only saves a sleep.
+                    // Relaxed: the swap in `take_notification` orders the next attempt.
                     wait.park_unless(|| node.is_notified.load(Relaxed) != 0);
                 }
                 self.take_notification(node);
@@ -207,8 +208,9 @@ impl<'a, P: Platform, const N: usize> Broadcast<'a, P, N> {
     /// Clears the flag of the calling thread's node, and helps the notifier if there was one.
     #[inline]
     fn take_notification(self, node: &Sleeper<P>) {
-        // Relaxed: if the next attempt misses the change, the notifier's unpark causes another.
-        if node.is_notified.swap(0, Relaxed) != 0 {
+        // Acquire: pairs with the store in `mark`. If weaker, the next attempt could miss
+        // the change of a notifier whose mark this clears.
+        if node.is_notified.swap(0, Acquire) != 0 {
             self.help();
         }
     }

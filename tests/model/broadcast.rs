@@ -122,3 +122,18 @@ fn a_future_is_woken_while_it_replaces_its_waker() {
         polls > 1
     });
 }
+
+#[test]
+fn a_waiter_whose_unpark_is_used_up_still_sees_the_change() {
+    explore(3, [()], || {
+        let permits = Arc::new(Permits::default());
+        let notifier = spawn(&permits, Permits::release);
+        let attempt = || {
+            let is_free = permits.free.load(Relaxed) > 0;
+            Model::unparker().consume();
+            is_free.then_some(())
+        };
+        permits.waiters.wait(&Wait::forever(), attempt, || false).unwrap();
+        notifier.join().unwrap();
+    });
+}

@@ -47,6 +47,13 @@ pub struct ParkToken {
     changed: Condvar,
 }
 
+impl ParkToken {
+    /// Uses an unpark up, as user code that parks for a purpose of its own may do.
+    pub fn consume(&self) {
+        *self.is_set.lock().unwrap() = false;
+    }
+}
+
 loom::thread_local! {
     static TOKEN: Arc<ParkToken> = Arc::default();
     static CONTEXT: Cell<*const Context> = Cell::new(ptr::null());

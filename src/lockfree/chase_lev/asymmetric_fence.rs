@@ -34,8 +34,6 @@ impl AsymmetricFence {
         #[cfg(corepool_loom)]
         if HAS_RUN_BARRIER.with(core::cell::Cell::take) {
             self.light();
-            // loom has no order of fences across a relaxed store, so this passes the barrier on.
-            loom::sync::atomic::fence(core::sync::atomic::Ordering::Release);
         }
         compiler_fence(SeqCst);
         has_run

@@ -162,9 +162,9 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
                 }
                 // This may overwrite a higher value, which is harmless because both satisfy
                 // invariant 7.
-                // Relaxed: the owner has passed its fence before this store. So in the `SeqCst` order that
-                // fence precedes the one in `peek` of any thief that reads this value.
-                self.acked_top.store(index, Relaxed);
+                // Release: pairs with the fence in `peek` of a thief that has read this value. If weaker,
+                // that thief could rely on it without seeing what our barrier made visible.
+                self.acked_top.store(index, Release);
             }
         }
     }
