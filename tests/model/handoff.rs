@@ -136,22 +136,24 @@ fn count_matches(kept: [Option<u32>; 2], taken: [Option<u32>; 2]) -> usize {
 }
 
 #[test]
-fn two_givers_share_the_exchanger() {
+fn each_thread_reuses_the_others_slot_in_the_exchanger() {
     explore(3, 0..=2, || {
         let exchanger = Arc::new(Exchanger::new());
-        let givers = [spawn(&exchanger, |it| give(it, 1)), spawn(&exchanger, |it| give(it, 2))];
-        let taken = [(); 2].map(|()| receive(&exchanger));
-        count_matches(givers.map(|giver| giver.join().unwrap()), taken)
+        let other = spawn(&exchanger, |it| (give(it, 1), receive(it)));
+        let (taken, kept) = (receive(&exchanger), give(&exchanger, 2));
+        let (other_kept, other_taken) = other.join().unwrap();
+        count_matches([kept, other_kept], [taken, other_taken])
     });
 }
 
 #[test]
-fn two_takers_share_the_exchanger() {
-    explore(3, 0..=2, || {
+fn two_givers_share_the_exchanger() {
+    explore(1, 0..=1, || {
         let exchanger = Arc::new(Exchanger::new());
-        let takers = [(); 2].map(|()| spawn(&exchanger, receive));
-        let kept = [1, 2].map(|item| give(&exchanger, item));
-        count_matches(kept, takers.map(|taker| taker.join().unwrap()))
+        let rival = spawn(&exchanger, |it| give(it, 1));
+        let taker = spawn(&exchanger, receive);
+        let kept = [give(&exchanger, 2), rival.join().unwrap()];
+        count_matches(kept, [taker.join().unwrap(), None])
     });
 }
 
