@@ -16,6 +16,9 @@ use crate::options::Options;
 /// The least that the JIT compiler gets before a workload's first round, however short the rounds.
 const JVM_WARM_UP: Duration = Duration::from_millis(250);
 
+/// How many times longer a round is for a p99, which would otherwise rest on one or two readings.
+const P99_FACTOR: u32 = 5;
+
 pub struct Runner<'a> {
     options: &'a Options,
     /// Started by the first row that needs it.
@@ -52,7 +55,8 @@ impl<'a> Runner<'a> {
     }
 
     fn play(&self, row: &Row, contestant: &Contestant, pace: &mut Option<Pace>) -> Result<Figures> {
-        let length = self.options.round_length;
+        let is_p99 = row.spec.measure == Measure::Latency { percentile: 99 };
+        let length = self.options.round_length * if is_p99 { P99_FACTOR } else { 1 };
         let warm_up = match (&pace, &contestant.entry) {
             _ if row.spec.measure == Measure::Bytes => Duration::ZERO,
             (Some(_), _) => length / 25,

@@ -236,8 +236,9 @@ where
     /// Adapts later batches to one that got `items` items, and perhaps closed before it was full.
     fn adapt_to_input(&mut self, items: usize, has_closed_early: bool) {
         if has_closed_early {
-            // The window counts items, so empty slots would take memory without limit.
-            self.batch_size = self.batch_size.min(2 * items);
+            // The window counts items, so empty slots would take memory without limit. The size only
+            // halves, because one preemption of the consumer can close a batch too.
+            self.batch_size = self.batch_size.min(2 * items).max(self.batch_size / 2);
         }
         self.single_batches = match has_closed_early && items == 1 {
             true => self.single_batches.after_failed_spin(),
