@@ -15,13 +15,12 @@
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 use core::cell::Cell;
-use core::mem;
 
 use super::signal::Signal;
 use crate::platform::{Context, Instant, Lock, Platform};
 use crate::pool::PoolThread;
+use crate::queue::pruning::prune_if_full;
 use crate::sync::{AtomicBool, Relaxed};
 use crate::task::Canceller;
 use crate::wait::{QueueListener, Wait, WaitQueue, WaitSet};
@@ -39,16 +38,7 @@ impl<P: Platform> Pipeline<P> {
     pub(super) fn list(&self, task: Canceller<P>) {
         // Dropping a task can run user code, so `_started` is dropped outside the lock.
         let _started = self.tasks.with(|tasks| {
-            let mut started = Vec::new();
-            if tasks.len() == tasks.capacity() {
-                // Leaving half of the room free makes this rare.
-                (*tasks, started) = {
-                    let (waiting, started): (Vec<_>, _) =
-                        mem::take(tasks).into_iter().partition(Canceller::is_waiting);
-                    (waiting.into(), started)
-                };
-                tasks.reserve(tasks.len().max(32));
-            }
+            let started = prune_if_full(tasks, Canceller::is_waiting);
             tasks.push_back(task);
             started
         });

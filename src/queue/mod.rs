@@ -22,6 +22,8 @@ mod linked;
 mod locked;
 mod methods;
 mod priority;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub(crate) mod pruning;
 mod ring;
 #[cfg(feature = "alloc")]
 pub(crate) mod shrinking_deque;

@@ -14,8 +14,9 @@ use core::ops::ControlFlow::{Break, Continue};
 use core::time::Duration;
 use core::{fmt, mem};
 
-use super::executor::{Dispatcher, help, own_pool};
+use super::executor::{Dispatcher, help};
 use crate::platform::{Instant, Lock, Platform};
+use crate::pool::PoolThread;
 use crate::pool::Rejected;
 use crate::queue::LinkedBlockingQueue;
 use crate::sync::Padded;
@@ -286,7 +287,9 @@ impl<'a, T: Send + 'static, P: Platform> CompletionService<'a, T, P> {
     ) -> Result<Option<Completed<T>>, WaitError> {
         let (takers, state) = (&self.shared.takers, &self.shared.state);
         let is_ready = || !self.shared.ready.is_empty();
-        let Some(pool) = own_pool::<P>().filter(|_| wait.deadline() == Instant::NEVER) else {
+        let Some(pool) =
+            PoolThread::<P>::lenders_pool().filter(|_| wait.deadline() == Instant::NEVER)
+        else {
             let wait = || takers.wait_with(SpinPolicy::REPLY, wait, || self.try_next(), is_ready);
             return self.try_next().map_or_else(wait, Ok);
         };

@@ -92,11 +92,6 @@ pub(super) fn help<P: Platform>(
     PoolThread::with_lender(|pool| task.is_in(pool), help);
 }
 
-/// The address of the pool that the caller works for, whose tasks it may have to [`help`].
-pub(super) fn own_pool<P: Platform>() -> Option<usize> {
-    PoolThread::<P>::lenders_pool()
-}
-
 /// Makes a job of `task`, gives it to `execute`, and returns a handle to its result.
 ///
 /// # Errors

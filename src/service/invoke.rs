@@ -8,8 +8,9 @@ use core::time::Duration;
 use core::{error, fmt};
 
 use super::completion::{Completed, CompletionService};
-use super::executor::{Dispatcher, help, own_pool};
+use super::executor::{Dispatcher, help};
 use crate::platform::Platform;
+use crate::pool::PoolThread;
 use crate::pool::{Reason, Rejected};
 use crate::task::arena::Arena;
 use crate::task::{self, TaskError, TaskHandle};
@@ -125,7 +126,7 @@ pub fn invoke_all<P: Platform, T: Send + 'static>(
         executor.dispatch(job, &wait)?;
         group.0.push(handle);
     }
-    if own_pool::<P>().is_some() {
+    if PoolThread::<P>::lenders_pool().is_some() {
         // Tasks that need this worker's place get it in their order.
         for handle in &group.0 {
             help(handle.task(), &wait, &|| false, &mut |lent| {

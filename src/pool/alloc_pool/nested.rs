@@ -24,6 +24,7 @@ use crate::pool::rejected::Reason;
 use crate::pool::slot::Loan;
 use crate::pool::start::{Growth, ReservedSlot};
 use crate::queue::WorkQueue;
+use crate::queue::pruning::prune_if_full;
 use crate::sync::{Acquire, Relaxed, SHRUNK, fence};
 use crate::task::{Canceller, Job, PoolId, Runnable, SharedJob};
 use crate::wait::{SpinPolicy, Wait};
@@ -311,13 +312,7 @@ impl<P: Platform> Submitted<P> {
         while list.back().is_some_and(|last| self.is_same(last) || !last.may_be_queued()) {
             removed.extend(list.pop_back());
         }
-        if list.len() == list.capacity() {
-            // Jobs that have left the queue must not pile up. Doubling the room makes this rare.
-            let left: VecDeque<Self>;
-            (*list, left) = mem::take(list).into_iter().partition(Self::may_be_queued);
-            removed.extend(left);
-            list.reserve(list.len());
-        }
+        removed.extend(prune_if_full(list, Self::may_be_queued));
         list.push_back(self);
         removed
     }

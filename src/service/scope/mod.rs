@@ -33,6 +33,7 @@ use self::counter::ScopeCounter;
 use super::executor::help;
 use crate::platform::{self, Context, Intent, Lock, Panic, Platform};
 use crate::pool::{PoolHandle, Reason, Rejected};
+use crate::queue::pruning::prune_if_full;
 use crate::sync;
 use crate::task::{self, Abandoned, Canceller, Job, JobKind, Runnable, TaskError, TaskHandle};
 use crate::wait::{SpinPolicy, Wait};
@@ -71,14 +72,8 @@ impl<P: Platform> ScopeShared<'_, P> {
     /// The caller keeps the scope open: it is the body, or holds a task that is counted.
     fn give_to_owner(&self, work: OwnersWork<P>) {
         let started = self.owners_work.with(|list| {
-            let mut started = VecDeque::new();
-            if list.len() == list.capacity() {
-                // Started tasks must not pile up. Leaving half of the room free makes this rare.
-                let has_started =
-                    |it: &_| matches!(it, OwnersWork::Help(task) if !task.is_waiting());
-                (started, *list) = mem::take(list).into_iter().partition(has_started);
-                list.reserve(list.len() + 1);
-            }
+            let has_started = |it: &_| matches!(it, OwnersWork::Help(task) if !task.is_waiting());
+            let started = prune_if_full(list, |it| !has_started(it));
             list.push_back(work);
             started
         });

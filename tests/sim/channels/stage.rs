@@ -1,36 +1,12 @@
 //! Pipeline stages on a small pool, whose own worker may be the producer or the consumer.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use corepool::channel::{PipelineStage, Select};
-use corepool::platform::{SpawnError, Spawner, Token};
 use corepool::pool::{Rejection, Settings};
 use corepool::queue::ArrayBlockingQueue;
 use corepool::raw::{Hooks, PoolQueue, ThreadPool};
 
 use super::ends::any_channel;
-use crate::world::{Sim, block_until, chance, detach, explore, pick, planned_panic, random};
-
-/// Starts simulated threads, and counts those that are alive.
-#[derive(Default)]
-struct Threads(Arc<AtomicUsize>);
-
-impl Spawner for Threads {
-    fn spawn(&self, _slot: usize, token: Token) -> Result<(), SpawnError> {
-        let alive = Arc::clone(&self.0);
-        alive.fetch_add(1, Relaxed);
-        detach(move || {
-            token.run();
-            alive.fetch_sub(1, Relaxed);
-        });
-        Ok(())
-    }
-
-    fn join_all(&self) {
-        block_until(|| self.0.load(Relaxed) == 0);
-    }
-}
+use crate::world::{Sim, Threads, chance, detach, explore, pick, planned_panic, random};
 
 fn small_pool() -> ThreadPool<Sim> {
     let (threads, queue) = (pick(&[1, 1, 2]), PoolQueue::new(ArrayBlockingQueue::new(1).unwrap()));

@@ -6,38 +6,15 @@ mod graphs;
 mod keys;
 
 use std::hash::{BuildHasherDefault, DefaultHasher};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use corepool::platform::{SpawnError, Spawner, Token};
 use corepool::pool::{KeyHashing, PoolHandle, Rejection, Settings};
 use corepool::queue::{LinkedBlockingQueue, LockFreeBlockingQueue, SynchronousQueue};
 use corepool::raw::{ForkJoinPool, ForkJoinSettings, Hooks, PoolQueue, Scheduler, ThreadPool};
 
-use crate::world::{Sim, block_until, detach, random, step};
+use crate::world::{Sim, Threads, random, step};
 
 impl KeyHashing for Sim {
     type KeyHasher = BuildHasherDefault<DefaultHasher>;
-}
-
-/// Starts simulated threads, and counts those that are alive.
-#[derive(Default)]
-struct Threads(Arc<AtomicUsize>);
-
-impl Spawner for Threads {
-    fn spawn(&self, _slot: usize, token: Token) -> Result<(), SpawnError> {
-        let alive = Arc::clone(&self.0);
-        alive.fetch_add(1, Relaxed);
-        detach(move || {
-            token.run();
-            alive.fetch_sub(1, Relaxed);
-        });
-        Ok(())
-    }
-
-    fn join_all(&self) {
-        block_until(|| self.0.load(Relaxed) == 0);
-    }
 }
 
 fn scheduler(threads: usize) -> Scheduler<Sim> {

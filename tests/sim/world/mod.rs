@@ -10,6 +10,8 @@ mod memory;
 mod platform;
 mod priorities;
 mod scheduler;
+#[cfg(feature = "alloc")]
+mod spawner;
 mod stall;
 mod tests;
 mod thread;
@@ -30,7 +32,7 @@ pub use scheduler::{
 pub use stall::each_stall;
 pub use thread::{Thread, detach, spawn, with_static};
 #[cfg(feature = "alloc")]
-pub use {hooks::ignore_order_of_fences, platform::refuse_barrier};
+pub use {hooks::ignore_order_of_fences, platform::refuse_barrier, spawner::Threads};
 
 /// Runs `scenario` under `schedules` seeds, and panics with the first seed that fails.
 ///
