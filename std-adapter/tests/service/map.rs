@@ -127,8 +127,13 @@ fn dropping_the_iterator_cancels_what_is_in_flight_and_drops_every_item() {
     let _watchdog = watchdog();
     let ((pool, panics), started, drops) =
         (counting_panics(1), Counter::default(), Counter::default());
-    let (source, start) = ((0..).map(|n| (n, drops.on_drop())), started.task());
+    // `map` reads no input while it has a result, so the first item waits until the window is full.
+    let (is_full, start) = (Gate::default(), started.task());
+    let source =
+        (0..).inspect(|&n| _ = (n == 9).then(|| is_full.open())).map(|n| (n, drops.on_drop()));
+    let await_full_window = is_full.clone();
     let mut results = pool.map(source, 10, move |(n, _item)| {
+        await_full_window.pass();
         start();
         assert!(n != 1, "unseen");
         if n > 1 {
