@@ -1,6 +1,6 @@
 //! What an adapter such as `corepool-std` builds on. Applications do not need this module.
 
-#[cfg(all(corepool_sim, feature = "alloc"))]
+#[cfg(all(any(corepool_loom, corepool_sim), feature = "alloc"))]
 pub use crate::forkjoin::model::{FrameModel, FramesModel};
 #[cfg(any(corepool_loom, corepool_sim))]
 pub use crate::forkjoin::summary::Summary;
@@ -12,6 +12,8 @@ pub use crate::lockfree::chase_lev::model_barrier;
 pub use crate::lockfree::exchanger::Exchanger;
 pub use crate::lockfree::ring::{RingSlot, RingStorage};
 pub use crate::platform::panic_handler::PanicHandler;
+#[cfg(all(corepool_sim, feature = "alloc"))]
+pub use crate::pool::alloc_pool::fork_uses::ForkUses;
 pub use crate::sync::{AwaitHistory, Backoff, SpinPolicy, YieldHistory};
 
 cfg_arc! {

@@ -42,7 +42,7 @@ mod heap_job;
 mod join;
 #[cfg(feature = "alloc")]
 mod loop_costs;
-#[cfg(all(corepool_sim, feature = "alloc"))]
+#[cfg(all(any(corepool_loom, corepool_sim), feature = "alloc"))]
 pub(crate) mod model;
 mod registry;
 #[cfg_attr(

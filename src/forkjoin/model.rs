@@ -1,4 +1,4 @@
-//! [`FramesModel`] lets a simulation reach one worker's frames without a pool around them.
+//! [`FramesModel`] lets a loom model or a simulation reach one worker's frames without a pool around them.
 
 use super::frame::{Frame, FrameStack, TaskId};
 

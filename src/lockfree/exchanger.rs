@@ -77,6 +77,12 @@ impl<T> Exchanger<T> {
         }
     }
 
+    /// Counts as many matches as make, with the last one, a whole wrap. The giver's slot is vacant.
+    #[cfg(corepool_sim)]
+    pub fn complete_wrap(&self) {
+        self.giver.fetch_sub(ONE_MATCH, Relaxed);
+    }
+
     #[inline]
     fn has_taker(&self) -> bool {
         self.taker.load(Relaxed) == POSTED
@@ -154,8 +160,7 @@ impl<T> Exchanger<T> {
             }
         }
         // Acquire, on failure: as in `watch`. On success the item is our own, unless the count has
-        // wrapped. It then pairs with another giver's store above. That takes too long, so no check can
-        // show it.
+        // wrapped. It then pairs with another giver's store above.
         if self.giver.compare_exchange(posted, vacant + BUSY, Acquire, Acquire).is_err() {
             return true;
         }

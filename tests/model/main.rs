@@ -14,6 +14,7 @@ mod handoff;
 mod nested;
 mod observers;
 mod pool;
+mod relatives;
 mod scheduler;
 mod service;
 mod stages;

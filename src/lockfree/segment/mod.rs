@@ -97,10 +97,10 @@ impl<T> QueueEnd<T> {
     /// Claims `count` of the slots that `available` found, unless somebody else was first.
     #[inline(always)]
     fn claim(&self, position: Wide, count: usize) -> Option<ClaimedRange<T>> {
-        // Acquire: pairs with the change in `link` or `segment_at`. If we read a later segment than
-        // that of `position`, we also see the position moved, and the CAS fails. If weaker, the CAS
-        // could succeed with the wrong segment. That takes load buffering, so no check can show it.
-        let segment = self.segment.load(Acquire);
+        // Relaxed: `available` or `find_written` has acquired the segment of `position`. If the CAS below
+        // succeeds, this is no later one: the CAS in `link`, or the load in `available` before
+        // `segment_at`, acquires ours before the segment changes.
+        let segment = self.segment.load(Relaxed);
         let next = position.wrapping_add(widen(count) * STEP);
         // SeqCst: pairs with the other side's load of this position, and comes before the caller's
         // check for waiters. It also pairs with the release in `FreezeGuard::drop`, after a purge
@@ -254,10 +254,8 @@ impl<T> SegmentQueue<T> {
         // SAFETY: our slots are unread, so their segment is alive.
         // Relaxed: nobody follows this before it has acquired the write of our last slot.
         unsafe { &(*run.segment).next }.store(next, Relaxed);
-        // Release: whoever reads this also sees the claim, so its own CAS on the old position
-        // fails. If weaker, that CAS could be ordered first, and win with the new segment. That takes
-        // load buffering, so no check can show it.
-        self.tail.end.segment.store(next, Release);
+        // Relaxed: our CAS has acquired every earlier claim, so none of their callers reads this.
+        self.tail.end.segment.store(next, Relaxed);
         // Release: publishes the segment to the load of `limit` in `available`.
         self.tail.end.limit.store(start.wrapping_add(Segment::<T>::SPAN), Release);
         NonNull::new(run.segment)

@@ -11,7 +11,7 @@ impl<P: Platform> AllocEngine<P> {
     /// Queues a job that admission has refused, past the queue's capacity or while the pool drains.
     /// It never waits. It fails if the pool is stopping or has terminated.
     pub(crate) fn force(&self, job: &mut Option<Job<P>>, priority: i32) -> Result<(), Reason> {
-        self.storage.fork.on_start();
+        self.storage.fork.uses.on_start();
         if self.is_inherited() {
             return Err(Reason::Shutdown);
         }
@@ -47,7 +47,7 @@ impl<P: Platform> AllocEngine<P> {
                 |thread| match thread {
                     Some(thread) if wait.deadline() == Instant::NEVER => {
                         let submit = || thread.submit_when_full(job, priority);
-                        thread.with_place(&|| true, submit).expect("the turn is needed to the end")
+                        thread.with_place(&|| true, submit).expect("the place is needed to the end")
                     }
                     _ => Err(Reason::Saturated),
                 },

@@ -12,13 +12,10 @@
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::mem;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::fork_state::CALL;
 use super::storage::{AllocEngine, PoolKind};
 use crate::platform::{ForkHook, Platform};
 use crate::pool::control::RunState;
-use crate::queue::OnDrop;
 
 /// The hook that makes `pool` inherited.
 pub(super) fn hook_for<P: Platform>(pool: &Arc<impl PoolKind<P>>) -> ForkHook {
@@ -26,8 +23,7 @@ pub(super) fn hook_for<P: Platform>(pool: &Arc<impl PoolKind<P>>) -> ForkHook {
     ForkHook(Box::new(move || {
         let Some(pool) = pool.upgrade() else { return };
         let engine = pool.engine();
-        // Relaxed: the child has no other thread.
-        if engine.storage.fork.uses.load(Relaxed) != 0 && !engine.is_inherited() {
+        if engine.storage.fork.uses.any() && !engine.is_inherited() {
             engine.control.inherit();
             // SAFETY: the hook's caller is the only thread. We get here once, and leak the pool below.
             unsafe { engine.storage.fork.entry.insert(engine.id()) };
@@ -53,10 +49,6 @@ impl<P: Platform> AllocEngine<P> {
     /// Counts a call that uses the pool, until the result is dropped.
     #[inline]
     pub(crate) fn count_call(&self) -> impl Drop {
-        let uses = &self.storage.fork.uses;
-        // SeqCst, both: the call's own writes stay between them. If weaker, a child could use a pool that
-        // the call has half changed. `fork()` lies outside the memory model, so no check can show it.
-        uses.fetch_add(CALL, SeqCst);
-        OnDrop(|| _ = uses.fetch_sub(CALL, SeqCst))
+        self.storage.fork.uses.count_call()
     }
 }

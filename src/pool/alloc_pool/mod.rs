@@ -12,6 +12,7 @@ mod dump;
 mod forced;
 mod fork;
 mod fork_state;
+pub(crate) mod fork_uses;
 mod handle;
 mod hooks;
 mod idle;

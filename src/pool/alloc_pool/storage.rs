@@ -58,6 +58,11 @@ pub(crate) trait PoolKind<P: Platform>: Send + Sync + 'static {
         false
     }
 
+    /// Removes the job of `task` from the calling thread's own queue, if the pool can do that at once.
+    fn pop_awaited(&self, _task: &Canceller<P>) -> Option<Job<P>> {
+        None
+    }
+
     /// Calls `help` for one of this pool's threads, which joins `task`. It may also wait for the task.
     fn join_task(&self, _task: &Canceller<P>, wait: &Wait<'_, P>, help: &dyn Fn(&Wait<'_, P>)) {
         help(wait);
@@ -399,7 +404,7 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
     #[inline(always)]
     fn notify(&self, event: Event) {
         match event {
-            Event::Starting => self.fork.on_start(),
+            Event::Starting => self.fork.uses.on_start(),
             Event::NotFull => {
                 self.not_full.wake_one_after_seq_cst();
                 if self.joiners.has_waiters() {

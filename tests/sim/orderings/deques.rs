@@ -175,6 +175,20 @@ fn a_thief_without_a_barrier_never_takes_a_popped_item() {
     });
 }
 
+/// One thief runs the barrier for the third item, and another relies on that barrier without one of its own.
+#[test]
+fn a_thief_sees_the_pop_that_the_barrier_of_another_has_revealed() {
+    explore(2 * SCHEDULES, || {
+        let (deque, items) = (FenceFreeModel::default(), Items::default());
+        (0..4).for_each(|_| _ = deque.push(items.make(), true));
+        let steal = |barrier| deque.steal(barrier).map(|item| items.take(item));
+        let _with_barrier = spawn(|| (0..3).for_each(|_| _ = steal(Sim::barrier)));
+        let _without = spawn(|| (0..8).for_each(|_| _ = steal(|| false)));
+        dawdle();
+        (3..=4).rev().take_while(|_| deque.pop()).for_each(|item| items.take(item));
+    });
+}
+
 fn race_on_fence_free_deque(barrier: fn() -> bool) {
     let (deque, pushed) = (FenceFreeModel::default(), RefCell::new(Vec::new()));
     let loses_barrier = chance(2);

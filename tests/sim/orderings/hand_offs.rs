@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use corepool::lockfree::{Dual, Fairness};
 use corepool::raw::Exchanger;
 
-use super::{SCHEDULES, dawdle, explore};
-use crate::world::{chance, moment, pick, random, spawn};
+use super::{SCHEDULES, dawdle, explore, spin_until};
+use crate::world::{block_until, chance, moment, pick, random, spawn};
 
 #[test]
 fn each_item_passes_once_through_reused_slots() {
@@ -82,5 +82,27 @@ fn an_exchanger_orders_both_sides_of_a_match() {
         for (gift, receipt) in gifts.iter().zip(&receipts) {
             assert!(gift.1.happens_before(&receipt.2) && receipt.1.happens_before(&gift.2));
         }
+    });
+}
+
+/// The first giver stalls for a whole wrap of the count, and then takes the second's post for its own.
+#[test]
+fn a_giver_that_stalls_for_a_wrap_withdraws_the_item_of_another_intact() {
+    explore(SCHEDULES / 10, || {
+        let (exchanger, stage) = (Exchanger::<u32>::new(), Cell::new(0));
+        let give = |number, resumes_at| {
+            let mut item = Some(number);
+            exchanger.put(&mut item, || {
+                stage.update(|stage| stage + 1);
+                block_until(|| stage.get() == resumes_at);
+                false
+            });
+            item
+        };
+        let first = spawn(|| (give(1, 2), stage.set(3)).0);
+        block_until(|| stage.get() == 1);
+        spin_until(|| exchanger.poll() == Some(1));
+        exchanger.complete_wrap();
+        assert_eq!((give(2, 3), first.join()), (None, Some(2)));
     });
 }

@@ -10,6 +10,8 @@ mod deques;
 #[cfg(feature = "alloc")]
 mod fifos;
 #[cfg(feature = "alloc")]
+mod forked_child;
+#[cfg(feature = "alloc")]
 mod forks;
 #[cfg(feature = "alloc")]
 mod frames;

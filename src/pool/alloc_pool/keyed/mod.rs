@@ -141,7 +141,7 @@ impl<K: Hash + Eq + Send + 'static, P: Platform, S: BuildHasher> Keyed<K, P, S> 
             return engine.reject(&mut Some(arrival.job), Reason::Shutdown);
         }
         // The child of a `fork()` must not use an inbox that is locked, or has no runner yet.
-        engine.storage.fork.on_start();
+        engine.storage.fork.uses.on_start();
         let mut new = Some(arrival);
         match self.keys.inbox.with(|inbox| inbox.push(&mut new, self.keys.limit)) {
             Ok(false) => {}

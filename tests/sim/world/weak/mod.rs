@@ -379,9 +379,10 @@ impl Memory {
         clock.join(&self.before_heavy_fences.0);
     }
 
+    /// The caller's own fence comes first, since no platform promises one after those of the other threads.
     pub fn heavy_fence(&mut self) {
-        self.threads[self.me].clock.join(&self.before_light_fences.0);
         self.fence(SeqCst);
+        self.threads[self.me].clock.join(&self.before_light_fences.0);
         self.before_heavy_fences.join(&self.threads[self.me].clock.0);
     }
 
