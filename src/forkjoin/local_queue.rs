@@ -20,13 +20,14 @@ use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::cell::Cell;
 use core::iter;
+use core::num::NonZeroUsize;
 
 use super::age::Age;
 use crate::lockfree::chase_lev::OwnerRef;
 use crate::lockfree::deque::BoxDeque;
 use crate::platform::{Lock, Platform};
 use crate::sync::{AtomicUsize, Relaxed};
-use crate::task::Job;
+use crate::task::{Canceller, Job, Runnable};
 use crate::wait::{Spin, SpinPolicy};
 
 const LAST_GENERATION: u32 = if crate::sync::SHRUNK { 3 } else { 64 };
@@ -35,7 +36,12 @@ pub(super) struct LocalTask<P> {
     job: Job<P>,
     generation: u32,
     stamp: u64,
+    /// The queue's `newest_task` before this one was pushed.
+    older_task: TaskAddress,
 }
+
+/// The address of a task's cell, which is only compared. A job without a handle has none.
+type TaskAddress = Option<NonZeroUsize>;
 
 pub(super) struct LocalQueue<P: Platform> {
     deque: BoxDeque<LocalTask<P>>,
@@ -49,6 +55,8 @@ pub(super) struct LocalQueue<P: Platform> {
     round: Cell<usize>,
     /// No queued task has a higher stamp.
     newest_stamp: Cell<u64>,
+    /// The newest task in `deque`, unless that is empty. Other threads remove the newest task last.
+    newest_task: Cell<TaskAddress>,
 }
 
 // SAFETY: the cells are reached only through an `OwnerRef`, and the other fields are `Sync`.
@@ -65,6 +73,7 @@ impl<P: Platform> LocalQueue<P> {
                 generation: Cell::new(0),
                 round: Cell::new(0),
                 newest_stamp: Cell::new(0),
+                newest_task: Cell::new(None),
             }
         }
     }
@@ -73,7 +82,7 @@ impl<P: Platform> LocalQueue<P> {
     fn kept_len(&self) -> usize {
         // Relaxed: a thread that finds the deque empty has acquired each steal of a purge, which follows
         // the first store in `remove_where`. The exception is a task that the owner is popping, and the
-        // owner then looks in `kept` itself. A count that is too high only costs a turn of the lock.
+        // owner then looks in `kept` or moves it. A count that is too high only costs a turn of the lock.
         self.kept_len.load(Relaxed)
     }
 
@@ -169,12 +178,26 @@ impl<P: Platform> OwnerRef<'_, LocalQueue<P>> {
     #[inline]
     pub(super) fn push(&self, job: Job<P>, stamp: u64) {
         self.newest_stamp.set(stamp);
-        self.own_deque().push(LocalTask { job, generation: self.generation.get() + 1, stamp });
+        let older_task = self.newest_task.replace(job.header().map(|header| header.addr()));
+        let generation = self.generation.get() + 1;
+        self.own_deque().push(LocalTask { job, generation, stamp, older_task });
+    }
+
+    #[inline]
+    fn pop_deque(&self) -> Option<LocalTask<P>> {
+        self.own_deque().pop().inspect(|task| self.newest_task.set(task.older_task))
+    }
+
+    /// Removes the job of `task` if it is the newest. If this fails, the caller must move the task,
+    /// because a purge may have just put it in `kept`.
+    #[inline]
+    pub(super) fn pop_if_newest(&self, task: &Canceller<P>) -> Option<Job<P>> {
+        (self.newest_task.get() == Some(task.address())).then(|| self.pop_deque())?.map(|it| it.job)
     }
 
     #[inline]
     fn pop_task(&self) -> Option<LocalTask<P>> {
-        self.own_deque().pop().or_else(|| self.take_kept(VecDeque::pop_back))
+        self.pop_deque().or_else(|| self.take_kept(VecDeque::pop_back))
     }
 
     #[inline]

@@ -81,6 +81,10 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
         true
     }
 
+    fn pop_awaited(&self, task: &Canceller<P>) -> Option<Job<P>> {
+        ForkContext::with_worker(|cx| cx.filter(|cx| cx.works_in(self))?.local_queue().pop_if_newest(task))
+    }
+
     fn join_task(&self, task: &Canceller<P>, wait: &Wait<'_, P>, help: &dyn Fn(&Wait<'_, P>)) {
         serve_shares(wait, |wait| {
             help(wait);

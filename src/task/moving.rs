@@ -26,6 +26,11 @@ impl<P: Platform> Canceller<P> {
         job.header().map(|header| read(&ManuallyDrop::new(Self(TaskRef(header.cast())))))
     }
 
+    #[inline]
+    pub(crate) fn address(&self) -> core::num::NonZeroUsize {
+        self.0.0.addr()
+    }
+
     pub(crate) fn is_same_task(&self, other: &Self) -> bool {
         ptr::eq(self.0.header(), other.0.header())
     }

@@ -217,6 +217,21 @@ fn a_purge_of_a_workers_queue_hides_no_task_from_it() {
 }
 
 #[test]
+fn a_workers_newest_task_is_popped_by_its_joiner_or_stolen() {
+    explore(1, [false, true], || {
+        let pool = heap_pool(2);
+        let (ran_here, newest) = pool.invoke(|_| {
+            let [older, newest] =
+                [1, 2].map(|n| pool.submit(move || (thread::current().id(), n)).unwrap());
+            let (_, number) = newest.join().unwrap();
+            (older.join().unwrap().0 == thread::current().id(), number)
+        });
+        assert_eq!(newest, 2);
+        ran_here
+    });
+}
+
+#[test]
 fn a_guest_and_a_worker_never_share_one_place() {
     explore(1, [true, false], || {
         let (pool, runs) = (heap_pool(1), Arc::new(Latch::default()));

@@ -149,7 +149,8 @@ impl<const N: usize, const MARGIN: usize> FenceFreeDeque<N, MARGIN> {
                     self.require_fences(index);
                     return Some((item, reason));
                 }
-            } else {
+            // Relaxed: a newer value only saves a barrier, and the next turn loads it again.
+            } else if self.acked_top.load(Relaxed) == acked_top {
                 let barrier = barrier?;
                 if SHARES_BARRIERS && has_many_cores() && self.shares_barrier(index, acked_top) {
                     continue;

@@ -182,11 +182,13 @@ impl<P: Platform> PoolThread<P> {
         submitted.back().into_iter().chain(&*submitted).any(|it| it.is_task(task))
     }
 
-    /// Moves `task` out of the queue, if it is still there.
+    /// Pops `task` or moves it out of the queue, if it is still there.
     fn take(&self, task: &Canceller<P>) -> Option<Job<P>> {
         let engine = self.engine();
         task.is_in(engine.id()).then_some(())?;
-        task.take_job(engine.id()).inspect(|_| engine.add_outstanding())
+        // A pop leaves no empty job behind, which an idle worker would steal.
+        let moved = || task.take_job(engine.id()).inspect(|_| engine.add_outstanding());
+        self.pool.pop_awaited(task).or_else(moved)
     }
 
     /// Takes the oldest job that the running task has submitted and that is still queued, but none

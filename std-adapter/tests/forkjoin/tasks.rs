@@ -250,3 +250,18 @@ fn forks_finish_while_threads_are_refused_and_the_pool_then_recovers() {
     is_refusing.store(false, SeqCst);
     pool.invoke(|cx| stolen_join(cx, |_| (), |_| ()));
 }
+
+#[test]
+fn a_worker_that_joins_its_newest_task_leaves_nothing_in_the_queue() {
+    let _watchdog = watchdog();
+    for is_fifo in [false, true] {
+        let pool = ForkJoinPool::builder().parallelism(1).fifo(is_fifo).build().unwrap();
+        pool.invoke(|_| {
+            let [first, second, third] = [1, 2, 3].map(|n| pool.submit(move || n).unwrap());
+            assert_eq!((third.join().unwrap(), second.join().unwrap()), (3, 2));
+            let later = pool.submit(|| 4).unwrap();
+            assert_eq!((later.join().unwrap(), first.join().unwrap()), (4, 1));
+            assert_eq!((pool.stats().queued, pool.stats().completed), (0, 4));
+        });
+    }
+}

@@ -93,7 +93,10 @@ fn joins(name: &str, workers: usize, job: Job, join: Join) -> Row {
 }
 
 fn our_pool(workers: usize) -> ForkJoinPool {
-    ForkJoinPool::new(workers).expect("the parallelism is in range")
+    let pool = ForkJoinPool::new(workers).expect("the parallelism is in range");
+    // rayon and chili also start their threads when they are built.
+    pool.prestart();
+    pool
 }
 
 fn play_corepool(round: &mut Round, workers: usize, input: &Input) {
