@@ -3,21 +3,25 @@
 //!
 //! An entry is `lap | CLOSED | number`, laid out as a position is. Its lap is that of the next
 //! position to be *written* there, so one CAS both stores a number and shows the position as taken.
-//! The tail is only a hint, at most one step behind, and any thread that finds it behind advances it.
+//!
+//! The tail is only a hint: every position before it has been written. So a plain store updates it,
+//! which saves a CAS. A late store moves it back. The next call then reads on through the entries, and
+//! repairs it. An entry's lap lets that call skip whole laps, so it reads at most one, unless others keep writing.
 //!
 //! The number is stored XOR the entry's own offset. All-zero entries can thus be read in two ways:
 //! as an empty queue, or, with a head that counts from one lap earlier, as a queue of every number.
 //!
-//! Outside a purge, every load and successful CAS is `SeqCst`.
-//! The CAS on an entry releases the cell that it names
-//! to the load in `dequeue`. The CASes on head and tail release what their thread has seen of the
-//! entries, so nobody who reads an index finds an entry older than that. `Empty` rests on one load
+//! Outside a purge, every load and successful CAS of an entry or the head is `SeqCst`. The CAS on an
+//! entry releases the cell that it names to the load in `dequeue`. The CAS on the head releases what its
+//! thread has seen of the entries, so nobody who reads the head finds an older one. `Empty` rests on one load
 //! of an entry. That load must follow the `SeqCst` write by which a waiter registers, or the waiter
 //! could miss both the item and its notification.
 
 use crate::lockfree::PopError;
 use crate::lockfree::storage::{self, Laps};
-use crate::sync::{AtomicWide, Backoff, Crowd, Padded, Relaxed, SeqCst, SpinPolicy, Wide, widen};
+use crate::sync::{
+    Acquire, AtomicWide, Backoff, Crowd, Padded, Relaxed, Release, SeqCst, SpinPolicy, Wide, widen,
+};
 
 use super::RingSlot;
 
@@ -69,20 +73,28 @@ impl<T> IndexQueue<'_, T> {
     /// The first position that has not been written, and its entry.
     #[inline(always)]
     fn end(&self) -> (Wide, Wide) {
+        let laps = self.laps;
+        // Acquire: pairs with the store in `set_tail`, so that our write follows those of earlier positions.
+        let hint = self.ends.tail.load(Acquire);
+        let mut tail = hint;
         loop {
-            let tail = self.ends.tail.load(SeqCst);
             let entry = self.entry(tail).load(SeqCst);
-            if self.laps.lap(entry) == self.laps.lap(tail) {
+            if laps.lap(entry) == laps.lap(tail) {
+                if tail != hint {
+                    self.set_tail(tail);
+                }
                 return (tail, entry);
             }
-            self.advance_tail(tail);
+            let last_written =
+                laps.lap(entry).wrapping_sub(laps.one_lap()) | widen(laps.offset(tail));
+            tail = laps.advance(last_written, 1);
         }
     }
 
-    /// Moves the tail past a written position, unless somebody else has.
     #[inline(always)]
-    fn advance_tail(&self, tail: Wide) {
-        let _ = self.ends.tail.compare_exchange(tail, self.laps.advance(tail, 1), SeqCst, Relaxed);
+    fn set_tail(&self, tail: Wide) {
+        // Release: pairs with the load in `end`.
+        self.ends.tail.store(tail, Release);
     }
 
     /// Appends a number that is in neither queue. Returns false if this queue is closed.
@@ -97,7 +109,7 @@ impl<T> IndexQueue<'_, T> {
             }
             let written = laps.next_lap(tail) | widen(number ^ laps.offset(tail));
             if self.entry(tail).compare_exchange(entry, written, SeqCst, Relaxed).is_ok() {
-                self.advance_tail(tail);
+                self.set_tail(laps.advance(tail, 1));
                 return true;
             }
             self.ends.at_tail.pause(MOST_RIVALS, || _ = backoff.spin());

@@ -21,7 +21,7 @@
 //!   as holding one cell.
 //! - **Reclamation.** The cells live as long as the ring.
 //! - **Wrap.** A CAS can succeed wrongly only if its thread stalls for a whole multiple of more than
-//!   `2^(Wide::BITS - 2)` items.
+//!   `2^(Wide::BITS - 2)` items. A late store of a tail misleads only if it comes within a lap of that.
 //! - **Progress.** Every call is lock-free: it repeats a step only after another call has finished
 //!   one. The exception is `purge`, which only a [`HeapRing`] has, and during which pops are `Busy`.
 
