@@ -77,7 +77,8 @@ pub unsafe trait Platform: Sized + 'static {
 
     /// The value that the calling thread last gave to [`set_await_history`](Self::set_await_history),
     /// or the default value if there is none yet. With `None`, an `.await` of a task never spins,
-    /// and a blocking call always does.
+    /// and a blocking call always does. If the platform yields before sleep, a call that wakes a thread
+    /// uses the history too.
     #[inline]
     fn await_history() -> Option<AwaitHistory> {
         None

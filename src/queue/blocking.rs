@@ -21,6 +21,7 @@ use super::error::{PutError, TakeError};
 use super::interface::BlockingQueue;
 use super::large::{self, Added, Step, is_large};
 use super::methods::queue_methods;
+use super::takers::Takers;
 use super::work::WorkQueue;
 use super::work::offer_from;
 use crate::lockfree::{Container, PopError, PushError};
@@ -46,7 +47,7 @@ use crate::wait::{Spin, SpinPolicy, Wait, WaitSet};
 // On a microcontroller the wait sets come first, so that short load instructions can reach them.
 #[cfg_attr(target_os = "none", repr(C))]
 pub struct Blocking<C, P: Platform, const TAKERS: usize = 0, const PUTTERS: usize = TAKERS> {
-    pub(super) takers: Padded<WaitSet<P, TAKERS>>,
+    pub(super) takers: Padded<Takers<P, TAKERS>>,
     pub(super) putters: Padded<WaitSet<P, PUTTERS>>,
     pub(super) container: C,
     /// The consumers and the producers that have found the container busy.
@@ -66,7 +67,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
         pub const fn new(container: C) -> Self {
             Self {
                 container,
-                takers: Padded::new(WaitSet::new()),
+                takers: Padded::new(Takers::new()),
                 putters: Padded::new(WaitSet::new()),
                 busy_takers: Crowd::new(),
                 busy_putters: Crowd::new(),
@@ -121,8 +122,8 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     /// been preempted, or contention is so high that this core is more useful to another thread.
     #[cold]
     #[inline(never)]
-    fn back_off(&self, crowd: &Crowd, spin: &mut Option<Spin<P>>) {
-        let spin_policy = SpinPolicy::BUSY_BACKOFF.for_capacity(self.capacity());
+    fn back_off(&self, crowd: &Crowd, policy: &SpinPolicy, spin: &mut Option<Spin<P>>) {
+        let spin_policy = policy.for_capacity(self.capacity());
         let spin = spin.get_or_insert_with(|| Spin::for_retries(spin_policy));
         match platform::has_many_cores::<P>() {
             // The crowd includes threads that have given their core up, and those do not compete.
@@ -176,7 +177,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     ) -> Result<(), PushError<T>> {
         let mut spin = None;
         loop {
-            self.back_off(&self.busy_putters, &mut spin);
+            self.back_off(&self.busy_putters, &SpinPolicy::BUSY_BACKOFF, &mut spin);
             match push(&self.container, item) {
                 Err(PushError::Busy(refused)) => item = refused,
                 result => return result,
@@ -188,6 +189,15 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
     #[inline(always)]
     pub(crate) fn poll_with<T>(
         &self,
+        pop: impl FnMut(&C) -> Result<T, PopError>,
+    ) -> Result<T, TakeError> {
+        self.poll_backing_off(&SpinPolicy::BUSY_BACKOFF, pop)
+    }
+
+    #[inline(always)]
+    fn poll_backing_off<T>(
+        &self,
+        when_busy: &SpinPolicy,
         mut pop: impl FnMut(&C) -> Result<T, PopError>,
     ) -> Result<T, TakeError> {
         let mut spin = None;
@@ -203,7 +213,7 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
                 Ok(item) => return Ok(item),
                 Err(PopError::Closed) => return Err(TakeError::Closed),
                 Err(PopError::Busy) if C::CAN_BE_BUSY => {
-                    self.back_off(&self.busy_takers, &mut spin)
+                    self.back_off(&self.busy_takers, when_busy, &mut spin)
                 }
                 Err(_) => return Err(TakeError::Empty),
             }
@@ -293,16 +303,11 @@ impl<C: Container, P: Platform, const TAKERS: usize, const PUTTERS: usize>
                 result => return result,
             }
         }
-        let attempt = || match self.poll_with(&mut pop) {
+        let attempt = |when_busy: &_| match self.poll_backing_off(when_busy, &mut pop) {
             Err(TakeError::Empty) => None,
             result => Some(result),
         };
-        let spin_policy = SpinPolicy::STREAM.for_capacity(self.capacity());
-        let is_ready = || match self.takers.searchers() {
-            0 => !self.container.is_empty(),
-            searchers => self.container.len() > searchers,
-        };
-        self.takers.wait_with(spin_policy, wait, attempt, is_ready)?
+        self.takers.wait_for_item(&self.container, wait, attempt)?
     }
 }
 

@@ -30,6 +30,7 @@ pub(crate) mod shrinking_deque;
 pub(crate) mod static_fifo;
 pub(crate) mod static_work;
 pub(crate) mod synchronous;
+mod takers;
 mod work;
 
 pub use blocking::Blocking;

@@ -42,11 +42,15 @@ impl SpinPolicy {
     pub(crate) const YIELDS_ON_ONE_CORE: u32 = 2;
     /// For a stream of items. Rare attempts leave the other side's cache lines alone.
     pub(crate) const STREAM: Self = Self::pauses(8, 64, 120).then_yields(4);
+    /// The same while items come one at a time, as requests and replies do.
+    pub(crate) const LONE_ITEM: Self = Self { first_pause: 2, longest_pause: 2, ..Self::STREAM };
     /// For the next slot of a queue of at most `NEXT_SLOT_CAPACITY`, before `STREAM`.
     pub(crate) const NEXT_SLOT: Self = Self::pauses(3, 3, 48);
     pub(crate) const NEXT_SLOT_CAPACITY: usize = 128;
+    /// So many yields on an idle core outlast a wake-up.
+    pub(crate) const YIELDS_PER_WAKE_UP: u32 = 48;
     /// For one answer that is on its way, perhaps from a thread that is still waking up.
-    pub(crate) const REPLY: Self = Self::pauses(2, 8, 100).then_yields(48);
+    pub(crate) const REPLY: Self = Self::pauses(2, 8, 100).then_yields(Self::YIELDS_PER_WAKE_UP);
     /// For a thread that waits for its partner in a hand-off queue. The spin outlasts a context
     /// switch on another core, so that two threads which have met stay on their cores.
     pub(crate) const HAND_OFF: Self = Self::pauses(8, 8, 256).then_yields(16);
@@ -62,6 +66,9 @@ impl SpinPolicy {
     pub(crate) const OFFER_BACKOFF: Self = Self::pauses(8, 8, 128);
     /// For a queue whose next slot is in use by another thread's unfinished push or pop.
     pub(crate) const BUSY_BACKOFF: Self = Self::pauses(64, 64, 64).then_yields(16);
+    /// The same for a lone item, whose producer is about to finish.
+    pub(crate) const LONE_ITEM_BACKOFF: Self =
+        Self { first_pause: 1, longest_pause: 2, ..Self::BUSY_BACKOFF };
     /// The sleep between two attempts once that back-off is over. A system may round it up.
     pub const BRIEF_SLEEP: Duration = Duration::from_micros(10);
     /// After a lost CAS. The winner can make many calls while it has the cache line. A
@@ -209,35 +216,35 @@ impl Skips {
     }
 }
 
-/// The [`Skips`] of the futures that wait on one side of a channel. Accesses are `Relaxed` and may
-/// overwrite each other, because a wrong count costs only time.
+/// The [`Skips`] of all who wait on one side of a queue. Accesses are `Relaxed` and may overwrite
+/// each other, because a wrong count costs only time.
 pub(crate) struct SharedSkips {
     left: AtomicU16,
     next: AtomicU16,
 }
 
 impl SharedSkips {
-    /// The first waits do not spin, so a channel that carries only a few items never does.
-    pub(crate) const fn new() -> Self {
-        Self { left: AtomicU16::new(4), next: AtomicU16::new(0) }
+    /// The first `left` waits skip.
+    pub(crate) const fn new(left: u16) -> Self {
+        Self { left: AtomicU16::new(left), next: AtomicU16::new(0) }
     }
 
-    /// Calls `spin` unless this wait skips it, and returns whether it succeeded.
+    /// Counts one wait, and returns whether it skips.
     #[inline]
-    pub(crate) fn spin_unless_skipped(&self, spin: impl FnOnce() -> bool) -> bool {
-        let mut skips = Skips { left: self.left.load(Relaxed), next: self.next.load(Relaxed) };
-        if skips.take() {
-            self.left.store(skips.left, Relaxed);
-            return false;
-        }
-        let has_succeeded = spin();
-        // While spins succeed this writes nothing, and so takes no cache line from the other side.
-        if !has_succeeded || skips.next > 0 {
-            let after = if has_succeeded { Skips::default() } else { skips.after_failed_spin() };
+    pub(crate) fn take(&self) -> bool {
+        self.left.load(Relaxed).checked_sub(1).map(|left| self.left.store(left, Relaxed)).is_some()
+    }
+
+    /// Records whether a spin that was not skipped has paid.
+    #[inline]
+    pub(crate) fn record(&self, has_paid: bool) {
+        let before = Skips { left: 0, next: self.next.load(Relaxed) };
+        // While spins pay this writes nothing, and so takes no cache line from the other side.
+        if !has_paid || before.next > 0 {
+            let after = if has_paid { Skips::default() } else { before.after_failed_spin() };
             self.left.store(after.left, Relaxed);
             self.next.store(after.next, Relaxed);
         }
-        has_succeeded
     }
 }
 
@@ -246,10 +253,16 @@ impl SharedSkips {
 pub struct AwaitHistory {
     /// For the pauses of a blocking call, while yields are slow.
     pub(crate) pauses: Skips,
+    /// For the further yields of a thread that has woken another.
+    pub(crate) yields_after_waking: Skips,
+    /// Whether the thread has woken a partner since its last wait.
+    pub(crate) has_woken: bool,
     /// For the spin in an `.await` of a task, which pays only if it is short.
     awaits: Skips,
     /// Whether the last `.await` found its task late, and this one tries again.
     is_second_try: bool,
+    /// Whether the last join that had to wait slept for longer than `SLOW_REPLY`.
+    pub(crate) was_reply_slow: bool,
 }
 
 impl AwaitHistory {
@@ -257,6 +270,8 @@ impl AwaitHistory {
     const SHORT_SPIN: Duration = Duration::from_micros(2);
     /// This is long enough for a sleeping worker to wake, so that the next spin can be short.
     pub(crate) const MAX_SPIN: Duration = Duration::from_micros(40);
+    /// Beside a wait of this length, a wake-up costs little.
+    pub(crate) const SLOW_REPLY: Duration = Duration::from_micros(200);
     /// Ends a spin even if the clock stands still. One check takes at least 20 ns.
     pub(crate) const MAX_CHECKS: u128 = Self::MAX_SPIN.as_nanos() / 20;
 

@@ -12,7 +12,7 @@ use super::state::{LAST_RUN, Phase};
 use super::task_ref::{Canceller, Timing};
 use crate::platform::{Context, Instant, Platform};
 use crate::sync::Relaxed;
-use crate::wait::{Spin, SpinPolicy, Wait};
+use crate::wait::{Spin, Wait};
 
 opaque_debug!(Canceller<P> where [P: Platform]);
 
@@ -160,10 +160,11 @@ impl<P: Platform> Canceller<P> {
         if wait.check().is_err() {
             return self.is_finished();
         }
-        let mut spin = Spin::<P>::until(SpinPolicy::REPLY, wait.deadline());
+        let mut spin = Spin::<P>::for_reply(wait.deadline());
         while !self.is_finished() {
             if !spin.pause() || (spin.is_yielding() && wait.check().is_err()) {
-                return self.0.subscribe().wait_until(wait, &|| self.is_finished());
+                let sleep = || self.0.subscribe().wait_until(wait, &|| self.is_finished());
+                return Spin::<P>::sleep_for_reply(sleep);
             }
         }
         true

@@ -60,7 +60,8 @@ impl<P: Platform> WaitQueue<P> {
         Self {
             sleepers: AtomicUsize::new(0),
             entries: AtomicUsize::new(0),
-            spins: SharedSkips::new(),
+            // The first waits do not spin, so a channel that carries only a few items never does.
+            spins: SharedSkips::new(4),
             list,
         }
     }
@@ -281,7 +282,12 @@ impl QueueListener {
             let mut pauses = Backoff::new(SpinPolicy::STREAM.for_capacity(capacity));
             iter::from_fn(|| pauses.spin().then(is_ready)).any(|is_ready| is_ready)
         };
-        platform::cores::<P>() > 1 && queue.spins.spin_unless_skipped(spin)
+        if platform::cores::<P>() < 2 || queue.spins.take() {
+            return false;
+        }
+        let has_succeeded = spin();
+        queue.spins.record(has_succeeded);
+        has_succeeded
     }
 
     /// Makes this entry a sleeper with `waker`. The caller must then test the condition.

@@ -459,5 +459,7 @@ impl<P: Platform, const N: usize, F: Fn() -> bool> Drop for SearchGuard<'_, P, N
             }
         }
         self.set.pass_on_wake_up(&self.is_ready);
+        // Those that we have just woken wait for the same thing, so they will not answer us.
+        Spin::<P>::set_has_woken(false);
     }
 }

@@ -38,6 +38,7 @@ impl<P: Platform> Clone for WakeHandle<P> {
 impl<P: Platform> WakeHandle<P> {
     #[inline]
     pub(super) fn wake(self) {
+        super::Spin::<P>::set_has_woken(true);
         match self {
             Self::Searcher(thread) | Self::Thread(thread) => platform::unpark::<P>(thread),
             Self::Future(waker) => platform::contain::<P>(|| waker.wake()),

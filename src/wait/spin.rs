@@ -9,12 +9,15 @@
 //!
 //! In the second case a wait whose partner is not running goes straight to sleep, as it would on a
 //! condition variable. The system then runs it as soon as it is woken.
+//!
+//! In the first case a thread that has woken another yields for as long as a wake-up takes, if that has
+//! paid recently. Otherwise two partners could each fall asleep before the other is awake, for ever.
 
 use core::marker::PhantomData;
 use core::mem;
 
 use crate::platform::{self, Clock, Instant, Platform};
-use crate::sync::{Backoff, Skips, SpinPolicy, YieldHistory};
+use crate::sync::{AwaitHistory, Backoff, Skips, SpinPolicy, YieldHistory};
 
 /// A [`Backoff`] that suits the platform: it does not pause on one core, and it may also yield.
 pub(crate) struct Spin<P> {
@@ -22,6 +25,10 @@ pub(crate) struct Spin<P> {
     /// How many yields are left.
     yields: u32,
     has_yielded: bool,
+    /// How many more yields a thread makes that has woken another.
+    yields_after_waking: u32,
+    /// The thread's history before it began those.
+    skips_before_waking: Option<Skips>,
     /// The thread's history before this spin, if the result of the pauses is to be recorded.
     skips_before: Option<Skips>,
     deadline: Instant,
@@ -41,10 +48,39 @@ impl<P: Platform> Spin<P> {
     pub(crate) fn until(policy: SpinPolicy, deadline: Instant) -> Self {
         let mut spin = Self { deadline, ..Self::for_retries(policy) };
         let adapts = spin.yields > 0 && !spin.pauses.is_completed();
-        if adapts && Self::yield_history().is_some_and(YieldHistory::is_skipping) {
-            spin.adapt_pauses(policy);
+        match Self::yield_history().filter(|_| adapts) {
+            Some(history) if history.is_skipping() => spin.adapt_pauses(policy),
+            Some(_) => {
+                spin.yields_after_waking =
+                    SpinPolicy::YIELDS_PER_WAKE_UP.saturating_sub(spin.yields)
+            }
+            None => {}
         }
         spin
+    }
+
+    /// A spin for a task's result. On a quiet machine it is left out if this thread's last result was slow.
+    ///
+    /// A worker that is woken during the spin finds no idle core, and may be put on that of another
+    /// worker. The system can take milliseconds to part them.
+    #[inline]
+    pub(crate) fn for_reply(deadline: Instant) -> Self {
+        let is_quiet = || Self::yield_history().is_some_and(|history| !history.is_skipping());
+        let is_slow = P::await_history().is_some_and(|it| it.was_reply_slow) && is_quiet();
+        Self::until(if is_slow { SpinPolicy::NONE } else { SpinPolicy::REPLY }, deadline)
+    }
+
+    /// Calls `sleep` after a spin [`for_reply`](Self::for_reply), and records whether it was slow.
+    #[inline]
+    pub(crate) fn sleep_for_reply<R>(sleep: impl FnOnce() -> R) -> R {
+        let start = Self::yield_history().map(|_| platform::now::<P>());
+        let result = sleep();
+        if let Some((start, mut history)) = start.zip(P::await_history()) {
+            let took = platform::now::<P>().saturating_duration_since(start);
+            history.was_reply_slow = took > AwaitHistory::SLOW_REPLY;
+            P::set_await_history(history);
+        }
+        result
     }
 
     /// A spin for [`before_retry`](Self::before_retry). Its pauses do not adapt, because they are
@@ -60,6 +96,8 @@ impl<P: Platform> Spin<P> {
             pauses: Backoff::new(policy),
             yields,
             has_yielded: false,
+            yields_after_waking: 0,
+            skips_before_waking: None,
             skips_before: None,
             deadline: Instant::NEVER,
             platform: PhantomData,
@@ -146,14 +184,43 @@ impl<P: Platform> Spin<P> {
         }
         let start = platform::now::<P>();
         if start >= self.deadline {
+            self.yields_after_waking = 0;
+            self.on_last_yield();
             return false;
         }
         platform::yield_now::<P>();
         let took = || platform::now::<P>().saturating_duration_since(start);
         match history {
             Some(history) if took() > YieldHistory::SLOW_YIELD => history.add_slow_yield(),
+            _ if left == 0 => self.on_last_yield(),
             _ => self.yields = left,
         }
         true
+    }
+
+    /// Notes whether the calling thread has woken a partner since its last wait.
+    #[inline]
+    pub(crate) fn set_has_woken(has_woken: bool) {
+        if Self::CAN_YIELD
+            && let Some(mut history) = P::await_history()
+        {
+            history.has_woken = has_woken;
+            P::set_await_history(history);
+        }
+    }
+
+    /// Adds the yields of a thread that has woken another, or records that they have failed. As in
+    /// `adapt_pauses`, a success is recorded in advance.
+    fn on_last_yield(&mut self) {
+        let Some(mut history) = P::await_history() else { return };
+        let skips = &mut history.yields_after_waking;
+        if let Some(before) = self.skips_before_waking.take() {
+            *skips = before.after_failed_spin();
+        } else if mem::take(&mut history.has_woken) && self.yields_after_waking > 0 && !skips.take()
+        {
+            self.yields = self.yields_after_waking;
+            self.skips_before_waking = Some(mem::take(skips));
+        }
+        P::set_await_history(history);
     }
 }

@@ -3,17 +3,23 @@
 mod machine;
 
 use std::cell::Cell;
+use std::pin::pin;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use corepool::lockfree::{Container, PopError, PushError, StampedRing};
 use corepool::platform::{Clock, NoSpawner, Platform};
 use corepool::pool::StaticPool;
-use corepool::queue::{ArrayBlockingQueue, Blocking, PutError, SynchronousQueue, TakeError};
+use corepool::queue::{
+    ArrayBlockingQueue, Blocking, PutError, StaticArrayQueue, SynchronousQueue, TakeError,
+};
 use corepool::wait::{Wait, WaitSet};
 use corepool_std::Std;
 use machine::{BRIEF_SLEEPS, CLOCK_READS, Machine, TIME_SLICE, YIELD_TIME, YIELDS, pass};
 
 const SECOND: Duration = Duration::from_secs(1);
+/// This outlasts a spin, but is not a slow wait.
+const SHORT: Duration = Duration::from_micros(150);
 /// More waits than the longest back-off lasts.
 const MANY: usize = 20_000;
 
@@ -62,7 +68,39 @@ fn a_producer_yields_only_while_yields_are_quick() {
 fn a_join_yields_only_while_yields_are_quick() {
     static POOL: StaticPool<Machine, NoSpawner, 0, 4, 16, 1> = StaticPool::new(NoSpawner);
     let never_run = POOL.submit(|| ()).unwrap();
-    yields_only_while_yields_are_quick(|| assert!(!never_run.wait_timeout(SECOND)));
+    yields_only_while_yields_are_quick(|| assert!(!never_run.wait_timeout(SHORT)));
+}
+
+#[test]
+fn a_join_sleeps_at_once_while_results_are_slow() {
+    static POOL: StaticPool<Machine, NoSpawner, 0, 4, 16, 1> = StaticPool::new(NoSpawner);
+    let never_run = &POOL.submit(|| ()).unwrap();
+    let wait = |timeout| move || assert!(!never_run.wait_timeout(timeout));
+    yielding(2_000, wait(SHORT));
+    assert_eq!(yielding(100, wait(SECOND)), 1);
+    assert_eq!(yielding(100, wait(SHORT)), 99);
+}
+
+#[test]
+fn a_thread_that_has_woken_another_yields_for_longer_while_that_pays() {
+    let (empty, partners) = (queue(1024), StaticArrayQueue::<u8, Machine, 1, 1, 0>::new());
+    // Wakes a future if `wakes`, and then counts the yields of a wait in which no item comes.
+    let yields = |wakes: bool| {
+        let mut partner = pin!(partners.take_async());
+        assert!(partner.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        if wakes {
+            partners.offer(0).unwrap();
+            partners.poll().unwrap();
+        }
+        YIELDS.set(0);
+        assert!(empty.poll_timeout(SECOND).is_err());
+        YIELDS.get()
+    };
+    (0..2_000).for_each(|_| _ = yields(false));
+    let usual = yields(false);
+    assert!(yields(true) > 4 * usual);
+    assert_eq!(yields(false), usual);
+    assert!((1..MANY / 200).contains(&(0..MANY).filter(|_| yields(true) > usual).count()));
 }
 
 #[test]
@@ -82,10 +120,18 @@ fn a_hand_off_rarely_yields_or_spins_beside_busy_threads() {
     assert!((1..MANY / 200).contains(&(0..MANY).filter(spins).count()));
 }
 
-/// Reports `Busy` to as many pops as it says, and then `Empty`.
-struct Stalled(Cell<usize>);
+/// Reports `refusal` to so many pops, and then gives an item. Its length is always `backlog`.
+struct Scripted {
+    refusal: PopError,
+    refusals: Cell<usize>,
+    backlog: Cell<usize>,
+}
 
-impl Container for Stalled {
+fn scripted(refusal: PopError) -> Blocking<Scripted, Machine> {
+    Blocking::new(Scripted { refusal, refusals: Cell::new(0), backlog: Cell::new(0) })
+}
+
+impl Container for Scripted {
     type Item = ();
 
     fn push(&self, (): ()) -> Result<(), PushError<()>> {
@@ -93,8 +139,9 @@ impl Container for Stalled {
     }
 
     fn pop(&self) -> Result<(), PopError> {
-        self.0.set(self.0.get().checked_sub(1).ok_or(PopError::Empty)?);
-        Err(PopError::Busy)
+        let Some(left) = self.refusals.get().checked_sub(1) else { return Ok(()) };
+        self.refusals.set(left);
+        Err(self.refusal)
     }
 
     fn close(&self) {}
@@ -104,7 +151,7 @@ impl Container for Stalled {
     }
 
     fn len(&self) -> usize {
-        0
+        self.backlog.get()
     }
 
     fn capacity(&self) -> Option<usize> {
@@ -114,13 +161,32 @@ impl Container for Stalled {
 
 #[test]
 fn a_retry_yields_only_while_yields_are_quick_and_ends_up_sleeping() {
-    let queue = Blocking::<_, Machine>::new(Stalled(Cell::new(0)));
+    let queue = scripted(PopError::Busy);
     yields_only_while_yields_are_quick(|| {
-        queue.container().0.set(30);
+        queue.container().refusals.set(30);
         BRIEF_SLEEPS.set(0);
-        assert!(queue.poll().is_err());
+        queue.poll().unwrap();
         assert!(BRIEF_SLEEPS.get() > 0, "yields alone never run a thread of lower priority");
     });
+}
+
+#[test]
+fn a_consumer_makes_short_pauses_only_while_items_come_alone() {
+    let queue = scripted(PopError::Empty);
+    // Long pauses are over before this item comes, and short ones are not.
+    let take = || {
+        queue.container().refusals.set(7);
+        queue.take().unwrap();
+    };
+    queue.container().backlog.set(1);
+    let empty = self::queue(1);
+    yielding(2_000, || assert!(empty.poll_timeout(SECOND).is_err()));
+    assert_eq!(yielding(100, take), 100);
+    queue.container().backlog.set(0);
+    assert!((1..MANY / 200).contains(&yielding(MANY, take)));
+    queue.container().backlog.set(1);
+    yielding(2_000, take);
+    assert_eq!(yielding(100, take), 100);
 }
 
 #[test]

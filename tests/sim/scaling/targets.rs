@@ -39,7 +39,7 @@ fn transfers_for_each_task_at_most_double() {
             [counts.transfers, counts.nanos].map(|count| count as f64 / FLOOD_TASKS as f64)
         });
         let limit = match (pool, nanos) {
-            (Pool::LockFree, 0) => 18.0,
+            (Pool::LockFree, 0) => 12.5,
             (Pool::Synchronous, 2_000) => 33.0,
             (Pool::Priority, 0) => 2.5,
             (Pool::Priority, 2_000) => 6.5,
@@ -48,6 +48,8 @@ fn transfers_for_each_task_at_most_double() {
         // Longer pauses would lower any count, so the time has a limit too. One submitter cannot keep
         // 64 workers busy with short tasks.
         let most_time = match nanos {
+            // Who gets the lock varies, so one core more or less moves both of this queue's times by a tenth.
+            0 if pool == Pool::Priority => 1.8 * few_time,
             0 => 1.5 * few_time,
             2_000 => few_time / 1.5,
             _ => few_time / 12.0,
