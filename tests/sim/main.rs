@@ -10,6 +10,8 @@
 mod call_backs;
 mod channels;
 mod containers;
+#[cfg(feature = "alloc")]
+mod map;
 mod orderings;
 mod pools;
 mod preemption;

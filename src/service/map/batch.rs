@@ -21,7 +21,7 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use crate::platform::Platform;
-use crate::sync::{Acquire, Arc, AtomicBool, AtomicUsize, Padded, Relaxed, Release, UnsafeCell};
+use crate::sync::{Acquire, Arc, AtomicBool, AtomicUsize, Padded, Relaxed, Release, UnsafeCell, prefetch};
 use crate::wait::{Spin, SpinPolicy};
 
 const NO_LIMIT: usize = usize::MAX;
@@ -99,6 +99,8 @@ impl<A> Writer<A> {
             let Some(item) = (!batch.is_closed.load(Relaxed)).then(&mut next).flatten() else {
                 return;
             };
+            // Each store would otherwise wait for its line, which a worker has read in an earlier batch.
+            prefetch::ahead(&batch.slots, self.len, 1);
             // SAFETY: no reader touches a slot before it is published.
             slot.with_mut(|place| _ = unsafe { (*place).write(item) });
             self.len += 1;

@@ -29,15 +29,15 @@ use self::batch::{Reader, batch};
 use super::executor::{Dispatcher, help};
 use crate::platform::{self, Clock, Context, Panic, PanicHandler, Platform};
 use crate::pool::{Reason, Rejected};
-use crate::sync::{AtomicUsize, Padded, Relaxed, Skips};
+use crate::sync::{AtomicUsize, Padded, Relaxed, Skips, prefetch};
 use crate::task::{Canceller, TaskError, TaskHandle};
 use crate::wait::Wait;
 
 /// The target time of a batch. It is much more than the cost of waking the consumer, and much
 /// less than a time slice.
-const BATCH_TIME: Duration = Duration::from_micros(100);
+const BATCH_TIME: Duration = Duration::from_micros(400);
 /// After a stop request, a batch stops once it has run for this long.
-const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(5);
+const MAX_BATCH_TIME: Duration = BATCH_TIME.saturating_mul(2);
 /// How long the consumer waits for one batch before it asks all batches to stop.
 const STOP_AFTER: Duration = Duration::from_millis(1);
 /// A batch is small enough that the window holds this many for each core.
@@ -91,6 +91,7 @@ impl<F> MapShared<F> {
         let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
         let outcome = Context::catch_task_panic::<P, _>(|| {
             items.any(|item| {
+                prefetch::ahead(values.spare_capacity_mut(), 0, 1);
                 values.push((self.function)(item));
                 self.stop_requests.load(Relaxed) != stop_requests && must_stop()
             })

@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use corepool_std::{
-    Executor, ExecutorExt, Job, Queue, Rejected, Rejection, ScheduledThreadPoolExecutor, executors,
-};
+use corepool_std::{ExecutorExt, Queue, Rejection, executors};
 
 use crate::allocator::bytes_held;
 use crate::pools::{BOUNDED, counting_panics, every_kind, one_thread, until_cancelled};
@@ -67,26 +65,6 @@ fn slow_items_after_quick_ones_are_spread_over_the_workers() {
     };
     assert_eq!(pool.map(0..20_032, 4096, slow_at_the_end).flatten().count(), 20_032);
     assert!(together.get() > 0);
-}
-
-#[test]
-fn quick_items_stay_in_batches_when_every_task_is_queued_for_long() {
-    /// Stands for a pool that is busy with other work.
-    struct Crowded(ScheduledThreadPoolExecutor, Counter);
-
-    impl Executor for Crowded {
-        fn execute_job(&self, job: Job) -> Result<(), Rejected> {
-            self.1.bump();
-            self.0.schedule(Duration::from_millis(3), || job.run()).map(drop).map_err(From::from)
-        }
-    }
-
-    let _watchdog = watchdog();
-    let crowded = Crowded(executors::scheduled(1).unwrap(), Counter::default());
-    let window = 64 * std::thread::available_parallelism().unwrap().get();
-    let items = 20 * window;
-    assert!(crowded.map(0..items, window, |n| n).flatten().eq(0..items));
-    assert!(crowded.1.get() < items / 2, "{} tasks for {items} items", crowded.1.get());
 }
 
 #[test]
