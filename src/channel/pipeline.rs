@@ -18,7 +18,7 @@ use alloc::sync::Arc;
 use core::cell::Cell;
 
 use super::signal::Signal;
-use crate::platform::{Context, Instant, Lock, Platform};
+use crate::platform::{Context, Lock, Platform};
 use crate::pool::PoolThread;
 use crate::queue::pruning::prune_if_full;
 use crate::sync::{AtomicBool, Relaxed};
@@ -139,10 +139,7 @@ impl<P: Platform> PipelineLink<P> {
 
     /// Calls `call` until it has a result, or `wait` ends. `is_send` says which kind of call it is.
     pub(super) fn wait(&self, wait: &Wait<'_, P>, is_send: bool, call: Call<'_, P>) {
-        PoolThread::with_lender(
-            |_| wait.deadline() == Instant::NEVER,
-            |thread| {
-                let thread = thread.filter(|_| wait.deadline() == Instant::NEVER);
+        PoolThread::with_lender_unless_timed(wait, |thread| {
                 let mut is_over = false;
                 while !is_over {
                     match (thread, thread.and_then(|_| self.get())) {

@@ -132,7 +132,7 @@ impl<P: Platform> PipelineStage<P> {
             window: BTreeMap::new(),
             next_number: 0,
         };
-        let stage = Stage {
+        let stage = RunningStage {
             function,
             events: AtomicUsize::new(0),
             ended: Lock::new(Vec::new()),
@@ -179,7 +179,7 @@ impl<U: Send + 'static, E: From<TaskError> + Send + 'static> Output for Result<U
 type Outcome<U> = (u64, Result<U, TaskError>);
 
 /// A running stage, which its tasks and its two wakers share.
-struct Stage<T, U, F, P: Platform> {
+struct RunningStage<T, U, F, P: Platform> {
     function: F,
     /// How many events no `advance` has followed yet.
     events: AtomicUsize,
@@ -189,7 +189,7 @@ struct Stage<T, U, F, P: Platform> {
     driver: Lock<Option<Driver<T, U, P>>, P>,
 }
 
-impl<T, U, F, P> Wake for Stage<T, U, F, P>
+impl<T, U, F, P> Wake for RunningStage<T, U, F, P>
 where
     T: Send + 'static,
     U: Output,
@@ -224,16 +224,16 @@ where
 /// Gives a task's outcome to its stage when it is dropped, whether or not the task has run.
 struct Report<T, U, F, P: Platform>
 where
-    Stage<T, U, F, P>: Wake,
+    RunningStage<T, U, F, P>: Wake,
 {
-    stage: Arc<Stage<T, U, F, P>>,
+    stage: Arc<RunningStage<T, U, F, P>>,
     number: u64,
     outcome: Result<U, TaskError>,
 }
 
 impl<T, U, F, P: Platform> Drop for Report<T, U, F, P>
 where
-    Stage<T, U, F, P>: Wake,
+    RunningStage<T, U, F, P>: Wake,
 {
     fn drop(&mut self) {
         let outcome = mem::replace(&mut self.outcome, Err(TaskError::Cancelled));
@@ -268,7 +268,7 @@ impl<T: Send + 'static, U: Output, P: Platform> Driver<T, U, P> {
     /// Does all that can be done now. Returns false if the stage has ended.
     fn advance<F: Fn(T) -> U + Send + Sync + 'static>(
         &mut self,
-        stage: &Arc<Stage<T, U, F, P>>,
+        stage: &Arc<RunningStage<T, U, F, P>>,
     ) -> bool {
         let waker = Waker::from(Arc::clone(stage));
         if let Some(not_full) = self.output.0.not_full() {
@@ -312,7 +312,7 @@ impl<T: Send + 'static, U: Output, P: Platform> Driver<T, U, P> {
     /// may be in `try_send`, or in the poll of a future.
     fn submit<F: Fn(T) -> U + Send + Sync + 'static>(
         &mut self,
-        stage: &Arc<Stage<T, U, F, P>>,
+        stage: &Arc<RunningStage<T, U, F, P>>,
         item: T,
     ) {
         let number = self.next_number;

@@ -68,6 +68,12 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
     /// Records that so many jobs left the queue without being run or rejected.
     pub(crate) fn count_removed(&self, jobs: usize) {
         self.sub_outstanding(jobs);
+        self.count_removed_unqueued(jobs);
+    }
+
+    /// The same for tasks that waited outside the queue, and so were never outstanding.
+    #[inline]
+    pub(crate) fn count_removed_unqueued(&self, jobs: usize) {
         // Relaxed: this is only a statistic.
         self.cold.removed.fetch_add(jobs, Relaxed);
     }

@@ -14,7 +14,7 @@
 //! # Why the stack does not grow
 //!
 //! A notified stage that finishes at once does not notify its own dependent. It returns itself in a
-//! [`Step`], and a loop goes on from there. Cancelling walks the other way, with a list of inputs.
+//! [`AfterInput`], and a loop goes on from there. Cancelling walks the other way, with a list of inputs.
 
 use alloc::vec::Vec;
 use core::ptr::NonNull;
@@ -26,7 +26,7 @@ use super::state::{HAS_DEPENDENT, Phase, TaskState};
 use super::task_alloc::BoxAlloc;
 use super::task_ref::Canceller;
 use super::task_ref::{
-    Deferred, Extension, Step, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing,
+    Deferred, Extension, AfterInput, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing,
 };
 use super::waiters::{TaskWaiters, Waiters};
 use crate::platform::{Instant, Platform};
@@ -58,13 +58,13 @@ impl<P: Platform> TaskRef<P> {
     /// The task is finished and has a dependent, and the caller is the one thread that must notify it.
     #[inline(never)]
     pub(super) unsafe fn notify_dependents(&self, ends_job: bool) -> JobKind {
-        // SAFETY: the caller guarantees this for `self`, and `Step::Notify` does for its task.
+        // SAFETY: the caller guarantees this for `self`, and `AfterInput::Notify` does for its task.
         unsafe {
             let mut step = self.notify_dependent(ends_job);
-            while let Step::Notify(task) = step {
+            while let AfterInput::Notify(task) = step {
                 step = task.notify_dependent(ends_job);
             }
-            if matches!(step, Step::Continued) { JobKind::Continued } else { JobKind::Owned }
+            if matches!(step, AfterInput::Continued) { JobKind::Continued } else { JobKind::Owned }
         }
     }
 
@@ -72,7 +72,7 @@ impl<P: Platform> TaskRef<P> {
     ///
     /// As for [`notify_dependents`](Self::notify_dependents).
     #[inline]
-    unsafe fn notify_dependent(&self, ends_job: bool) -> Step<P> {
+    unsafe fn notify_dependent(&self, ends_job: bool) -> AfterInput<P> {
         // This load is Acquire. It pairs with `set_has_dependent`, and so publishes the stage.
         assert!(self.state().load().is_set(HAS_DEPENDENT));
         let stage = self.header().links.dependent().cast::<TaskHeader<P>>();

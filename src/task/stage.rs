@@ -29,7 +29,7 @@ use super::state::{HAS_DEPENDENT, Phase};
 use super::task_alloc::BoxAlloc;
 use super::task_ref::Canceller;
 use super::task_ref::{
-    Deferred, Extension, Step, TaskHeader, TaskRef, TaskVTable, Timing, Watcher,
+    Deferred, Extension, AfterInput, TaskHeader, TaskRef, TaskVTable, Timing, Watcher,
 };
 use super::waiters::RareWaiters;
 use crate::platform::{Context, Lock, Platform};
@@ -213,18 +213,18 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
         header: NonNull<TaskHeader<P>>,
         input: &TaskRef<P>,
         ends_job: bool,
-    ) -> Step<P> {
+    ) -> AfterInput<P> {
         let input = &*core::mem::ManuallyDrop::new(Canceller(TaskRef(input.0)));
         // SAFETY: the inputs' reference keeps the stage alive until this input is uncounted.
         let stage = unsafe { Self::of(header) };
         let own = ManuallyDrop::new(Canceller(TaskRef(header)));
         if own.is_inherited() && own.is_timer() {
             // A thread that exists only in the parent of this process may hold the scheduler's lock.
-            return Step::Done;
+            return AfterInput::Done;
         }
         let has_value = input.has_value();
         if !R::HAS_ONE_INPUT {
-            let mut step = Step::Done;
+            let mut step = AfterInput::Done;
             if R::is_decided_by(has_value) {
                 step = Self::finish(TaskRef::clone(&ManuallyDrop::new(TaskRef(header))), input);
             }
@@ -245,9 +245,9 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
     }
 
     /// Gives a ready stage to its pool. The private functions that take a `task` get one of this type.
-    fn start(task: TaskRef<P>, input: &Canceller<P>, ends_job: bool) -> Step<P> {
+    fn start(task: TaskRef<P>, input: &Canceller<P>, ends_job: bool) -> AfterInput<P> {
         if !task.state().load().is_waiting() {
-            return Step::Done;
+            return AfterInput::Done;
         }
         // SAFETY: `task` is such a stage. Either `kept` keeps it alive, or it is this thread's next job.
         let stage = unsafe { Self::of(task.0) };
@@ -260,13 +260,13 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
         let ready = ReadyStage(task);
         let Err(ready) = (if ends_job { stage.pool.continue_with(ready) } else { Err(ready) })
         else {
-            return Step::Continued;
+            return AfterInput::Continued;
         };
         let kept = Canceller(ready.0.clone());
         match stage.pool.start(ready.into_job()) {
             Ok(()) => {
                 stage.wake_watchers(&kept);
-                Step::Done
+                AfterInput::Done
             }
             // The job is dropped after the claim, so that it does not notify the next stage itself.
             Err(_refused) => Self::end(kept.0, input, |_| Err(TaskError::Cancelled)),
@@ -279,7 +279,7 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
     }
 
     /// Goes on to wait for the task that `input` has returned, if it has returned one.
-    fn advance(task: TaskRef<P>, input: &Canceller<P>) -> Step<P> {
+    fn advance(task: TaskRef<P>, input: &Canceller<P>) -> AfterInput<P> {
         // SAFETY: `task` is such a stage, and keeps it alive.
         let stage = unsafe { Self::of(task.0) };
         let (next, cancelled) = stage.state.with(|state| {
@@ -291,7 +291,7 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
             (next, Some(rule)) => {
                 P::with_stack(|| next.map(|next| next.cancel()));
                 Self::drop_rule(&task, rule);
-                Step::Done
+                AfterInput::Done
             }
             (Some(next), None) => {
                 let task = Canceller(task);
@@ -300,13 +300,13 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
                 // reference in `task` goes to that input.
                 let is_pending =
                     unsafe { TaskRef::set_dependent(next.0.0, ManuallyDrop::new(task).0.0) };
-                if is_pending { Step::Done } else { Step::Notify(next.0) }
+                if is_pending { AfterInput::Done } else { AfterInput::Notify(next.0) }
             }
             (None, None) => Self::finish(task, input),
         }
     }
 
-    fn finish(task: TaskRef<P>, last: &Canceller<P>) -> Step<P> {
+    fn finish(task: TaskRef<P>, last: &Canceller<P>) -> AfterInput<P> {
         Self::end(task, last, |rule| rule.finish(last))
     }
 
@@ -315,14 +315,14 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
         task: TaskRef<P>,
         last: &Canceller<P>,
         outcome: impl FnOnce(&mut R) -> Result<R::Output, TaskError>,
-    ) -> Step<P> {
+    ) -> AfterInput<P> {
         if !task.state().claim() {
-            return Step::Done;
+            return AfterInput::Done;
         }
         drop(task.extension().remove_entry());
         // SAFETY: `task` is such a stage, which this thread has claimed.
         let before = unsafe { task.publish(Self::conclude(&task, last, outcome)) };
-        if before.is_set(HAS_DEPENDENT) { Step::Notify(task) } else { Step::Done }
+        if before.is_set(HAS_DEPENDENT) { AfterInput::Notify(task) } else { AfterInput::Done }
     }
 
     /// Stores the stage's outcome, and cancels the inputs that have not finished.

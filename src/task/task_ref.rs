@@ -452,7 +452,7 @@ cfg_arc! {
     type GetDeferred<P> = unsafe fn(&TaskRef<P>) -> &dyn Deferred<P>;
 
     /// What is left to do after a stage has been notified.
-    pub(super) enum Step<P: Platform> {
+    pub(super) enum AfterInput<P: Platform> {
         Done,
         /// This task is finished too, and its dependent must be notified.
         Notify(TaskRef<P>),
@@ -462,5 +462,5 @@ cfg_arc! {
 
     /// Tells the stage at this address that an input has finished. The flag is true if the caller is a
     /// worker whose job ends with this call.
-    type OnInput<P> = unsafe fn(NonNull<TaskHeader<P>>, &TaskRef<P>, bool) -> Step<P>;
+    type OnInput<P> = unsafe fn(NonNull<TaskHeader<P>>, &TaskRef<P>, bool) -> AfterInput<P>;
 }

@@ -118,10 +118,7 @@ fn sleep_until_found<'a, P: Platform>(
     }
     let (signal, waker) = Signal::<P>::new();
     let Registered { arms, pipelines } = &mut Registered { arms, pipelines: Vec::new() };
-    PoolThread::with_lender(
-        |_| wait.deadline() == Instant::NEVER,
-        |thread| {
-            let worker = thread.filter(|_| wait.deadline() == Instant::NEVER);
+    PoolThread::with_lender_unless_timed(wait, |worker| {
             if worker.is_some() {
                 pipelines
                     .extend(arms.iter().filter_map(|arm| Some((arm.pipeline()?, <_>::default()))));

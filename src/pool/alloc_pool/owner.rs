@@ -53,9 +53,7 @@ impl<P: Platform> PoolOwner<P> {
             engine.unless_inherited(|| {
                 let keyed = engine.storage.keyed.drain();
                 engine.shutdown_now(|job| unstarted.push(job));
-                // Keyed tasks were never counted as outstanding, and `count_removed` uncounts these.
-                keyed.iter().for_each(|_| engine.add_outstanding());
-                engine.count_removed(keyed.len());
+                engine.count_removed_unqueued(keyed.len());
                 unstarted.extend(keyed);
             });
         }

@@ -3,8 +3,8 @@
 //! A *part* is a closure of a `join`, a fork or an `invoke`. `spares` defines a *place*.
 //!
 //! A part may wait for the task's own pool, and must then be able to lend the task's place. It does so
-//! as a *stand-in*: a thread of that pool that has no slot. The parts take *turns*, so the place is
-//! lent to one job at a time.
+//! as a *stand-in*: a thread of that pool that has no slot. A part first *acquires* the place, so
+//! that is lent to one job at a time.
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
@@ -13,7 +13,7 @@ use core::mem;
 
 use super::keyed::HeldKey;
 use super::storage::{AllocEngine, PoolKind, PoolThread, Submitted};
-use crate::platform::{Context, Lock, Platform, RunningTask};
+use crate::platform::{Context, Instant, Lock, Platform, RunningTask};
 use crate::queue::OnDrop;
 use crate::wait::{SpinPolicy, Wait};
 
@@ -26,9 +26,9 @@ pub(super) struct SharedPlace<P: Platform> {
 }
 
 struct State<P: Platform> {
-    /// Whether a part has its turn.
+    /// Whether a part has acquired the place.
     is_taken: bool,
-    /// The task's [`PoolThread::submitted`], without those that the part which has its turn holds.
+    /// The task's [`PoolThread::submitted`], without those that the part which has the place holds.
     submitted: VecDeque<Submitted<P>>,
 }
 
@@ -142,6 +142,16 @@ impl<P: Platform> PoolThread<P> {
         result.expect("each arm calls the closure")
     }
 
+    /// Like [`with_lender`](Self::with_lender), but a `wait` with a deadline gets `None`. A place that
+    /// is lent may not come back in time.
+    #[inline]
+    pub(crate) fn with_lender_unless_timed<R>(wait: &Wait<'_, P>, work: impl FnOnce(Option<&Self>) -> R) -> R {
+        match wait.deadline() {
+            Instant::NEVER => Self::with_lender(|_| true, work),
+            _ => work(None),
+        }
+    }
+
     #[cold]
     fn stand_in(place: &SharedPlace<P>, work: &mut dyn FnMut()) {
         Context::with::<P, _>(|part| {
@@ -171,7 +181,7 @@ impl<P: Platform> PoolThread<P> {
         });
     }
 
-    /// Runs `lend`, which lends this thread's place. A stand-in first waits for its turn, and gives
+    /// Runs `lend`, which lends this thread's place. A stand-in first acquires it, and gives
     /// `None` if `is_needed` becomes false instead.
     #[inline]
     pub(super) fn with_place<R>(
@@ -182,16 +192,16 @@ impl<P: Platform> PoolThread<P> {
         SharedPlace::<P>::with_current(|place| {
             match place.filter(|it| it.engine().id() == self.engine().id()) {
                 Some(place) => self
-                    .take_turn(place, is_needed)
-                    .map(|_turn| SharedPlace::<P>::offer(None, lend)),
+                    .acquire(place, is_needed)
+                    .map(|_acquired| SharedPlace::<P>::offer(None, lend)),
                 None => Some(lend()),
             }
         })
     }
 
-    /// Dropping the result ends the turn.
+    /// Dropping the result releases the place.
     #[cold]
-    fn take_turn<'a>(
+    fn acquire<'a>(
         &'a self,
         place: &'a SharedPlace<P>,
         is_needed: &dyn Fn() -> bool,

@@ -137,15 +137,9 @@ impl<K: Key, P: Platform> Keys<K, P> {
         self.not_full.wake_all();
         self.registry().wake_blocked_workers();
         for job in jobs {
-            self.count_removed();
+            self.pool.engine().count_removed_unqueued(1);
             self.pool.engine().abandon(job, Abandoned::Cancelled);
         }
-    }
-
-    /// Counts a task that will never run. It was not counted as outstanding.
-    pub(super) fn count_removed(&self) {
-        self.pool.engine().add_outstanding();
-        self.pool.engine().count_removed(1);
     }
 
     /// Runs `change`, starts a turn if `permit` allows one, and queues runners for what is left. The

@@ -109,7 +109,7 @@ impl<K: Key, P: Platform> Deferred<P> for Position<K, P> {
         };
         if let Some(Some(_spent)) = keys.pool.engine().unless_inherited(withdraw) {
             keys.notify_room();
-            keys.count_removed();
+            keys.pool.engine().count_removed_unqueued(1);
         }
     }
 
