@@ -93,6 +93,12 @@ impl<P: Platform> Pipeline<P> {
     }
 }
 
+impl<P: Platform> Drop for Pipeline<P> {
+    fn drop(&mut self) {
+        crate::sync::after_other_owners();
+    }
+}
+
 /// A send or a receive, which waits if it is given a limit. It returns whether it has a result. It
 /// has none if it found no room or item, or if that limit ended it as `Cancelled`.
 pub(super) type Call<'a, P> = &'a mut dyn FnMut(Option<&Wait<'_, P>>) -> bool;

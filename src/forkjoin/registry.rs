@@ -285,7 +285,7 @@ impl<P: Platform, const N: usize> Registry<P, N> {
         for (_, worker) in self.numbered().filter(|&(number, _)| among.contains(number)) {
             // SeqCst: pairs with the fence with which a joiner registers on its `latch`. If weaker, a
             // thief that notifies without a fence could miss the joiner, which would sleep although
-            // there is a job that it may run.
+            // there is a job that it may run. This guards only progress.
             if NonNull::new(worker.awaited.load(SeqCst)).is_some_and(&should_wake) {
                 worker.latch.wake_one_after_seq_cst();
             }

@@ -263,6 +263,10 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
         } else {
             self.control.uncount_worker(workers);
             self.clear_idle(slot);
+            if !S::FIXED_SIZE {
+                // Relaxed: this is only a statistic, which `promote_lent` may have set.
+                slot.is_active.store(false, Relaxed);
+            }
         }
         slot.data(workers, |data| {
             data.state = SlotState::Vacant;

@@ -57,7 +57,7 @@ impl<P: Platform> AllocEngine<P> {
         let (capacity, _counted) = (self.queue().queued_jobs(), self.count_waiting_submitter());
         let attempt = || unless_saturated(self.admit(job, priority));
         // A queue cannot say whether it has room for more, so each waiter that leaves wakes the next.
-        self.storage.not_full.wait(capacity, wait, attempt, || true).unwrap_or_else(|why| match why
+        self.queue().not_full.wait(capacity, wait, attempt, || true).unwrap_or_else(|why| match why
         {
             WaitError::TimedOut => Err(Reason::TimedOut),
             _ => Err(Reason::Cancelled),

@@ -277,7 +277,7 @@ impl<P: Platform> PoolHandle<P> {
         let engine = self.engine();
         let attempt = || unless_saturated(self.0.admit(job, 0));
         let (mut admitted, mut counted) =
-            (pin!(engine.storage.not_full.futures.wait(attempt)), None);
+            (pin!(engine.queue().not_full.futures.wait(attempt)), None);
         let count_if_pending = poll_fn(|cx| {
             let poll = admitted.as_mut().poll(cx);
             if poll.is_pending() {

@@ -7,7 +7,8 @@
 //!
 //! The *overflow* is a list of jobs that the inner queue had no room for. A new job goes there if it
 //! may use the room of an empty job, or if it must not be refused. While the list has jobs, new ones
-//! go behind them, and each pop *refills* the inner queue from it.
+//! go behind them, and each pop *refills* the inner queue from it. A worker may pop a job before that has
+//! left the list's count, so whoever lowers the count wakes a submitter too.
 //!
 //! An empty job that a worker has popped counts as room until the worker has looked at it. For that
 //! moment the queue can hold one job more than its capacity.
@@ -22,10 +23,10 @@ use super::settings::BuildError;
 use crate::platform::{self, Lock, Platform};
 use crate::queue::{LinkedBlockingQueue, PutError, TakeError, WorkQueue};
 use crate::sync::{
-    Acquire, AtomicUsize, Padded, Relaxed, Release, SHRUNK, SeqCst, between_seq_cst,
+    Acquire, AtomicUsize, Padded, Relaxed, Release, SHRUNK, SeqCst, between_seq_cst, fence,
 };
 use crate::task::{Job, JobKind, Runnable};
-use crate::wait::Wait;
+use crate::wait::{NotFull, Wait};
 
 /// A queue that is no longer than this is purged whenever a submitter needs the room.
 const SHORT: usize = if SHRUNK { 2 } else { 64 };
@@ -39,6 +40,8 @@ pub(crate) struct JobQueue<P: Platform> {
     pub(super) outstanding: Option<Padded<AtomicUsize>>,
     overflow: Padded<Lock<Overflow<P>, P>>,
     empty_jobs: Padded<EmptyJobs>,
+    /// The submitters that wait for room.
+    pub(super) not_full: Padded<NotFull<P>>,
 }
 
 struct Overflow<P> {
@@ -114,6 +117,7 @@ impl<P: Platform> JobQueue<P> {
             outstanding: grows_first.then(|| Padded::new(AtomicUsize::new(0))),
             overflow: Padded::new(Lock::new(overflow)),
             empty_jobs: Padded::new(EmptyJobs::default()),
+            not_full: Padded::new(NotFull::new()),
         }
     }
 
@@ -176,6 +180,9 @@ impl<P: Platform> JobQueue<P> {
             purged += removed.len();
             self.overflow_len.fetch_sub(removed.len(), Relaxed);
             self.refill();
+            if !removed.is_empty() {
+                self.wake_submitter();
+            }
         }
         self.empty_jobs.after_purge(total_before, purged);
         self.empty_jobs.purged.fetch_add(cancelled.get().min(purged), Relaxed);
@@ -222,9 +229,11 @@ impl<P: Platform> JobQueue<P> {
             overflow.is_refilling = next.is_some();
             next
         });
+        let mut has_moved = false;
         while let Some((job, priority)) = next {
             // An offer may wake a worker or wait for one, so it is made without the lock.
             let refused = self.inner.offer_job(job, priority).err();
+            has_moved |= refused.is_none();
             next = self.overflow.with(|overflow| {
                 let goes_on = mem::take(&mut overflow.must_retry) || refused.is_none();
                 match refused {
@@ -236,6 +245,17 @@ impl<P: Platform> JobQueue<P> {
                 next
             });
         }
+        if has_moved {
+            self.wake_submitter();
+        }
+    }
+
+    /// Wakes a submitter after a change of the counts that may have made room.
+    pub(super) fn wake_submitter(&self) {
+        // SeqCst: pairs with the fence with which a submitter registers. If weaker, we could miss
+        // that submitter while it misses the new count, and it would sleep on.
+        fence(SeqCst);
+        self.not_full.wake_one_after_seq_cst();
     }
 
     fn forget_overflow_job(&self, overflow: &mut Overflow<P>) {
@@ -257,7 +277,7 @@ impl<P: Platform> JobQueue<P> {
         };
         loop {
             match self.overflow.with(pop) {
-                Some(job) => return job,
+                Some(job) => return job.inspect(|_| self.wake_submitter()),
                 None => platform::sleep_briefly::<P>(),
             }
         }

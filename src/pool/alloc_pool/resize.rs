@@ -54,7 +54,7 @@ impl<P: Platform> AllocEngine<P> {
             Ok(())
         })?;
         self.interrupt_idle_workers();
-        self.storage.not_full.wake_all();
+        self.queue().not_full.wake_all();
         Ok(())
     }
 }

@@ -25,12 +25,12 @@ use crate::pool::engine::{Engine, Event, Limits, PoolStorage};
 use crate::pool::rejected::Reason;
 use crate::pool::stats::Stats;
 use crate::pool::worker::Worker;
-use crate::sync::{AtomicUsize, Padded, Relaxed, SeqCst, fence};
+use crate::sync::{AtomicUsize, Padded, Relaxed};
 use crate::task::{
     Canceller, Job, JobKind, PoolLink, PoolRef, ReadyStage, Runnable, SharedArena, SharedJob,
     TaskContext,
 };
-use crate::wait::{NotFull, Wait, WaitQueue, WaitSet};
+use crate::wait::{Wait, WaitQueue, WaitSet};
 
 pub(crate) type AllocEngine<P> = Engine<AllocStorage<P>, 0>;
 pub(crate) type AllocWorker<'a, P> = Worker<'a, AllocStorage<P>, 0>;
@@ -154,8 +154,6 @@ pub(crate) struct AllocStorage<P: Platform> {
     /// `build` sets it once the engine has its address.
     link: spin::Once<Arc<PoolLink>>,
     pub(super) settings: Padded<Lock<Settings, P>>,
-    /// The submitters that wait for room.
-    pub(super) not_full: Padded<NotFull<P>>,
     /// The workers that wait for a task, and expect an idle worker to take it.
     pub(super) joiners: Padded<WaitSet<P, 0>>,
     pub(super) awaiting_termination: WaitQueue<P>,
@@ -198,7 +196,6 @@ impl<P: Platform> AllocStorage<P> {
                 spawner: Box::new(spawner),
                 pool: Weak::<K>::clone(pool),
                 settings: Padded::new(Lock::new(settings)),
-                not_full: Padded::new(NotFull::new()),
                 awaiting_termination: WaitQueue::new(),
                 shared_arena: Padded::new(SharedArena::new()),
                 idle_epoch: AtomicUsize::new(0),
@@ -280,10 +277,7 @@ impl<P: Platform> AllocEngine<P> {
     /// Frees the place of a queued job whose task has been cancelled or moved.
     pub(super) fn on_job_emptied(&self) {
         self.queue().on_job_emptied();
-        // SeqCst: pairs with the fence with which a submitter registers. If weaker, we could miss
-        // that submitter while it misses the new count of empty jobs, and it would sleep on.
-        fence(SeqCst);
-        self.storage.not_full.wake_one_after_seq_cst();
+        self.queue().wake_submitter();
     }
 
     /// Makes the task of a job that was made elsewhere, or handed back, one of this pool's.
@@ -406,15 +400,15 @@ impl<P: Platform> PoolStorage for AllocStorage<P> {
         match event {
             Event::Starting => self.fork.uses.on_start(),
             Event::NotFull => {
-                self.not_full.wake_one_after_seq_cst();
+                self.queue.not_full.wake_one_after_seq_cst();
                 if self.joiners.has_waiters() {
                     self.joiners.wake_all();
                 }
             }
             Event::EmptyJobRemoved => self.queue.on_empty_job_popped(),
             Event::Shutdown => {
-                self.not_full.wake_all();
-                self.not_full.futures.wake_all();
+                self.queue.not_full.wake_all();
+                self.queue.not_full.futures.wake_all();
                 self.joiners.wake_all();
             }
             Event::Tidying => self.hooks.call::<P>(&self.hooks.on_terminated),

@@ -82,7 +82,7 @@ impl<P: Platform> ThreadPool<P> {
         let engine = self.engine();
         let change = || {
             engine.queue().set_capacity(capacity)?;
-            engine.storage.not_full.wake_all();
+            engine.queue().not_full.wake_all();
             Ok(())
         };
         engine.reconfigure(change)

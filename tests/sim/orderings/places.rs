@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use corepool::platform::{SpawnError, Spawner, Token};
 use corepool::pool::{PoolHandle, Rejection, Settings};
-use corepool::queue::ArrayBlockingQueue;
-use corepool::raw::PoolQueue;
+use corepool::queue::{ArrayBlockingQueue, SynchronousQueue};
+use corepool::raw::{Hooks, PoolQueue, ThreadPool};
+use corepool::task::Promise;
 
-use super::rig::{Arrivals, KEEP_ALIVE, fixed_pool, pool_over, thread_pool, tight_queue};
+use super::rig::{Arrivals, KEEP_ALIVE, Threads, fixed_pool, pool_over, thread_pool, tight_queue};
 use super::{SCHEDULES, dawdle, explore, promptly};
-use crate::world::{Data, Noise, Sim, add_noise, chance, random, settle, spawn};
+use crate::world::{Data, Noise, Sim, add_noise, chance, detach, random, settle, spawn};
 
 fn own_pool() -> PoolHandle<Sim> {
     PoolHandle::current().unwrap()
@@ -111,5 +113,66 @@ fn a_cancel_wakes_the_submitter_that_waits_for_room() {
         let _canceller = spawn(|| (dawdle(), queued.cancel()));
         pool.execute(|| ()).unwrap();
         arrivals.arrive();
+    });
+}
+
+/// The queue refuses a submitter while a forced job is in the overflow. Whoever empties that must wake it.
+#[test]
+fn a_submitter_gets_the_room_that_the_overflow_has_held() {
+    explore(4 * SCHEDULES, || {
+        let is_hand_off = chance(2);
+        let queue = match is_hand_off {
+            true => PoolQueue::new(SynchronousQueue::<_, Sim>::new()),
+            false => PoolQueue::new(ArrayBlockingQueue::new(1).unwrap()),
+        };
+        let (pool, submitted) =
+            (pool_over(queue, Settings::new(1, 1), Rejection::Block), Arrivals::default());
+        let (promise, input) = Promise::<(), Sim>::new();
+        let awaited = submitted.clone();
+        // The array has room beside this stage, so no later pop need wake the submitter.
+        let stage =
+            input.then(&pool.handle(), move |()| awaited.wait_for(usize::from(!is_hand_off)));
+        (0..2).for_each(|_| pool.execute(dawdle).unwrap());
+        let _forcer = spawn(|| promise.set(()));
+        dawdle();
+        pool.execute(|| ()).unwrap();
+        submitted.arrive();
+        stage.join().unwrap();
+    });
+}
+
+#[test]
+fn a_spare_that_becomes_a_worker_and_never_starts_is_not_active() {
+    /// Starts two workers. It drops each later token once the lender has gone on.
+    struct DropsSpares(Arrivals, Arrivals);
+
+    impl Spawner for DropsSpares {
+        fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError> {
+            if slot < 2 {
+                return Threads.spawn(slot, token);
+            }
+            self.0.arrive();
+            let gone_on = self.1.clone();
+            detach(move || (gone_on.wait_for(1), drop(token)).1);
+            Ok(())
+        }
+    }
+
+    explore(SCHEDULES / 10, || {
+        let [spares, gone_on] = [(); 2].map(|()| Arrivals::default());
+        let (queue, spawner) =
+            (SynchronousQueue::<_, Sim>::new(), DropsSpares(spares.clone(), gone_on.clone()));
+        let pool = ThreadPool::new(
+            Settings::new(2, 2),
+            PoolQueue::new(queue),
+            Rejection::Block,
+            Hooks::default(),
+            spawner,
+        )
+        .unwrap();
+        pool.execute(move || spares.wait_for(1)).unwrap();
+        pool.execute(move || (own_pool().execute(|| ()).unwrap(), gone_on.arrive()).1).unwrap();
+        settle();
+        assert_eq!(pool.stats().active, 0);
     });
 }
