@@ -13,7 +13,7 @@
 //!
 //! # Why the stack does not grow
 //!
-//! A notified stage that finishes at once does not notify its own dependent. It returns itself in a
+//! A notified stage that finishes at once does not notify its own dependent. It returns itself in an
 //! [`AfterInput`], and a loop goes on from there. Cancelling walks the other way, with a list of inputs.
 
 use alloc::vec::Vec;

@@ -16,7 +16,7 @@ use super::state::MOVED;
 use super::task_ref::Canceller;
 use super::task_ref::{TaskJob, TaskRef, Timing};
 use crate::platform::{Context, Instant, Platform};
-use crate::sync::Relaxed;
+use crate::sync::{Acquire, Relaxed};
 use crate::wait::{Listener, Wait};
 
 impl<P: Platform> Canceller<P> {
@@ -43,7 +43,8 @@ impl<P: Platform> Canceller<P> {
     /// Whether the pool at this address has the task now.
     #[inline]
     pub(crate) fn belongs_to(&self, pool: usize) -> bool {
-        self.0.header().pool.load(Relaxed) == pool
+        // Acquire: pairs with the stores in `Stage::start` and `bind`, so the caller may run a stage.
+        self.0.header().pool.load(Acquire) == pool
     }
 
     /// Whether the pool at this address has the task, or a job that may contain it.
@@ -58,7 +59,7 @@ impl<P: Platform> Canceller<P> {
         self.belongs_to(0) && (self.is_timer() || self.0.header().links.find(pool).is_some())
     }
 
-    /// Records that the pool of `link` has the task: as its job, or else inside `wrapper`.
+    /// Records that the pool of `link` has the task: as its job, which is bound to it, or else inside `wrapper`.
     pub(crate) fn link_to(&self, link: &Arc<PoolLink>, wrapper: Option<&Arc<SharedJob<P>>>) {
         let header = self.0.header();
         if wrapper.is_some() || header.links.find(link.pool).is_none() || self.is_wrapped(link.pool)
@@ -66,7 +67,7 @@ impl<P: Platform> Canceller<P> {
             header.links.push(Arc::clone(link), wrapper.map(Arc::downgrade));
         }
         // A wrapper is only a guess, so it must not hide the pool that is known to have the task.
-        if wrapper.is_none() || self.belongs_to(0) {
+        if wrapper.is_some() && self.belongs_to(0) {
             header.pool.store(link.pool, Relaxed);
         }
     }

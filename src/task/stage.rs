@@ -34,7 +34,7 @@ use super::task_ref::{
 use super::waiters::RareWaiters;
 use crate::platform::{Context, Lock, Platform};
 use crate::sync::prefetch::{self, Intent, LINE};
-use crate::sync::{AcqRel, AtomicUsize, Relaxed};
+use crate::sync::{AcqRel, AtomicUsize, Relaxed, Release};
 
 /// `X` is the rest of its cell's extension: a wait set, or the fields of a timer.
 struct Stage<P: Platform, R, E, X> {
@@ -187,7 +187,7 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
                 }
             }
             // Relaxed: the first input is still counted, and its subtraction follows its subscription.
-            self.unfinished.fetch_sub(skipped, crate::sync::Relaxed);
+            self.unfinished.fetch_sub(skipped, Relaxed);
             first.into_iter().for_each(subscribe);
         });
         // The first input was subscribed last, but should win a tie.
@@ -251,7 +251,9 @@ impl<P: Platform, R: Rule<P>, E: StagePool<P>, X: Extension<P>> Stage<P, R, E, X
         }
         // SAFETY: `task` is such a stage. Either `kept` keeps it alive, or it is this thread's next job.
         let stage = unsafe { Self::of(task.0) };
-        task.header().pool.store(stage.pool.address(), Relaxed);
+        // Release: pairs with the load in `belongs_to`. If weaker, a worker that waits for this stage
+        // could run it, and not see the input's outcome.
+        task.header().pool.store(stage.pool.address(), Release);
         // The next stage of a chain is probably like this one, and in the cache of its maker.
         let next = task.header().links.dependent_hint();
         for offset in (0..size_of::<StageCell<P, R, E, X>>().min(4 * LINE) + LINE).step_by(LINE) {

@@ -23,7 +23,7 @@ use super::state::{
 };
 use super::waiters::Waiters;
 use crate::platform::{Context, Instant, Intent, Platform, RunningTask};
-use crate::sync::{AtomicUsize, Relaxed};
+use crate::sync::{AtomicUsize, Release};
 use crate::wait::WaitSet;
 
 /// The first part of every cell.
@@ -31,8 +31,9 @@ use crate::wait::WaitSet;
 pub(super) struct TaskHeader<P: Platform> {
     pub(super) state: TaskState,
     pub(super) vtable: &'static TaskVTable<P>,
-    /// The address of the pool that has the task now, or 0. Every access is Relaxed: the value only
-    /// decides which threads try to claim the task, and a claim is safe on any thread.
+    /// The address of the pool that has the task now, or 0. It decides which threads try to claim
+    /// the task. It also tells a waiting worker that a stage is ready, so the stores that put a stage in
+    /// a pool are Release. Accesses that do not lead to running a stage are Relaxed.
     pub(super) pool: AtomicUsize,
     pub(super) links: TaskLinks<P>,
 }
@@ -391,7 +392,8 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
     }
 
     fn bind(&self, pool: usize) {
-        self.0.header().pool.store(pool, Relaxed);
+        // Release: pairs with the load in `belongs_to`, and passes on the input of a stage.
+        self.0.header().pool.store(pool, Release);
         #[cfg(feature = "alloc")]
         if pool != 0 {
             self.0.state().end_reservation();

@@ -10,7 +10,9 @@ use corepool::raw::{Hooks, Scheduler};
 use corepool::service::when_all;
 use corepool::task::Promise;
 
-use super::rig::{KEEP_ALIVE, Threads, fixed_pool, outwait_workers};
+use super::rig::{
+    Arrivals, KEEP_ALIVE, Threads, fixed_pool, fork_join_pool, outwait_workers, thread_pool,
+};
 use super::{SCHEDULES, dawdle, explore, spin_until};
 use crate::world::{Data, Sim, chance, random, spawn, with_static};
 
@@ -218,5 +220,34 @@ fn submitters_share_the_memory_for_large_closures() {
         let (pool, large) = (fixed_pool(), [0_u8; 200]);
         let submit = || pool.execute(move || _ = std::hint::black_box(large)).unwrap();
         drop([spawn(submit), spawn(submit)]);
+    });
+}
+
+/// A worker learns that the stage is ready only from its `pool`, which any of three calls may have written.
+#[test]
+fn a_worker_that_runs_the_stage_that_it_joins_sees_the_input() {
+    explore(4 * SCHEDULES, || {
+        let (pool, stopped) = (fork_join_pool(1), thread_pool(Settings::new(1, 1)));
+        let (is_handed_over, occupied) = (chance(2), Arrivals::default());
+        stopped.execute(occupied.meeting(2)).unwrap();
+        let (promise, input) = Promise::<Box<Data>, Sim>::new();
+        let first = if is_handed_over { stopped.handle() } else { pool.handle() };
+        let (stage, is_set) = (input.then(&first, |data| data.read()), Arrivals::default());
+        let ready = is_set.clone();
+        let joiner = pool.submit(move || {
+            ready.wait_for(usize::from(is_handed_over));
+            dawdle();
+            stage.join().unwrap();
+        });
+        let data = Box::<Data>::default();
+        data.write();
+        promise.set(data);
+        for job in stopped.shutdown_now().into_iter().filter(|_| is_handed_over) {
+            let _submitter = spawn(|| pool.execute_job(job).unwrap());
+            dawdle();
+            is_set.arrive();
+        }
+        occupied.arrive();
+        joiner.unwrap().join().unwrap();
     });
 }
