@@ -28,15 +28,16 @@
 //!    whoever decides the slot, by making it `MATCHED`, `WITHDRAWN` or `CLOSED`.
 //!
 //! A thread gains each of these rights by a CAS on the state word, so the rules hold whether or not
-//! a tag has wrapped. Every CAS here is `AcqRel` and every load `Acquire`. They pair with each
-//! other and with the store in `open`, and so order each cell's accesses as these rules do.
+//! a tag has wrapped. Every CAS and every load of the state is `SeqCst`. They pair with each
+//! other and with the store in `open`, and so order each cell's accesses as these rules do. Their place
+//! in the `SeqCst` order keeps a slot that no longer waits from hiding a later one.
 
 use core::mem::MaybeUninit;
 
 use super::Refusal;
 use super::link::TaggedLink;
 use crate::lockfree::Vacant;
-use crate::sync::{AcqRel, Acquire, AtomicUsize, Relaxed, Release, UnsafeCell};
+use crate::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, UnsafeCell};
 
 const PHASE: usize = 0b111;
 const BLANK: usize = 0;
@@ -184,9 +185,9 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
 
     #[inline]
     pub(super) fn state(&self) -> WaiterState {
-        // Acquire: pairs with `update`. If weaker, an owner could see `MATCHED` and read its item
+        // SeqCst: pairs with `update`. If weaker, an owner could see `MATCHED` and read its item
         // before the giver's write.
-        WaiterState(self.words.state.load(Acquire))
+        WaiterState(self.words.state.load(SeqCst))
     }
 
     /// Retries a CAS to the result of `change`, until it succeeds or `change` returns `None`.
@@ -198,10 +199,10 @@ impl<'a, T, W> WaiterSlot<'a, T, W> {
     ) -> Result<WaiterState, WaiterState> {
         let mut seen = self.state();
         while let Some(new) = change(seen) {
-            // AcqRel and Acquire: pair with this CAS in other threads, and with the store in
+            // SeqCst and Acquire: pair with this CAS in other threads, and with the store in
             // `open`. If weaker, a CAS could win on a later value that equals `seen`, as after a
             // new waker, and read that cell too early.
-            match self.words.state.compare_exchange(seen.0, new, AcqRel, Acquire) {
+            match self.words.state.compare_exchange(seen.0, new, SeqCst, Acquire) {
                 Ok(_) => return Ok(seen),
                 Err(now) => seen = WaiterState(now),
             }

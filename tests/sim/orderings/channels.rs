@@ -4,7 +4,7 @@ use corepool::channel::{self, Receiver, Sender};
 
 use super::{SCHEDULES, dawdle, explore};
 use crate::channels::{finish, poll};
-use crate::world::{Data, Sim, chance, pick, spawn};
+use crate::world::{Data, Sim, chance, pick, settle, spawn};
 
 fn any_channel() -> (Sender<u32, Sim>, Receiver<u32, Sim>) {
     channel::try_bounded(pick(&[0, 1, 1])).unwrap()
@@ -58,5 +58,18 @@ fn an_item_does_not_overtake_one_that_its_sender_has_promised() {
         sender.try_send(1).unwrap();
         let _ = sender.try_send(2);
         assert_eq!(thread.join(), Ok(1));
+    });
+}
+
+/// A matched taker stays in the list, in front of the next giver. It must not hide that giver.
+#[test]
+fn a_listener_finds_the_giver_behind_a_matched_taker() {
+    explore(4 * SCHEDULES, || {
+        let (sender, receiver) = channel::try_bounded::<u32, Sim>(0).unwrap();
+        let _taker = spawn(|| receiver.recv().unwrap());
+        settle();
+        let _giver = spawn(|| (sender.try_send(1).unwrap(), finish(sender.send_async(2)).unwrap()));
+        dawdle();
+        finish(receiver.recv_async()).unwrap();
     });
 }
