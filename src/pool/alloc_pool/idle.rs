@@ -5,12 +5,14 @@
 //! epoch when it next finds the queue empty. If all have done so and no task has finished meanwhile,
 //! then no task can have queued another behind a worker's back, and all earlier work is done.
 //!
-//! A waiter that finds this publishes its epoch. That also ends the waits that began no later, which
-//! might otherwise find the pool busy with the tasks that the first waiter submits next.
+//! A waiter that finds this publishes the epoch in which it began to look. That also ends the waits that
+//! began no later, which might otherwise find the pool busy with the tasks that the first waiter submits next.
+
+use core::time::Duration;
 
 use super::storage::{AllocEngine, AllocStorage};
-use crate::platform::{self, Platform};
-use crate::pool::engine::SlotOf;
+use crate::platform::{self, Clock, Platform};
+use crate::pool::engine::{PoolStorage, SlotOf};
 use crate::pool::slot::{NOT_ACKED, SlotState, WorkerSet};
 use crate::queue::WorkQueue;
 use crate::sync::{Acquire, Relaxed, Release};
@@ -27,6 +29,8 @@ impl<P: Platform> AllocEngine<P> {
         // This one may be so old that it compares as later.
         let (stale_epoch, mut first_epoch) = (idle_epoch(), None);
         loop {
+            // Acquire: pairs with `interrupt_idle_workers`, so we see the tasks of each wait that has begun.
+            let began = self.epoch.load(Acquire);
             let completed = self.stats().completed;
             // A surplus fork/join worker acknowledges without checking the queue, so we check it.
             let had_backlog = self.queue().has_ready_job();
@@ -45,7 +49,7 @@ impl<P: Platform> AllocEngine<P> {
                 return true;
             }
             if is_acked && !had_backlog && self.stats().completed == completed {
-                let later = |old| (old == stale_epoch || is_at_least(epoch, old)).then_some(epoch);
+                let later = |old| (old == stale_epoch || is_at_least(began, old)).then_some(began);
                 // Release: pairs with the load in `idle_epoch`.
                 let _published = self.storage.idle_epoch.fetch_update(Release, Relaxed, later);
                 self.cold.events.wake_all();
@@ -54,6 +58,18 @@ impl<P: Platform> AllocEngine<P> {
             if !is_acked || (wait.check().is_err() && !self.seems_idle()) {
                 return false;
             }
+            if had_backlog && self.storage.has_guests() {
+                Self::pause_for_guests(wait);
+            }
+        }
+    }
+
+    /// Guests may have every place. The workers then acknowledge at once, and the next look would too.
+    fn pause_for_guests(wait: &Wait<'_, P>) {
+        const PAUSE: Duration = Duration::from_millis(1);
+        match P::Clock::EXISTS {
+            true => wait.with_alarm(platform::now::<P>().saturating_add(PAUSE)).park_unless(|| false),
+            false => platform::sleep_briefly::<P>(),
         }
     }
 

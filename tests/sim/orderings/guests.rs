@@ -7,7 +7,7 @@ use std::time::Duration;
 use corepool::platform::{SpawnError, Spawner, Token};
 use corepool::raw::{Countdown, ForkJoinPool, ForkJoinSettings, Hooks};
 
-use super::rig::{Arrivals, fork_join_pool, outwait_workers};
+use super::rig::{Arrivals, KEEP_ALIVE, fork_join_pool, outwait_workers};
 use super::{SCHEDULES, dawdle, explore, promptly};
 use crate::world::{Sim, chance, settle, spawn};
 
@@ -93,5 +93,22 @@ fn a_broadcast_reaches_a_stand_in_that_waits() {
         promptly(|| stand_in.join());
         let token = token.lock().unwrap().take();
         drop(token);
+    });
+}
+
+/// The guest keeps the worker from the queue. An earlier waiter's look at that queue is too old to count.
+#[test]
+fn a_pool_is_not_idle_for_a_waiter_whose_task_came_after_the_look_of_another() {
+    explore(2 * SCHEDULES, || {
+        let (pool, [inside, done]) = (fork_join_pool(1), <[Arrivals; 2]>::default());
+        pool.prestart();
+        settle();
+        let _guest = spawn(|| pool.invoke_here(|_| (inside.arrive(), done.wait_for(1))));
+        inside.wait_for(1);
+        let _earlier = spawn(|| pool.await_idle(KEEP_ALIVE / 2));
+        dawdle();
+        let task = pool.submit(|| ()).unwrap();
+        assert!(!pool.await_idle(KEEP_ALIVE / 2) || task.is_finished());
+        done.arrive();
     });
 }
