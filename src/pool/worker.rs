@@ -318,6 +318,10 @@ impl<S: PoolStorage, const SLOTS: usize> Worker<'_, S, SLOTS> {
             engine.cold.events.wake_all();
         } else {
             engine.storage.notify(Event::NotFull);
+            // The last worker may be overdue, and asleep for jobs that this one has run.
+            if !S::FIXED_SIZE && engine.limits().min == 0 && control.load().workers() == 1 {
+                engine.interrupt_idle_workers();
+            }
         }
         retired.is_some()
     }

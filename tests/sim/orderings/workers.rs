@@ -8,8 +8,9 @@ use corepool::pool::{
     InterruptSubmitter, PoolHandle, Rejection, Settings, StaticConfig, StaticPool,
 };
 use corepool::queue::ArrayBlockingQueue;
-use corepool::raw::PoolQueue;
+use corepool::raw::{Hooks, PoolQueue, Scheduler};
 use corepool::task::Promise;
+use corepool::wait::Wait;
 
 use super::rig::{
     Arrivals, KEEP_ALIVE, Threads, outwait_workers, pool_over, thread_pool, tight_queue,
@@ -53,7 +54,7 @@ fn submitting_while_the_second_worker_times_out() {
         pool.execute(arrivals.meeting(2)).unwrap();
         pool.execute(dawdle).unwrap();
         settle();
-        corepool::wait::Wait::<Sim>::timeout(KEEP_ALIVE).sleep();
+        Wait::<Sim>::timeout(KEEP_ALIVE).sleep();
         (0..random(0..24)).for_each(|_| crate::world::step());
         pool.execute(arrivals.meeting(2)).unwrap();
         arrivals.wait_for(2);
@@ -141,5 +142,21 @@ fn an_interrupt_does_not_count_on_a_worker_that_left_under_the_old_minimum() {
             spin_until(|| pool.stats().threads == 0);
             assert!(pool.interrupt_submitter().is_err());
         });
+    });
+}
+
+/// The first worker stays past its keep-alive for a timer. A second one may then run all timers.
+#[test]
+fn a_worker_that_stayed_for_a_timer_leaves_after_another_has_run_it() {
+    explore(SCHEDULES, || {
+        let mut settings = Settings::new(2, 2);
+        (settings.keep_alive, settings.core_timeout) = (KEEP_ALIVE, true);
+        let pool = Scheduler::<Sim>::new(settings, None, Hooks::default(), Threads).unwrap();
+        let tenths = |count: u64| KEEP_ALIVE * count as u32 / 10;
+        pool.schedule(tenths(50), dawdle).unwrap();
+        Wait::<Sim>::timeout(tenths(45)).sleep();
+        (0..2).for_each(|_| _ = pool.schedule(tenths(random(1..10)), dawdle).unwrap());
+        Wait::<Sim>::timeout(tenths(100)).sleep();
+        assert_eq!(pool.stats().threads, 0);
     });
 }
