@@ -148,11 +148,11 @@ impl<S: PoolStorage, const SLOTS: usize> Engine<S, SLOTS> {
 
     /// Starts a new epoch, and returns it. Every worker wakes up and reads the pool's state again.
     pub(crate) fn interrupt_idle_workers(&self) -> usize {
-        // Release: pairs with the loads in `serve` and `await_idle`. If weaker, a worker could see the new epoch with
+        // Release: pairs with the load in `serve`. If weaker, a worker could see the new epoch with
         // the old limits, and sleep through a resize.
-        let epoch = self.epoch.fetch_add(EPOCH_STEP, Release).wrapping_add(EPOCH_STEP);
+        let advance = || self.epoch.fetch_add(EPOCH_STEP, Release).wrapping_add(EPOCH_STEP);
         // A worker that takes its slot after this turn of the lock sees the new epoch by itself.
-        self.with_workers(|_| {});
+        let epoch = self.with_workers(|_| advance());
         self.slots.iter().for_each(|slot| self.unpark(slot));
         epoch
     }

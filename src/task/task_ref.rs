@@ -23,7 +23,7 @@ use super::state::{
 };
 use super::waiters::Waiters;
 use crate::platform::{Context, Instant, Intent, Platform, RunningTask};
-use crate::sync::{AtomicUsize, Release};
+use crate::sync::{AtomicUsize, Relaxed};
 use crate::wait::WaitSet;
 
 /// The first part of every cell.
@@ -32,8 +32,8 @@ pub(super) struct TaskHeader<P: Platform> {
     pub(super) state: TaskState,
     pub(super) vtable: &'static TaskVTable<P>,
     /// The address of the pool that has the task now, or 0. It decides which threads try to claim
-    /// the task. It also tells a waiting worker that a stage is ready, so the stores that put a stage in
-    /// a pool are Release. Accesses that do not lead to running a stage are Relaxed.
+    /// the task. Accesses are Relaxed, except the two by which `Stage::start` tells a waiting worker
+    /// that a stage is ready.
     pub(super) pool: AtomicUsize,
     pub(super) links: TaskLinks<P>,
 }
@@ -392,8 +392,7 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
     }
 
     fn bind(&self, pool: usize) {
-        // Release: pairs with the load in `belongs_to`, and passes on the input of a stage.
-        self.0.header().pool.store(pool, Release);
+        self.0.header().pool.store(pool, Relaxed);
         #[cfg(feature = "alloc")]
         if pool != 0 {
             self.0.state().end_reservation();

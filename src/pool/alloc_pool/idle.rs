@@ -29,8 +29,8 @@ impl<P: Platform> AllocEngine<P> {
         // This one may be so old that it compares as later.
         let (stale_epoch, mut first_epoch) = (idle_epoch(), None);
         loop {
-            // Acquire: pairs with `interrupt_idle_workers`, so we see the tasks of each wait that has begun.
-            let began = self.epoch.load(Acquire);
+            // Relaxed: the epoch changes under this lock, so we see the tasks of each wait that has begun.
+            let began = self.with_workers(|_| self.epoch.load(Relaxed));
             let completed = self.stats().completed;
             // A surplus fork/join worker acknowledges without checking the queue, so we check it.
             let had_backlog = self.queue().has_ready_job();

@@ -107,6 +107,7 @@ impl<P: Platform> PoolThread<P> {
         // This comes last, since `shutdown_now` may be the reason why the task has left the queue.
         // Acquire: pairs with the fence with which that call wakes the waiters, before it takes a job.
         // If weaker, we could see that the task has left and miss the stop, and then wait for ever.
+        // This guards only progress.
         fence(Acquire);
         let is_ours = || task.is_in(id) || task.was_handed_back_by(id);
         if engine.is_stopping() && is_ours() && !is_done() && wait.check().is_ok() {

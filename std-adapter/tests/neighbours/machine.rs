@@ -1,6 +1,7 @@
 //! A platform with one thread and a fake clock, on which a test decides what a yield costs.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use corepool::platform::{Clock, Instant, Parker, Platform};
@@ -10,10 +11,14 @@ use corepool_std::Std;
 pub const TIME_SLICE: Duration = Duration::from_millis(4);
 const BRIEF_SLEEP: Duration = Duration::from_micros(50);
 
+/// One for each test.
+static YIELD_HISTORIES: [YieldHistory; 32] = [const { YieldHistory::new() }; 32];
+static MACHINES: AtomicUsize = AtomicUsize::new(0);
+
 thread_local! {
     static NOW: Cell<Instant> = const { Cell::new(Instant::ZERO) };
     static AWAIT_HISTORY: Cell<AwaitHistory> = Cell::default();
-    static YIELD_HISTORY: &'static YieldHistory = Box::leak(Box::default());
+    static YIELD_HISTORY: &'static YieldHistory = &YIELD_HISTORIES[MACHINES.fetch_add(1, Relaxed)];
     /// How long a yield takes.
     pub static YIELD_TIME: Cell<Duration> = const { Cell::new(Duration::from_micros(1)) };
     pub static YIELDS: Cell<usize> = const { Cell::new(0) };

@@ -3,6 +3,7 @@
 use std::ffi::c_long;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
+use std::time::Duration;
 
 use corepool::platform::Platform;
 use corepool_std::{ForkContext, ForkJoinPool, Std, managed_block};
@@ -119,11 +120,19 @@ fn with_no_substitute_the_jobs_wait_for_their_owner_to_block() {
     });
 }
 
-/// The filter kills the thread that registers, so the test goes on only if that is not the caller.
+/// The filter stops the thread that registers, so the test goes on only if that is not the caller.
 #[test]
 fn the_first_call_does_not_wait_for_the_registration() {
     isolated(|| {
-        filter(SYS_membarrier, libc::SECCOMP_RET_KILL_THREAD);
+        extern "C" fn stop(_signal: libc::c_int) {
+            loop {
+                thread::sleep(Duration::MAX);
+            }
+        }
+
+        // SAFETY: the handler only sleeps, which a signal handler may do.
+        unsafe { libc::signal(libc::SIGSYS, stop as *const () as libc::sighandler_t) };
+        filter(SYS_membarrier, libc::SECCOMP_RET_TRAP);
         static HAS_RETURNED: AtomicBool = AtomicBool::new(false);
         thread::spawn(|| {
             steal_everything(&ForkJoinPool::new(2).unwrap());

@@ -82,8 +82,12 @@ impl Arrivals {
         self.0.fetch_add(1, Relaxed);
     }
 
+    pub fn count(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
     pub fn wait_for(&self, count: usize) {
-        block_until(|| self.0.load(Relaxed) >= count);
+        block_until(|| self.count() >= count);
     }
 
     /// A task that holds its thread until `count` tasks have arrived.

@@ -4,17 +4,18 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use corepool::platform::{Context, NoSpawner};
-use corepool::pool::{Settings, StaticPool};
-use corepool::raw::{Hooks, Scheduler};
+use corepool::forkjoin::managed_block;
+use corepool::platform::{Context, NoSpawner, SpawnError, Spawner, Token};
+use corepool::pool::{PoolHandle, Settings, StaticPool};
+use corepool::raw::{ForkJoinPool, ForkJoinSettings, Hooks, Scheduler};
 use corepool::service::when_all;
 use corepool::task::Promise;
 
-use super::rig::{
-    Arrivals, KEEP_ALIVE, Threads, fixed_pool, fork_join_pool, outwait_workers, thread_pool,
-};
+use super::rig::{Arrivals, KEEP_ALIVE, Threads, fixed_pool, fork_join_pool, outwait_workers};
 use super::{SCHEDULES, dawdle, explore, spin_until};
-use crate::world::{Data, Sim, chance, random, spawn, with_static};
+use crate::world::{
+    Data, Sim, chance, detach, ignore_order_of_fences, random, settle, spawn, with_static,
+};
 
 /// Writes its data when it is made, used and dropped.
 struct Writer(Arc<Data>);
@@ -223,31 +224,72 @@ fn submitters_share_the_memory_for_large_closures() {
     });
 }
 
-/// A worker learns that the stage is ready only from its `pool`, which any of three calls may have written.
-#[test]
-fn a_worker_that_runs_the_stage_that_it_joins_sees_the_input() {
-    explore(4 * SCHEDULES, || {
-        let (pool, stopped) = (fork_join_pool(1), thread_pool(Settings::new(1, 1)));
-        let (is_handed_over, occupied) = (chance(2), Arrivals::default());
-        stopped.execute(occupied.meeting(2)).unwrap();
-        let (promise, input) = Promise::<Box<Data>, Sim>::new();
-        let first = if is_handed_over { stopped.handle() } else { pool.handle() };
-        let (stage, is_set) = (input.then(&first, |data| data.read()), Arrivals::default());
-        let ready = is_set.clone();
-        let joiner = pool.submit(move || {
-            ready.wait_for(usize::from(is_handed_over));
-            dawdle();
-            stage.join().unwrap();
-        });
+/// Makes a stage on `first`, which a worker of `pool` joins once `may_join` has arrived. Another thread
+/// sets its input. The worker learns that only from the stage's own record of its pool.
+fn join_a_stage(
+    pool: &ForkJoinPool<Sim>,
+    first: &PoolHandle<Sim>,
+    may_join: Arrivals,
+    meanwhile: impl FnOnce(),
+) {
+    let (promise, input) = Promise::<Box<Data>, Sim>::new();
+    let stage = input.then(first, |data| data.read());
+    let joiner = pool.submit(move || {
+        // Blocking would let this thread see every store, and so acquire the input directly.
+        spin_until(|| may_join.count() > 0);
+        dawdle();
+        stage.join().unwrap();
+    });
+    // A fence that serves another purpose would give the order too, but not under ThreadSanitizer.
+    ignore_order_of_fences();
+    detach(|| {
         let data = Box::<Data>::default();
         data.write();
         promise.set(data);
-        for job in stopped.shutdown_now().into_iter().filter(|_| is_handed_over) {
-            let _submitter = spawn(|| pool.execute_job(job).unwrap());
-            dawdle();
-            is_set.arrive();
+    });
+    meanwhile();
+    joiner.unwrap().join().unwrap();
+}
+
+#[test]
+fn a_worker_that_runs_the_stage_that_it_joins_sees_the_input() {
+    explore(2 * SCHEDULES, || {
+        let (pool, may_join) = (fork_join_pool(1), Arrivals::default());
+        join_a_stage(&pool, &pool.handle(), may_join.clone(), || may_join.arrive());
+    });
+}
+
+#[test]
+fn a_stage_takes_its_input_along_to_a_second_pool() {
+    /// Holds whoever starts the spare, which is just after it has queued the stage.
+    struct HoldsSpare(Arrivals);
+
+    impl Spawner for HoldsSpare {
+        fn spawn(&self, slot: usize, token: Token) -> Result<(), SpawnError> {
+            if slot > 0 {
+                self.0.meeting(2)();
+            }
+            Threads.spawn(slot, token)
         }
-        occupied.arrive();
-        joiner.unwrap().join().unwrap();
+    }
+
+    explore(SCHEDULES, || {
+        let (pool, [held, may_join]) = (fork_join_pool(1), <[Arrivals; 2]>::default());
+        let first = ForkJoinPool::<Sim>::new(
+            ForkJoinSettings::new(1),
+            Hooks::default(),
+            HoldsSpare(held.clone()),
+        )
+        .unwrap();
+        let released = held.clone();
+        first.execute(move || managed_block::<Sim, _>(|| released.wait_for(2))).unwrap();
+        settle();
+        join_a_stage(&pool, &first.handle(), may_join.clone(), || {
+            held.wait_for(1);
+            let job = first.shutdown_now().pop().unwrap();
+            pool.execute_job(job).unwrap();
+            may_join.arrive();
+        });
+        held.arrive();
     });
 }
