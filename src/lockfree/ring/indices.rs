@@ -75,20 +75,27 @@ impl<T> IndexQueue<'_, T> {
     fn end(&self) -> (Wide, Wide) {
         let laps = self.laps;
         // Acquire: pairs with the store in `set_tail`, so that our write follows those of earlier positions.
-        let hint = self.ends.tail.load(Acquire);
-        let mut tail = hint;
+        let mut tail = self.ends.tail.load(Acquire);
         loop {
             let entry = self.entry(tail).load(SeqCst);
             if laps.lap(entry) == laps.lap(tail) {
-                if tail != hint {
-                    self.set_tail(tail);
-                }
                 return (tail, entry);
             }
             let last_written =
                 laps.lap(entry).wrapping_sub(laps.one_lap()) | widen(laps.offset(tail));
             tail = laps.advance(last_written, 1);
         }
+    }
+
+    /// [`end`](Self::end) for a call that adds nothing, and so would leave a late tail to the next one.
+    #[inline]
+    fn repaired_end(&self) -> (Wide, Wide) {
+        // Relaxed: this only saves a store.
+        let (hint, end) = (self.ends.tail.load(Relaxed), self.end());
+        if hint != end.0 {
+            self.set_tail(end.0);
+        }
+        end
     }
 
     #[inline(always)]
@@ -105,6 +112,7 @@ impl<T> IndexQueue<'_, T> {
         loop {
             let (tail, entry) = self.end();
             if entry & laps.flag() != 0 {
+                self.set_tail(tail);
                 return false;
             }
             let written = laps.next_lap(tail) | widen(number ^ laps.offset(tail));
@@ -156,13 +164,13 @@ impl<T> IndexQueue<'_, T> {
 
     #[inline]
     pub(super) fn is_closed(&self) -> bool {
-        self.end().1 & self.laps.flag() != 0
+        self.repaired_end().1 & self.laps.flag() != 0
     }
 
     /// The length of the `Filled` queue.
     #[inline]
     pub(super) fn len(&self) -> usize {
-        let (head, tail) = storage::snapshot(&self.ends.head, || self.end().0);
+        let (head, tail) = storage::snapshot(&self.ends.head, || self.repaired_end().0);
         self.laps.distance(head, tail)
     }
 
