@@ -11,7 +11,7 @@ use super::pool_id::PoolId;
 use super::state::{LAST_RUN, Phase};
 use super::task_ref::{Canceller, Timing};
 use crate::platform::{Context, Instant, Platform};
-use crate::sync::Relaxed;
+use crate::sync::{Acquire, Relaxed};
 use crate::wait::{Spin, Wait};
 
 opaque_debug!(Canceller<P> where [P: Platform]);
@@ -175,7 +175,8 @@ impl<P: Platform> Canceller<P> {
     #[inline]
     fn run_if_ours(&self) {
         let header = self.0.header();
-        let pool = header.pool.load(Relaxed);
+        // Acquire: pairs with the store in `bind`. If weaker, we could run a stage and not see its input.
+        let pool = header.pool.load(Acquire);
         let is_worker = Context::works_for::<P>(pool);
         let is_ours = is_worker || pool == PoolId::NO_WORKERS;
         let may_start = || match header.vtable.timing {

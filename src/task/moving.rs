@@ -43,7 +43,7 @@ impl<P: Platform> Canceller<P> {
     /// Whether the pool at this address has the task now.
     #[inline]
     pub(crate) fn belongs_to(&self, pool: usize) -> bool {
-        // Acquire: pairs with the store in `Stage::start`, so the caller may run a stage.
+        // Acquire: pairs with the stores in `Stage::start` and `bind`, so the caller may run a stage.
         self.0.header().pool.load(Acquire) == pool
     }
 
@@ -107,8 +107,6 @@ impl<P: Platform> Canceller<P> {
         } else if self.is_timer() {
             return self.0.extension().take_due_job();
         } else {
-            // A second pool binds a stage without publishing its input. It is the link that does that.
-            self.deferred().map_or(Some(()), |_| self.0.header().links.find(pool).map(drop))?;
             // The reference comes first, since taking it can panic.
             let task = self.0.clone();
             task.state().try_dispatch(MOVED).then_some(())?;

@@ -23,7 +23,7 @@ use super::state::{
 };
 use super::waiters::Waiters;
 use crate::platform::{Context, Instant, Intent, Platform, RunningTask};
-use crate::sync::{AtomicUsize, Relaxed};
+use crate::sync::{AtomicUsize, Release};
 use crate::wait::WaitSet;
 
 /// The first part of every cell.
@@ -32,8 +32,7 @@ pub(super) struct TaskHeader<P: Platform> {
     pub(super) state: TaskState,
     pub(super) vtable: &'static TaskVTable<P>,
     /// The address of the pool that has the task now, or 0. It decides which threads try to claim
-    /// the task. Accesses are Relaxed, except the two by which `Stage::start` tells a waiting worker
-    /// that a stage is ready.
+    /// the task. Accesses are Relaxed, except those by which a joiner learns that it may run a stage.
     pub(super) pool: AtomicUsize,
     pub(super) links: TaskLinks<P>,
 }
@@ -392,7 +391,8 @@ impl<P: Platform, const BORROWS: bool, const IS_ENTRY: bool> Runnable
     }
 
     fn bind(&self, pool: usize) {
-        self.0.header().pool.store(pool, Relaxed);
+        // Release: pairs with the loads in `belongs_to` and `run_if_ours`, and passes on a stage's input.
+        self.0.header().pool.store(pool, Release);
         #[cfg(feature = "alloc")]
         if pool != 0 {
             self.0.state().end_reservation();

@@ -28,7 +28,7 @@
 //!    whoever decides the slot, by making it `MATCHED`, `WITHDRAWN` or `CLOSED`.
 //!
 //! A thread gains each of these rights by a CAS on the state word, so the rules hold whether or not
-//! a tag has wrapped. Every CAS and every load of the state is `SeqCst`. They pair with each
+//! a tag has wrapped. `state` and every successful CAS are `SeqCst`. They pair with each
 //! other and with the store in `open`, and so order each cell's accesses as these rules do. Their place
 //! in the `SeqCst` order keeps a slot that no longer waits from hiding a later one.
 

@@ -5,7 +5,7 @@
 //! position to be *written* there, so one CAS both stores a number and shows the position as taken.
 //!
 //! The tail is only a hint: every position before it has been written. So a plain store updates it,
-//! which saves a CAS. A late store moves it back. The next call then reads on through the entries, and
+//! which saves a CAS. A late store moves it back. The next push or `len` then reads on through the entries, and
 //! repairs it. An entry's lap lets that call skip whole laps, so it reads at most one, unless others keep writing.
 //!
 //! The number is stored XOR the entry's own offset. All-zero entries can thus be read in two ways:

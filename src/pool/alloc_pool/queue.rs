@@ -180,14 +180,15 @@ impl<P: Platform> JobQueue<P> {
             purged += removed.len();
             self.overflow_len.fetch_sub(removed.len(), Relaxed);
             self.refill();
-            if !removed.is_empty() {
-                self.wake_submitter();
-            }
         }
         self.empty_jobs.after_purge(total_before, purged);
         self.empty_jobs.purged.fetch_add(cancelled.get().min(purged), Relaxed);
         // Relaxed: as in `sub_outstanding`.
         self.outstanding.as_ref().map(|outstanding| outstanding.fetch_sub(purged, Relaxed));
+        if purged > 0 {
+            // A submitter may have found the queue full before this purge, and no empty job after it.
+            self.wake_submitter();
+        }
         purged
     }
 

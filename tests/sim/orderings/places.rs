@@ -176,3 +176,17 @@ fn a_spare_that_becomes_a_worker_and_never_starts_is_not_active() {
         assert_eq!(pool.stats().active, 0);
     });
 }
+
+#[test]
+fn a_submitter_gets_the_room_that_another_thread_has_purged() {
+    explore(2 * SCHEDULES, || {
+        let queue = PoolQueue::new(ArrayBlockingQueue::new(1).unwrap());
+        let (pool, submitted) =
+            (pool_over(queue, Settings::new(1, 1), Rejection::Block), Arrivals::default());
+        pool.execute(submitted.meeting(2)).unwrap();
+        let queued = pool.submit(|| ()).unwrap();
+        let _purger = spawn(|| (dawdle(), queued.cancel(), dawdle(), pool.purge()));
+        pool.execute(|| ()).unwrap();
+        submitted.arrive();
+    });
+}

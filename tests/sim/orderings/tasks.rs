@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use corepool::forkjoin::managed_block;
 use corepool::platform::{Context, NoSpawner, SpawnError, Spawner, Token};
-use corepool::pool::{PoolHandle, Settings, StaticPool};
+use corepool::pool::{Settings, StaticPool};
 use corepool::raw::{ForkJoinPool, ForkJoinSettings, Hooks, Scheduler};
 use corepool::service::when_all;
-use corepool::task::Promise;
+use corepool::task::{Promise, TaskHandle};
 
 use super::rig::{Arrivals, KEEP_ALIVE, Threads, fixed_pool, fork_join_pool, outwait_workers};
 use super::{SCHEDULES, dawdle, explore, spin_until};
@@ -224,38 +224,29 @@ fn submitters_share_the_memory_for_large_closures() {
     });
 }
 
-/// Makes a stage on `first`, which a worker of `pool` joins once `may_join` has arrived. Another thread
-/// sets its input. The worker learns that only from the stage's own record of its pool.
-fn join_a_stage(
-    pool: &ForkJoinPool<Sim>,
-    first: &PoolHandle<Sim>,
-    may_join: Arrivals,
-    meanwhile: impl FnOnce(),
-) {
+/// A stage on `pool`, whose input another thread sets. Its joiner learns that only from the stage itself.
+fn stage_on(pool: &ForkJoinPool<Sim>) -> TaskHandle<(), Sim> {
     let (promise, input) = Promise::<Box<Data>, Sim>::new();
-    let stage = input.then(first, |data| data.read());
-    let joiner = pool.submit(move || {
-        // Blocking would let this thread see every store, and so acquire the input directly.
-        spin_until(|| may_join.count() > 0);
-        dawdle();
-        stage.join().unwrap();
-    });
-    // A fence that serves another purpose would give the order too, but not under ThreadSanitizer.
-    ignore_order_of_fences();
+    let stage = input.then(&pool.handle(), |data| data.read());
     detach(|| {
         let data = Box::<Data>::default();
         data.write();
         promise.set(data);
     });
-    meanwhile();
-    joiner.unwrap().join().unwrap();
+    stage
 }
 
 #[test]
 fn a_worker_that_runs_the_stage_that_it_joins_sees_the_input() {
     explore(2 * SCHEDULES, || {
-        let (pool, may_join) = (fork_join_pool(1), Arrivals::default());
-        join_a_stage(&pool, &pool.handle(), may_join.clone(), || may_join.arrive());
+        let pool = fork_join_pool(1);
+        pool.invoke(|_| {
+            // A fence that serves another purpose would give the order too, but not under ThreadSanitizer.
+            ignore_order_of_fences();
+            let stage = stage_on(&pool);
+            dawdle();
+            stage.join().unwrap();
+        });
     });
 }
 
@@ -274,21 +265,25 @@ fn a_stage_takes_its_input_along_to_a_second_pool() {
     }
 
     explore(SCHEDULES, || {
-        let (pool, [held, may_join]) = (fork_join_pool(1), <[Arrivals; 2]>::default());
-        let first = ForkJoinPool::<Sim>::new(
-            ForkJoinSettings::new(1),
-            Hooks::default(),
-            HoldsSpare(held.clone()),
-        )
-        .unwrap();
-        let released = held.clone();
+        let [held, may_join] = <[Arrivals; 2]>::default();
+        let (spawner, released) = (HoldsSpare(held.clone()), held.clone());
+        let first = ForkJoinPool::new(ForkJoinSettings::new(1), Hooks::default(), spawner).unwrap();
         first.execute(move || managed_block::<Sim, _>(|| released.wait_for(2))).unwrap();
         settle();
-        join_a_stage(&pool, &first.handle(), may_join.clone(), || {
+        with_static(StaticPool::<Sim, NoSpawner, 0, 2, 32, 1>::new(NoSpawner), |second| {
+            let stage = stage_on(&first);
+            let _joiner = spawn(|| {
+                // Blocking would let this thread see every store, and so acquire the input directly.
+                spin_until(|| may_join.count() > 0);
+                stage.join().unwrap();
+            });
             held.wait_for(1);
             let job = first.shutdown_now().pop().unwrap();
-            pool.execute_job(job).unwrap();
+            // This thread has fenced, which would release the input by itself. A new one has not.
+            spawn(|| second.execute_job(job).unwrap()).join();
             may_join.arrive();
+            settle();
+            second.run_one();
         });
         held.arrive();
     });

@@ -317,7 +317,7 @@ impl<K: Key, P: Platform> Runner<K, P> {
                     if tasks.run(task).is_empty() {
                         // The job was cancelled as it left the table. `run` has counted it as an empty
                         // job that left the pool's queue, but nothing has counted it as one in there.
-                        engine.queue().on_job_emptied();
+                        engine.on_job_emptied();
                     }
                     tasks.count_completed();
                 }
