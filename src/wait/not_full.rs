@@ -43,6 +43,13 @@ impl<P: Platform> NotFull<P> {
         self.futures.wake_one_after_seq_cst();
     }
 
+    /// The same for room that has had its wake-up, which may have been in vain. It wakes no future while
+    /// one is awake, since that could then be overtaken. The caller has fenced.
+    pub(crate) fn repeat_wake_up(&self) {
+        self.threads.wake_one_after_seq_cst();
+        self.futures.wake_one_if_all_sleep();
+    }
+
     /// Wakes every thread, and the first future. Each future that finds room wakes the next one.
     pub(crate) fn wake_all(&self) {
         self.threads.wake_all();

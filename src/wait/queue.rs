@@ -116,6 +116,18 @@ impl<P: Platform> WaitQueue<P> {
         }
     }
 
+    /// Wakes the first future, unless one is awake and so will test the condition. The caller has fenced.
+    pub(crate) fn wake_one_if_all_sleep(&self) {
+        let all_sleep = |list: &WaitList<P>| list.asleep.len() == self.waiters();
+        // Relaxed: the caller's fence pairs with the one in `WaitEntry::poll`.
+        if self.sleepers.load(Relaxed) > 0
+            && let Some(handle) =
+                self.edit(|list| all_sleep(list).then(|| list.asleep.pop_first())?)
+        {
+            handle.wake();
+        }
+    }
+
     #[cold]
     fn wake_first(&self) {
         if let Some(handle) = self.edit(|list| list.asleep.pop_first()) {

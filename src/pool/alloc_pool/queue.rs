@@ -251,12 +251,17 @@ impl<P: Platform> JobQueue<P> {
         }
     }
 
-    /// Wakes a submitter after a change of the counts that may have made room.
-    pub(super) fn wake_submitter(&self) {
+    /// The waiters for room, for a caller that has changed a count.
+    pub(super) fn not_full_after_fence(&self) -> &NotFull<P> {
         // SeqCst: pairs with the fence with which a submitter registers. If weaker, we could miss
         // that submitter while it misses the new count, and it would sleep on.
         fence(SeqCst);
-        self.not_full.wake_one_after_seq_cst();
+        &self.not_full
+    }
+
+    /// Repeats the wake-up for room that a submitter may have missed while jobs were moving.
+    fn wake_submitter(&self) {
+        self.not_full_after_fence().repeat_wake_up();
     }
 
     fn forget_overflow_job(&self, overflow: &mut Overflow<P>) {

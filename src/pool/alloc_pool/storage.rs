@@ -277,7 +277,7 @@ impl<P: Platform> AllocEngine<P> {
     /// Frees the place of a queued job whose task has been cancelled or moved.
     pub(super) fn on_job_emptied(&self) {
         self.queue().on_job_emptied();
-        self.queue().wake_submitter();
+        self.queue().not_full_after_fence().wake_one_after_seq_cst();
     }
 
     /// Makes the task of a job that was made elsewhere, or handed back, one of this pool's.
