@@ -146,21 +146,20 @@ impl<P: Platform> PipelineLink<P> {
     /// Calls `call` until it has a result, or `wait` ends. `is_send` says which kind of call it is.
     pub(super) fn wait(&self, wait: &Wait<'_, P>, is_send: bool, call: Call<'_, P>) {
         PoolThread::with_lender_unless_timed(wait, |thread| {
-                let mut is_over = false;
-                while !is_over {
-                    match (thread, thread.and_then(|_| self.get())) {
-                        (Some(thread), Some(pipeline)) => {
-                            return pipeline.wait_as_worker(thread, wait, call);
-                        }
-                        // A receiver depends only on stages that existed before its channel did.
-                        (Some(_), None) if is_send => self.joined.while_listening(|| {
-                            is_over = call(Some(&wait.or_until(&|| self.is_joined())));
-                        }),
-                        _ => is_over = call(Some(wait)),
+            let mut is_over = false;
+            while !is_over {
+                match (thread, thread.and_then(|_| self.get())) {
+                    (Some(thread), Some(pipeline)) => {
+                        return pipeline.wait_as_worker(thread, wait, call);
                     }
-                    is_over = is_over || wait.check().is_err();
+                    // A receiver depends only on stages that existed before its channel did.
+                    (Some(_), None) if is_send => self.joined.while_listening(|| {
+                        is_over = call(Some(&wait.or_until(&|| self.is_joined())));
+                    }),
+                    _ => is_over = call(Some(wait)),
                 }
-            },
-        );
+                is_over = is_over || wait.check().is_err();
+            }
+        });
     }
 }

@@ -82,7 +82,9 @@ impl<P: Platform> PoolKind<P> for ForkJoinKind<P> {
     }
 
     fn pop_awaited(&self, task: &Canceller<P>) -> Option<Job<P>> {
-        ForkContext::with_worker(|cx| cx.filter(|cx| cx.works_in(self))?.local_queue().pop_if_newest(task))
+        ForkContext::with_worker(|cx| {
+            cx.filter(|cx| cx.works_in(self))?.local_queue().pop_if_newest(task)
+        })
     }
 
     fn join_task(&self, task: &Canceller<P>, wait: &Wait<'_, P>, help: &dyn Fn(&Wait<'_, P>)) {

@@ -26,7 +26,7 @@ use super::state::{HAS_DEPENDENT, Phase, TaskState};
 use super::task_alloc::BoxAlloc;
 use super::task_ref::Canceller;
 use super::task_ref::{
-    Deferred, Extension, AfterInput, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing,
+    AfterInput, Deferred, Extension, TaskHeader, TaskJob, TaskRef, TaskVTable, Timing,
 };
 use super::waiters::{TaskWaiters, Waiters};
 use crate::platform::{Instant, Platform};

@@ -29,7 +29,7 @@ use super::state::{HAS_DEPENDENT, Phase};
 use super::task_alloc::BoxAlloc;
 use super::task_ref::Canceller;
 use super::task_ref::{
-    Deferred, Extension, AfterInput, TaskHeader, TaskRef, TaskVTable, Timing, Watcher,
+    AfterInput, Deferred, Extension, TaskHeader, TaskRef, TaskVTable, Timing, Watcher,
 };
 use super::waiters::RareWaiters;
 use crate::platform::{Context, Lock, Platform};

@@ -119,30 +119,28 @@ fn sleep_until_found<'a, P: Platform>(
     let (signal, waker) = Signal::<P>::new();
     let Registered { arms, pipelines } = &mut Registered { arms, pipelines: Vec::new() };
     PoolThread::with_lender_unless_timed(wait, |worker| {
-            if worker.is_some() {
-                pipelines
-                    .extend(arms.iter().filter_map(|arm| Some((arm.pipeline()?, <_>::default()))));
+        if worker.is_some() {
+            pipelines.extend(arms.iter().filter_map(|arm| Some((arm.pipeline()?, <_>::default()))));
+        }
+        loop {
+            arms.iter_mut().for_each(|arm| arm.register(&waker));
+            for (pipeline, listener) in pipelines.iter_mut() {
+                listener.register(&pipeline.listed, &waker);
             }
-            loop {
-                arms.iter_mut().for_each(|arm| arm.register(&waker));
-                for (pipeline, listener) in pipelines.iter_mut() {
-                    listener.register(&pipeline.listed, &waker);
-                }
-                if let Some(found) = find(arms) {
-                    return Some(found);
-                }
-                match worker {
-                    Some(worker) => help_or_sleep(arms, pipelines, worker, &signal, wait),
-                    None => signal.sleep(wait),
-                }
-                signal.lower();
-                if let Some(found) = find(arms) {
-                    return Some(found);
-                }
-                wait.check().ok()?;
+            if let Some(found) = find(arms) {
+                return Some(found);
             }
-        },
-    )
+            match worker {
+                Some(worker) => help_or_sleep(arms, pipelines, worker, &signal, wait),
+                None => signal.sleep(wait),
+            }
+            signal.lower();
+            if let Some(found) = find(arms) {
+                return Some(found);
+            }
+            wait.check().ok()?;
+        }
+    })
 }
 
 /// Gets a thread for each queued task that an arm depends on, and then sleeps. It may return before

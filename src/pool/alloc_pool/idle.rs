@@ -68,7 +68,9 @@ impl<P: Platform> AllocEngine<P> {
     fn pause_for_guests(wait: &Wait<'_, P>) {
         const PAUSE: Duration = Duration::from_millis(1);
         match P::Clock::EXISTS {
-            true => wait.with_alarm(platform::now::<P>().saturating_add(PAUSE)).park_unless(|| false),
+            true => {
+                wait.with_alarm(platform::now::<P>().saturating_add(PAUSE)).park_unless(|| false)
+            }
             false => platform::sleep_briefly::<P>(),
         }
     }

@@ -145,7 +145,10 @@ impl<P: Platform> PoolThread<P> {
     /// Like [`with_lender`](Self::with_lender), but a `wait` with a deadline gets `None`. A place that
     /// is lent may not come back in time.
     #[inline]
-    pub(crate) fn with_lender_unless_timed<R>(wait: &Wait<'_, P>, work: impl FnOnce(Option<&Self>) -> R) -> R {
+    pub(crate) fn with_lender_unless_timed<R>(
+        wait: &Wait<'_, P>,
+        work: impl FnOnce(Option<&Self>) -> R,
+    ) -> R {
         match wait.deadline() {
             Instant::NEVER => Self::with_lender(|_| true, work),
             _ => work(None),

@@ -21,7 +21,9 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use crate::platform::Platform;
-use crate::sync::{Acquire, Arc, AtomicBool, AtomicUsize, Padded, Relaxed, Release, UnsafeCell, prefetch};
+use crate::sync::{
+    Acquire, Arc, AtomicBool, AtomicUsize, Padded, Relaxed, Release, UnsafeCell, prefetch,
+};
 use crate::wait::{Spin, SpinPolicy};
 
 const NO_LIMIT: usize = usize::MAX;
