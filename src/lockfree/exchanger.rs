@@ -77,7 +77,7 @@ impl<T> Exchanger<T> {
         }
     }
 
-    /// Counts as many matches as make, with the last one, a whole wrap. The giver's slot is vacant.
+    /// Takes the last match off the count, as if the count had wrapped. The giver's slot must be vacant.
     #[cfg(corepool_sim)]
     pub fn complete_wrap(&self) {
         self.giver.fetch_sub(ONE_MATCH, Relaxed);

@@ -7,8 +7,8 @@
 //!
 //! The *overflow* is a list of jobs that the inner queue had no room for. A new job goes there if it
 //! may use the room of an empty job, or if it must not be refused. While the list has jobs, new ones
-//! go behind them, and each pop *refills* the inner queue from it. A worker may pop a job before that has
-//! left the list's count, so whoever lowers the count wakes a submitter too.
+//! go behind them, and each pop *refills* the inner queue from it. A worker may pop a job that the list
+//! still counts, so whoever lowers that count wakes a submitter too.
 //!
 //! An empty job that a worker has popped counts as room until the worker has looked at it. For that
 //! moment the queue can hold one job more than its capacity.

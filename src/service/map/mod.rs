@@ -91,6 +91,7 @@ impl<F> MapShared<F> {
         let must_stop = || elapsed() >= MAX_BATCH_TIME || Context::is_cancelled::<P>();
         let outcome = Context::catch_task_panic::<P, _>(|| {
             items.any(|item| {
+                // Fetching the next results' memory early keeps `push` from waiting for it.
                 prefetch::ahead(values.spare_capacity_mut(), 0, 1);
                 values.push((self.function)(item));
                 self.stop_requests.load(Relaxed) != stop_requests && must_stop()
